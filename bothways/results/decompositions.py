@@ -1,0 +1,78 @@
+"""Expected squared error, split into its parts."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from bothways.results.display import Tabular, frame, rounded
+from bothways.results.estimates import Estimate
+from bothways.spec.inputs import Array, as_matrix
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Term = TypeVar("Term", float, Estimate)
+
+TERMS = ("bias2", "variance", "noise", "error")
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise:
+    """The terms at each of the points ``at``: arrays if exact, Estimates of arrays if simulated."""
+
+    at: Array
+    bias: Any
+    bias2: Any
+    variance: Any
+    noise: Any
+    error: Any
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per point and term."""
+        return frame(
+            [
+                {
+                    **{f"x{column}": value for column, value in enumerate(point)},
+                    **term_record(name, getattr(self, name)[index]),
+                }
+                for index, point in enumerate(as_matrix(self.at))
+                for name in ("bias", *TERMS)
+            ]
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Decomposition(Tabular, Generic[Term]):
+    """error = bias2 + variance + noise, averaged over the test inputs.
+
+    The terms are floats from ``theory`` and Estimates from ``sims``. ``pointwise`` has them at
+    each point, or is None for an average over a random design.
+    """
+
+    bias2: Term
+    variance: Term
+    noise: Term
+    error: Term
+    pointwise: Pointwise | None = None
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per term."""
+        return frame([term_record(name, getattr(self, name)) for name in TERMS])
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        return term_table({name: getattr(self, name) for name in TERMS})
+
+
+def term_record(name: str, term: float | Estimate) -> dict[str, Any]:
+    """A term as one row of a data frame."""
+    return {"term": name, **(asdict(term) if isinstance(term, Estimate) else {"value": term})}
+
+
+def term_table(terms: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """Named terms, all exact or all estimated, as columns and rows to show."""
+    if not isinstance(next(iter(terms.values())), Estimate):
+        return ["term", "exact"], [[name, f"{term:.6g}"] for name, term in terms.items()]
+    return ["term", "estimate ± se", "95% interval"], [
+        [name, str(term), f"[{rounded(term.low, term.se)}, {rounded(term.high, term.se)}]"]
+        for name, term in terms.items()
+    ]

@@ -1,0 +1,120 @@
+"""Users' numbers and arrays, validated once so that the numerics can trust them."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+
+
+def whole(name: str, value: Any, *, least: int, most: int | None = None) -> int:
+    """``value`` as an int within the limits."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least:,}, not {value}.")
+    if most is not None and int(value) > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {int(value):,}.")
+    return int(value)
+
+
+def real(name: str, value: Any, *, least: float | None = None, above: float | None = None) -> float:
+    """``value`` as a finite float within the limits."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}.")
+    if least is not None and number < least:
+        raise ValueError(f"{name} must be at least {least:g}, not {number:g}.")
+    if above is not None and number <= above:
+        raise ValueError(f"{name} must be above {above:g}, not {number:g}.")
+    return number
+
+
+def finite(name: str, values: Any) -> Array:
+    """``values`` as a float array of any shape, with nothing missing or infinite."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; remove or fill them.")
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind in "cMmSU":
+            raise TypeError(f"its type is {given.dtype.name}")
+        array = given.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be an array of real numbers: {error}.") from error
+    if not np.isfinite(array).all():
+        bad = np.argwhere(~np.isfinite(np.atleast_1d(array)))
+        raise ValueError(
+            f"{name} has {len(bad):,} missing or infinite value(s), the first at position "
+            f"{bad[0][0]}; remove or fill them."
+        )
+    return array
+
+
+def features(name: str, x: Any) -> Array:
+    """Rows of inputs, shaped (n,) or (n, p) as they were given."""
+    array = finite(name, x)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"{name} must have shape (n,) or (n, p) with n ≥ 1, not {array.shape}.")
+    return array
+
+
+def response(name: str, y: Any, rows: int) -> Vector:
+    """One number per row, given as (n,) or as a column (n, 1)."""
+    array = finite(name, y)
+    if array.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"{name} must have one value for each of the {rows:,} rows, but has shape "
+            f"{array.shape}."
+        )
+    return array.reshape(rows)
+
+
+def points(name: str, at: Any, columns: int) -> Matrix:
+    """One point or several, as (m, columns).
+
+    A flat list is m points where there is one feature, and one point where there are more.
+    """
+    array = finite(name, at)
+    if array.ndim < 2 and columns in (1, array.size):
+        array = array.reshape(-1, columns)
+    if array.ndim != 2 or array.shape[1] != columns or len(array) == 0:
+        raise ValueError(
+            f"{name} must hold one or more points of {columns} feature(s), but has shape "
+            f"{array.shape}."
+        )
+    return array
+
+
+def as_matrix(x: Array) -> Matrix:
+    """Rows shaped (n,) or (n, p), as (n, p)."""
+    return x.reshape(len(x), -1)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only copy, so that a description cannot change after it was validated."""
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+def covariance(name: str, matrix: Any, size: int | None = None) -> Matrix:
+    """A symmetric positive-definite matrix, read-only."""
+    array = finite(name, matrix)
+    side = size or len(np.atleast_1d(array))
+    if array.shape != (side, side):
+        raise ValueError(f"{name} must be a {side} × {side} matrix, but has shape {array.shape}.")
+    if np.abs(array - array.T).max() > 1e-10 * np.abs(array).max():
+        raise ValueError(f"{name} must be symmetric.")
+    try:
+        np.linalg.cholesky(array)
+    except np.linalg.LinAlgError:
+        raise ValueError(f"{name} must be positive definite.") from None
+    return frozen(array)

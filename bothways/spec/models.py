@@ -1,0 +1,230 @@
+"""The built-in models, as descriptions. ``theory`` and ``sims`` each fit them in their own way."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Integral
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from bothways.spec import inputs
+from bothways.spec.inputs import Indices
+
+MAX_DEGREE = 50
+MAX_KNOTS = 1000
+
+
+class UndeterminedFit(ValueError):
+    """The data do not determine the fit: an empty bin, say, or too few distinct x."""
+
+
+class _Model:
+    def __repr__(self) -> str:
+        """As a user would type it, defaults left out."""
+        shown = []
+        for field in fields(self):  # type: ignore[arg-type]
+            value = getattr(self, field.name)
+            if value != field.default:
+                shown.append(f"{field.name}={_typed(value)}" if field.kw_only else _typed(value))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_typed, value))}]"
+    return f"{value:.12g}" if isinstance(value, float) else repr(value)
+
+
+def _store(model: object, name: str, value: Any) -> None:
+    object.__setattr__(model, name, value)
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+@dataclass(frozen=True, repr=False)
+class Polynomial(_Model):
+    """Least squares on 1, x, …, x^degree."""
+
+    degree: int
+
+    def __post_init__(self) -> None:
+        _store(self, "degree", inputs.whole("degree", self.degree, least=0, most=MAX_DEGREE))
+
+
+@dataclass(frozen=True, repr=False)
+class LeastSquares(_Model):
+    """Least squares on the columns of x. A redundant column changes no prediction."""
+
+    _: KW_ONLY
+    intercept: bool = True
+
+    def __post_init__(self) -> None:
+        _store(self, "intercept", _flag("intercept", self.intercept))
+
+
+@dataclass(frozen=True, repr=False)
+class Knotted(_Model):
+    """A model with interior knots.
+
+    ``knots`` is a list, or a count K: the quantiles 1/(K+1), …, K/(K+1) of the training x, with
+    linear interpolation. After validation it is an int or an increasing tuple.
+    """
+
+    knots: int | Sequence[float]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.knots, Integral):
+            _store(self, "knots", inputs.whole("knots", self.knots, least=0, most=MAX_KNOTS))
+            return
+        knots = inputs.finite("knots", self.knots)
+        if knots.ndim != 1:
+            raise TypeError(f"knots must be a count or a list of positions, not {self.knots!r}.")
+        inputs.whole("the number of knots", len(knots), least=0, most=MAX_KNOTS)
+        knots = np.sort(knots)
+        if len(repeated := knots[1:][np.diff(knots) == 0]):
+            raise ValueError(f"The knot {repeated[0]:g} is listed twice; knots must be distinct.")
+        _store(self, "knots", tuple(knots.tolist()))
+
+
+class Step(Knotted):
+    """Least squares on 1 and the indicators of the bins [a, b) after the first."""
+
+
+class CubicSpline(Knotted):
+    """Least squares on 1, x, x², x³ and (x − knot)³₊; the end cubics continue past the data."""
+
+
+class NaturalSpline(Knotted):
+    """A cubic spline that is linear beyond the smallest and the largest training x.
+
+    With t₁ … t_K the knots and those two ends, and d_k = ((x − t_k)³₊ − (x − t_K)³₊)/(t_K − t_k),
+    its textbook basis is 1, x and d_k − d_(K−1) for k ≤ K − 2.
+    """
+
+
+Basis: TypeAlias = Polynomial | Step | CubicSpline | NaturalSpline
+
+
+@dataclass(frozen=True, repr=False)
+class Ridge(_Model):
+    """Minimises RSS + lam·‖β‖², with a free intercept and features that are not rescaled.
+
+    ``basis`` takes the features from that model's textbook basis, less its constant.
+    ``lam=0`` is the least-squares fit of smallest norm.
+    """
+
+    lam: float
+    _: KW_ONLY
+    intercept: bool = True
+    basis: Basis | None = None
+
+    def __post_init__(self) -> None:
+        _store(self, "lam", inputs.real("lam", self.lam, least=0))
+        _store(self, "intercept", _flag("intercept", self.intercept))
+        if not isinstance(self.basis, Basis | None):
+            raise TypeError(
+                "basis must be a Polynomial, Step, CubicSpline or NaturalSpline, "
+                f"not {self.basis!r}."
+            )
+
+
+@dataclass(frozen=True, repr=False)
+class SmoothingSpline(_Model):
+    """Minimises RSS + lam·∫f″², in the units of x; linear beyond the training range.
+
+    Give ``lam``, or ``df`` to take the penalty at which the smoother's trace is ``df``.
+    """
+
+    lam: float | None = None
+    _: KW_ONLY
+    df: float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.lam is None) == (self.df is None):
+            raise TypeError("SmoothingSpline takes exactly one of lam and df.")
+        if self.df is None:
+            _store(self, "lam", inputs.real("lam", self.lam, above=0))
+        else:
+            _store(self, "df", inputs.real("df (2 is a straight line)", self.df, above=2))
+
+
+@dataclass(frozen=True, repr=False)
+class NearestNeighbors(_Model):
+    """The mean response of the k rows nearest in Euclidean distance.
+
+    Rows tied at the k-th distance share the remaining weight equally, so row order never matters.
+    """
+
+    k: int
+
+    def __post_init__(self) -> None:
+        _store(self, "k", inputs.whole("k", self.k, least=1))
+
+
+@dataclass(frozen=True, repr=False)
+class KernelRidge(_Model):
+    """Predicts k(x)ᵀ(K + lam·I)⁻¹y, with no intercept.
+
+    With r the Euclidean distance over ``length_scale``, the kernel is exp(−r²/2) for
+    "gaussian" and exp(−r) for "exponential".
+    """
+
+    lam: float
+    _: KW_ONLY
+    length_scale: float = 1.0
+    kernel: Literal["gaussian", "exponential"] = "gaussian"
+
+    def __post_init__(self) -> None:
+        _store(self, "lam", inputs.real("lam", self.lam, above=0))
+        _store(self, "length_scale", inputs.real("length_scale", self.length_scale, above=0))
+        if self.kernel not in ("gaussian", "exponential"):
+            raise ValueError(f"kernel must be 'gaussian' or 'exponential', not {self.kernel!r}.")
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Ensemble:
+    """The average of ``member`` fitted to each of some fixed subsets of the training rows.
+
+    ``subsets`` holds row positions, shaped (members, rows in each).
+    """
+
+    member: "Model"
+    subsets: Indices
+
+    def __init__(self, member: "Model", subsets: Any) -> None:
+        if not isinstance(member, Model):
+            raise TypeError(f"member must be a built-in model, not {member!r}.")
+        rows = np.asarray(subsets)
+        if rows.ndim != 2 or rows.size == 0 or rows.dtype.kind not in "iu" or rows.min() < 0:
+            raise ValueError("subsets must be row positions, shaped (members, rows in each).")
+        _store(self, "member", member)
+        _store(self, "subsets", inputs.frozen(rows.astype(np.intp)))
+
+    def __repr__(self) -> str:
+        members, rows = self.subsets.shape
+        return f"Ensemble({self.member!r}, {members} subsets of {rows} rows)"
+
+
+Model: TypeAlias = (
+    Basis | LeastSquares | Ridge | SmoothingSpline | NearestNeighbors | KernelRidge | Ensemble
+)
+
+
+def require_shape(model: Model, rows: int, columns: int) -> None:
+    """Refuse a model that cannot be fitted to any data of this shape."""
+    if isinstance(model, Ensemble):
+        if model.subsets.max() >= rows:
+            raise ValueError(f"subsets names row {model.subsets.max()}, but there are {rows} rows.")
+        require_shape(model.member, model.subsets.shape[1], columns)
+    curve = model.basis if isinstance(model, Ridge) else model
+    if isinstance(curve, Basis | SmoothingSpline) and columns != 1:
+        raise ValueError(
+            f"{model!r} takes one feature, but x has {columns}; "
+            "LeastSquares and Ridge take several."
+        )
+    if isinstance(model, NearestNeighbors) and model.k > rows:
+        raise UndeterminedFit(f"{model!r} needs {model.k} rows, but there are {rows}; lower k.")

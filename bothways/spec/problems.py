@@ -1,0 +1,73 @@
+"""A regression problem whose truth is known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bothways.spec import inputs
+from bothways.spec.designs import Design, FixedDesign, RandomDesign
+from bothways.spec.inputs import Array, Matrix, Vector
+from bothways.spec.noise import Noise
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """y = truth(x) + noise, observed at the design's x.
+
+    ``truth`` takes rows shaped as the design's are, (n,) or (n, p), and gives one value per row.
+    """
+
+    truth: Callable[[Array], Any]
+    design: Design
+    noise: Noise
+
+    def __post_init__(self) -> None:
+        if not callable(self.truth):
+            raise TypeError(f"truth must be a function, like lambda x: 1 + x, not {self.truth!r}.")
+        if not isinstance(self.design, Design):
+            raise TypeError(
+                "design must be a FixedDesign, UniformDesign or GaussianDesign; "
+                "wrap given inputs as FixedDesign(x)."
+            )
+        if not isinstance(self.noise, Noise) or type(self.noise) is Noise:
+            raise TypeError(f"noise must be a law, like Normal(sd=1), not {self.noise!r}.")
+        correlation = self.noise.correlation
+        if isinstance(correlation, np.ndarray) and len(correlation) != self.design.n:
+            raise ValueError(
+                f"The noise's correlation matrix has {len(correlation)} rows, but the design "
+                f"has {self.design.n}."
+            )
+
+    def mean(self, x: Array) -> Array:
+        """The truth at rows ``x``: (..., p) gives (...)."""
+        return self._evaluate("truth(x)", self.truth, x)
+
+    def sd(self, x: Array) -> Array:
+        """The noise's standard deviation at rows ``x``: (..., p) gives (...)."""
+        if not callable(self.noise.sd):
+            return np.broadcast_to(np.float64(self.noise.sd), x.shape[:-1])
+        sd = self._evaluate("sd(x)", self.noise.sd, x)
+        if (sd < 0).any():
+            raise ValueError(f"sd(x) must not be negative, but reaches {sd.min():g}.")
+        return sd
+
+    def test_inputs(self, at: Any) -> Matrix | RandomDesign:
+        """``at`` as points (m, p), or as the random design to average over."""
+        if isinstance(at, RandomDesign):
+            if at.p != self.design.p:
+                raise ValueError(f"at has {at.p} feature(s), but the design has {self.design.p}.")
+            return at
+        given = inputs.as_matrix(at.x) if isinstance(at, FixedDesign) else at
+        return inputs.points("at", given, self.design.p)
+
+    def _evaluate(self, name: str, function: Callable[[Array], Any], x: Array) -> Array:
+        rows = x.reshape(-1, *self.design.shape[1:]).view()
+        # A function that changed its argument in place would corrupt the training set.
+        rows.flags.writeable = False
+        values = function(rows)
+        if np.ndim(values) == 0:
+            return np.full(x.shape[:-1], inputs.finite(name, values))
+        flat: Vector = inputs.response(name, values, len(rows))
+        return flat.reshape(x.shape[:-1])
