@@ -1,0 +1,135 @@
+"""Fitting a user's estimator: a fresh copy each time, seeded from the simulation's generator.
+
+``fit_predict`` makes one fit. For many, build a ``Refitter`` once and call its ``fit_predict``:
+cloning and finding the seeds cost about as much as a small fit, and it does them only once.
+
+Every ``random_state`` in the estimator, however deeply nested, is read in one way. None, or a
+NumPy generator, means that the randomness is part of the method: each fit gets a new seed from
+``rng``, and the variance includes its effect. An integer is kept: the method is then one fixed
+function of the data, and the variance is that of the data alone.
+"""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bothways.spec.inputs import Vector
+
+_UNFIXED = (type(None), np.random.RandomState, np.random.Generator)
+
+
+def fit_predict(estimator: Any, x: Any, y: Any, at: Any, rng: np.random.Generator) -> Vector:
+    """Predictions (m,) at the rows ``at``, from a fresh copy of ``estimator`` fitted to x and y."""
+    return Refitter(estimator).fit_predict(x, y, at, rng)
+
+
+class Refitter:
+    """Fits fresh copies of any object with ``fit(x, y)`` and ``predict(x)``. It can be pickled.
+
+    A scikit-learn estimator is cloned, so it forgets any earlier fit. Another object is copied as
+    it stands, so its ``fit`` has to start anew.
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        from sklearn.base import clone
+
+        require_estimator(estimator)
+        self.name = type(estimator).__name__
+        with failure_of(self.name, "be copied"):
+            self.template = clone(estimator, safe=False)
+        self._unseeded = _unseeded_parts(self.template)
+
+    def fit(self, x: Any, y: Any, rng: np.random.Generator) -> Any:
+        """A new fitted copy."""
+        fresh, unseeded = copy.deepcopy((self.template, self._unseeded))
+        for part in unseeded:
+            vars(part)["random_state"] = int(rng.integers(2**31))
+        with failure_of(self.name, f"fit {len(y):,} rows"):
+            # Some estimators work in place, and the caller may use these arrays again.
+            fresh.fit(x.copy(), y.copy())
+        return fresh
+
+    def fit_predict(self, x: Any, y: Any, at: Any, rng: np.random.Generator) -> Vector:
+        """Predictions (m,) at the rows ``at``, from a new copy fitted to x and y."""
+        return predict_numbers(self.fit(x, y, rng), at)
+
+
+def require_estimator(estimator: Any) -> None:
+    """Refuse anything but an instance with ``fit`` and ``predict``."""
+    if isinstance(estimator, type):
+        raise TypeError(f"Pass an instance, {estimator.__name__}(), and not the class.")
+    missing = [side for side in ("fit", "predict") if not callable(getattr(estimator, side, None))]
+    if missing:
+        raise TypeError(
+            f"{type(estimator).__name__} has no {' or '.join(missing)} method. A model to be "
+            "refitted is a built-in one, or an object with fit(x, y) and predict(x); "
+            "these are never derived from weights(x, at)."
+        )
+
+
+def predict_values(fitted: Any, at: Any) -> NDArray[Any]:
+    """One prediction of any type for each row of ``at``."""
+    name, rows = type(fitted).__name__, at.shape[0]
+    with failure_of(name, "predict"):
+        predicted = np.asarray(fitted.predict(at.copy()))
+    if predicted.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"{name} predicted an array of shape {predicted.shape} for {rows:,} rows; "
+            "predict must give one value for each row."
+        )
+    return predicted.reshape(rows)
+
+
+def predict_numbers(fitted: Any, at: Any) -> Vector:
+    """One finite number for each row of ``at``."""
+    name, predicted = type(fitted).__name__, predict_values(fitted, at)
+    if predicted.dtype.kind not in "biufO":
+        raise ValueError(
+            f"{name} predicted {predicted[0].item()!r}, but squared error needs real numbers; "
+            "use a regressor."
+        )
+    with failure_of(name, "predict real numbers"):
+        numbers = predicted.astype(np.float64)
+    if bad := np.count_nonzero(~np.isfinite(numbers)):
+        raise ValueError(
+            f"{name} predicted NaN or infinity for {bad:,} of {len(numbers):,} rows; "
+            "check that it converges, and that it can predict away from its training rows."
+        )
+    return numbers
+
+
+@contextmanager
+def failure_of(name: str, task: str) -> Iterator[None]:
+    """Turn whatever the user's code raises into a ValueError that says whose failure it is."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"{name} failed to {task}. {type(error).__name__}: {error}") from error
+
+
+def _unseeded_parts(estimator: Any) -> list[Any]:
+    """The objects within ``estimator`` whose ``random_state`` is not fixed.
+
+    ``get_params`` would miss a shuffling splitter, and the estimators in a search's grid.
+    """
+    found, seen, pending = [], set(), [estimator]
+    while pending:
+        part = pending.pop()
+        # Classes, functions and modules are shared with the caller, even after a deep copy.
+        if id(part) in seen or isinstance(part, type | FunctionType | ModuleType):
+            continue
+        seen.add(id(part))
+        if isinstance(part, list | tuple):
+            pending += part
+        elif isinstance(part, dict):
+            pending += part.values()
+        elif attributes := getattr(part, "__dict__", None):
+            if isinstance(attributes.get("random_state", 0), _UNFIXED):
+                found.append(part)
+            pending += attributes.values()
+    return found
