@@ -1,0 +1,77 @@
+"""An ensemble's error as its members' error less their diversity.
+
+Under squared loss the diversity is the members' mean squared distance from the ensemble (Krogh
+and Vedelsby). Under zero-one loss it is the share of members that dissent where the ensemble is
+right, less the share that are right where it is wrong; that holds for any number of classes and
+any way of voting, and can be negative.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn import ensemble
+from sklearn.pipeline import Pipeline
+
+from bothways.results.data_decompositions import Loss
+from bothways.spec.inputs import Vector
+
+_FORESTS = (
+    ensemble.RandomForestRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.ExtraTreesClassifier,
+)
+_BAGS = (ensemble.BaggingRegressor, ensemble.BaggingClassifier)
+_VOTES = (ensemble.VotingRegressor, ensemble.VotingClassifier)
+
+
+def last_step(estimator: Any) -> Any:
+    """The estimator that makes the predictions, out of any pipelines."""
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def has_members(estimator: Any) -> bool:
+    """Whether it averages or polls its members. A subclass might not, and boosting does not."""
+    return type(last_step(estimator)) in (*_FORESTS, *_BAGS, *_VOTES)
+
+
+def member_totals(
+    fitted: Any, at: Any, y: NDArray[Any], predicted: NDArray[Any], loss: Loss
+) -> Vector:
+    """The members' error and their diversity, each summed over the rows ``at``."""
+    while isinstance(fitted, Pipeline):
+        for _, step in fitted.steps[:-1]:
+            at = at if step in (None, "passthrough") else step.transform(at)
+        fitted = fitted[-1]
+    right = predicted == y
+    totals = []
+    for own in _member_predictions(fitted, at):
+        if loss == "squared":
+            totals.append([np.sum((own - y) ** 2), np.sum((own - predicted) ** 2)])
+        else:
+            # Members are trained on class numbers.
+            wrong = fitted.classes_[own.astype(np.intp)] != y
+            totals.append([np.sum(wrong), np.sum(right & wrong) - np.sum(~right & ~wrong)])
+    return np.average(totals, axis=0, weights=_weights(fitted))
+
+
+def _member_predictions(fitted: Any, at: Any) -> Iterator[NDArray[Any]]:
+    """One member at a time, each given its inputs as the ensemble gives them."""
+    if isinstance(fitted, _VOTES):
+        return (member.predict(at.copy()) for member in fitted.estimators_)
+    at = at.tocsr() if sparse.issparse(at) else np.asarray(at)
+    if isinstance(fitted, _BAGS):
+        pairs = zip(fitted.estimators_, fitted.estimators_features_, strict=True)
+        return (member.predict(at[:, columns]) for member, columns in pairs)
+    at = at.astype(np.float32)
+    return (member.predict(at) for member in fitted.estimators_)
+
+
+def _weights(fitted: Any) -> list[float] | None:
+    if not isinstance(fitted, _VOTES) or fitted.weights is None:
+        return None
+    pairs = zip(fitted.estimators, fitted.weights, strict=True)
+    return [weight for (_, member), weight in pairs if member != "drop"]

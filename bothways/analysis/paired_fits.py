@@ -1,0 +1,71 @@
+"""The mean loss and its parts, from each row's two predictions by disjoint training sets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bothways.analysis.members import has_members, member_totals
+from bothways.analysis.observations import Observations
+from bothways.analysis.rings import BLOCKS, Rings
+from bothways.results.data_decompositions import Loss
+from bothways.sims.estimators import Refitter, failure_of, predict_numbers, predict_values
+from bothways.sims.subsets import SubsetFits
+from bothways.spec import Model
+from bothways.spec.inputs import Matrix
+
+
+def builtin_terms(model: Model, data: Observations, rings: Rings) -> Matrix:
+    """(rounds, 3): the terms of each round, fitting all training sets of one size together."""
+    fitter = SubsetFits(model, data.x, data.y)
+    rounds, rows = rings.order.shape
+    predicted = np.empty((rounds, BLOCKS, rows))
+    for size in np.unique(rings.sizes):
+        which, fits = np.nonzero(rings.sizes == size)
+        predicted[which, fits] = fitter.predict(rings.training_rows(which, fits), None)
+    a, b = predicted[np.arange(rounds)[:, None], rings.predictors, rings.order]
+    return _terms(data.y[rings.order], a, b, "squared")
+
+
+def estimator_terms(
+    refitter: Refitter, data: Observations, rings: Rings, loss: Loss, rng: np.random.Generator
+) -> Matrix:
+    """(rounds, 3): the terms of each round. An ensemble adds members' error and diversity."""
+    y = data.y[rings.order]
+    pairs = np.empty((2, *y.shape), dtype=y.dtype)
+    members = np.zeros((len(y), 2 if has_members(refitter.template) else 0))
+    for which, fit in np.ndindex(rings.sizes.shape):
+        train = rings.training_rows(which, fit)
+        fitted = refitter.fit(data.features(train), data.y[train], rng)
+        sides, places = np.nonzero(rings.predictors[:, which] == fit)
+        at = data.features(rings.order[which, places])
+        predicted = _predict(fitted, at, data.classes)
+        pairs[sides, which, places] = predicted
+        if members.size:
+            with failure_of(f"A member of {refitter.name}", "predict"):
+                members[which] += member_totals(fitted, at, y[which, places], predicted, loss)
+    return np.hstack([_terms(y, pairs[0], pairs[1], loss), members / (2 * len(data.y))])
+
+
+def _terms(y: NDArray[Any], a: NDArray[Any], b: NDArray[Any], loss: Loss) -> Matrix:
+    """bias² + noise, variance and error, each the mean along a row of the (rounds, n) inputs."""
+
+    def mean_loss(u: NDArray[Any], v: NDArray[Any]) -> NDArray[Any]:
+        return np.mean((u - v) ** 2 if loss == "squared" else u != v, axis=1)
+
+    error = (mean_loss(y, a) + mean_loss(y, b)) / 2
+    variance = mean_loss(a, b) / 2
+    # Under squared loss the difference is the mean of (y − a)(y − b).
+    return np.column_stack([error - variance, variance, error])
+
+
+def _predict(fitted: Any, at: Any, classes: NDArray[Any] | None) -> NDArray[Any]:
+    if classes is None:
+        return predict_numbers(fitted, at)
+    predicted = predict_values(fitted, at)
+    if strangers := set(predicted.tolist()) - set(classes.tolist()):
+        raise ValueError(
+            f"{type(fitted).__name__} predicted {min(map(repr, strangers))}, which is not one of "
+            "the labels in y; zero-one loss needs a classifier."
+        )
+    return predicted

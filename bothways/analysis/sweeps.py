@@ -1,0 +1,163 @@
+"""Decompositions along a hyperparameter or the training size.
+
+Every value sees the same draws or splits, so a curve's shape is not hidden by their noise.
+"""
+
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass, replace
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from bothways import sims, theory
+from bothways.analysis.decompositions import MIN_HALVINGS, Plan, prepared, training_units
+from bothways.results import Decomposition
+from bothways.results.data_decompositions import Loss
+from bothways.results.sweeps import Sweep
+from bothways.runner import Seed, Stream
+from bothways.spec import Basis, Ensemble, FixedDesign, Model, Problem, SmoothingSpline, inputs
+
+MAX_VALUES = 1000
+TRAIN_SIZE = "train_size"
+
+
+def sweep(
+    problem: Problem,
+    model: Any,
+    parameter: str,
+    values: Iterable[Any],
+    *,
+    at: Any,
+    draws: int | None = None,
+    rng: Seed = None,
+    jobs: int | None = None,
+) -> Sweep:
+    """``sims.decompose`` at each value of ``parameter``, with ``theory.decompose`` where it can.
+
+    ``parameter`` is a field of a built-in model ("degree", "basis__knots"), a name that
+    ``set_params`` takes ("ridge__alpha"), or "train_size", which fits the first rows of each
+    training set. ``draws`` is the number of training sets, by default as in ``sims.decompose``.
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a Problem, not {problem!r}; for data, use sweep_data.")
+    values = _listed(values)
+    settings: list[tuple[Any, int | None]]
+    if parameter == TRAIN_SIZE:
+        name = "train_size (at most the design's n)"
+        settings = [(model, inputs.whole(name, v, least=1, most=problem.design.n)) for v in values]
+    else:
+        settings = [(varied(model, parameter, value), None) for value in values]
+    options: dict[str, Any] = {"rng": Stream.of(rng), "jobs": jobs}
+    if draws is not None:
+        options["draws"] = draws
+    return Sweep(
+        parameter,
+        values,
+        tuple(sims.decompose(problem, m, at, train_size=size, **options) for m, size in settings),
+        tuple(_exact(_first_rows(problem, size), m, at) for m, size in settings),
+    )
+
+
+def sweep_data(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    parameter: str,
+    values: Iterable[Any],
+    loss: Loss = "squared",
+    *,
+    groups: Any = None,
+    train_size: int | float | None = None,
+    rounds: int | None = None,
+    halvings: int = MIN_HALVINGS,
+    rng: Seed = None,
+    jobs: int | None = None,
+) -> Sweep:
+    """``decompose_data`` at each value of ``parameter``, which is named as in ``sweep``."""
+    values = _listed(values)
+    plan = Plan.of(estimator, X, y, loss, groups, train_size, rounds, halvings, rng)
+    if parameter != TRAIN_SIZE:
+        plans = [
+            replace(plan, model=prepared(varied(estimator, parameter, v), loss)) for v in values
+        ]
+    elif train_size is None:
+        plans = [replace(plan, train=training_units(value, plan.data)) for value in values]
+    else:
+        raise ValueError("train_size is being swept, so it cannot also be set.")
+    results = tuple(
+        each.run(jobs, f"Fitting, value {index} of {len(plans)}")
+        for index, each in enumerate(plans, start=1)
+    )
+    return Sweep(parameter, values, results, (None,) * len(values))
+
+
+def varied(model: Any, parameter: str, value: Any) -> Any:
+    """A copy of ``model`` with one parameter changed."""
+    if not isinstance(parameter, str):
+        raise TypeError(f"parameter must be a name, like 'degree', not {parameter!r}.")
+    names = _parameters(model)
+    if parameter not in names:
+        nested = [name for name in names if name.endswith(f"__{parameter}")]
+        nearest = nested or get_close_matches(parameter, [*names, TRAIN_SIZE], n=1)
+        remedy = (
+            f"did you mean {nearest[0]!r}?"
+            if nearest
+            else f"choose from {', '.join([*names, TRAIN_SIZE])}."
+        )
+        raise ValueError(f"{type(model).__name__} has no parameter {parameter!r}; {remedy}")
+    if hasattr(model, "set_params"):
+        return clone(model).set_params(**{parameter: value})
+    if isinstance(model, SmoothingSpline):
+        # Its two parameters are alternatives.
+        return SmoothingSpline(**{parameter: value})
+    field, _, inner = parameter.partition("__")
+    changed = varied(getattr(model, field), inner, value) if inner else value
+    return replace(model, **{field: changed})
+
+
+def _parameters(model: Any) -> list[str]:
+    if isinstance(model, type):
+        raise TypeError(f"Pass an instance, {model.__name__}(...), and not the class.")
+    if hasattr(model, "set_params"):
+        return list(model.get_params())
+    if not is_dataclass(model) or isinstance(model, Ensemble):
+        raise TypeError(
+            f"{type(model).__name__} has no parameters to sweep. That needs a dataclass, or "
+            "scikit-learn's get_params and set_params."
+        )
+    names = [field.name for field in fields(model) if field.init]
+    parts = [name for name in names if isinstance(getattr(model, name), Basis)]
+    return names + [f"{n}__{inner}" for n in parts for inner in _parameters(getattr(model, n))]
+
+
+def _listed(values: Iterable[Any]) -> tuple[Any, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TypeError(f"values must be a list, like [1, 2, 4], not {values!r}.")
+    listed = list(islice(values, MAX_VALUES + 1))
+    if not 1 <= len(listed) <= MAX_VALUES:
+        raise ValueError(f"A sweep takes between 1 and {MAX_VALUES:,} values.")
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in listed)
+
+
+def _first_rows(problem: Problem, rows: int | None) -> Problem:
+    """The problem whose training sets are the first ``rows`` of this one's."""
+    if rows is None:
+        return problem
+    design, noise = problem.design, problem.noise
+    if isinstance(noise.correlation, np.ndarray):
+        noise = replace(noise, correlation=noise.correlation[:rows, :rows])
+    if isinstance(design, FixedDesign):
+        return Problem(problem.truth, FixedDesign(design.x[:rows]), noise)
+    return Problem(problem.truth, replace(design, n=rows), noise)
+
+
+def _exact(problem: Problem, model: Any, at: Any) -> Decomposition[float] | None:
+    if not (isinstance(model, Model) or callable(getattr(model, "weights", None))):
+        return None
+    try:
+        return theory.decompose(problem, model, at)
+    except ValueError:
+        return None
