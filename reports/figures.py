@@ -1,0 +1,93 @@
+"""Figures as image files, the same whatever the user's matplotlib settings."""
+
+import io
+import math
+from dataclasses import dataclass
+
+import matplotlib.figure
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.transforms import Bbox
+from PIL import Image
+
+from bothways.reports.intervals import draw_intervals, height_for
+from bothways.reports.outline import Placed
+from bothways.reports.panels import draw_panel
+from bothways.reports.verdicts import Overview
+from bothways.results.sections import Figure
+
+DPI = 200
+ALONE, BESIDE_OTHERS = (5.8, 3.7), (4.0, 3.4)
+"""The inches of a panel."""
+
+PAGE_PIXELS_PER_INCH = 108
+
+# Publishers refuse the default, Type 3 fonts.
+_SETTINGS = {"pdf.fonttype": 42}
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One panel, with its size on the page. Separate panels can stack on a narrow screen."""
+
+    png: bytes
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Images:
+    png: bytes
+    pdf: bytes
+    tiles: list[Tile]
+
+
+def draw(placed: Placed[Figure | Overview]) -> Images:
+    with matplotlib.style.context(["default", _SETTINGS]):
+        figure = _figure(placed.block)
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        figure.set_layout_engine(None)
+        picture = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
+        picture = picture.convert("RGB")
+        tiles = _tiles(picture, figure.axes)
+        pdf = io.BytesIO()
+        figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"CreationDate": None})
+    return Images(_png(picture), pdf.getvalue(), tiles)
+
+
+def _figure(content: Figure | Overview) -> matplotlib.figure.Figure:
+    figure = matplotlib.figure.Figure(dpi=DPI, layout="constrained")
+    if isinstance(content, Overview):
+        figure.set_size_inches(6.2, height_for(content.checks))
+        draw_intervals(figure.add_subplot(), content.checks)
+        return figure
+    count = len(content.panels)
+    columns = count if count <= 3 else 2 if count == 4 else 3
+    rows = math.ceil(count / columns)
+    width, height = ALONE if count == 1 else BESIDE_OTHERS
+    figure.set_size_inches(width * columns, height * rows)
+    for place, panel in enumerate(content.panels, start=1):
+        draw_panel(figure.add_subplot(rows, columns, place), panel)
+    return figure
+
+
+def _tiles(picture: Image.Image, panels: list[Axes]) -> list[Tile]:
+    """Cut ``picture`` into its panels, padded to one size so that they line up."""
+    parts = [picture]
+    if len(panels) > 1:
+        boxes = [(axes.get_tightbbox() or Bbox.unit()).padded(3) for axes in panels]
+        size = math.ceil(max(b.width for b in boxes)), math.ceil(max(b.height for b in boxes))
+        parts = [Image.new("RGB", size, "white") for _ in boxes]
+        for part, box in zip(parts, boxes, strict=True):
+            cut = picture.crop((box.x0, picture.height - box.y1, box.x1, picture.height - box.y0))
+            part.paste(cut, (part.width - cut.width, part.height - cut.height))
+    scale = PAGE_PIXELS_PER_INCH / DPI
+    return [Tile(_png(p), round(p.width * scale), round(p.height * scale)) for p in parts]
+
+
+def _png(picture: Image.Image) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, format="png", dpi=(DPI, DPI))
+    return file.getvalue()

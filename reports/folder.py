@@ -1,0 +1,149 @@
+"""Putting a report in a folder: all of it or none, and never over someone else's file.
+
+A manifest lists the digest of each file that bothways wrote. A file that is not listed, or has
+changed since, is the user's.
+"""
+
+import hashlib
+import os
+import re
+import signal
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from bothways.reports.reading import read
+
+MANIFEST = ".bothways.sha256"
+DOCUMENTS = ("index.html", "report.md", "results.json")
+SUBFOLDERS = ("tables", "figures")
+
+# A manifest may come from someone else, so it can name only what a report can hold.
+_ENTRY = re.compile(
+    r"^([0-9a-f]{64})  (index\.html|report\.md|results\.json|(?:tables|figures)/[\w-]+\.\w{3})$",
+    re.MULTILINE | re.ASCII,
+)
+
+
+def prepare(out: str | os.PathLike[str]) -> None:
+    """Raise an ``OSError`` now if a report could not be written to ``out``. Creates nothing."""
+    folder = Path(out)
+    _check_writable(folder)
+    listed = _listed(folder)
+    taken = _taken(folder, {*DOCUMENTS, *(name for _, name in listed)}, listed)
+    if taken:
+        raise FileExistsError(
+            f"{_in_the_way(folder, taken)} Move it, or choose another folder for the report."
+        )
+
+
+def replace(out: Path, files: Mapping[str, bytes]) -> None:
+    """Make ``files``, keyed by relative path, the report in ``out``."""
+    _check_writable(out)
+    listed = _listed(out)
+    if taken := _taken(out, files, listed):
+        aside = Path(tempfile.mkdtemp(prefix="bothways-report-", dir=out))
+        replace(aside, files)
+        raise FileExistsError(f"{_in_the_way(out, taken)} The report is in {aside} instead.")
+    stale = {name for _, name in listed if name not in files and _ours(out, name, listed)}
+    entries = {(hashlib.sha256(content).hexdigest(), name) for name, content in files.items()}
+    with _signals_held():
+        for name in SUBFOLDERS:
+            (out / name).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".bothways-", dir=out) as scratch:
+            # Until the swap ends the manifest lists both reports, so that the next run can
+            # clear up even after a power cut.
+            changes = [
+                (MANIFEST, _manifest(listed | entries)),
+                *files.items(),
+                *((name, None) for name in stale),
+                (MANIFEST, _manifest(entries)),
+            ]
+            _apply(out, changes, Path(scratch))
+
+
+def _apply(out: Path, changes: list[tuple[str, bytes | None]], scratch: Path) -> None:
+    """Write each file, or remove it if its content is None. A failure undoes every change."""
+    for step, (_, content) in enumerate(changes):
+        if content is not None:
+            (scratch / f"new-{step}").write_bytes(content)
+    with ExitStack() as undo:
+        for step, (name, content) in enumerate(changes):
+            target = out / name
+            if target.exists():
+                undo.callback(target.replace(scratch / f"old-{step}").replace, target)
+            if content is not None:
+                undo.callback((scratch / f"new-{step}").replace(target).unlink)
+        undo.pop_all()
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Put off Ctrl-C and termination until the block ends. Only the main thread receives them."""
+    held: list[int] = []
+    main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    handlers = {n: signal.signal(n, lambda number, _: held.append(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+def _check_writable(out: Path) -> None:
+    for name in SUBFOLDERS:
+        if (out / name).is_symlink():
+            raise FileExistsError(
+                f"{out / name} is a link, and a report stays inside its folder. Choose another."
+            )
+    for folder in (out, *(out / name for name in SUBFOLDERS)):
+        try:
+            with suppress(FileNotFoundError):
+                folder.stat()
+            nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+            Path(tempfile.mkdtemp(prefix=".bothways-", dir=nearest)).rmdir()
+        except OSError as error:
+            raise type(error)(
+                f"Cannot write the report to {folder}: {error.strerror}. Choose another folder."
+            ) from None
+
+
+def _listed(out: Path) -> set[tuple[str, str]]:
+    manifest = out / MANIFEST
+    return set(_ENTRY.findall(manifest.read_text("latin-1"))) if manifest.exists() else set()
+
+
+def _manifest(entries: set[tuple[str, str]]) -> bytes:
+    ordered = sorted((name, digest) for digest, name in entries)
+    return "".join(f"{digest}  {name}\n" for name, digest in ordered).encode()
+
+
+def _ours(out: Path, name: str, listed: set[tuple[str, str]]) -> bool:
+    path = out / name
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        if (hashlib.file_digest(file, "sha256").hexdigest(), name) in listed:
+            return True
+    if name == "results.json":
+        # Results are passed around alone, and rebuilt where they lie.
+        with suppress(ValueError):
+            return bool(read(path))
+    return False
+
+
+def _taken(out: Path, names: Iterable[str], listed: set[tuple[str, str]]) -> list[str]:
+    return sorted(n for n in names if os.path.lexists(out / n) and not _ours(out, n, listed))
+
+
+def _in_the_way(out: Path, taken: list[str]) -> str:
+    others = f" (and {len(taken) - 1} more)" if taken[1:] else ""
+    return (
+        f"The report would overwrite {out / taken[0]}{others}, which bothways did not write, "
+        "or which has been edited since."
+    )

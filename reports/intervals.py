@@ -1,0 +1,91 @@
+"""Drawing checks: each interval against its tolerance, on one common scale."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from bothways.reports.lettering import lettered, literally
+from bothways.reports.panels import COLOURS, GREY, dress
+from bothways.reports.verdicts import WORST_FIRST
+from bothways.results.checks import Verdict
+from bothways.results.document import CheckRecord
+
+MAX_NAMED = 20
+"""Up to this many checks have a named row each. More are grouped, in at most as many groups."""
+
+LOOKS = {
+    Verdict.VERIFIED: (COLOURS[0], "o"),
+    Verdict.INCONCLUSIVE: (COLOURS[4], "D"),
+    Verdict.REFUTED: (COLOURS[1], "X"),
+}
+
+
+def height_for(checks: Sequence[CheckRecord]) -> float:
+    """The inches that a figure of ``checks`` needs."""
+    rows = len(_groups(checks))
+    return 1.1 + (0.33 * rows if len(checks) <= MAX_NAMED else max(2.9, 0.33 * rows))
+
+
+def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> None:
+    groups = _groups(checks)
+    # Heights grow more slowly than counts, so that a large study does not crowd out the rest.
+    edges = np.cumsum([0, *(2 + math.sqrt(len(group)) for group in groups.values())])
+    rows = np.concatenate(
+        [
+            np.linspace(top + 0.3, bottom - 0.3, len(group) + 2)[1:-1]
+            for top, bottom, group in zip(edges, edges[1:], groups.values(), strict=False)
+        ]
+    )
+    ordered = [check for group in groups.values() for check in group]
+    scaled = np.array([_in_tolerances(check) for check in ordered])
+    reach = float(np.clip(1.1 * np.abs(scaled).max(), 1.25, 3))
+    low, estimate, high = scaled.clip(-reach, reach).T
+    weight = float(np.interp(len(checks), [MAX_NAMED, 150, 400], [1.6, 0.9, 0.5]))
+
+    entries: dict[str, Any] = {}
+    for verdict in WORST_FIRST:
+        chosen = np.array([check.verdict is verdict for check in ordered])
+        if chosen.any():
+            colour, marker = LOOKS[verdict]
+            width = weight if verdict is Verdict.VERIFIED else 1.6
+            look: dict[str, Any] = {"color": colour, "zorder": 5 - len(entries), "clip_on": False}
+            axes.hlines(rows[chosen], low[chosen], high[chosen], lw=width, alpha=0.7, **look)
+            beyond = chosen & (np.abs(estimate) == reach)
+            for side, arrow in ((estimate < 0, "<"), (estimate > 0, ">")):
+                if (beyond & side).any():
+                    axes.plot(estimate[beyond & side], rows[beyond & side], arrow, **look)
+            within = chosen & ~beyond
+            axes.plot(estimate[within], rows[within], marker, ms=3.4 * width, mew=0, **look)
+            entries[verdict] = Line2D([], [], color=colour, marker=marker, ms=5)
+    entries["tolerance"] = axes.axvspan(-1, 1, color=COLOURS[0], alpha=0.09, lw=0)
+    axes.axvline(0, color=GREY, lw=0.7)
+    axes.hlines(edges[1:-1], -reach, reach, color="white", lw=1.5)
+    axes.set(xlim=(-reach, reach), ylim=(edges[-1], 0))
+    names = [lettered(name if len(name) <= 52 else f"…{name[-46:]}", 30) for name in groups]
+    axes.set_yticks((edges[:-1] + edges[1:]) / 2, names, **literally(*groups))
+    dress(axes, "estimate − exact, in tolerances", "", "", entries)
+    axes.grid(False)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+
+
+def _groups(checks: Sequence[CheckRecord]) -> dict[str, list[CheckRecord]]:
+    """The checks by name if they are few, or else by study, or by a test's file."""
+    groups = defaultdict(list)
+    for check in checks:
+        study = check.id.partition("::" if "::" in check.id else "/")[0]
+        groups[check.id if len(checks) <= MAX_NAMED else study].append(check)
+    return groups if len(groups) <= MAX_NAMED else {"all checks": list(checks)}
+
+
+def _in_tolerances(check: CheckRecord) -> list[float]:
+    """The interval's low end, the estimate and the high end, in tolerances from the exact value."""
+    low = -math.inf if check.low is None else check.low
+    high = math.inf if check.high is None else check.high
+    tolerance = max(check.tolerance, math.ulp(0))
+    return [(value - check.exact) / tolerance for value in (low, check.estimate, high)]

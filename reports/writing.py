@@ -1,0 +1,37 @@
+"""From results to the files of a report."""
+
+import os
+from pathlib import Path
+
+from bothways import runner
+from bothways.reports import folder
+from bothways.results.document import Results
+
+
+def write(results: Results, out: str | os.PathLike[str], *, jobs: int | None = None) -> Path:
+    """Write the report of ``results`` to the folder ``out``, and return the path of its page.
+
+    An earlier report there is replaced only once this one is complete. ``jobs`` processes draw
+    the figures.
+    """
+    # Matplotlib is slow to load, and ``prepare`` has to answer at once.
+    from bothways.reports import figures, latex, markdown, page, spreadsheet
+    from bothways.reports.outline import outline
+
+    report = outline(results)
+    drawn = runner.run(figures.draw, report.figures, jobs=jobs, label="figures")
+    images = {figure.name: image for figure, image in zip(report.figures, list(drawn), strict=True)}
+    files = {
+        "index.html": page.render(report, images).encode(),
+        "report.md": markdown.render(report).encode(),
+        "results.json": results.model_dump_json(indent=1).encode() + b"\n",
+    }
+    for name, image in images.items():
+        files[f"figures/{name}.png"] = image.png
+        files[f"figures/{name}.pdf"] = image.pdf
+    for table in report.tables:
+        files[f"tables/{table.name}.csv"] = spreadsheet.render(table.block)
+        if table.block.shown:
+            files[f"tables/{table.name}.tex"] = latex.render(table.block, table.name).encode()
+    folder.replace(Path(out), files)
+    return Path(out, "index.html")
