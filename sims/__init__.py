@@ -1,0 +1,9 @@
+"""Monte Carlo estimates from real fits. Nothing here comes from ``theory``."""
+
+from bothways.sims import draws
+from bothways.sims.decomposition import decompose
+from bothways.sims.fitting import predict
+from bothways.sims.means import degrees_of_freedom, estimate
+from bothways.sims.sampling import sample
+
+__all__ = ["decompose", "degrees_of_freedom", "draws", "estimate", "predict", "sample"]

@@ -16,6 +16,7 @@ from bothways.spec.models import (
     SmoothingSpline,
     Step,
     UndeterminedFit,
+    is_smoother,
     require_shape,
 )
 from bothways.spec.noise import AR1, Exponential, Laplace, Noise, Normal, StudentT, Uniform
@@ -49,5 +50,6 @@ __all__ = [
     "UndeterminedFit",
     "Uniform",
     "UniformDesign",
+    "is_smoother",
     "require_shape",
 ]

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from bothways.spec import inputs
 from bothways.spec.inputs import Array, Matrix
 
-MAX_CELLS = 10**8
+MAX_CELLS = 10**7
 """The most values, rows times features, in one training set of a random design."""
 
 

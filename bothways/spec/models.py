@@ -214,6 +214,14 @@ Model: TypeAlias = (
 )
 
 
+def is_smoother(model: Any) -> bool:
+    """Whether ``model`` is a user's linear smoother, with ``weights(x, at)``.
+
+    A scikit-learn estimator is not, whatever its parameters are called.
+    """
+    return callable(getattr(model, "weights", None)) and not hasattr(model, "get_params")
+
+
 def require_shape(model: Model, rows: int, columns: int) -> None:
     """Refuse a model that cannot be fitted to any data of this shape."""
     if isinstance(model, Ensemble):

@@ -1,0 +1,121 @@
+"""Features learned from a stack of training inputs, (sets, rows, p).
+
+Each is a function from points, (sets, points, p), to columns, (sets, columns, points). Either
+stack may have length 1, and is then shared.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from bothways.sims import splines
+from bothways.spec import (
+    Basis,
+    CubicSpline,
+    LeastSquares,
+    NaturalSpline,
+    Polynomial,
+    Step,
+    UndeterminedFit,
+)
+from bothways.spec.inputs import Array, Matrix
+
+Features: TypeAlias = Callable[[Array], Array]
+
+
+def well_conditioned(model: Basis | LeastSquares, x: Array) -> Features:
+    """A basis of the model's span that suits a solver: Legendre, bins or B-splines."""
+    match model:
+        case LeastSquares():
+            return _standardised(x, model.intercept)
+        case Polynomial():
+            low, high = x.min(axis=1), x.max(axis=1)
+            half = np.where(high > low, high - low, 2) / 2
+            return lambda at: _legendre((at[..., 0] - (low + half)) / half, model.degree)
+        case Step():
+            knots = splines.place_knots(model, x[..., 0])
+            _require_filled(model, knots, x[..., 0])
+            return partial(_indicators, knots)
+    sequence = splines.knot_sequence(model, x[..., 0])
+    natural = isinstance(model, NaturalSpline)
+    evaluate = splines.natural_b_splines if natural else splines.cubic_b_splines
+    return lambda at: evaluate(sequence, at[..., 0])
+
+
+def textbook(model: Basis | LeastSquares | None, x: Array) -> Features:
+    """The basis in which coefficients are stated and penalised, less its constant."""
+    match model:
+        case Polynomial():
+            return lambda at: at.mT ** np.arange(1, model.degree + 1)[:, None]
+        case Step():
+            knots = splines.place_knots(model, x[..., 0])
+            return lambda at: _indicators(knots, at)[:, 1:]
+        case CubicSpline():
+            knots = splines.place_knots(model, x[..., 0])
+            return lambda at: _joined(at.mT, at.mT**2, at.mT**3, _cubes_past(knots, at))
+        case NaturalSpline():
+            return partial(_natural, splines.knot_sequence(model, x[..., 0])[:, 3:-3])
+    return lambda at: at.mT
+
+
+def with_constant(columns: Array) -> Array:
+    return _joined(np.ones((1, 1, columns.shape[2])), columns)
+
+
+def centre(columns: Array) -> Array:
+    """Each column's mean; exactly its value where it is constant."""
+    first = columns[..., :1]
+    return first + (columns - first).mean(axis=-1, keepdims=True)
+
+
+def _joined(*blocks: Array) -> Array:
+    sets = max(len(block) for block in blocks)
+    return np.concatenate([np.broadcast_to(b, (sets, *b.shape[1:])) for b in blocks], axis=1)
+
+
+def _standardised(x: Array, intercept: bool) -> Features:
+    middle = centre(x.mT) if intercept else np.zeros((1, 1, 1))
+    spread = np.abs(x.mT - middle).max(axis=2, keepdims=True)
+    spread = np.where(spread > 0, spread, np.where(middle != 0, np.abs(middle), 1))
+    if intercept:
+        return lambda at: with_constant((at.mT - middle) / spread)
+    return lambda at: at.mT / spread
+
+
+def _legendre(u: Matrix, degree: int) -> Array:
+    """Monic Legendre polynomials, whose recurrence takes the fewest passes over ``u``."""
+    rows = np.empty((degree + 1, *u.shape))
+    rows[0], rows[1:2] = 1, u
+    for k in range(1, degree):
+        np.multiply(u, rows[k], out=rows[k + 1])
+        rows[k + 1] -= k * k / (4 * k * k - 1) * (rows[k - 1] if k > 1 else 1)
+    return rows.swapaxes(0, 1)
+
+
+def _indicators(knots: Matrix, at: Array) -> Array:
+    index = splines.bins(knots, at[..., 0])
+    return (index[:, None] == np.arange(knots.shape[1] + 1)[:, None]).astype(float)
+
+
+def _require_filled(model: Step, knots: Matrix, x: Matrix) -> None:
+    below = [np.count_nonzero(x < knot[:, None], axis=1) for knot in knots.T]
+    counts = np.diff([np.zeros(len(x)), *below, np.full(len(x), x.shape[1])], axis=0).T
+    if len(empty := np.argwhere(counts == 0)):
+        which, index = empty[0]
+        edges = [-np.inf, *knots[which], np.inf]
+        raise UndeterminedFit(
+            f"The bin [{edges[index]:g}, {edges[index + 1]:g}) of {model!r} is empty in a "
+            "training set; use fewer knots, more rows, or look for ties in x."
+        )
+
+
+def _cubes_past(knots: Matrix, at: Array) -> Array:
+    return np.maximum(at.mT - knots[..., None], 0) ** 3
+
+
+def _natural(knots: Matrix, at: Array) -> Array:
+    cubes = _cubes_past(knots, at)
+    d = (cubes[:, :-1] - cubes[:, -1:]) / (knots[:, -1:] - knots[:, :-1])[..., None]
+    return _joined(at.mT, d[:, :-1] - d[:, -1:])

@@ -1,0 +1,163 @@
+"""Bias², variance, noise and error from simulated training sets, each with its error."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bothways.moments import Moments
+from bothways.results import Decomposition, Estimate
+from bothways.results.decompositions import Pointwise
+from bothways.runner import Seed, Stream, chunk_sizes, run
+from bothways.sims import tails
+from bothways.sims.draws import group_terms
+from bothways.sims.means import MAX_DRAWS
+from bothways.sims.simulation import Simulation
+from bothways.spec import Problem, RandomDesign, inputs
+from bothways.spec.inputs import Array, Matrix, Vector
+
+BLOCKS = 32
+"""Draws are dealt into this many blocks, whose means show how the points vary together."""
+
+LABEL = "Simulating"
+
+
+def decompose(
+    problem: Problem,
+    model: Any,
+    at: Any,
+    *,
+    draws: int = 1000,
+    rng: Seed = None,
+    jobs: int | None = None,
+    train_size: int | None = None,
+) -> Decomposition[Estimate]:
+    """Fit ``model`` to ``draws`` fresh training sets, and split its error at ``at``.
+
+    ``model`` is a built-in model or any regressor. ``at`` is a point, several, or a design; the
+    terms are averaged over it. Every term is unbiased, so a bias² near zero may come out below
+    zero. The error is measured on fresh responses, not summed from the other terms.
+
+    A seed gives the same training sets for every model, and ``train_size`` fits on the first
+    rows of each.
+    """
+    simulation = Simulation(problem, model, train_size)
+    points = problem.test_inputs(at)
+    draws = inputs.whole("draws", draws, least=8, most=MAX_DRAWS)
+    tails.require_measurable(problem, model, simulation.rows)
+    if isinstance(points, np.ndarray):
+        result = _at_points(simulation, points, draws, Stream.of(rng), jobs)
+    else:
+        result = _over_design(simulation, points, draws, Stream.of(rng), jobs)
+    if tails.has_error_bars(problem, model, simulation.rows):
+        return result
+    return _without_error_bars(result)
+
+
+def _at_points(
+    simulation: Simulation, at: Matrix, draws: int, stream: Stream, jobs: int | None
+) -> Decomposition[Estimate]:
+    m, blocks = len(at), min(BLOCKS, draws // 4)
+    chunks = blocks * -(-draws // (blocks * max(simulation.batch_size(at), 8)))
+
+    def chunk(index: int) -> Moments:
+        size = draws // chunks + (index < draws % chunks)
+        trials = simulation.trials(stream.child(index).generator(), size, 1, at)
+        rows = np.empty((3 * m + 3 * (m > 1), size))
+        miss, noise, error, averages = np.split(rows, [m, 2 * m, 3 * m])
+        miss[:] = trials.miss
+        np.square(trials.noise, out=noise)
+        np.square(np.subtract(trials.noise, miss, out=error), out=error)
+        if m > 1:
+            # Only for the variance's se. Centring costs a chunk one degree of freedom in the size
+            # of these squares, and again in their number.
+            spread = (miss - miss.mean(axis=1, keepdims=True)) ** 2 * (size / (size - 1)) ** 1.5
+            averages[:] = spread.mean(axis=0), noise.mean(axis=0), error.mean(axis=0)
+        return Moments.of(rows.T)
+
+    by_block: dict[int, Moments] = {}
+    for index, part in enumerate(run(chunk, range(chunks), jobs=jobs, label=LABEL)):
+        block = index % blocks
+        by_block[block] = by_block[block] + part if block in by_block else part
+    total = reduce(add, by_block.values())
+
+    mean, se, s2 = total.mean, total.se, total.variance[:m]
+    s2_se = np.sqrt(
+        np.maximum(total.sum4[:m] / draws - s2**2 * (draws - 3) / (draws - 1), 0) / draws
+    )
+    blur = s2 / draws
+    each = Pointwise(
+        at=at.reshape(m, *simulation.problem.design.shape[1:]),
+        bias=Estimate.student(mean[:m], se[:m], draws - 1),
+        bias2=_squared_bias(mean[:m] ** 2 - blur, blur, 2 * blur**2, draws - 1),
+        variance=_positive(s2, s2_se, draws - 1),
+        noise=_positive(mean[m : 2 * m], se[m : 2 * m], draws - 1),
+        error=_positive(mean[2 * m : 3 * m], se[2 * m : 3 * m], draws - 1),
+    )
+    if m == 1:
+        return Decomposition(each.bias2[0], each.variance[0], each.noise[0], each.error[0], each)
+    block_means = np.array([block.mean[:m] for block in by_block.values()])
+    averaged = _positive(np.array([s2.mean(), *mean[-2:]]), se[-3:], draws - 1)
+    bias2 = _average_squared_bias(each.bias2.value.mean(), mean[:m], block_means)
+    return Decomposition(bias2, averaged[0], averaged[1], averaged[2], each)
+
+
+def _over_design(
+    simulation: Simulation, at: RandomDesign, draws: int, stream: Stream, jobs: int | None
+) -> Decomposition[Estimate]:
+    """Each group of fits gets test inputs of its own, so the errors count their sampling too."""
+    size = min(max(draws // 128, 2), 16)
+    groups = -(-draws // size)
+    most = min(simulation.batch_size(at) // size, -(-groups // BLOCKS))
+
+    def chunk(item: tuple[int, int]) -> Moments:
+        trials = simulation.trials(stream.child(item[0]).generator(), item[1], size, at)
+        return Moments.of(group_terms(trials, size).T)
+
+    items = list(enumerate(chunk_sizes(groups, most)))
+    total = reduce(add, run(chunk, items, jobs=jobs, label=LABEL))
+    others = _positive(total.mean[1:], total.se[1:], groups - 1)
+    bias2 = Estimate.student(total.mean[0], total.se[0], groups - 1)
+    return Decomposition(bias2, others[0], others[1], others[2])
+
+
+def _positive(value: Vector, se: Vector, df: int) -> Estimate:
+    """Student's interval for the logarithm, which follows the skew of a mean of squares."""
+    factor = np.exp(stdtrit(df, 0.975) * np.divide(se, value, np.zeros_like(se), where=value > 0))
+    return Estimate(value, se, value / factor, value * factor)
+
+
+def _squared_bias(value: Array, along: Array, second_order: Array, df: int) -> Estimate:
+    """The estimate of a true bias² θ has variance 4·along·θ + second_order.
+
+    The interval holds every θ within t of its own standard errors of the estimate. Putting the
+    estimate in for θ would make it too short wherever the bias came out small by chance.
+    """
+    t, size = stdtrit(df, 0.975), np.maximum(value, 0)
+    variance = 4 * along * size + second_order
+    middle, half = size + 2 * t * t * along, t * np.sqrt(variance + 4 * (t * along) ** 2)
+    low = np.minimum(np.maximum(middle - half, 0), value)
+    return Estimate(value, np.sqrt(variance), low, middle + half)
+
+
+def _average_squared_bias(value: float, bias: Vector, block_means: Matrix) -> Estimate:
+    blocks, points = block_means.shape
+    # wobbleᵀ·wobble estimates the covariance of the mean predictions, over the number of points.
+    wobble = (block_means - bias) / np.sqrt(blocks * (blocks - 1) * points)
+    along = np.sum((wobble @ bias) ** 2) / (bias @ bias) if bias.any() else 0.0
+    second_order = 2 * np.sum((wobble @ wobble.T) ** 2)
+    return _squared_bias(np.array([value]), np.array([along]), second_order, blocks - 1)[0]
+
+
+def _without_error_bars(result: Decomposition[Estimate]) -> Decomposition[Estimate]:
+    def unbounded(terms: Any) -> Any:
+        values = {name: getattr(terms, name).value for name in ("variance", "noise", "error")}
+        return replace(
+            terms,
+            **{name: Estimate(v, v + np.inf, 0 * v, v + np.inf) for name, v in values.items()},
+        )
+
+    return replace(unbounded(result), pointwise=result.pointwise and unbounded(result.pointwise))

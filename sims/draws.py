@@ -1,0 +1,199 @@
+"""Quantities of a fit as means: each function gives a ``draw(rng, n)`` for ``check``.
+
+Every draw is independent and unbiased, and comes from training sets that were really fitted.
+Terms are averaged over ``at``: a point, several, or a design.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from bothways.runner import chunk_sizes
+from bothways.sims import sampling
+from bothways.sims.fitting import fit_each, prepare
+from bothways.sims.linear import RidgeFits, TextbookFits
+from bothways.sims.simulation import Simulation, Trials, by_fit
+from bothways.sims.tails import require_measurable
+from bothways.spec import Basis, Design, LeastSquares, Model, Problem, Ridge, inputs, require_shape
+from bothways.spec.inputs import Array, Matrix, Vector
+
+Draw: TypeAlias = Callable[[Generator, int], Array]
+
+GROUP = 16
+"""Fits in one draw of a variance or a squared bias."""
+
+
+def bias(problem: Problem, model: Any, at: Any) -> Draw:
+    """The prediction less the truth, at one point or at each of several.
+
+    To check a squared bias, pass this to ``check`` with ``squared=True``.
+    """
+    if not isinstance(problem.test_inputs(at), np.ndarray):
+        raise ValueError("A signed bias belongs to a point; to average over a design use bias2.")
+    return _of_trials(problem, model, at, 1, lambda t: t.miss.T if len(t.miss) > 1 else t.miss[0])
+
+
+def bias2(problem: Problem, model: Any, at: Any) -> Draw:
+    """(mean − truth)² − s²/16 of a group of fits."""
+    return _of_trials(problem, model, at, GROUP, lambda trials: group_terms(trials, GROUP)[0])
+
+
+def variance(problem: Problem, model: Any, at: Any) -> Draw:
+    """The sample variance s² of a group of fits."""
+    return _of_trials(problem, model, at, GROUP, lambda trials: group_terms(trials, GROUP)[1])
+
+
+def noise(problem: Problem, at: Any) -> Draw:
+    """The squared error of the truth itself, on fresh responses."""
+    points = problem.test_inputs(at)
+
+    def batch(rng: Generator, n: int) -> Vector:
+        x = sampling.random_rows(points, rng, n, 1) if isinstance(points, Design) else points[None]
+        errors = problem.sd(x) * sampling.unit_errors(problem.noise, rng, (n, x.shape[1]))
+        return (errors**2).mean(axis=1)
+
+    return in_batches(batch, 1024)
+
+
+def error(problem: Problem, model: Any, at: Any) -> Draw:
+    """The squared error of one fit on fresh test responses."""
+    return _of_trials(problem, model, at, 1, lambda t: ((t.noise - t.miss) ** 2).mean(axis=0))
+
+
+def training_error(problem: Problem, model: Any) -> Draw:
+    """The mean squared residual of one fit."""
+    return _in_sample(problem, model, 1, lambda rng, x, y, fitted: _mean_square(y - fitted))
+
+
+def in_sample_error(problem: Problem, model: Any) -> Draw:
+    """The error of one fit on fresh responses at its own inputs: what Cp estimates."""
+
+    def fresh_error(rng: Generator, x: Array, y: Array, fitted: Array) -> Vector:
+        return _mean_square(sampling.responses(problem, x, rng, y.shape[2]) - fitted)
+
+    return _in_sample(problem, model, 1, fresh_error)
+
+
+def optimism(problem: Problem, model: Any) -> Draw:
+    """The in-sample error less the training error, with two responses testing each other's fit."""
+
+    def gap(rng: Generator, x: Array, y: Array, fitted: Array) -> Vector:
+        others = y.reshape(*y.shape[:2], -1, 2)[..., ::-1].reshape(y.shape)
+        return (_mean_square(others - fitted) - _mean_square(y - fitted)).reshape(-1, 2).mean(1)
+
+    return _in_sample(problem, model, 2, gap)
+
+
+def degrees_of_freedom(problem: Problem, model: Any) -> Draw:
+    """Σ Cov(ŷᵢ, yᵢ)/σᵢ², from two responses at the same inputs."""
+
+    def covariance(rng: Generator, x: Array, y: Array, fitted: Array) -> Vector:
+        if not (sd := problem.sd(x)[..., None]).all():
+            raise ValueError("Degrees of freedom by covariance need noise at every row; sd is 0.")
+        products = (y[..., ::2] - y[..., 1::2]) * (fitted[..., ::2] - fitted[..., 1::2])
+        return by_fit(products / (2 * sd**2)).sum(axis=0)
+
+    return _in_sample(problem, model, 2, covariance)
+
+
+def leave_one_out(problem: Problem, model: Model) -> Draw:
+    """The leave-one-out error of one training set, by n real refits."""
+    simulation = Simulation(problem, _built_in(model))
+
+    def batch(rng: Generator, sets: int) -> Vector:
+        x, y = simulation.training_sets(rng, sets)
+        return _mean_square(leave_one_out_residuals(model, x, y))
+
+    return in_batches(batch, 16 * simulation.batch_size())
+
+
+def coefficients(problem: Problem, model: Basis | LeastSquares | Ridge) -> Draw:
+    """The coefficients of one fit in the textbook's basis, intercept first: (n, coefficients)."""
+    simulation = Simulation(problem, model)
+    require_measurable(problem, model, simulation.rows)
+
+    def batch(rng: Generator, sets: int) -> Matrix:
+        return by_fit(fitted_coefficients(model, *simulation.training_sets(rng, sets))).T
+
+    return in_batches(batch, simulation.batch_size())
+
+
+def fitted_coefficients(model: Basis | LeastSquares | Ridge, x: Array, y: Array) -> Array:
+    """(sets, coefficients, responses) for stacks of inputs and responses."""
+    if not isinstance(model, Basis | LeastSquares | Ridge):
+        raise TypeError(f"{model!r} has no coefficients; least squares and ridge do.")
+    require_shape(model, *x.shape[1:])
+    fits = RidgeFits(model, x) if isinstance(model, Ridge) else TextbookFits(model, x)
+    return fits.coefficients(y)
+
+
+def leave_one_out_residuals(model: Model, x: Array, y: Array) -> Array:
+    """Each response less its prediction by a fit to the other rows; shaped as ``y``."""
+    residuals = y.copy()
+    for row in range(x.shape[1]):
+        other_x, other_y = np.delete(x, row, axis=1), np.delete(y, row, axis=1)
+        residuals[:, [row]] -= fit_each(model, other_x, other_y, x[:, [row]])
+    return residuals
+
+
+def hat_trace(model: Model, x: Any) -> float:
+    """The trace of the smoother matrix, found by fitting a unit response at each row in turn."""
+    rows = inputs.as_matrix(inputs.features("x", x))[None]
+    fits, n = prepare(_built_in(model), rows), rows.shape[1]
+    total = 0.0
+    for start in range(0, n, 256):
+        units = np.eye(n, min(256, n - start), -start)[None]
+        total += np.trace(fits.predict(units, rows[:, start : start + 256])[0])
+    return float(total)
+
+
+def group_terms(trials: Trials, size: int) -> Matrix:
+    """bias², variance, noise and error of each group of fits, averaged over the points."""
+    miss, fresh = (part.reshape(len(part), -1, size) for part in (trials.miss, trials.noise))
+    mean = miss.mean(axis=2)
+    spread = ((miss - mean[..., None]) ** 2).sum(axis=2) / (size - 1)
+    losses = [(part**2).mean(axis=2) for part in (fresh, fresh - miss)]
+    return np.mean([mean**2 - spread / size, spread, *losses], axis=1)
+
+
+def in_batches(batch: Draw, most: int) -> Draw:
+    """The same draws, made at most ``most`` at a time so that memory stays flat."""
+    return lambda rng, n: np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
+
+
+def _of_trials(
+    problem: Problem, model: Any, at: Any, size: int, measure: Callable[[Trials], Array]
+) -> Draw:
+    simulation, points = Simulation(problem, model), problem.test_inputs(at)
+    require_measurable(problem, model, simulation.rows)
+    return in_batches(
+        lambda rng, groups: measure(simulation.trials(rng, groups, size, points)),
+        simulation.batch_size(points) // size,
+    )
+
+
+def _in_sample(
+    problem: Problem,
+    model: Any,
+    responses: int,
+    measure: Callable[[Generator, Array, Array, Array], Vector],
+) -> Draw:
+    simulation = Simulation(problem, model)
+
+    def batch(rng: Generator, sets: int) -> Vector:
+        x, y = simulation.training_sets(rng, sets, responses)
+        return measure(rng, x, y, simulation.predict(rng, x, y, x))
+
+    return in_batches(batch, simulation.batch_size())
+
+
+def _mean_square(errors: Array) -> Vector:
+    return np.einsum("snr,snr->sr", errors, errors).ravel() / errors.shape[1]
+
+
+def _built_in(model: Any) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(f"This simulation takes a built-in model, not {model!r}.")
+    return model

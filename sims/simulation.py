@@ -1,0 +1,120 @@
+"""A problem and a model, run a batch of training sets at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from bothways.runner import chunk_sizes
+from bothways.sims import sampling
+from bothways.sims.estimators import Refitter
+from bothways.sims.fitting import WORK_CELLS, fit_each, prepare
+from bothways.spec import FixedDesign, Model, Problem, RandomDesign, inputs, is_smoother
+from bothways.spec.inputs import Array, Matrix, as_matrix
+
+BATCH_CELLS = 2**16
+"""A batch of about this many values stays in the processor's cache."""
+
+TEST_POINTS = 32
+"""Fresh test inputs for each group of fits, where they come from a random design."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """What fits did at test inputs; both are (points, fits).
+
+    ``miss`` is the prediction less the truth; ``noise`` is the error of a fresh test response.
+    """
+
+    miss: Matrix
+    noise: Matrix
+
+
+class Simulation:
+    """Draws training sets and fits them. The draws do not depend on the model.
+
+    ``rows`` fits on that many leading rows of each set, so that sizes share their draws too.
+    """
+
+    def __init__(self, problem: Problem, model: Any, rows: int | None = None) -> None:
+        sampling.require_problem(problem)
+        design = problem.design
+        self.problem, self.model = problem, model
+        self.rows = inputs.whole(
+            "train_size", design.n if rows is None else rows, least=1, most=design.n
+        )
+        self.fixed = isinstance(design, FixedDesign)
+        self.refitter = None if isinstance(model, Model) else Refitter(model)
+        self.fits = None
+        if isinstance(design, FixedDesign) and isinstance(model, Model):
+            self.fits = prepare(model, as_matrix(design.x)[None, : self.rows])
+
+    def batch_size(self, at: Matrix | RandomDesign | None = None) -> int:
+        """How many training sets to draw at once."""
+        design = self.problem.design
+        cells = design.n * (1 if self.fixed else design.p)
+        if at is not None:
+            cells += len(at) if isinstance(at, np.ndarray) else TEST_POINTS * design.p
+        return max(BATCH_CELLS // cells, min(128, WORK_CELLS // cells), 1)
+
+    def training_sets(self, rng: Generator, sets: int, responses: int = 1) -> tuple[Array, Array]:
+        """Inputs (sets, n, p) and responses (sets, n, responses).
+
+        A fixed design gives one stack of inputs with all the responses: (1, n, sets × responses).
+        """
+        x = sampling.training_inputs(self.problem.design, rng, sets)
+        y = sampling.responses(self.problem, x, rng, responses * (sets if self.fixed else 1))
+        return x[:, : self.rows], y[:, : self.rows]
+
+    def predict(self, rng: Generator, x: Array, y: Array, at: Array) -> Array:
+        """Fit every response and predict at ``at``: (sets, points, responses)."""
+        # Drawn for every model, so that later draws are the same for all.
+        seed = rng.integers(2**63)
+        if self.refitter is not None:
+            return self._refit_each(self.refitter, np.random.default_rng(seed), x, y, at)
+        return fit_each(self.model, x, y, at) if self.fits is None else self.fits.predict(y, at)
+
+    def trials(self, rng: Generator, groups: int, size: int, at: Matrix | RandomDesign) -> Trials:
+        """``groups`` runs of ``size`` fits. Those of a run share any random test inputs."""
+        parts = [
+            self._trials(rng, count, size, at)
+            for count in chunk_sizes(groups, self.batch_size(at) // size)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        return Trials(np.hstack([p.miss for p in parts]), np.hstack([p.noise for p in parts]))
+
+    def _trials(self, rng: Generator, groups: int, size: int, at: Matrix | RandomDesign) -> Trials:
+        x, y = self.training_sets(rng, groups * size)
+        if isinstance(at, np.ndarray):
+            points = at[None]
+        else:
+            points = sampling.random_rows(at, rng, groups, TEST_POINTS)
+            if self.fixed:
+                y = y.reshape(-1, groups, size).swapaxes(0, 1)
+            else:
+                points = points.repeat(size, axis=0)
+        miss = self.predict(rng, x, y, points)
+        miss -= self.problem.mean(points)[..., None]
+        noise = sampling.unit_errors(self.problem.noise, rng, miss.shape)
+        noise *= self.problem.sd(points)[..., None]
+        return Trials(by_fit(miss), by_fit(noise))
+
+    def _refit_each(
+        self, refitter: Refitter, rng: Generator, x: Array, y: Array, at: Array
+    ) -> Array:
+        # A user's smoother sees x as its weights() does; scikit-learn always wants columns.
+        shape = self.problem.design.shape[1:] if is_smoother(self.model) else x.shape[2:]
+        predictions = np.empty((len(y), at.shape[1], y.shape[2]))
+        for stack, column in np.ndindex(len(y), y.shape[2]):
+            rows, points = (part[stack % len(part)].reshape(-1, *shape) for part in (x, at))
+            predictions[stack, :, column] = refitter.fit_predict(
+                rows, y[stack, :, column], points, rng
+            )
+        return predictions
+
+
+def by_fit(values: Array) -> Matrix:
+    """(sets, points, responses) as (points, fits), with the fits of a set side by side."""
+    return values.swapaxes(0, 1).reshape(values.shape[1], -1)
