@@ -2,6 +2,7 @@
 
 from bothways.agreement.identities import check_identity
 from bothways.agreement.identities import check_identity as identity
+from bothways.agreement.planning import Plan, plan_draws
 from bothways.agreement.quantities import (
     covariance_draws,
     difference_draws,
@@ -16,11 +17,13 @@ __all__ = [
     "FALSE_REFUTATION",
     "FALSE_VERIFICATION",
     "Draw",
+    "Plan",
     "check",
     "check_identity",
     "covariance_draws",
     "difference_draws",
     "identity",
     "one_at_a_time",
+    "plan_draws",
     "variance_draws",
 ]

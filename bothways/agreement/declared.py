@@ -67,7 +67,7 @@ class DeclaredRange(Rule):
     def draws_for(
         self, distance: Vector, variance: Vector, kurtosis: Vector, risk: float, miss: float
     ) -> Vector:
-        log, stray = math.log(4 / self.level(risk)), -math.log(2 * miss)
+        log, stray = math.log(4 / self.level(risk)), -math.log(miss)
         # Solve distance = a / √n + b / n: the bound's half-width plus the mean's own straying.
         a = np.sqrt(2 * variance * log) + np.sqrt(2 * variance * stray)
         b = (self.high - self.low) * (7 * log + stray) / 3
@@ -149,7 +149,7 @@ class DeclaredVariance(Rule):
     def draws_for(
         self, distance: Vector, variance: Vector, kurtosis: Vector, risk: float, miss: float
     ) -> Vector:
-        reach = math.sqrt(2 * math.log(2 / risk)) + math.sqrt(-2 * math.log(2 * miss))
+        reach = math.sqrt(2 * math.log(2 / risk)) + math.sqrt(-2 * math.log(miss))
         # Draws made for earlier looks carry larger weights than is best for a later one.
         early = 1 + np.log2(np.maximum(self.claim.margin / self.claim.unit / distance, 1))
         return 1.1 * early * reach**2 * (self.variance / distance**2 + 1)

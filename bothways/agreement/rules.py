@@ -18,6 +18,8 @@ FALSE_VERIFICATION = 1e-3
 FALSE_REFUTATION = 1e-9
 """The most often that a right formula is refuted."""
 
+DRAWS_LIMIT = 2**36
+
 GUARD = 400
 """The fewest effective draws on which the default interval is trusted."""
 
@@ -66,9 +68,9 @@ class Asymptotic(Rule):
     def draws_for(
         self, distance: Vector, variance: Vector, kurtosis: Vector, risk: float, miss: float
     ) -> Vector:
-        reach = -ndtri(self.level(risk)) - ndtri(miss)
+        reach = -ndtri(self.level(risk)) - ndtri(miss / 2)
         # The sample kurtosis is itself noisy, so a sure pass of the guard takes a multiple.
-        guard = GUARD * kurtosis * (1 - ndtri(miss) / 2)
+        guard = GUARD * kurtosis * (1 + max(-ndtri(miss), 0) / 2)
         return np.maximum(reach**2 * variance / distance**2, guard)
 
 

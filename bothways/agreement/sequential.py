@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bothways.agreement import verdicts
+from bothways.agreement import budgets, verdicts
 from bothways.agreement.claims import Claim, Mask
 from bothways.agreement.declared import DeclaredRange, DeclaredVariance
 from bothways.agreement.rules import (
+    DRAWS_LIMIT,
     FALSE_REFUTATION,
     FALSE_VERIFICATION,
     Asymptotic,
@@ -20,7 +21,6 @@ from bothways.spec import inputs
 
 MIN_DRAWS = 2**14
 MAX_DRAWS = 2**24
-DRAWS_LIMIT = 2**34
 
 
 def check(
@@ -37,7 +37,7 @@ def check(
     max_variance: ArrayLike | None = None,
     jobs: int | None = None,
     label: str | None = None,
-) -> Check:
+) -> verdicts.StatisticalCheck:
     """Judge whether the mean of ``draw(rng, n)`` is within atol + rtol·|expected| of ``expected``.
 
     ``draw`` returns n independent draws, shaped (n,) or, for several quantities, (n, d).
@@ -62,17 +62,19 @@ def check(
     undecided = np.ones(claim.size, dtype=bool)
     for look in rule.looks:
         sample.extend(look)
-        refuting = np.flatnonzero(_refutes(sample, fresh, undecided))
-        refuted |= verdicts.refuted(sample, refuting)
-        undecided[refuting] = False
+        if refuting := np.flatnonzero(_refutes(sample, fresh, undecided)).tolist():
+            refuted |= verdicts.refuted(sample, refuting)
+            undecided[refuting] = False
         # Verified is judged anew at each look, so a late rare event can still withdraw it.
-        wanting = undecided & ~claim.holds(sample.interval(FALSE_VERIFICATION))
+        interval = sample.interval(FALSE_VERIFICATION)
+        wanting = undecided & ~claim.holds(interval)
         if refuted:
             # The verdict is known; the others get only the draws that right formulas would need.
-            wanting &= (sample.moments.sum2 > 0) & (look < verdicts.budget(sample))
+            needed = budgets.budget(sample)
+            wanting &= (look < needed) & (needed <= max_draws)
         if not wanting.any() or not (sample.used_rng or sample.moments.sum2.any()):
             break
-    return verdicts.final(sample, refuted)
+    return verdicts.final(sample, interval, refuted)
 
 
 def rule_for(

@@ -21,7 +21,11 @@ def likely_slip(expected: float, found: float, error: float) -> str:
     }
     if expected < 0:
         candidates = {name: value for name, value in candidates.items() if "variance" not in name}
-    slips = [name for name, value in candidates.items() if abs(value - found) <= error]
+    slips = [
+        name
+        for name, value in candidates.items()
+        if abs(value - found) <= error < abs(value - expected)
+    ]
     if sizes := _sample_sizes((found - error) / expected, (found + error) / expected):
         slips.append(f"n and n − 1 mixed up, with n {sizes}")
     return f"{ratio} That fits {', or '.join(slips)}." if slips else ratio

@@ -1,15 +1,16 @@
 """From a sample's totals to a ``Check``: the estimate, the interval, and the reason in words."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bothways.agreement import budgets
 from bothways.agreement.claims import Interval, label
 from bothways.agreement.rules import (
+    DRAWS_LIMIT,
     FALSE_REFUTATION,
-    FALSE_VERIFICATION,
     GUARD,
     Asymptotic,
     effective_draws,
@@ -18,32 +19,38 @@ from bothways.agreement.sampling import Sample
 from bothways.agreement.slips import likely_slip
 from bothways.results import Check, Estimate, Verdict
 from bothways.results.display import rounded
-from bothways.spec.inputs import Vector
 
 LISTED = 5
 """How many failed quantities a joint reason spells out."""
 
 
-def refuted(sample: Sample, indices: Iterable[int]) -> dict[int, Check]:
+@dataclass(frozen=True, repr=False, eq=False)
+class StatisticalCheck(Check):
+    """A check by simulation.
+
+    ``false_failure`` estimates the chance that a right formula with such draws is not verified.
+    """
+
+    false_failure: float = FALSE_REFUTATION
+
+
+def refuted(sample: Sample, indices: Sequence[int]) -> dict[int, Check]:
     """The checks of the quantities that this look refutes."""
+    estimate = _estimate(sample)
+    interval = sample.interval(FALSE_REFUTATION / sample.rule.claim.size)
     checks = {}
-    if indices := list(indices):
-        estimate = _estimate(sample)
-        interval = sample.interval(FALSE_REFUTATION / sample.rule.claim.size)
     for index in indices:
         part = _part(sample, index, Verdict.REFUTED, estimate, interval)
-        slip = likely_slip(part.expected, part.estimate.value, 4 * part.estimate.se)
-        reason = f"{_finding(sample, index, part, 'but')} A fresh stream confirmed it. {slip}"
-        checks[int(index)] = replace(part, reason=reason.strip())
+        reason = f"{_finding(sample, index, part)} A fresh stream confirmed it. {_slip(part)}"
+        checks[index] = replace(part, reason=reason.strip())
     return checks
 
 
-def final(sample: Sample, refuted: dict[int, Check]) -> Check:
-    """The whole check, from the last look and the refutations on the way to it."""
+def final(sample: Sample, interval: Interval, refuted: dict[int, Check]) -> StatisticalCheck:
+    """The whole check, from the last look's interval and the refutations on the way to it."""
     claim, estimate = sample.rule.claim, _estimate(sample)
-    interval = sample.interval(FALSE_VERIFICATION)
     verified = claim.holds(interval)
-    settling = None if verified.all() else _settling(sample)
+    settling = None if verified.all() else budgets.settling(sample)
     parts = []
     for index in range(claim.size):
         verdict = Verdict.VERIFIED if verified[index] else Verdict.INCONCLUSIVE
@@ -52,12 +59,12 @@ def final(sample: Sample, refuted: dict[int, Check]) -> Check:
             why = _proviso(sample)
         else:
             why = _obstacle(sample, index, part, settling[index])
-        reason = f"{_finding(sample, index, part, 'and')} {why}"
+        reason = f"{_finding(sample, index, part)} {why}"
         parts.append(refuted.get(index, replace(part, reason=reason)))
     whole = joined(parts, claim.shape, _proviso(sample))
-    if sample.used_rng:
-        return whole
-    return replace(whole, reason=f"{whole.reason} The draws took nothing from rng.")
+    if not sample.used_rng and sample.moments.sum2.any():
+        whole = replace(whole, reason=f"{whole.reason} No seed replays this, as draw ignores rng.")
+    return StatisticalCheck(**vars(whole), false_failure=budgets.false_failure(sample))
 
 
 def joined(parts: Sequence[Check], shape: tuple[int, ...], proviso: str = "") -> Check:
@@ -93,33 +100,6 @@ def joined(parts: Sequence[Check], shape: tuple[int, ...], proviso: str = "") ->
     )
 
 
-def budget(sample: Sample) -> Vector:
-    """Draws that leave a right formula inconclusive about as rarely as it is refuted."""
-    claim = sample.rule.claim
-    return _draws_for(sample, claim.margin / claim.unit, FALSE_VERIFICATION, FALSE_REFUTATION)
-
-
-def _draws_for(sample: Sample, distance: Vector, risk: float, miss: float) -> Vector:
-    kurtosis = sample.count / np.maximum(effective_draws(sample.moments), 1)
-    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        return sample.rule.draws_for(distance, sample.moments.variance, kurtosis, risk, miss)
-
-
-def _settling(sample: Sample) -> Vector:
-    """Draws that would settle each quantity, by how far it is from the tolerance's edge.
-
-    While the draws are compatible with the formula, this is the budget of a right formula.
-    """
-    claim, mean, se = sample.rule.claim, sample.moments.mean, sample.moments.se
-    centre = np.where(claim.squared, np.sqrt(np.abs(claim.expected)), claim.expected) / claim.unit
-    gap = np.abs(np.where(claim.squared, np.abs(mean), mean) - centre)
-    beyond = gap - claim.margin / claim.unit
-    distance = np.maximum(np.abs(beyond), se / 2)
-    to_verify = _draws_for(sample, distance, FALSE_VERIFICATION, 0.01)
-    to_refute = _draws_for(sample, distance, FALSE_REFUTATION / claim.size, 0.01)
-    return np.where(gap <= 3 * se, budget(sample), np.where(beyond > 0, to_refute, to_verify))
-
-
 def _estimate(sample: Sample) -> Estimate:
     claim, moments = sample.rule.claim, sample.moments
     plain = Estimate.student(moments.mean, moments.se, sample.count - 1)
@@ -141,7 +121,8 @@ def _part(
     return Check(verdict, "", expected, tolerance, estimate[index], low, high, sample.count)
 
 
-def _finding(sample: Sample, index: int, part: Check, link: str) -> str:
+def _finding(sample: Sample, index: int, part: Check) -> str:
+    link = "but" if part.verdict is Verdict.REFUTED else "and"
     value, low, high = (
         rounded(number, part.estimate.se) for number in (part.estimate.value, part.low, part.high)
     )
@@ -152,6 +133,10 @@ def _finding(sample: Sample, index: int, part: Check, link: str) -> str:
         f"{part.tolerance:.3g}, {link} {part.draws:,} draws put "
         f"{subject} at {value} [{low}, {high}]."
     )
+
+
+def _slip(part: Check) -> str:
+    return likely_slip(part.expected, part.estimate.value, 4 * part.estimate.se)
 
 
 def _proviso(sample: Sample) -> str:
@@ -170,21 +155,20 @@ def _obstacle(sample: Sample, index: int, part: Check, settling: float) -> str:
         )
     if sample.count < sample.rule.looks[-1]:
         return "The draws stopped early, because another quantity was refuted."
-    needed = max(2 * sample.count, min(settling, 2.0**99))
-    remedy = f"max_draws=2**{math.ceil(math.log2(needed))}"
+    power = math.ceil(math.log2(max(2 * sample.count, min(settling, 1e300))))
+    remedy = f"max_draws=2**{power}" + (", which is past the limit," * (2**power > DRAWS_LIMIT))
     if isinstance(sample.rule, Asymptotic) and effective < GUARD:
         return (
-            f"About {effective:.0f} draws carry the variance, and the interval needs {GUARD}. If "
-            f"the draws have a fourth moment, {remedy} may settle it; if not, no budget is sure "
-            "to, so declare bounds or max_variance."
+            f"The variance rests on about {effective:.0f} of the draws, and the interval needs "
+            f"{GUARD}. If they have a fourth moment, {remedy} may settle it; if not, no budget is "
+            "sure to, so declare bounds or max_variance."
         )
     if abs(part.estimate.value - part.expected) <= 3 * part.estimate.se:
         return (
-            f"The draws are too noisy for this tolerance: {remedy} should settle it, as would a "
+            f"The draws are too few for this tolerance: {remedy} should settle it, as would a "
             "wider tolerance."
         )
     return (
-        "The mean differs from the formula, and is too near the edge of the tolerance to tell on "
-        f"which side: {remedy} may settle it. "
-        f"{likely_slip(part.expected, part.estimate.value, 4 * part.estimate.se)}"
+        "The mean differs from the formula, but these draws cannot tell whether by more than the "
+        f"tolerance: {remedy} may settle it. {_slip(part)}"
     ).strip()

@@ -1,0 +1,10 @@
+from .assertions import Inconclusive as Inconclusive
+from .assertions import Refuted as Refuted
+from .assertions import assert_agrees as assert_agrees
+from .assertions import assert_covariance as assert_covariance
+from .assertions import assert_identity as assert_identity
+from .assertions import assert_probability as assert_probability
+from .assertions import assert_same_mean as assert_same_mean
+from .assertions import assert_squared_bias as assert_squared_bias
+from .assertions import assert_variance as assert_variance
+from .assertions import one_at_a_time as one_at_a_time

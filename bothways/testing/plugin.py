@@ -1,0 +1,138 @@
+"""The pytest plugin: seeds, the closing summary and the report.
+
+Pytest loads it in every suite, so it imports nothing heavy and says nothing until a check runs.
+"""
+
+import argparse
+import secrets
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from bothways.testing import ledger, summary
+from bothways.testing.ledger import Entry, Ledger
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("bothways", "formulas checked against simulation")
+    group.addoption(
+        "--bothways-seed",
+        type=_seed,
+        metavar="N|random",
+        help=f"the seed from which each check derives its own (default: {ledger.DEFAULT_SEED})",
+    )
+    group.addoption(
+        "--bothways-report", type=Path, metavar="DIR", help="write a report of the checks to DIR"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Run(config), "bothways-run")
+
+
+def _seed(text: str) -> int:
+    if text == "random":
+        return secrets.randbelow(10**9)
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a whole number from 0 up, or random, not {text!r}")
+    return int(text)
+
+
+class Run:
+    """One pytest run. Outcomes ride on test reports, which is how they leave an xdist worker."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.worker = getattr(config, "workerinput", None)
+        seed = self.worker["bothways_seed"] if self.worker else config.getoption("bothways_seed")
+        folder = config.getoption("bothways_report")
+        self.out: Path | None = folder and config.invocation_params.dir / folder
+        self.ledger = Ledger(ledger.DEFAULT_SEED if seed is None else seed, self.out is not None)
+        self.outcomes: dict[str, list[Entry]] = {}
+        self.closing: list[str] = []
+        if self.out and not self.worker:
+            from bothways import reports
+
+            try:
+                reports.prepare(self.out)
+            except (OSError, ValueError) as error:
+                raise pytest.UsageError(f"--bothways-report: {error}") from error
+        ledger.runs.append(self.ledger)
+        config.add_cleanup(lambda: ledger.runs.remove(self.ledger))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["bothways_seed"] = self.ledger.seed
+
+    def pytest_report_header(self) -> list[str]:
+        given = self.config.getoption("bothways_seed") is not None
+        return [f"bothways: --bothways-seed={self.ledger.seed}"] if given else []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        # The node id would not do: it changes with the root directory and with xdist's groups.
+        classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+        return (yield from self._named("::".join([item.path.name, *classes, item.name])))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        # A shared fixture must not take its seed from whichever test first asks for it.
+        shared = request.scope != "function"
+        return (yield from self._named(str(request.fixturename) if shared else self.ledger.test))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        entries, self.ledger.entries = self.ledger.entries, []
+        if entries:
+            vars(report)["bothways"] = entries
+            if report.failed and "DeadlineExceeded" in report.longreprtext:
+                advice = "A check takes as long as its draws do. Use @settings(deadline=None)."
+                report.sections.append(("bothways", advice))
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for entry in getattr(report, "bothways", ()):
+            # A test that got over its failed check wanted it to fail, on any seed.
+            if entry["verdict"] != "verified" and not report.failed:
+                entry = {**entry, "false_failure": 0.0}
+            self.outcomes.setdefault(report.nodeid, []).append(entry)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self.worker:
+            return
+        if self.outcomes:
+            self.closing = summary.lines(self.outcomes, self.ledger.seed)
+        if self.out is None:
+            return
+        if not self.outcomes or exitstatus == pytest.ExitCode.INTERRUPTED:
+            why = "the run was interrupted" if self.outcomes else "no check ran"
+            self.closing.append(f"No report was written, as {why}.")
+            return
+        from bothways import reports
+
+        arguments = [str(argument) for argument in self.config.invocation_params.args]
+        try:
+            reports.write(summary.results(self.outcomes, self.ledger.seed, arguments), self.out)
+        except (OSError, ValueError) as error:
+            self.closing.append(f"The report could not be written: {error}")
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        else:
+            self.closing.append(f"Report: {self.out / 'index.html'}")
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.closing:
+            terminalreporter.section("bothways")
+            for line in self.closing:
+                terminalreporter.line(line)
+
+    def _named(self, test: str) -> Generator[None, object, object]:
+        outer, self.ledger.test = self.ledger.test, test
+        try:
+            return (yield)
+        finally:
+            self.ledger.test = outer
