@@ -42,16 +42,25 @@ class Refitter:
         self.name = type(estimator).__name__
         with failure_of(self.name, "be copied"):
             self.template = clone(estimator, safe=False)
-        self._unseeded = _unseeded_parts(self.template)
+        parts = _parts(self.template)
+        self._unseeded = [p for p in parts if isinstance(vars(p).get("random_state", 0), _UNFIXED)]
+        # A search fits on after an invalid candidate, so one success vouches for nothing.
+        self._searches = any("error_score" in vars(part) for part in parts)
+        self._validated = False
 
     def fit(self, x: Any, y: Any, rng: np.random.Generator) -> Any:
         """A new fitted copy."""
+        from sklearn import config_context
+
         fresh, unseeded = copy.deepcopy((self.template, self._unseeded))
         for part in unseeded:
-            vars(part)["random_state"] = int(rng.integers(2**31))
-        with failure_of(self.name, f"fit {len(y):,} rows"):
+            vars(part)["random_state"] = _random_state(fresh, rng)
+        # Checking the same parameters again would take a sixth of a small fit.
+        checks = config_context(skip_parameter_validation=self._validated or None)
+        with checks, failure_of(self.name, f"fit {len(y):,} rows"):
             # Some estimators work in place, and the caller may use these arrays again.
             fresh.fit(x.copy(), y.copy())
+        self._validated = not self._searches
         return fresh
 
     def fit_predict(self, x: Any, y: Any, at: Any, rng: np.random.Generator) -> Vector:
@@ -112,8 +121,16 @@ def failure_of(name: str, task: str) -> Iterator[None]:
         raise ValueError(f"{name} failed to {task}. {type(error).__name__}: {error}") from error
 
 
-def _unseeded_parts(estimator: Any) -> list[Any]:
-    """The objects within ``estimator`` whose ``random_state`` is not fixed.
+def _random_state(estimator: Any, rng: np.random.Generator) -> int | np.random.RandomState:
+    seed = int(rng.integers(2**31))
+    if type(estimator).__module__.startswith("sklearn.tree."):
+        # Expanding an integer into a Mersenne Twister takes half as long as growing a small tree.
+        return np.random.RandomState(np.random.PCG64(seed))
+    return seed
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """Every object with attributes within ``estimator``, itself included.
 
     ``get_params`` would miss a shuffling splitter, and the estimators in a search's grid.
     """
@@ -129,7 +146,6 @@ def _unseeded_parts(estimator: Any) -> list[Any]:
         elif isinstance(part, dict):
             pending += part.values()
         elif attributes := getattr(part, "__dict__", None):
-            if isinstance(attributes.get("random_state", 0), _UNFIXED):
-                found.append(part)
+            found.append(part)
             pending += attributes.values()
     return found

@@ -22,9 +22,11 @@ def builtin_terms(model: Model, data: Observations, rings: Rings) -> Matrix:
     predicted = np.empty((rounds, BLOCKS, rows))
     for size in np.unique(rings.sizes):
         which, fits = np.nonzero(rings.sizes == size)
-        predicted[which, fits] = fitter.predict(rings.training_rows(which, fits), None)
-    a, b = predicted[np.arange(rounds)[:, None], rings.predictors, rings.order]
-    return _terms(data.y[rings.order], a, b, "squared")
+        predicted[which, fits] = fitter.predict(rings.training_sets(which, fits), None)
+    # One flat index is several times faster than three broadcast ones.
+    first_fit = rings.order + np.arange(rounds)[:, None] * (BLOCKS * rows)
+    a, b = (predicted.take(first_fit + fits * rows) for fits in rings.predictors)
+    return _terms(data.y.take(rings.order), a, b, "squared")
 
 
 def estimator_terms(
@@ -35,7 +37,7 @@ def estimator_terms(
     pairs = np.empty((2, *y.shape), dtype=y.dtype)
     members = np.zeros((len(y), 2 if has_members(refitter.template) else 0))
     for which, fit in np.ndindex(rings.sizes.shape):
-        train = rings.training_rows(which, fit)
+        train = rings.training_set(which, fit)
         fitted = refitter.fit(data.features(train), data.y[train], rng)
         sides, places = np.nonzero(rings.predictors[:, which] == fit)
         at = data.features(rings.order[which, places])
@@ -51,7 +53,10 @@ def _terms(y: NDArray[Any], a: NDArray[Any], b: NDArray[Any], loss: Loss) -> Mat
     """bias² + noise, variance and error, each the mean along a row of the (rounds, n) inputs."""
 
     def mean_loss(u: NDArray[Any], v: NDArray[Any]) -> NDArray[Any]:
-        return np.mean((u - v) ** 2 if loss == "squared" else u != v, axis=1)
+        if loss == "zero-one":
+            return np.mean(u != v, axis=1)
+        gap = u - v
+        return np.vecdot(gap, gap) / gap.shape[1]
 
     error = (mean_loss(y, a) + mean_loss(y, b)) / 2
     variance = mean_loss(a, b) / 2

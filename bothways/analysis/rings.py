@@ -60,9 +60,14 @@ class Rings:
         sizes = before[:, edges[:-1] + train] - starts
         return cls(order, np.take_along_axis(predictors, owners[None], axis=2), starts, sizes)
 
-    def training_rows(self, rounds: Indices | int, fits: Indices | int) -> Indices:
-        """The rows (..., size) of these training sets, which must all be of one size."""
-        size = self.sizes[rounds, fits].flat[0]
+    def training_set(self, which: int, fit: int) -> Indices:
+        """The rows of one training set, in round ``which``."""
+        start = self.starts[which, fit]
+        return self.order[which].take(np.arange(start, start + self.sizes[which, fit]), mode="wrap")
+
+    def training_sets(self, rounds: Indices, fits: Indices) -> Indices:
+        """The rows (sets, size) of several training sets, which must all be of one size."""
+        size = self.sizes[rounds[0], fits[0]]
         twice_round = np.tile(self.order, 2)
         windows = np.lib.stride_tricks.sliding_window_view(twice_round, size, axis=1)
         return windows[rounds, self.starts[rounds, fits]]
