@@ -1,0 +1,172 @@
+"""One model fitted to given data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bothways.results.display import Tabular, frame
+from bothways.spec import Step, UndeterminedFit, inputs
+from bothways.spec.inputs import Vector
+from bothways.theory.bases import basis_of
+from bothways.theory.coefficients import with_coefficients
+from bothways.theory.extended import column_norms
+from bothways.theory.models import smoother_of
+from bothways.theory.regression import Regression
+from bothways.theory.smoother import Predictor, Smoother
+from bothways.theory.smoothing_splines import SplineSmoother
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bothways.results.sections import Panel
+
+MAX_DRAWN_ROWS = 2000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Tabular):
+    """What ``fit`` returns. ``columns`` has the names of a data frame's columns."""
+
+    _smoother: Smoother
+    y: Vector
+    columns: tuple[str, ...] | None
+
+    @property
+    def model(self) -> Any:
+        return self._smoother.model
+
+    def predict(self, x: Any) -> Vector:
+        """One prediction per point. A data frame must have the columns of the one fitted."""
+        if self.columns and (given := _column_names(x)) and given != self.columns:
+            raise ValueError(
+                f"x has the columns {list(given)}, but the fit was made on {list(self.columns)}; "
+                "pass those, in that order."
+            )
+        return self._predictor(inputs.points("x", x, self._smoother.x.shape[1]))[:, 0]
+
+    @property
+    def df(self) -> float:
+        """The trace of the smoother matrix, intercept included."""
+        return self._smoother.df
+
+    @cached_property
+    def residuals(self) -> Vector:
+        return self._smoother.residuals(self.y[:, None])[:, 0]
+
+    @property
+    def train_mse(self) -> float:
+        return float(np.mean(self.residuals**2))
+
+    @property
+    def residual_sd(self) -> float:
+        """√(RSS / (n − df))."""
+        if self._smoother.residual_df <= 0:
+            raise UndeterminedFit(
+                f"{self.model!r} uses all {len(self.y):,} degrees of freedom, which leaves none to "
+                "estimate the noise or standard errors; add rows, or choose a smaller model."
+            )
+        norm = column_norms(self.residuals[:, None])[0]
+        return float(norm / np.sqrt(self._smoother.residual_df))
+
+    @cached_property
+    def coef(self) -> Vector:
+        """In the textbook's basis, intercept first; of smallest norm if columns are redundant."""
+        return with_coefficients(self._smoother).coef(self.y)
+
+    @cached_property
+    def coef_se(self) -> Vector:
+        """The sd of each ``coef`` under white noise of sd ``residual_sd``. It ignores bias."""
+        return self.residual_sd * column_norms(with_coefficients(self._smoother).coef_loadings.T)
+
+    @property
+    def coef_names(self) -> list[str]:
+        names = with_coefficients(self._smoother).coef_names()
+        if self.columns and basis_of(self.model) is None:
+            names[-len(self.columns) :] = self.columns
+        return names
+
+    @property
+    def knots(self) -> Vector:
+        """Where a basis model's knots fell; a natural spline's include its two ends."""
+        if not isinstance(self._smoother, Regression):
+            raise TypeError(f"{self.model!r} has no knots; steps and regression splines have them.")
+        return self._smoother.breakpoints().copy()
+
+    @property
+    def lam(self) -> float:
+        """The penalty, which for ``SmoothingSpline(df=)`` is the one that gives that df."""
+        if isinstance(self._smoother, Regression | SplineSmoother):
+            return self._smoother.lam
+        if not hasattr(self.model, "lam"):
+            raise TypeError(f"{self.model!r} has no penalty.")
+        return float(self.model.lam)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per coefficient."""
+        rows = zip(self.coef_names, self.coef, self.coef_se, strict=True)
+        return frame([{"term": name, "coef": coef, "se": se} for name, coef, se in rows])
+
+    def panel(self) -> "Panel":
+        """The fit over the data, for one feature. Of many rows, an even sample is drawn."""
+        from bothways.results.sections import Panel, Series
+
+        if (width := self._smoother.x.shape[1]) != 1:
+            raise ValueError(f"Only a fit on one feature can be drawn, and this one has {width}.")
+        x = self._smoother.x[:, 0]
+        count = min(len(x), MAX_DRAWN_ROWS)
+        drawn = np.argsort(x, kind="stable")[np.linspace(0, len(x) - 1, count).round().astype(int)]
+        label = "data" if count == len(x) else f"{count:,} of {len(x):,} rows"
+        grid, curve = self._curve(x.min(), x.max())
+        series: list[dict[str, Any]] = [
+            {"role": "data", "x": x[drawn], "y": self.y[drawn], "label": label},
+            {"role": "fit", "x": grid, "y": curve, "label": repr(self.model)},
+        ]
+        x_label = self.columns[0] if self.columns else "x"
+        return Panel(x_label=x_label, y_label="y", series=[Series(**one) for one in series])
+
+    def _curve(self, low: float, high: float) -> tuple[Vector, Vector]:
+        """A step function's is broken at its knots."""
+        if not (isinstance(self._smoother, Regression) and isinstance(basis_of(self.model), Step)):
+            grid = np.linspace(low, high, 400)
+            return grid, self.predict(grid)
+        edges = np.r_[low, self.knots[(self.knots > low) & (self.knots <= high)], high]
+        levels = self.predict(edges[:-1])
+        grid = np.c_[edges[:-1], edges[1:], edges[1:]]
+        return grid.ravel(), np.c_[levels, levels, levels * np.nan].ravel()
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return self._smoother.predictor(self.y[:, None])
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        has_noise = self._smoother.residual_df > 0
+        rows = [
+            ["rows", f"{len(self.y):,}"],
+            ["df", f"{self.df:.6g}"],
+            ["training MSE", f"{self.train_mse:.6g}"],
+            ["residual sd", f"{self.residual_sd:.6g}" if has_noise else "undetermined"],
+        ]
+        if not isinstance(self._smoother, Regression):
+            return [repr(self.model), "value"], rows
+        if self._smoother.redundant:
+            rows.append(["coefficients", "not unique; these have the smallest norm"])
+        errors = [f"{se:.3g}" for se in self.coef_se] if has_noise else [""] * len(self.coef)
+        terms = zip(self.coef_names, self.coef, errors, strict=True)
+        return [repr(self.model), "value", "se"], [
+            *([name, f"{coef:.6g}", se] for name, coef, se in terms),
+            *([*row, ""] for row in rows),
+        ]
+
+
+def fit(model: Any, x: Any, y: Any) -> Fit:
+    """Fit a built-in model, or any smoother with ``weights(x, at)``. Rows match by position."""
+    rows = inputs.frozen(inputs.features("x", x))
+    response = inputs.frozen(inputs.response("y", y, len(rows)))
+    return Fit(smoother_of(model, rows), response, _column_names(x))
+
+
+def _column_names(x: Any) -> tuple[str, ...] | None:
+    return tuple(map(str, x.columns)) if hasattr(x, "columns") else None

@@ -1,0 +1,131 @@
+"""Expected squared error as bias² + variance + noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bothways.results.decompositions import Decomposition, Pointwise
+from bothways.spec import Ensemble, FixedDesign, GaussianDesign, Problem, RandomDesign, inputs
+from bothways.spec.inputs import Matrix, Vector
+from bothways.theory.bases import is_affine
+from bothways.theory.extended import EPS
+from bothways.theory.models import smoother_of
+from bothways.theory.noise import NoiseCovariance
+from bothways.theory.quadrature import average
+from bothways.theory.random_designs import random_line
+from bothways.theory.truths import NoClosedForm, covariance_root, linear_truth
+
+
+@dataclass(frozen=True)
+class _Predictions:
+    """The mean and the variance of the prediction, as functions of the points.
+
+    ``truth`` holds typical values of the truth, which set the scale of rounding.
+    """
+
+    mean: Callable[[Matrix], Vector]
+    variance: Callable[[Matrix], Vector]
+    breakpoints: Callable[[], Vector]
+    truth: Vector
+
+    @property
+    def rounding(self) -> float:
+        return float(EPS * (4 * np.abs(self.truth).max() + 256 * np.ptp(self.truth)))
+
+
+def decompose(problem: Problem, model: Any, at: Any) -> Decomposition[float]:
+    """The exact terms at a point, or averaged over ``at``, which is points or a design.
+
+    On a fixed design the prediction is wᵀy, with bias wᵀf − f(x₀) and variance wᵀΣw. On a random
+    design only a few models have a closed form, and the others raise ``NoClosedForm``.
+    """
+    at = require_problem(problem).test_inputs(at)
+    predictions = _predictions(problem, model)
+    if isinstance(at, RandomDesign):
+        bias2, variance, noise = map(float, _averaged(problem, model, predictions, at))
+        return Decomposition(bias2, variance, noise, bias2 + variance + noise)
+    bias, variances, noises = (
+        _bias(problem, predictions, at),
+        predictions.variance(at),
+        problem.sd(at) ** 2,
+    )
+    terms = bias**2, variances, noises, bias**2 + variances + noises
+    bias2, variance, noise, error = (float(term.mean()) for term in terms)
+    points = at.reshape(-1, *problem.design.shape[1:]).copy()
+    return Decomposition(bias2, variance, noise, error, Pointwise(points, bias, *terms))
+
+
+def require_problem(problem: Any) -> Problem:
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a Problem(truth, design, noise), not {problem!r}.")
+    return problem
+
+
+def given_design(problem: Problem, design: FixedDesign) -> tuple[Vector, NoiseCovariance]:
+    """The mean and the covariance of the training responses."""
+    x = inputs.as_matrix(design.x)
+    return problem.mean(x), NoiseCovariance(problem.sd(x), problem.noise.correlation)
+
+
+def _predictions(problem: Problem, model: Any) -> _Predictions:
+    design = problem.design
+    if isinstance(design, RandomDesign):
+        line = random_line(problem, design, model)
+        reach = (
+            np.ones(design.p) if isinstance(design, GaussianDesign) else design.high - line.origin
+        )
+        typical = line.level + np.array([0, np.abs(line.slopes) @ reach])
+        return _Predictions(line.mean, line.variance, lambda: np.empty(0), typical)
+    smoother = smoother_of(model, design.x)
+    truth, noise = given_design(problem, design)
+    predict = smoother.predictor(truth[:, None])
+    return _Predictions(
+        lambda at: predict(at)[:, 0],
+        lambda at: smoother.variance(at, noise),
+        smoother.breakpoints,
+        truth,
+    )
+
+
+def _bias(problem: Problem, predictions: _Predictions, at: Matrix) -> Vector:
+    """Exactly 0 where it is no more than rounding, so that an unbiased fit reads as one."""
+    bias = predictions.mean(at) - problem.mean(at)
+    return np.where(np.abs(bias) <= predictions.rounding, 0.0, bias)
+
+
+def _averaged(problem: Problem, model: Any, predictions: _Predictions, at: RandomDesign) -> Vector:
+    def terms(x: Matrix) -> Matrix:
+        bias2 = _bias(problem, predictions, x) ** 2
+        return np.c_[bias2, predictions.variance(x), problem.sd(x) ** 2]
+
+    if isinstance(at, GaussianDesign) and at.p > 1:
+        while isinstance(model, Ensemble):
+            model = model.member
+        if not is_affine(model) or callable(problem.noise.sd) or linear_truth(problem, at) is None:
+            raise NoClosedForm(
+                "The average over a Gaussian design with several features has a closed form only "
+                "for least squares or ridge, a linear truth and a constant sd. Use sims.decompose, "
+                "or give a sample of points as at."
+            )
+        # Each term is quadratic in x, and these 2p points have the design's mean and covariance.
+        axes = np.sqrt(at.p) * covariance_root(at).T
+        return terms(np.r_[axes, -axes]).mean(axis=0)
+    # A variance that is infinite is so everywhere, except perhaps at 0.
+    infinite = np.array(
+        [False, is_affine(model) and np.isinf(predictions.variance(_off_zero(at))[0]), False]
+    )
+    rounding = 64 * predictions.rounding
+    result = average(
+        lambda x: np.where(infinite, 0, terms(x)),
+        at,
+        predictions.breakpoints(),
+        negligible=lambda size: rounding * (np.sqrt(size) + rounding) * [1, 0, 0],
+    )
+    return np.where(infinite, np.inf, result)
+
+
+def _off_zero(design: RandomDesign) -> Matrix:
+    point = 1.0 if isinstance(design, GaussianDesign) else design.high or design.low
+    return np.full((1, 1), point, dtype=float)

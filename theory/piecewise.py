@@ -1,0 +1,141 @@
+"""Splines and steps piece by piece, in exact arithmetic for whole and rational numbers."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from math import comb, perm
+from numbers import Integral
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from bothways.results.display import Tabular
+from bothways.spec import inputs
+from bothways.theory.extended import EPS
+
+Number: TypeAlias = int | Fraction | float
+
+
+@dataclass(frozen=True, repr=False, init=False)
+class Piecewise(Tabular):
+    """One polynomial on each bin [a, b) between the knots, as ascending coefficients in x."""
+
+    knots: tuple[Number, ...]
+    pieces: tuple[tuple[Number, ...], ...]
+
+    def __init__(self, knots: Iterable[Any], pieces: Iterable[Iterable[Any]]) -> None:
+        object.__setattr__(self, "knots", _numbers("knots", knots))
+        object.__setattr__(self, "pieces", tuple(_numbers("a piece", piece) for piece in pieces))
+        if any(left >= right for left, right in pairwise(self.knots)):
+            raise ValueError("knots must be distinct and in increasing order.")
+        if len(self.pieces) != len(self.knots) + 1 or not all(self.pieces):
+            raise ValueError(
+                f"{len(self.knots)} knot(s) need {len(self.knots) + 1} pieces, each with at least "
+                "one coefficient."
+            )
+
+    @property
+    def degree(self) -> int:
+        """The highest power that any piece lists."""
+        return max(map(len, self.pieces)) - 1
+
+    def __call__(self, x: Any) -> Any:
+        """The value at a number, or an array of floats for an array."""
+        if np.ndim(x):
+            return np.vectorize(self, otypes=[float])(inputs.finite("x", x))
+        (point,) = _numbers("x", [np.asarray(x).item()])
+        return sum(_derivative_terms(self.pieces[bisect_right(self.knots, point)], point, 0))
+
+    def derivative_at(self, knot_index: int, order: int, side: Literal["left", "right"]) -> Number:
+        """The limit from one side, at ``knots[knot_index]``. Order 0 is the value."""
+        index = inputs.whole("knot_index", knot_index, least=0, most=len(self.knots) - 1)
+        if side not in ("left", "right"):
+            raise ValueError(f"side must be 'left' or 'right', not {side!r}.")
+        piece, order = self.pieces[index + (side == "right")], inputs.whole("order", order, least=0)
+        return sum(_derivative_terms(piece, self.knots[index], order))
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        bins = pairwise(["−∞", *map(str, self.knots), "∞"])
+        return ["from", "to", *(f"x^{power}" for power in range(self.degree + 1))], [
+            [*ends, *map(str, piece), *["0"] * (self.degree + 1 - len(piece))]
+            for ends, piece in zip(bins, self.pieces, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Discontinuity:
+    """The derivative of this ``order`` jumps from ``left`` to ``right`` at ``knot``."""
+
+    knot: Number
+    order: int
+    left: Number
+    right: Number
+
+    def __str__(self) -> str:
+        what = f"derivative {self.order}" if self.order else "the value"
+        return f"at the knot {self.knot}, {what} jumps from {self.left} to {self.right}"
+
+
+def spline_pieces(coef: Iterable[Any], knots: Iterable[Any], degree: int) -> Piecewise:
+    """The pieces of Σ coef_j·x^j + Σ coef_k·(x − knot_k)₊^degree, by the binomial theorem.
+
+    ``coef`` has the degree + 1 polynomial coefficients, and then one for each knot.
+    """
+    coef, knots = _numbers("coef", coef), _numbers("knots", knots)
+    degree = inputs.whole("degree", degree, least=0)
+    if len(coef) != degree + 1 + len(knots):
+        raise ValueError(
+            f"Degree {degree} with {len(knots)} knot(s) needs {degree + 1 + len(knots)} "
+            f"coefficients, not {len(coef)}."
+        )
+    pieces = [coef[: degree + 1]]
+    for weight, knot in zip(coef[degree + 1 :], knots, strict=True):
+        added = (weight * comb(degree, j) * (-knot) ** (degree - j) for j in range(degree + 1))
+        pieces.append(tuple(old + new for old, new in zip(pieces[-1], added, strict=True)))
+    return Piecewise(knots, pieces)
+
+
+def continuity_failures(piecewise: Piecewise, order: int | None = None) -> list[Discontinuity]:
+    """Every jump in the value or a derivative up to ``order``; by default, what a spline forbids.
+
+    Rational pieces are compared exactly, and floats to the rounding of their terms.
+    """
+    if not isinstance(piecewise, Piecewise):
+        raise TypeError(f"piecewise must be a Piecewise(knots, pieces), not {piecewise!r}.")
+    highest = piecewise.degree - 1 if order is None else inputs.whole("order", order, least=0)
+    failures = []
+    for knot, sides in zip(piecewise.knots, pairwise(piecewise.pieces), strict=True):
+        for derivative in range(min(highest, piecewise.degree) + 1):
+            left, right = (_derivative_terms(piece, knot, derivative) for piece in sides)
+            jump, rounding = sum(right) - sum(left), 0.0
+            if isinstance(jump, float):
+                rounding = 4 * (piecewise.degree + 1) * EPS * sum(map(abs, left + right))
+            if abs(jump) > rounding:
+                failures.append(Discontinuity(knot, derivative, sum(left), sum(right)))
+    return failures
+
+
+def step_levels(coef: Iterable[Any]) -> list[Number]:
+    """The level in each bin: the intercept, and then the intercept plus each coefficient."""
+    if not (coef := _numbers("coef", coef)):
+        raise ValueError("coef must start with the intercept, but is empty.")
+    return [coef[0], *(coef[0] + step for step in coef[1:])]
+
+
+def _derivative_terms(piece: Sequence[Number], x: Number, order: int) -> list[Number]:
+    return [perm(j, order) * piece[j] * x ** (j - order) for j in range(order, len(piece))]
+
+
+def _numbers(name: str, values: Iterable[Any]) -> tuple[Number, ...]:
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list of numbers, not {values!r}.")
+    return tuple(
+        value
+        if isinstance(value, Fraction)
+        else int(value)
+        if isinstance(value, Integral)
+        else inputs.real(name, value)
+        for value in values
+    )

@@ -1,0 +1,110 @@
+"""Averages over a random input with one feature, to a controlled error."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from bothways.spec import RandomDesign, UniformDesign
+from bothways.spec.inputs import Array, Matrix, Vector
+
+_TOLERANCE = 1e-10
+_WORST_TOLERANCE = 1e-5
+_MAX_EXTRA_PANELS = 50_000
+_GAUSSIAN_REACH = 30
+"""Standard deviations; the density there is 10⁻¹⁹⁶."""
+
+
+def average(
+    function: Callable[[Matrix], Matrix],
+    design: RandomDesign,
+    breakpoints: Vector | tuple[()] = (),
+    negligible: Callable[[Vector], Vector | float] = lambda _: 0.0,
+) -> Vector:
+    """E function(X), for a function from points (m, 1) to values (m, c).
+
+    ``negligible`` takes the averages, and gives the absolute errors that rounding leaves in them.
+    """
+    if isinstance(design, UniformDesign):
+        edges = np.linspace(design.low, design.high, 65)
+        return _integral(function, edges, breakpoints, negligible, design.high - design.low)
+    sd = 1.0 if design.cov is None else float(np.sqrt(design.cov[0, 0]))
+
+    def weighted(x: Matrix) -> Matrix:
+        return function(x) * np.exp(-((x / sd) ** 2) / 2)
+
+    edges = sd * np.r_[-_GAUSSIAN_REACH:-8:2, -8:8:0.25, 8 : _GAUSSIAN_REACH + 1 : 2]
+    result = _integral(weighted, edges, breakpoints, negligible, sd * np.sqrt(2 * np.pi))
+    if (np.abs(weighted(edges[[0, -1], None])) > _TOLERANCE * np.abs(result) + 1e-150).any():
+        raise ValueError("The average over the Gaussian design diverges in its tails.")
+    return result
+
+
+def _integral(
+    function: Callable[[Matrix], Matrix],
+    edges: Vector,
+    breakpoints: Vector | tuple[()],
+    negligible: Callable[[Vector], Vector | float],
+    mass: float,
+) -> Vector:
+    """The integral over ``mass``. Panels are halved until halving them changes too little."""
+    # Nodes are floats, which far from zero are too coarse for the full tolerance.
+    grain = np.spacing(np.abs(edges).max())
+    tolerance = max(_TOLERANCE, 8 * grain / np.ptp(edges))
+    edges = np.unique(np.r_[edges, np.clip(breakpoints, edges[0], edges[-1])])
+
+    def rule(panels: Matrix) -> Matrix:
+        nodes, weights = _lobatto()
+        low, high = panels[:, :1], panels[:, 1:]
+        # Just inside the ends, a jump near one is seen, and a jump at one is not.
+        margin = np.minimum(4 * grain, (high - low) / 2)
+        x = np.clip(low + (high - low) * nodes, low + margin, high - margin)
+        values = function(x.reshape(-1, 1)).reshape(*x.shape, -1)
+        return (high - low) / mass * (weights @ values)
+
+    def halved(panels: Matrix, whole: Matrix) -> tuple[Array, Array, Matrix]:
+        middle = panels.mean(axis=1)
+        halves = np.c_[panels[:, 0], middle, middle, panels[:, 1]].reshape(-1, 2, 2)
+        parts = rule(halves.reshape(-1, 2)).reshape(len(panels), 2, -1)
+        return halves, parts, np.abs(parts.sum(axis=1) - whole)
+
+    panels = np.c_[edges[:-1], edges[1:]]
+    halves, parts, errors = halved(panels, rule(panels))
+    for _ in range(60):
+        size = np.abs(parts).sum(axis=(0, 1))
+        allowed = tolerance * size + negligible(size)
+        if tolerance > _WORST_TOLERANCE or len(errors) > len(edges) + _MAX_EXTRA_PANELS:
+            break
+        if (errors.sum(axis=0) <= allowed).all():
+            return parts.sum(axis=(0, 1))
+        split = (errors > allowed / len(errors)).any(axis=1)
+        split &= np.ptp(halves, axis=(1, 2)) > 16 * grain
+        if not split.any():
+            if (errors.sum(axis=0) <= 100 * allowed).all():
+                return parts.sum(axis=(0, 1))
+            break
+        finer = halved(halves[split].reshape(-1, 2), parts[split].reshape(2 * split.sum(), -1))
+        halves, parts, errors = (
+            np.concatenate([old[~split], new])
+            for old, new in zip((halves, parts, errors), finer, strict=True)
+        )
+    raise ValueError(
+        "The average over the test design did not converge: the truth or the fit is singular or "
+        "too rough there, or the interval too narrow for its distance from 0. Give points as at."
+    )
+
+
+@cache
+def _lobatto() -> tuple[Vector, Vector]:
+    """Eight nodes and weights on [0, 1], exact to degree 13."""
+    polynomial = legendre.Legendre.basis(7)
+    nodes = np.r_[-1, polynomial.deriv().roots(), 1]
+    return (nodes + 1) / 2, 1 / (56 * polynomial(nodes) ** 2)
+
+
+def gauss_panels(edges: Vector, order: int) -> tuple[Matrix, Matrix]:
+    """Gauss–Legendre nodes and weights, one row for each panel between ``edges``."""
+    nodes, weights = legendre.leggauss(order)
+    half = np.diff(edges)[:, None] / 2
+    return edges[:-1, None] + half * (nodes + 1), half * weights

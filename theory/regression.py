@@ -1,0 +1,295 @@
+"""Least squares and ridge, on features or on a basis, from one SVD.
+
+With the centred columns U·diag(d)·Vᵀ, the fit keeps the share d²/(d² + λ) of y along each column
+of U. An intercept is one more direction, the constant, which is kept whole.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from bothways.spec import Basis, LeastSquares, Ridge, UndeterminedFit
+from bothways.spec.inputs import Indices, Matrix, Vector
+from bothways.theory import knots as placement
+from bothways.theory.bases import Terms, basis_of, has_intercept
+from bothways.theory.blocks import blockwise
+from bothways.theory.condensed import Condensed, condensed, uncondensed
+from bothways.theory.extended import (
+    EPS,
+    Extended,
+    column_norms,
+    exponent,
+    extended,
+    refusing_overflow,
+)
+from bothways.theory.noise import NoiseCovariance
+from bothways.theory.smoother import Predictor, Smoother, without_row
+from bothways.theory.svd import Svd, factorise
+
+Linear: TypeAlias = Basis | LeastSquares | Ridge
+
+_ACCURACY = 1e-8
+_LEAST_SLACK = 1e-6
+"""Below this 1 − leverage, dividing by it costs too many digits, and the row is really refitted."""
+
+
+@dataclass(frozen=True)
+class Directions:
+    """What a fit needs of x, whatever the penalty. ``terms`` is None for plain features."""
+
+    terms: Terms | None
+    rows: Condensed
+    svd: Svd
+    intercept: bool
+
+    def columns(self, at: Matrix) -> Extended:
+        return self.terms.columns(at) if self.terms else extended(at)
+
+    @cached_property
+    def condensed_u(self) -> Matrix:
+        constant = self.rows.ones[:, None] / np.sqrt(self.rows.q.shape[0])
+        return np.c_[constant[:, : self.intercept], self.svd.u[:, self.svd.kept]]
+
+    @cached_property
+    def u(self) -> Matrix:
+        return self.rows.q @ self.condensed_u
+
+    @cached_property
+    def u_squared(self) -> Matrix:
+        return self.u**2
+
+
+class Regression(Smoother):
+    def __init__(self, model: Linear, x: Matrix, directions: Directions) -> None:
+        super().__init__(model, x)
+        self.directions = directions
+        self.lam = model.lam if isinstance(model, Ridge) else 0.0
+        svd = directions.svd
+        d = svd.d[svd.kept]
+        self._damped = np.hypot(d, np.sqrt(self.lam))
+        if (svd.error[svd.kept] > _ACCURACY * self._damped).any():
+            raise _ill_conditioned(model)
+        if len(svd.d) < len(svd.v) and isinstance(model, LeastSquares):
+            raise UndeterminedFit(
+                f"{self.n:,} rows do not determine least squares on {len(svd.v):,} columns; "
+                "Ridge(0) gives the solution of smallest norm."
+            )
+        self._gain = d / self._damped / self._damped
+        self._keep = self._with_constant(1, (d / self._damped) ** 2)
+        self._lose = self._with_constant(0, (np.sqrt(self.lam) / self._damped) ** 2)
+        self._saturated = len(self._keep) == self.n
+
+    def weights(self, at: Matrix) -> Matrix:
+        return self._loadings(at) @ self.directions.u.T
+
+    def predictor(self, y: Matrix) -> Predictor:
+        level, scores = self._split(y)
+        return lambda at: level + self._loadings(at) @ scores
+
+    def residuals(self, y: Matrix) -> Matrix:
+        return self._residuals(y, self.directions.u, slice(None), self._lose)
+
+    def variance(self, at: Matrix, noise: NoiseCovariance) -> Vector:
+        loadings = self._loadings(at)
+        return np.einsum("ij,ij->i", loadings @ self._score_covariance(noise), loadings)
+
+    def residual_variance(self, noise: NoiseCovariance) -> float:
+        along = self._score_covariance(noise).diagonal()
+        across = 0 if self._saturated else max(np.sum(noise.sd**2) - along.sum(), 0)
+        return float(across + self._lose**2 @ along)
+
+    def covariance_with_y(self, noise: NoiseCovariance) -> float:
+        return float(self._keep @ self._score_covariance(noise).diagonal())
+
+    @cached_property
+    def leverage(self) -> Vector:
+        return self.directions.u_squared @ self._keep
+
+    @property
+    def df(self) -> float:
+        return float(self._keep.sum())
+
+    @property
+    def residual_df(self) -> float:
+        return float(self.n - len(self._lose) + self._lose.sum())
+
+    def breakpoints(self) -> Vector:
+        return self.directions.terms.knots if self.directions.terms else np.empty(0)
+
+    def penalised(self, lam: float) -> "Regression":
+        """The same ridge on features with another penalty, sharing the SVD."""
+        return Regression(replace(self.model, lam=lam), self.x, self.directions)
+
+    def leave_one_out(self, y: Matrix) -> Matrix:
+        basis, x = basis_of(self.model), self.x[:, 0]
+        groups = [] if basis is None else placement.knots_without_each_row(basis, x)
+        if basis is None or all(np.array_equal(knots, self.breakpoints()) for knots, _ in groups):
+            residuals = self.shortcut(y)
+        else:
+            residuals = np.empty_like(y)
+            every_knot = np.unique(np.concatenate([knots for knots, _ in groups]))
+            shared = condensed(x, every_knot, placement.degree_of(basis))
+            for knots, rows in groups:
+                with without_row(rows[0]):
+                    moved = _on_basis(self.model, basis, self.x, knots, shared)
+                residuals[rows] = moved.shortcut(y, rows)
+        for row in np.flatnonzero(np.isnan(residuals[:, 0])):
+            with without_row(row):
+                refit = regression(self.model, np.delete(self.x, row, axis=0))
+                residuals[row] = y[row] - refit.predictor(np.delete(y, row, axis=0))(self.x[[row]])
+        return residuals
+
+    def shortcut(self, y: Matrix, rows: Indices | None = None) -> Matrix:
+        """residual / (1 − leverage), or NaN for a row where that would be inaccurate."""
+        if rows is None:
+            u, squares = self.directions.u, self.directions.u_squared
+        else:
+            u = self.directions.rows.q[rows] @ self.directions.condensed_u
+            squares = u**2
+        lose = self._lose
+        if self._saturated and isinstance(self.model, Ridge) and len(self._damped):
+            # λ cancels from the ratio, which therefore holds at λ = 0 as well.
+            lose = self._with_constant(0, (self._damped.min() / self._damped) ** 2)
+        slack = squares @ lose if self._saturated else 1 - squares @ self._keep
+        residuals = self._residuals(y, u, slice(None) if rows is None else rows, lose)
+        return residuals / np.where(slack > _LEAST_SLACK, slack, np.nan)[:, None]
+
+    def coef(self, y: Vector) -> Vector:
+        """In the textbook's basis, intercept first; of smallest norm if columns are redundant."""
+        coef = extended(self._working_coef(y[:, None]))
+        if self.lam == 0:
+            # One step of refinement recovers coefficients that are tiny beside the largest y.
+            coef += self._working_coef(self._exact_residuals(y, coef.hi))
+        return self._in_x(coef)[:, 0]
+
+    @cached_property
+    def coef_loadings(self) -> Matrix:
+        """M such that the coefficients are M·Uᵀy; their covariance is σ²·M·Mᵀ for white noise."""
+        return self._in_x(extended(self._working_loadings))
+
+    def coef_covariance(self, noise: NoiseCovariance) -> Matrix:
+        return self.coef_loadings @ self._score_covariance(noise) @ self.coef_loadings.T
+
+    def coef_names(self) -> list[str]:
+        terms, width = self.directions.terms, self.x.shape[1]
+        features = ["x"] if width == 1 else [f"x{column + 1}" for column in range(width)]
+        return ["intercept"] * self.directions.intercept + (terms.names() if terms else features)
+
+    @property
+    def redundant(self) -> bool:
+        """Whether other coefficients would fit as well as ``coef`` does."""
+        return self.lam == 0 and len(self._gain) < len(self.directions.svd.v)
+
+    def _with_constant(self, value: float, others: Vector) -> Vector:
+        return np.r_[value, others] if self.directions.intercept else others
+
+    def _split(self, y: Matrix) -> tuple[Vector, Matrix]:
+        """A level that the intercept absorbs, so that it costs no digits, and Uᵀ(y − level)."""
+        level = y.mean(axis=0) * self.directions.intercept
+        return level, self.directions.condensed_u.T @ (self.directions.rows.q.T @ (y - level))
+
+    def _residuals(self, y: Matrix, u: Matrix, rows: Indices | slice, lose: Vector) -> Matrix:
+        level, scores = self._split(y)
+        if self._saturated:
+            return u @ (lose[:, None] * scores)
+        return y[rows] - level - u @ (self._keep[:, None] * scores)
+
+    def _score_covariance(self, noise: NoiseCovariance) -> Matrix:
+        return self.directions.u.T @ noise.times(self.directions.u)
+
+    def _loadings(self, at: Matrix) -> Matrix:
+        """L such that the predictions are L·Uᵀy."""
+        svd, columns = self.directions.svd, self.directions.columns
+        with refusing_overflow("A prediction"):
+            coordinates = blockwise(
+                lambda part: svd.coordinates(columns(part)), at, 32 * len(svd.v)
+            )
+            loadings = self._from_coordinates(coordinates)
+        if isinstance(self.model, LeastSquares) and self.redundant:
+            rounding = 4 * np.outer(1 + column_norms(loadings.T), svd.floor[~svd.kept])
+            if (unseen := (np.abs(coordinates[:, ~svd.kept]) > rounding).any(axis=1)).any():
+                raise UndeterminedFit(
+                    f"The data do not determine the prediction at "
+                    f"{np.array2string(at[unseen][0], threshold=12, separator=', ')}: it breaks a "
+                    "linear relation that holds among the columns of x. Add rows like it, drop a "
+                    "column, or use Ridge(0), the solution of smallest norm."
+                )
+        return loadings
+
+    def _from_coordinates(self, coordinates: Matrix) -> Matrix:
+        constant = np.full((len(coordinates), int(self.directions.intercept)), self.n**-0.5)
+        return np.c_[constant, coordinates[:, self.directions.svd.kept] * self._gain]
+
+    @cached_property
+    def _working_loadings(self) -> Matrix:
+        svd = self.directions.svd
+        slopes = svd.v[:, svd.kept] * self._gain
+        if not self.directions.intercept:
+            return slopes
+        origin = svd.coordinates(extended(np.zeros((1, len(slopes)))))
+        return np.r_[self._from_coordinates(origin), np.c_[np.zeros(len(slopes)), slopes]]
+
+    def _working_coef(self, y: Matrix) -> Matrix:
+        level, scores = self._split(y)
+        coef = self._working_loadings @ scores
+        coef[: self.directions.intercept] += level
+        return coef
+
+    def _exact_residuals(self, y: Vector, coef: Matrix) -> Matrix:
+        level, slopes = np.split(coef, [int(self.directions.intercept)])
+        sizes = self.directions.svd.passes[0].sizes
+
+        def residuals(rows: Matrix) -> Matrix:
+            fitted = self.directions.columns(rows[:, 1:]).times(slopes, sizes) + level.sum()
+            return (extended(rows[:, :1]) - fitted).hi
+
+        return blockwise(residuals, np.c_[y, self.x], 32 * len(coef))
+
+    def _in_x(self, coef: Extended) -> Matrix:
+        terms = self.directions.terms
+        return terms.in_x(coef) if terms and (terms.centre or terms.unit) else coef.hi
+
+
+def regression(model: Linear, x: Matrix) -> Regression:
+    if (basis := basis_of(model)) is not None:
+        knots = placement.place(basis, np.sort(x[:, 0]))
+        rows = condensed(x[:, 0], knots, placement.degree_of(basis))
+        return _on_basis(model, basis, x, knots, rows)
+    intercept, rows = has_intercept(model), uncondensed(x)
+    with refusing_overflow(f"The fit of {model!r}"):
+        # Features arrive rounded, and the SVD rounds again: less than this is no information.
+        spread = column_norms(x - intercept * x.mean(axis=0))
+        rounding = EPS * (2 * column_norms(x) + (16 + np.sqrt(len(x))) * spread)
+        svd = factorise(extended(x), rows, rounding, centred=intercept)
+    return Regression(model, x, Directions(None, rows, svd, intercept))
+
+
+def _on_basis(model: Linear, basis: Basis, x: Matrix, knots: Vector, rows: Condensed) -> Regression:
+    values, intercept = x[:, 0], has_intercept(model)
+    lam = model.lam if isinstance(model, Ridge) else 0
+    placement.require_defined(basis, knots, values)
+    # The nodes are distinct x, as many in each bin as can matter, so they have the rank of x.
+    missing = placement.deficiency(basis, knots, rows.nodes[:, 0])
+    if missing and not isinstance(model, Ridge):
+        placement.require_determined(basis, knots, values)
+    terms = Terms(basis, knots)
+    if intercept and not lam and not missing:
+        # Only without a penalty, or a norm to minimise, is the fit the same in any units.
+        centre = float(np.median(rows.nodes))
+        terms = Terms(basis, knots, centre, int(exponent(np.abs(rows.nodes - centre).max())))
+    with refusing_overflow(f"The fit of {model!r}"):
+        columns, rounding = terms.columns(rows.nodes), terms.rounding(rows.nodes, len(x))
+        svd = factorise(columns, rows, rounding, centred=intercept)
+    lost = svd.kept.sum() < len(svd.v) - missing
+    if lost and (svd.floor[~svd.kept] > _ACCURACY * np.sqrt(lam)).any():
+        raise _ill_conditioned(model)
+    return Regression(model, x, Directions(terms, rows, svd, intercept))
+
+
+def _ill_conditioned(model: Linear) -> UndeterminedFit:
+    return UndeterminedFit(
+        f"{model!r} is too ill-conditioned on these x to give 8 correct digits. Choose a smaller "
+        "model or knots further apart, or centre, rescale or transform x."
+    )

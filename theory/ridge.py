@@ -1,0 +1,104 @@
+"""Ridge on a given design, by the SVD, for p below, at and above n."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bothways.results.display import Tabular, frame
+from bothways.spec import Ridge, inputs
+from bothways.spec.inputs import Matrix, Vector
+from bothways.theory.error_estimates import gcv_factor, require_two_rows
+from bothways.theory.noise import NoiseCovariance
+from bothways.theory.regression import regression
+from bothways.theory.ridge_averages import RidgeRisk
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SUMMARIES = ("lams", "df", "loo_mse", "loo_se", "gcv")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RidgePath(Tabular):
+    """One entry or row per penalty. ``coef`` starts with the intercept, and ``df`` counts it."""
+
+    lams: Vector
+    coef: Matrix
+    df: Vector
+    loo_mse: Vector
+    loo_se: Vector
+    gcv: Vector
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per penalty, without the coefficients."""
+        return frame([dict(zip(_SUMMARIES, row, strict=True)) for row in self._rows()])
+
+    def _rows(self) -> Matrix:
+        return np.column_stack([getattr(self, name) for name in _SUMMARIES])
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        return _SUMMARIES, [[f"{value:.6g}" for value in row] for row in self._rows()]
+
+
+def ridge_df(x: Any, lam: float) -> float:
+    """Σ d²/(d² + lam) over the singular values d of x as given: no centring, no intercept."""
+    return regression(Ridge(lam, intercept=False), _matrix(x)).df
+
+
+def ridge_given_design(x: Any, coef: Any, *, lam: float, noise_sd: float) -> RidgeRisk:
+    """Expected errors of ridge without intercept for y = x·coef + noise, given this x.
+
+    Test rows are standard Gaussian, so excess = λ²βᵀ(XᵀX + λI)⁻²β + σ² Σ d²/(d² + λ)².
+    """
+    x, variance = _matrix(x), inputs.real("noise_sd", noise_sd, least=0) ** 2
+    coef = inputs.finite("coef", coef)
+    if coef.shape != x.shape[1:]:
+        raise ValueError(f"coef must have one value per column of x, {x.shape[1]}: {coef.shape}.")
+    smoother = regression(Ridge(lam, intercept=False), x)
+    svd = smoother.directions.svd
+    d, v = svd.d[svd.kept], svd.v[:, svd.kept]
+    along, damped = coef @ v, d**2 + lam
+    unseen = np.sum((coef - v @ along) ** 2) if len(d) < len(coef) else 0
+    bias = along * lam / damped
+    excess = float(unseen + bias @ bias + variance * np.sum((d / damped) ** 2))
+    noise = NoiseCovariance(np.full(len(x), float(noise_sd)), None)
+    rss = np.sum((d * bias) ** 2) + smoother.residual_variance(noise)
+    return RidgeRisk(excess, excess + variance, float(rss / len(x)), smoother.df)
+
+
+def ridge_path(x: Any, y: Any, lams: Any, intercept: bool = True) -> RidgePath:
+    """Coefficients, df, leave-one-out and GCV at each penalty, from one SVD.
+
+    ``gcv`` is infinite where the fit interpolates.
+    """
+    x, lams = _matrix(x), np.atleast_1d(inputs.finite("lams", lams))
+    y = inputs.response("y", y, len(x))[:, None]
+    require_two_rows(len(x))
+    if lams.ndim != 1 or not len(lams) or lams.min() < 0:
+        raise ValueError("lams must be a list of one or more penalties, none negative.")
+    model = Ridge(lams.max(), intercept=intercept)
+    whole = regression(model, x)
+    refitted: dict[int, list[float]] = {}
+
+    def refitted_residual(row: int, index: int) -> float:
+        if row not in refitted:
+            rest, others = regression(model, np.delete(x, row, axis=0)), np.delete(y, row, axis=0)
+            refitted[row] = [rest.penalised(lam).predictor(others)(x[[row]]).item() for lam in lams]
+        return float(y[row, 0] - refitted[row][index])
+
+    coef, summaries = [], []
+    for index, fit in enumerate(map(whole.penalised, lams)):
+        left_out = fit.shortcut(y)[:, 0]
+        for row in np.flatnonzero(np.isnan(left_out)).tolist():
+            left_out[row] = refitted_residual(row, index)
+        gcv = np.mean(fit.residuals(y) ** 2) * gcv_factor(fit) if fit.residual_df else np.inf
+        loo_se = np.std(left_out**2, ddof=1) / np.sqrt(len(x))
+        coef.append(fit.coef(y[:, 0]))
+        summaries.append((fit.df, np.mean(left_out**2), loo_se, gcv))
+    return RidgePath(lams.copy(), np.array(coef), *np.transpose(summaries))
+
+
+def _matrix(x: Any) -> Matrix:
+    return inputs.as_matrix(inputs.features("x", x))
