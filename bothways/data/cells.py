@@ -1,0 +1,72 @@
+"""A column before it has a meaning: which of its cells are numbers, words or nothing."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bothways.data.numerals import Numerals
+
+Flags: TypeAlias = NDArray[np.bool_]
+
+ABSENT = {"", "nan", "nat", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+"""Missing in any column."""
+
+MARKERS = {"na", "n/a", "n.a.", "null", "none", "missing", "?", ".", "..", "-", "--", "–", "—"}
+"""Missing among numbers, though each could be the name of a category."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """``absent`` cells are missing for certain; ``marked`` ones are those and the MARKERS."""
+
+    name: str
+    numerals: Numerals
+    absent: Flags
+    marked: Flags
+
+    @classmethod
+    def of(cls, name: str, numerals: Numerals, missing: Sequence[str]) -> "Cells":
+        """With the user's own ``missing`` markers, of which -999 also stands for -999.0."""
+        lowered = [cell.lower() for cell in numerals.cells]
+        certain = ABSENT | {marker.strip().lower() for marker in missing}
+        absent = np.array([cell in certain for cell in lowered], dtype=bool)
+        absent |= np.isin(numerals.likeliest, Numerals.of(missing).point)
+        numerals.point[absent] = numerals.comma[absent] = np.nan
+        marked = absent | np.array([cell in MARKERS for cell in lowered], dtype=bool)
+        return cls(name, numerals, absent, marked)
+
+    @property
+    def text(self) -> Sequence[str]:
+        return self.numerals.cells
+
+    @property
+    def words(self) -> Flags:
+        return ~self.marked & ~self.numerals.found
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether these are numbers with perhaps some slips, and not labels.
+
+        Many different numbers stay numbers even when "below limit" fills most of the column.
+        """
+        found = self.numerals.found
+        words = self.distinct(self.words)
+        if not found.any() or (self.numerals.unit and self._coded(words)):
+            return False
+        return bool(found.sum() >= self.words.sum() or len(self.distinct(found)) > len(words) + 2)
+
+    def distinct(self, rows: Flags) -> set[str]:
+        return {self.text[row] for row in np.flatnonzero(rows).tolist()}
+
+    def take(self, rows: Flags) -> "Cells":
+        return Cells(self.name, self.numerals.take(rows), self.absent[rows], self.marked[rows])
+
+    def _coded(self, words: set[str]) -> bool:
+        """Whether the supposed unit is part of a label, as in 1st, 2nd and 3rd, or 4A and 4B."""
+        label = re.compile(r"\d+(?:st|nd|rd|th|[A-Z])").fullmatch
+        return bool(words) and all(map(label, words | self.distinct(self.numerals.found)))

@@ -1,0 +1,177 @@
+"""Giving a column its meaning: numbers, dates or categories. Nothing ambiguous is guessed."""
+
+import shlex
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bothways.data import dates
+from bothways.data.cells import Cells, Flags
+from bothways.data.numerals import numeral
+from bothways.data.tables import Table, folded
+
+Kind: TypeAlias = Literal["number", "date", "category"]
+
+MAX_MAGNITUDE = 1e75
+"""A standard error of a squared error takes fourth powers, which must stay finite."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Floats, or strings for a category. ``reading`` tells the user how the cells were read."""
+
+    name: str
+    kind: Kind
+    values: NDArray[Any]
+    missing: Flags
+    reading: str
+
+
+def kind_of(cells: Cells) -> Kind:
+    if cells.numeric:
+        return "number"
+    words = cells.distinct(cells.words)
+    return "date" if words and 2 * sum(map(dates.is_date, words)) >= len(words) else "category"
+
+
+def numbers(table: Table, cells: Cells, others: list[Cells]) -> Column:
+    """``others`` are the numeric columns in use, which may show what the decimal mark is."""
+    mark = table.source.decimal or _decimal_mark(table, cells, others)
+    values = cells.numerals.comma if mark == "comma" else cells.numerals.point
+    unit = cells.numerals.unit
+    if (stray := np.isnan(values) & ~cells.marked).any():
+        cell = cells.text[stray.argmax()]
+        fault, remedy = "is not a number", _ways_out(cells, cell)
+        if cells.numerals.found[stray.argmax()]:
+            fault = f"is not a number if the decimal mark is a {mark}"
+            remedy = "Write the column one way, and name its mark with --decimal point|comma."
+        elif numeral(cell):
+            fault = f"is not {f'in {unit!r}' if unit else 'a bare number'} as the other cells are"
+        raise _at(table, cells, stray, fault, remedy)
+    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
+        raise _at(table, cells, huge, f"is over the limit of {MAX_MAGNITUDE:g}", "Rescale it.")
+    details = {
+        "with a decimal comma": mark == "comma" and cells.numerals.shows("comma", ","),
+        "from percentages, so 50% is 0.5": unit == "%",
+        f"in {unit}": unit not in ("", "%"),
+    }
+    reading = ", ".join(["numbers", *(detail for detail, holds in details.items() if holds)])
+    return Column(cells.name, "number", values, cells.marked, reading)
+
+
+def _decimal_mark(table: Table, cells: Cells, others: list[Cells]) -> str:
+    """A cell such as 1,234 is settled only by another that uses its sign in one of the two ways.
+
+    A decimal point elsewhere is not enough: the comma may be a slip of the hand.
+    """
+    ambiguous = cells.numerals.ambiguous
+    if not ambiguous.any():
+        return cells.numerals.likeliest_mark
+    settled = []
+    for sign in ",.":
+        rows = ambiguous & np.array([sign in cell for cell in cells.text])
+        if not rows.any():
+            continue
+        marks = _marks_shown([cells], sign) or _marks_shown(others, sign)
+        continental = table.separator == ";" or "comma" in _marks_shown(others, ",")
+        if not marks and sign == "." and not continental:
+            marks = ["point"]
+        settled += marks
+        if not marks or len(set(settled)) > 1:
+            point, comma = cells.numerals.point[rows][0], cells.numerals.comma[rows][0]
+            remedy = f"Give --decimal point for {point:.15g}, or --decimal comma for {comma:.15g}."
+            raise _at(table, cells, rows, "can be read in two ways", remedy)
+    return settled[0] if settled else cells.numerals.likeliest_mark
+
+
+def _marks_shown(columns: list[Cells], sign: str) -> list[str]:
+    marks = ("point", "comma")
+    return [mark for mark in marks if any(cells.numerals.shows(mark, sign) for cells in columns)]
+
+
+def moments(table: Table, cells: Cells) -> Column:
+    """Dates as years with a fraction."""
+    orders = [table.source.dates] if table.source.dates else ["day-first", "month-first"]
+    readings = [dates.years(cells.text, order) for order in orders]
+    readings.sort(key=lambda years: np.isnan(years).sum())
+    years = readings[0]
+    if (stray := np.isnan(years) & ~cells.marked).any():
+        remedy = _ways_out(cells, cells.text[stray.argmax()])
+        raise _at(table, cells, stray, "is not a date written as the others are", remedy)
+    differ = (years != readings[-1]) & ~cells.marked
+    if differ.any() and not np.isnan(readings[-1][differ]).any():
+        remedy = "Give --dates day-first or --dates month-first."
+        raise _at(table, cells, differ, "can be read in two ways", remedy)
+    reading = "dates, as years with a fraction"
+    return Column(cells.name, "date", np.where(cells.marked, np.nan, years), cells.marked, reading)
+
+
+def categories(table: Table, cells: Cells, *, literal: bool, strict: bool) -> Column:
+    """Labels. Those of a ``literal`` column stand as they are, with no spellings merged.
+
+    Among predictors, a label such as NA is one more category, which costs no row. A ``strict``
+    column is the response or the groups, where that could change the answer.
+    """
+    doubtful = cells.marked & ~cells.absent
+    if strict and not literal:
+        unclear = doubtful & np.array([cell.lower() != "none" for cell in cells.text])
+        if unclear.any():
+            remedy = (
+                f"Give --missing {shlex.quote(cells.text[unclear.argmax()])} to leave such rows "
+                f"out, or --category {shlex.quote(cells.name)} to keep the label."
+            )
+            raise _at(table, cells, unclear, "may be a label or a missing value", remedy)
+    merged = {} if literal else _merged_spellings(table, cells)
+    values = np.array([merged.get(cell) or str(cell) for cell in cells.text], dtype=object)
+    details = [f"{len(set(values[~cells.absent])):,} categories"]
+    details += [f"{cell!r} taken as {usual!r}" for cell, usual in sorted(merged.items())[:3]]
+    details += [f"{len(merged) - 3} more spellings merged"] * (len(merged) > 3)
+    details += [
+        f"{cell!r} is one of them (--missing {shlex.quote(cell)} would leave its rows out)"
+        for cell in sorted(set(values[doubtful]))
+    ]
+    return Column(cells.name, "category", values, cells.absent, "; ".join(details))
+
+
+def _merged_spellings(table: Table, cells: Cells) -> dict[str, str]:
+    """Rain, RAIN and "rain." as the commonest of them. AA and Aa could be different genotypes."""
+    spellings = defaultdict(list)
+    for cell, _ in Counter(np.array(cells.text, dtype=object)[~cells.absent]).most_common():
+        spellings[folded(cell).removesuffix(".")].append(cell)
+    merged = {}
+    for key, (usual, *rest) in spellings.items():
+        for cell in rest:
+            ordinary = all(c.islower() or c.isupper() or _titled(c) for c in (usual, cell))
+            if not (cell.split() == usual.split() or (ordinary and (len(key) > 2 or key == "no"))):
+                remedy = (
+                    f"Spell them alike, or give --category {shlex.quote(cells.name)} "
+                    "if they are different labels."
+                )
+                rows = np.array([other == cell for other in cells.text])
+                raise _at(table, cells, rows, f"is nearly the label {usual!r}", remedy)
+            merged[cell] = usual
+    return merged
+
+
+def _titled(label: str) -> bool:
+    return label.istitle() or label == label.capitalize()
+
+
+def _ways_out(cells: Cells, cell: str) -> str:
+    return (
+        f"Correct it, give --missing {shlex.quote(' '.join(cell.split())[:60])} to leave such rows "
+        f"out, or --category {shlex.quote(cells.name)} if the column holds labels."
+    )
+
+
+def _at(table: Table, cells: Cells, rows: Flags, fault: str, remedy: str) -> ValueError:
+    """An error that names the first of ``rows``."""
+    first, count = int(rows.argmax()), int(rows.sum())
+    more = f" ({count:,} such cells in all)" if count > 1 else ""
+    return ValueError(
+        f"{table.source.path}, line {table.lines[first]}, column {cells.name!r}: "
+        f"{cells.text[first][:60]!r} {fault}{more}. {remedy}"
+    )

@@ -1,0 +1,176 @@
+"""A text file or a workbook as cells of text, each row with its line number."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import chardet
+import clevercsv
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from bothways.data.numerals import Exact, numeral
+from bothways.data.sources import Source
+
+MAX_BYTES = 200_000_000
+MAX_WORKBOOK_BYTES = 50_000_000
+MAX_ROWS = 2_000_000
+MAX_CELLS = 20_000_000
+
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+# Left to choose among all encodings, chardet takes a table with one accent for Thai or Big5.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+
+# Colour codes, control characters and zero-width marks: unseen in a cell, harmful in a terminal.
+_UNSEEN = re.compile(
+    r"\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\ufeff]"
+)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The rows that hold anything, with no spaces round their cells."""
+
+    rows: list[list[str]]
+    lines: list[int]
+    sheet: str | None = None
+    separator: str | None = None
+
+
+def read(source: Source) -> list[Grid]:
+    """The grid of a text file, or one for each sheet that could hold the data."""
+    path = source.path
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; name a CSV, TSV or Excel file.")
+    if not path.exists():
+        raise ValueError(f"The file {path} does not exist; check its name and folder.")
+    workbook = path.suffix.lower() in WORKBOOKS
+    _within(path.stat().st_size, MAX_WORKBOOK_BYTES if workbook else MAX_BYTES, "bytes", path)
+    if source.sheet is not None and not workbook:
+        raise ValueError(f"{path} is not a workbook, so it has no sheets; leave out --sheet.")
+    grids = list(_sheets(source)) if workbook else [_delimited(source)]
+    if not (grids := [grid for grid in grids if grid.rows]):
+        raise ValueError(f"{path} is empty; it needs a header and rows of data.")
+    return grids
+
+
+def require_size(rows: int, columns: int, path: Path) -> None:
+    """Refuse a table past the limits."""
+    _within(rows, MAX_ROWS, "rows", path)
+    _within(rows * columns, MAX_CELLS, "cells", path)
+
+
+def _within(count: int, limit: int, unit: str, path: Path) -> None:
+    if count > limit:
+        raise ValueError(
+            f"{path} has {count:,} {unit}, over the limit of {limit:,}; "
+            "keep a sample of its rows, or fewer columns."
+        )
+
+
+def _visible(text: str) -> str:
+    return unicodedata.normalize("NFC", _UNSEEN.sub("", text))
+
+
+def _decoded(source: Source) -> str:
+    raw = source.path.read_bytes()
+    encoding = (
+        source.encoding
+        or chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+    )
+    if encoding is None:
+        raise ValueError(f"{source.path} is not a text file; save it as CSV, TSV or .xlsx.")
+    try:
+        return raw.decode(encoding)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"{source.path} cannot be read as {encoding} ({error}); "
+            "save it as UTF-8, or name its encoding with --encoding."
+        ) from None
+
+
+def _delimited(source: Source) -> Grid:
+    text = _decoded(source).replace("\r\n", "\n").replace("\r", "\n")
+    text = _visible(text).rstrip()
+    if not text:
+        return Grid([], [])
+    separator = SEPARATORS[source.separator] if source.separator else _sniffed(text, source.path)
+    _within(text.count("\n"), MAX_ROWS, "rows", source.path)
+    _within(text.count(separator), MAX_CELLS, "cells", source.path)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows, lines, line = [], [], 1
+    try:
+        for cells in reader:
+            if reader.line_num > line and _swallows_rows(cells, separator):
+                raise csv.Error
+            if any(row := [cell.strip() for cell in cells]):
+                rows.append(row)
+                lines.append(line)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise ValueError(
+            f'Line {line} of {source.path} opens a quote (") that runs on over the rows below; '
+            "close it or remove it."
+        ) from None
+    return Grid(rows, lines, separator=separator)
+
+
+def _sniffed(text: str, path: Path) -> str:
+    sample = text if len(text) <= 10_000 else text[:10_000].rsplit("\n", 1)[0]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
+    if dialect is None or not dialect.delimiter:
+        raise ValueError(
+            f"It is not clear what separates the columns of {path}, and two or more are needed; "
+            f"say which with --separator {'|'.join(SEPARATORS)}."
+        )
+    return str(dialect.delimiter)
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """Whether a cell of several lines holds rows of the table, and not prose."""
+    return any(
+        cell.count(separator) >= max(len(cells) - 1, 1) * cell.count("\n")
+        and any(numeral(piece.strip()) for piece in cell.replace("\n", separator).split(separator))
+        for cell in cells
+        if "\n" in cell
+    )
+
+
+def _sheets(source: Source) -> Iterator[Grid]:
+    try:
+        with CalamineWorkbook.from_path(source.path) as book:
+            for name in _sheet_names(book, source):
+                sheet = book.get_sheet_by_name(name)
+                require_size(sheet.height, sheet.width, source.path)
+                top = sheet.start[0] + 1 if sheet.start else 1
+                rows = ([_spelled(cell) for cell in row] for row in sheet.to_python())
+                filled = {line: row for line, row in enumerate(rows, start=top) if any(row)}
+                yield Grid(list(filled.values()), list(filled), sheet=name)
+    except CalamineError as error:
+        raise ValueError(
+            f"{source.path} cannot be opened as a workbook ({error}); "
+            "save it again, as .xlsx with no password or as CSV."
+        ) from None
+
+
+def _sheet_names(book: CalamineWorkbook, source: Source) -> list[str]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if source.sheet is None:
+        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    names = [sheet.name for sheet in sheets]
+    if found := [name for name in names if name.casefold() == source.sheet.casefold()]:
+        return found
+    raise ValueError(
+        f"{source.path} has no sheet {source.sheet!r}; it has {', '.join(map(repr, names))}."
+    )
+
+
+def _spelled(cell: Any) -> str:
+    if isinstance(cell, float):
+        return Exact(repr(cell).removesuffix(".0"))
+    return _visible(str(cell)).strip()

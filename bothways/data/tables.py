@@ -1,0 +1,174 @@
+"""Finding the table in a file: its header, its rows of data, and the lines that are neither."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bothways.data import grids
+from bothways.data.cells import Cells, Flags
+from bothways.data.numerals import Numerals, numeral
+from bothways.data.sources import Roles, Source
+from bothways.data.totals import summary_rows
+from bothways.spec.inputs import Indices
+
+HEADER_SEARCH = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of data, column by column. ``skipped`` has the other lines, by reason."""
+
+    source: Source
+    sheet: str | None
+    separator: str | None
+    header_line: int
+    headings: list[str]
+    columns: list[Cells]
+    lines: Indices
+    skipped: dict[str, list[int]] = field(default_factory=dict)
+
+    def find(self, name: str) -> int:
+        """The position of a column, whatever the letter case and spacing of its name."""
+        names = [column.name for column in self.columns]
+        if name in names:
+            return names.index(name)
+        found = [
+            index
+            for index, spellings in enumerate(zip(names, self.headings, strict=True))
+            if folded(name) in map(folded, spellings)
+        ]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = " or ".join(repr(names[index]) for index in found)
+            raise ValueError(f"Several columns are named {name!r}; name one as {choices}.")
+        near = difflib.get_close_matches(folded(name), map(folded, names), n=1, cutoff=0.5)
+        hint = f" Did you mean {names[list(map(folded, names)).index(near[0])]!r}?" if near else ""
+        listed = ", ".join(repr(name[:60]) for name in names[:20]) + ", …" * (len(names) > 20)
+        raise ValueError(
+            f"{self.source.path} has no column {name!r}.{hint} Its header, on line "
+            f"{self.header_line}, has {listed}."
+            + ("" if near else " If those are not its columns, give --header LINE or --separator.")
+        )
+
+    def without(self, rows: Flags, reason: str) -> "Table":
+        if not rows.any():
+            return self
+        return replace(
+            self,
+            columns=[column.take(~rows) for column in self.columns],
+            lines=self.lines[~rows],
+            skipped={**self.skipped, reason: self.lines[rows].tolist()},
+        )
+
+
+def folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def read(source: Source, roles: Roles) -> Table:
+    """The table that holds the columns of ``roles``."""
+    grid = _pick_sheet(grids.read(source), source, roles)
+    top = _header_row(grid, source, roles)
+    headings = [" ".join(cell.split()) for cell in grid.rows[top]]
+    body, lines = grid.rows[top + 1 :], np.array(grid.lines[top + 1 :], dtype=np.intp)
+    if not body:
+        raise ValueError(f"{source.path} has no rows of data below line {grid.lines[top]}.")
+    grids.require_size(len(body), len(headings), source.path)
+    transposed = zip_longest(*body, fillvalue="")
+    columns = [
+        Cells.of(name, Numerals.of(next(transposed, [""] * len(body))), source.missing)
+        for name in _distinct_names(headings)
+    ]
+    above = {"above the header": grid.lines[:top]} if top else {}
+    table = Table(
+        source, grid.sheet, grid.separator, grid.lines[top], headings, columns, lines, above
+    )
+    response = table.find(roles.y)
+    repeats = np.array([row == grid.rows[top] for row in body])
+    table = table.without(repeats, "a repeat of the header")
+    table = table.without(_notes(table, response), "a note or units, with no numbers")
+    _require_aligned(table, body, lines)
+    return table.without(summary_rows(table.columns), "a total or other summary")
+
+
+def _pick_sheet(sheets: list[grids.Grid], source: Source, roles: Roles) -> grids.Grid:
+    if len(sheets) == 1:
+        return sheets[0]
+    held = [max(_names_held(row, roles) for row in grid.rows[:HEADER_SEARCH]) for grid in sheets]
+    best = [grid for grid, count in zip(sheets, held, strict=True) if count == max(held)]
+    if len(best) > 1:
+        raise ValueError(
+            f"{'More than one' if max(held) else 'No'} sheet of {source.path} has the column "
+            f"{roles.y!r}; pick one of {', '.join(repr(grid.sheet) for grid in best)} with --sheet."
+        )
+    return best[0]
+
+
+def _names_held(row: list[str], roles: Roles) -> int:
+    return len(set(map(folded, row)) & set(map(folded, roles.named)))
+
+
+def _header_row(grid: grids.Grid, source: Source, roles: Roles) -> int:
+    """The first wide row with the most words in it; a name that was asked for counts twice."""
+    if source.header is not None:
+        if source.header not in grid.lines:
+            raise ValueError(f"--header names line {source.header}, which holds nothing.")
+        return grid.lines.index(source.header)
+    rows = grid.rows[:HEADER_SEARCH]
+    filled = [sum(map(bool, row)) for row in rows]
+    least = max(median(filled[len(rows) // 2 :]) / 2, 1)
+    scores = [
+        sum(bool(cell) and not numeral(cell) for cell in row) + _names_held(row, roles)
+        if count > least and not row[0].startswith("# ")
+        else _names_held(row, roles) * (count > 1)
+        for row, count in zip(rows, filled, strict=True)
+    ]
+    if not max(scores):
+        raise ValueError(f"{source.path} has no header; add a first line that names its columns.")
+    return scores.index(max(scores))
+
+
+def _distinct_names(headings: list[str]) -> list[str]:
+    counts = Counter(headings)
+    return [
+        heading if heading and counts[heading] == 1 else f"{heading} (column {place})".strip()
+        for place, heading in enumerate(headings, start=1)
+    ]
+
+
+def _notes(table: Table, response: int) -> Flags:
+    """Rows with words and no numbers that lie outside the data, and # comments within it."""
+    numeric = [column for column in table.columns if column.numeric]
+    if not numeric:
+        return np.zeros(len(table.lines), dtype=bool)
+    numberless = ~np.any([column.numerals.found for column in numeric], axis=0)
+    misplaced = np.sum([column.words for column in numeric], axis=0)
+    full = np.all([~column.marked for column in table.columns], axis=0)
+    worded = np.any([column.words for column in table.columns], axis=0)
+    # A full row with one word out of place is data with a slip in it, and must be an error.
+    note: NDArray[np.bool_] = (numberless & worded & ((misplaced > 1) | ~full)) & (
+        (misplaced > 0) | table.columns[response].marked
+    )
+    data = numberless & ~worded | note
+    outside = np.logical_and.accumulate(data) | np.logical_and.accumulate(data[::-1])[::-1]
+    comment = np.array([cell.startswith("#") for cell in table.columns[0].text], dtype=bool)
+    return note & (outside | comment)
+
+
+def _require_aligned(table: Table, body: list[list[str]], lines: Indices) -> None:
+    """Refuse a row longer than the header: there is no telling which of its cells have moved."""
+    width, kept = len(table.columns), set(table.lines.tolist())
+    for row, line in zip(body, lines.tolist(), strict=True):
+        if any(row[width:]) and line in kept:
+            raise ValueError(
+                f"Line {line} of {table.source.path} has {len(row)} cells, but the header has "
+                f"{width}; the first extra one is {next(filter(None, row[width:]))[:60]!r}. Put "
+                f"quotes round any cell that holds {table.separator!r}, or name every column."
+            )
