@@ -1,6 +1,5 @@
 """The promised error rates, and the default interval that keeps them."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -95,5 +94,6 @@ def skew_corrected(moments: Moments, level: float) -> Interval:
 
 
 def doubling(first: int, last: int) -> tuple[int, ...]:
-    """``first``, twice that, and so on, ending at ``last``."""
-    return (*(first << step for step in range(math.ceil(math.log2(last / first)))), last)
+    """``first``, twice that, and so on, ending at ``last`` with a step of at least a half."""
+    looks = (first << step for step in range(last.bit_length()))
+    return (*(look for look in looks if 1.5 * look <= last), last)

@@ -28,8 +28,8 @@ LANES = 4
 CLUSTERING = 120
 """The lanes' means give a χ² on 3 degrees of freedom, which passes this once in 10²⁵."""
 
-TELLING_CHUNK = 256
-"""Four honest chunks this long, not constant, are all alike at most once in 10⁹."""
+TELLING_DRAWS = 800
+"""Honest chunks that vary and hold this many draws are all alike about once in 10⁹ at most."""
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,15 @@ class Sample:
         return self.rule.claim.stated((low - rounding, high + rounding))
 
     def _add(self, look: int) -> None:
-        claim, more = self.rule.claim, look - self.count
-        most = min(CHUNK_DRAWS, CHUNK_NUMBERS // claim.size, more // LANES)
-        sizes = runner.chunk_sizes(more, most)
-        work = partial(_chunk, self.rule, self.draw, self.stream, look, sizes[-1])
+        claim = self.rule.claim
+        sizes = _chunk_sizes(look - self.count, claim.size)
+        work = partial(_chunk, self.rule, self.draw, self.stream, look)
         chunks = runner.run(work, list(enumerate(sizes)), jobs=self.jobs, label=self.label)
         for index, chunk in enumerate(chunks):
             if index == 0:
                 repeated = chunk.fingerprints
-            repeated = np.where(repeated == chunk.fingerprints, repeated, -1)
+            elif sizes[index] == sizes[0]:
+                repeated = np.where(repeated == chunk.fingerprints, repeated, -1)
             self._merge(index % LANES, chunk)
         with np.errstate(over="ignore", invalid="ignore"):
             first, *others = self._lanes.values()
@@ -90,7 +90,7 @@ class Sample:
             "The draws{where} spread over 10⁷⁰ tolerances or more, and their moments overflow. "
             "Check the simulation and the tolerance.",
         )
-        if sizes[-1] >= TELLING_CHUNK or (sizes[-1] > 1 and not self.used_rng):
+        if sizes[0] * sizes.count(sizes[0]) >= TELLING_DRAWS or not self.used_rng:
             claim.refuse(
                 repeated >= 0,
                 "draw returns the same numbers on every call{where}, so more calls add no "
@@ -135,18 +135,22 @@ def drawn(draw: Draw, rng: np.random.Generator, n: int) -> Array:
     return draws
 
 
-def _chunk(
-    rule: Rule, draw: Draw, stream: Stream, look: int, shortest: int, item: tuple[int, int]
-) -> Chunk:
+def _chunk_sizes(draws: int, quantities: int) -> list[int]:
+    """Chunks of one size, which can be compared; the last takes what is left over."""
+    fewest = LANES + bool(draws % LANES)
+    size = max(min(CHUNK_DRAWS, CHUNK_NUMBERS // quantities, draws // fewest), 2)
+    return [size] * (draws // size - 1) + [size + draws % size]
+
+
+def _chunk(rule: Rule, draw: Draw, stream: Stream, look: int, item: tuple[int, int]) -> Chunk:
     index, n = item
     rng = stream.child(look, index).generator()
     before = _position(rng)
     draws = _by_quantity(drawn(draw, rng, n), rule.claim)
     with np.errstate(over="ignore", invalid="ignore"):
         scaled = np.divide(draws, rule.claim.unit[:, None], order="C")
-        heads = scaled[:, :shortest]
-        varied = (heads != heads[:, :1]).any(axis=1)
-        fingerprints = np.where(varied, [zlib.crc32(head.data) for head in heads], -1)
+        varied = (scaled != scaled[:, :1]).any(axis=1)
+        fingerprints = np.where(varied, [zlib.crc32(row.data) for row in scaled], -1)
         moments, sums = Moments.of(scaled.T), rule.sums(scaled, look)
     return Chunk(moments, sums, fingerprints, _position(rng) != before)
 

@@ -1,0 +1,1 @@
+"""Measurements of what a verdict promises. Run ``python -m evidence.verdicts``."""
