@@ -2,6 +2,7 @@
 
 import io
 import math
+import threading
 from dataclasses import dataclass
 
 import matplotlib.figure
@@ -18,13 +19,16 @@ from bothways.reports.verdicts import Overview
 from bothways.results.sections import Figure
 
 DPI = 200
-ALONE, BESIDE_OTHERS = (5.8, 3.7), (4.0, 3.4)
-"""The inches of a panel."""
+ALONE, BESIDE_OTHERS = (5.2, 3.25), (3.9, 3.0)
+"""The inches of a panel, without its legend."""
 
-PAGE_PIXELS_PER_INCH = 108
+PAGE_PIXELS_PER_INCH = 118
 
 # Publishers refuse the default, Type 3 fonts.
 _SETTINGS = {"pdf.fonttype": 42}
+
+# Matplotlib's settings are global, so threads would restore each other's.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,10 @@ class Images:
 
 
 def draw(placed: Placed[Figure | Overview]) -> Images:
-    with matplotlib.style.context(["default", _SETTINGS]):
-        figure = _figure(placed.block)
+    with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]):
+        figure = matplotlib.figure.Figure(dpi=DPI, layout="constrained")
         canvas = FigureCanvasAgg(figure)
+        _fill(figure, placed.block)
         canvas.draw()
         figure.set_layout_engine(None)
         picture = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
@@ -57,12 +62,11 @@ def draw(placed: Placed[Figure | Overview]) -> Images:
     return Images(_png(picture), pdf.getvalue(), tiles)
 
 
-def _figure(content: Figure | Overview) -> matplotlib.figure.Figure:
-    figure = matplotlib.figure.Figure(dpi=DPI, layout="constrained")
+def _fill(figure: matplotlib.figure.Figure, content: Figure | Overview) -> None:
     if isinstance(content, Overview):
-        figure.set_size_inches(6.2, height_for(content.checks))
+        figure.set_size_inches(5.6, height_for(content.checks))
         draw_intervals(figure.add_subplot(), content.checks)
-        return figure
+        return
     count = len(content.panels)
     columns = count if count <= 3 else 2 if count == 4 else 3
     rows = math.ceil(count / columns)
@@ -70,7 +74,9 @@ def _figure(content: Figure | Overview) -> matplotlib.figure.Figure:
     figure.set_size_inches(width * columns, height * rows)
     for place, panel in enumerate(content.panels, start=1):
         draw_panel(figure.add_subplot(rows, columns, place), panel)
-    return figure
+    legends = filter(None, (axes.get_legend() for axes in figure.axes))
+    legend_height = max((legend.get_window_extent().height for legend in legends), default=0)
+    figure.set_figheight((height + legend_height / DPI) * rows)
 
 
 def _tiles(picture: Image.Image, panels: list[Axes]) -> list[Tile]:

@@ -7,14 +7,17 @@ changed since, is the user's.
 import hashlib
 import os
 import re
+import shutil
 import signal
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from bothways.reports.reading import read
+from bothways.results.document import Results
 
 MANIFEST = ".bothways.sha256"
 DOCUMENTS = ("index.html", "report.md", "results.json")
@@ -27,13 +30,24 @@ _ENTRY = re.compile(
 )
 
 
-def prepare(out: str | os.PathLike[str]) -> None:
-    """Raise an ``OSError`` now if a report could not be written to ``out``. Creates nothing."""
+def prepare(out: str | os.PathLike[str], *, source: str | os.PathLike[str] | None = None) -> None:
+    """Raise an ``OSError`` now if a report could not be written to ``out``. Creates nothing.
+
+    ``source`` is a file of data that the run will read, which the report must not replace.
+    """
     folder = Path(out)
     _check_writable(folder)
     listed = _listed(folder)
-    taken = _taken(folder, {*DOCUMENTS, *(name for _, name in listed)}, listed)
-    if taken:
+    names = {*DOCUMENTS, *(name for _, name in listed)}
+    if source and Path(source).resolve() in {(folder / name).resolve() for name in names}:
+        raise FileExistsError(
+            f"The report in {folder} would replace {source}, which is the input. "
+            "Choose another folder for the report."
+        )
+    # Results that are about to be rebuilt where they lie are not in the way.
+    if _stored(folder):
+        names.remove("results.json")
+    if taken := _taken(folder, names, listed):
         raise FileExistsError(
             f"{_in_the_way(folder, taken)} Move it, or choose another folder for the report."
         )
@@ -43,7 +57,12 @@ def replace(out: Path, files: Mapping[str, bytes]) -> None:
     """Make ``files``, keyed by relative path, the report in ``out``."""
     _check_writable(out)
     listed = _listed(out)
-    if taken := _taken(out, files, listed):
+    taken = _taken(out, files, listed)
+    if "results.json" in taken and _stored(out) == Results.model_validate_json(
+        files["results.json"]
+    ):
+        taken.remove("results.json")
+    if taken:
         aside = Path(tempfile.mkdtemp(prefix="bothways-report-", dir=out))
         replace(aside, files)
         raise FileExistsError(f"{_in_the_way(out, taken)} The report is in {aside} instead.")
@@ -71,11 +90,15 @@ def _apply(out: Path, changes: list[tuple[str, bytes | None]], scratch: Path) ->
             (scratch / f"new-{step}").write_bytes(content)
     with ExitStack() as undo:
         for step, (name, content) in enumerate(changes):
-            target = out / name
+            target, old = out / name, scratch / f"old-{step}"
+            # A copy, not a move, so that the manifest is never absent.
             if target.exists():
-                undo.callback(target.replace(scratch / f"old-{step}").replace, target)
-            if content is not None:
-                undo.callback((scratch / f"new-{step}").replace(target).unlink)
+                shutil.copy2(target, old)
+            if content is None:
+                target.unlink()
+            else:
+                (scratch / f"new-{step}").replace(target)
+            undo.callback(partial(old.replace, target) if old.exists() else target.unlink)
         undo.pop_all()
 
 
@@ -96,11 +119,6 @@ def _signals_held() -> Iterator[None]:
 
 
 def _check_writable(out: Path) -> None:
-    for name in SUBFOLDERS:
-        if (out / name).is_symlink():
-            raise FileExistsError(
-                f"{out / name} is a link, and a report stays inside its folder. Choose another."
-            )
     for folder in (out, *(out / name for name in SUBFOLDERS)):
         try:
             with suppress(FileNotFoundError):
@@ -111,6 +129,10 @@ def _check_writable(out: Path) -> None:
             raise type(error)(
                 f"Cannot write the report to {folder}: {error.strerror}. Choose another folder."
             ) from None
+        if folder != out and folder.is_symlink():
+            raise FileExistsError(
+                f"{folder} is a link, and a report stays inside its folder. Choose another folder."
+            )
 
 
 def _listed(out: Path) -> set[tuple[str, str]]:
@@ -128,13 +150,13 @@ def _ours(out: Path, name: str, listed: set[tuple[str, str]]) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
-        if (hashlib.file_digest(file, "sha256").hexdigest(), name) in listed:
-            return True
-    if name == "results.json":
-        # Results are passed around alone, and rebuilt where they lie.
-        with suppress(ValueError):
-            return bool(read(path))
-    return False
+        return (hashlib.file_digest(file, "sha256").hexdigest(), name) in listed
+
+
+def _stored(out: Path) -> Results | None:
+    with suppress(ValueError, FileNotFoundError):
+        return read(out / "results.json")
+    return None
 
 
 def _taken(out: Path, names: Iterable[str], listed: set[tuple[str, str]]) -> list[str]:

@@ -9,8 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from bothways.reports.frames import GREY, dress
 from bothways.reports.lettering import lettered, literally
-from bothways.reports.panels import COLOURS, GREY, dress
+from bothways.reports.panels import COLOURS
 from bothways.reports.verdicts import WORST_FIRST
 from bothways.results.checks import Verdict
 from bothways.results.document import CheckRecord
@@ -19,16 +20,16 @@ MAX_NAMED = 20
 """Up to this many checks have a named row each. More are grouped, in at most as many groups."""
 
 LOOKS = {
-    Verdict.VERIFIED: (COLOURS[0], "o"),
+    Verdict.VERIFIED: (COLOURS[2], "o"),
     Verdict.INCONCLUSIVE: (COLOURS[4], "D"),
-    Verdict.REFUTED: (COLOURS[1], "X"),
+    Verdict.REFUTED: (COLOURS[1], "s"),
 }
 
 
 def height_for(checks: Sequence[CheckRecord]) -> float:
     """The inches that a figure of ``checks`` needs."""
     rows = len(_groups(checks))
-    return 1.1 + (0.33 * rows if len(checks) <= MAX_NAMED else max(2.9, 0.33 * rows))
+    return 1.1 + (0.33 * rows if len(checks) <= MAX_NAMED else max(3.1, 0.33 * rows))
 
 
 def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> None:
@@ -54,15 +55,15 @@ def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> None:
             colour, marker = LOOKS[verdict]
             width = weight if verdict is Verdict.VERIFIED else 1.6
             look: dict[str, Any] = {"color": colour, "zorder": 5 - len(entries), "clip_on": False}
-            axes.hlines(rows[chosen], low[chosen], high[chosen], lw=width, alpha=0.7, **look)
+            axes.hlines(rows[chosen], low[chosen], high[chosen], lw=width, alpha=0.55, **look)
             beyond = chosen & (np.abs(estimate) == reach)
             for side, arrow in ((estimate < 0, "<"), (estimate > 0, ">")):
                 if (beyond & side).any():
                     axes.plot(estimate[beyond & side], rows[beyond & side], arrow, **look)
             within = chosen & ~beyond
-            axes.plot(estimate[within], rows[within], marker, ms=3.4 * width, mew=0, **look)
+            axes.plot(estimate[within], rows[within], marker, ms=1.2 + 2.6 * width, mew=0, **look)
             entries[verdict] = Line2D([], [], color=colour, marker=marker, ms=5)
-    entries["tolerance"] = axes.axvspan(-1, 1, color=COLOURS[0], alpha=0.09, lw=0)
+    entries["tolerance"] = axes.axvspan(-1, 1, color=GREY, alpha=0.14, lw=0)
     axes.axvline(0, color=GREY, lw=0.7)
     axes.hlines(edges[1:-1], -reach, reach, color="white", lw=1.5)
     axes.set(xlim=(-reach, reach), ylim=(edges[-1], 0))

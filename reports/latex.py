@@ -1,7 +1,9 @@
 """Tables as booktabs LaTeX. Text needs no other package; mathematics may need the AMS ones."""
 
 import re
+import textwrap
 import unicodedata
+from collections.abc import Iterable
 from itertools import accumulate, groupby
 
 from latex2mathml.symbols_parser import convert_symbol
@@ -10,7 +12,9 @@ from bothways.reports import cells
 from bothways.reports.mathml import parsed
 from bothways.results.sections import Code, Math, Span, Strong, Table
 
-ROWS_PER_PAGE = 40
+ROWS_PER_PAGE = 38
+LINE = 68
+"""About how many characters fit across a page."""
 
 _SYMBOL_NAMES = """
     alpha beta gamma delta epsilon varepsilon zeta eta theta vartheta iota kappa lambda mu nu xi pi
@@ -25,7 +29,7 @@ _LAYOUT_NAMES = """
     frac tfrac dfrac binom sqrt hat widehat bar overline tilde widetilde dot vec prime dots
     text mathrm mathbf mathit mathsf mathcal mathbb boldsymbol operatorname
     left right big Big bigl bigr Bigl Bigr vert lvert rvert lVert rVert lbrace rbrace quad qquad
-    log ln exp sin cos tan min max lim det sup inf arg Pr
+    log ln exp sin cos tan min max lim det sup inf Pr
 """
 _COMMANDS = {*_SYMBOL_NAMES.split(), *_LAYOUT_NAMES.split(), *",;:! {}|%_"}
 
@@ -65,19 +69,20 @@ _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 def render(table: Table, name: str) -> str:
     """A ``table`` environment for each page that the rows need."""
-    alignment = "".join("r" if numeric else "l" for numeric in cells.numeric_columns(table))
-    rows = [_row([cells.shown(cell) for cell in row]) for row in table.rows]
+    body = [[cells.shown(cell) for cell in row] for row in table.rows]
+    size, alignment, header = _layout(table, body)
+    rows = [_row(map(_span, row)) for row in body]
     lines = [r"% \usepackage{booktabs, amsmath, amssymb}"]
     for start in range(0, len(rows) or 1, ROWS_PER_PAGE):
         caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{name}}}"
         lines += [
             r"\begin{table}[htbp]",
-            r"\centering\small",
+            rf"\centering\{size}",
             rf"Table~\ref{{tab:{name}}}, continued.\par" if start else caption,
             r"\smallskip",
-            rf"\begin{{tabular}}{{{alignment or 'l'}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            _row(list(table.columns)),
+            _row(header),
             r"\midrule",
             *rows[start : start + ROWS_PER_PAGE],
             r"\bottomrule",
@@ -87,8 +92,54 @@ def render(table: Table, name: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _row(spans: list[Span]) -> str:
-    return " & ".join(map(_span, spans)) + r" \\"
+def _layout(table: Table, body: list[list[Span]]) -> tuple[str, str, list[str]]:
+    """The font size, column alignments and headings with which the table fits across a page.
+
+    Headings wrap first, then columns of prose, and then the font shrinks.
+    """
+    widths = [max((_length(row[n]) for row in body), default=0) for n in range(len(table.columns))]
+    alignments = ["r" if numeric else "l" for numeric in cells.numeric_columns(table)]
+    headings = [[name] for name in table.columns]
+
+    def needed() -> list[int]:
+        return [3 + max(w, *map(len, lines)) for w, lines in zip(widths, headings, strict=True)]
+
+    if sum(needed()) > LINE:
+        headings = [
+            textwrap.wrap(name, max(width, 10), break_long_words=False) or [""]
+            for name, width in zip(table.columns, widths, strict=True)
+        ]
+    prose = [n for n, width in enumerate(widths) if width > 30 and alignments[n] == "l"]
+    if prose and sum(needed()) > LINE:
+        spare = LINE - sum(width for n, width in enumerate(needed()) if n not in prose)
+        for n in prose:
+            widths[n] = max(spare // len(prose) - 3, 16)
+            alignments[n] = rf"p{{{widths[n] / LINE:.2f}\linewidth}}"
+    excess = sum(needed()) / LINE
+    size = "small" if excess <= 1.1 else "footnotesize" if excess <= 1.2 else "scriptsize"
+    header = [
+        rf"\shortstack[{'r' if side == 'r' else 'l'}]{{{_stacked(lines)}}}"
+        if lines[1:]
+        else escaped(lines[0])
+        for side, lines in zip(alignments, headings, strict=True)
+    ]
+    return size, "".join(alignments) or "l", header
+
+
+def _length(span: Span) -> int:
+    match span:
+        case Math():
+            return len(re.sub(r"\\[A-Za-z]+", "x", re.sub(r"[{}^_]", "", span.tex)))
+        case Code(code=text) | Strong(strong=text) | str(text):
+            return len(text)
+
+
+def _stacked(lines: list[str]) -> str:
+    return r"\\".join(rf"\strut {escaped(line)}" for line in lines)
+
+
+def _row(sources: Iterable[str]) -> str:
+    return " & ".join(sources) + r" \\"
 
 
 def _span(span: Span) -> str:

@@ -4,7 +4,7 @@ import textwrap
 from functools import cache
 from typing import Any
 
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import findfont, fontManager, get_font
 
 from bothways.reports.cells import one_line
 
@@ -27,18 +27,16 @@ def literally(*texts: str) -> dict[str, Any]:
 
 @cache
 def _family(character: str) -> str | None:
-    if character.isascii() or _has(FAMILY, character):
+    if ord(character) in _characters(findfont(FAMILY)):
         return FAMILY
-    # Matplotlib's own "Last Resort" font has a placeholder for every character.
-    regular = {font.name for font in fontManager.ttflist if font.weight == 400}
-    families = sorted(name for name in regular if not name.replace(" ", "").startswith("LastRes"))
-    return next((family for family in families if _has(family, character)), None)
-
-
-def _has(family: str, character: str) -> bool:
-    return ord(character) in _characters(family)
+    for font in sorted(fontManager.ttflist, key=lambda font: (str(font.weight), font.name)):
+        regular = font.weight in (400, 500) and font.style == font.stretch == "normal"
+        # A "Last Resort" font has a placeholder for every character.
+        if regular and "Resort" not in font.name and ord(character) in _characters(font.fname):
+            return font.name
+    return None
 
 
 @cache
-def _characters(family: str) -> frozenset[int]:
-    return frozenset(get_font(findfont(FontProperties(family=[family]))).get_charmap())
+def _characters(font_file: str) -> frozenset[int]:
+    return frozenset(get_font(font_file).get_charmap())

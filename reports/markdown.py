@@ -37,7 +37,7 @@ def render(report: Outline) -> str:
     parts += ["## Reproducing this report", _fenced(report.results.command, "sh")]
     parts.append("\n".join(f"- {name}: {_escaped(value)}" for name, value in report.facts))
     if report.settings:
-        rows = [[Code(code=name), value] for name, value in report.settings]
+        rows: list[list[Span]] = [[Code(code=name), value] for name, value in report.settings]
         parts.append(_folded("Settings", _grid(["setting", "value"], [False, False], rows)))
     return "\n\n".join(parts) + "\n"
 
@@ -157,4 +157,6 @@ def _fenced(source: str, language: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _SPECIAL.sub(lambda sign: _ENTITIES.get(sign[0], f"\\{sign[0]}"), cells.one_line(text))
+    text = _SPECIAL.sub(lambda sign: _ENTITIES.get(sign[0], f"\\{sign[0]}"), cells.one_line(text))
+    # GitHub pairs even escaped dollar signs, unless they stand in different elements.
+    return text.replace(r"\$", r"<span>\$</span>") if text.count("$") > 1 else text

@@ -8,9 +8,8 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from bothways.reports import cells, verdicts
+from bothways.reports import cells, mathml, verdicts
 from bothways.reports.figures import Images
-from bothways.reports.mathml import mathml
 from bothways.reports.outline import Outline
 from bothways.results.sections import Code, Math, Span, Strong
 
@@ -24,7 +23,7 @@ def render(report: Outline, images: Mapping[str, Images]) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(span=_span, mathml=mathml, base64=_base64)
+    environment.filters.update(span=_span, formula=mathml.displayed, base64=_base64)
     environment.globals.update(cells=cells, verdicts=verdicts, images=images)
     script = _template("filter.js")
     return environment.get_template("page.html").render(
@@ -46,7 +45,7 @@ def _base64(content: bytes) -> str:
 def _span(span: Span) -> Span:
     match span:
         case Math():
-            return mathml(span.tex)
+            return mathml.inline(span.tex)
         case Code():
             return Markup("<code>{}</code>").format(span.code)
         case Strong():

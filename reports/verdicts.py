@@ -90,7 +90,8 @@ def overview_of(checks: list[CheckRecord]) -> Overview:
 def evidence(check: CheckRecord) -> Evidence:
     tolerance = number(check.tolerance, 2)
     if check.kind == "identity":
-        error = max(check.tolerance, abs(check.exact) * 1e-9)
+        agree = check.verdict is Verdict.VERIFIED
+        error = max(check.tolerance, abs(check.exact) * 1e-6 if agree else 0)
         exact, computed = (_trimmed(value, error) for value in (check.exact, check.estimate))
         return Evidence(exact, computed, "identity", tolerance, "–")
     error = check.se or check.tolerance
@@ -103,7 +104,7 @@ def evidence(check: CheckRecord) -> Evidence:
 
 def _trimmed(value: float, error: float) -> str:
     """``value`` to the digits that matter beside ``error``, without trailing zeros."""
-    return number(float(rounded(value, error)), 15)
+    return number(float(rounded(value, error)) if error else value, 15)
 
 
 def check_table(checks: list[CheckRecord]) -> Table:

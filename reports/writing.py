@@ -1,6 +1,7 @@
 """From results to the files of a report."""
 
 import os
+import re
 from pathlib import Path
 
 from bothways import runner
@@ -24,7 +25,7 @@ def write(results: Results, out: str | os.PathLike[str], *, jobs: int | None = N
     files = {
         "index.html": page.render(report, images).encode(),
         "report.md": markdown.render(report).encode(),
-        "results.json": results.model_dump_json(indent=1).encode() + b"\n",
+        "results.json": as_json(results).encode(),
     }
     for name, image in images.items():
         files[f"figures/{name}.png"] = image.png
@@ -35,3 +36,11 @@ def write(results: Results, out: str | os.PathLike[str], *, jobs: int | None = N
             files[f"tables/{table.name}.tex"] = latex.render(table.block, table.name).encode()
     folder.replace(Path(out), files)
     return Path(out, "index.html")
+
+
+def as_json(results: Results) -> str:
+    """The text of ``results.json``: indented, but with each run of numbers on one line."""
+    return (
+        re.sub(r"\n +(?=[-\d]|null)|(?<=[\dl])\n +(?=])", "", results.model_dump_json(indent=1))
+        + "\n"
+    )

@@ -146,7 +146,7 @@ class Figure(Stored):
     id: Name
     caption: str
     alt: str
-    panels: list[Panel] = Field(min_length=1)
+    panels: list[Panel] = Field(min_length=1, max_length=24)
 
 
 Block: TypeAlias = Annotated[Heading | Text | Formula | Table | Figure, Field(discriminator="type")]

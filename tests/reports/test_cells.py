@@ -1,0 +1,48 @@
+import pytest
+
+from bothways.reports.cells import shown
+from bothways.reports.verdicts import CheckList, evidence
+from bothways.results.sections import Measured
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (Measured(value=0.33291234, se=0.00123), "0.3329 ± 0.0012"),
+        (Measured(value=-12345.678, se=152), "−12350 ± 150"),
+        (Measured(value=1.23456e-9, se=1.2e-12), "1.2346×10⁻⁹ ± 1.2×10⁻¹²"),
+        (1 / 3, "0.33333"),
+        (-0.0, "0"),
+        (2010, "2010"),
+        (262144, "262,144"),
+        (1234567.8, "1,234,568"),
+        (-3.2038e-5, "−3.2038×10⁻⁵"),
+        (None, "–"),
+        ("1e-5", "1e-5"),
+    ],
+)
+def test_numbers_show_the_digits_that_their_error_supports(cell, text):
+    assert shown(cell) == text
+
+
+def test_evidence_keeps_the_digits_that_decide_a_verdict(sample):
+    far = {"exact": 1e9 + 0.25, "estimate": 1e9 + 0.2512, "low": 1e9 + 0.2434, "high": None}
+    check = sample.checks[1].model_copy(update=far)
+    assert evidence(check) == (
+        "1000000000.25",
+        "1000000000.2512 ± 0.0020",
+        "[1000000000.2434, ∞]",
+        "0.05",
+        "262,144",
+    )
+
+
+def test_a_refuted_identity_shows_two_different_numbers(sample):
+    check = sample.checks[2].model_copy(update={"estimate": 167 + 1e-10, "verdict": "refuted"})
+    assert evidence(check)[:2] == ("167", "167.0000000001")
+
+
+def test_an_inconclusive_check_is_never_counted_as_verified(sample):
+    assert CheckList(sample.checks[:3]).headline == "All 3 checks are verified"
+    assert CheckList(sample.checks[:4]).headline == "1 of 4 checks is not verified"
+    assert CheckList(sample.checks[3:4]).headline == "The one check is inconclusive"

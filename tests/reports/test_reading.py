@@ -1,0 +1,67 @@
+import json
+from typing import get_args
+
+import pytest
+
+from bothways import reports
+from bothways.reports import reading
+from bothways.results.sections import Block, Figure, Role
+
+
+def test_the_stored_file_has_every_kind_of_block_and_series(sample):
+    blocks = sample.sections[0].blocks
+    panels = [panel for block in blocks if isinstance(block, Figure) for panel in block.panels]
+    assert set(map(type, blocks)) == set(get_args(get_args(Block)[0]))
+    assert {series.role for panel in panels for series in panel.series} == set(get_args(Role))
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"no file .*results\.json"):
+        reports.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"format": 1, "checks": [', "not valid JSON"),
+        (b"\x89PNG\r\n", "not valid JSON"),
+        (b"[" * 100_000, "not valid JSON"),
+        (b"[1, 2]", "not written by bothways"),
+        (b'{"format": "csv", "checks": []}', "not written by bothways"),
+        (b'{"format": 2, "checks": {}}', "has format 2.*Upgrade bothways"),
+        (b'{"format": 1, "checks": []}', "damaged at 'title'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unusable_file_is_explained(tmp_path, content, message):
+    (tmp_path / "results.json").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        reports.read(tmp_path / "results.json")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place"),
+    [
+        ('"id": "sample"', '"id": "../../sample"', "sections.0.id"),
+        ('"id": "terms"', '"id": "/tmp/terms"', "table.id"),
+        ('"id": "curves"', '"id": "curves\\n"', "figure.id"),
+        ('"exact": 0.9', '"exact": NaN', "checks.4.exact"),
+    ],
+)
+def test_paths_and_non_numbers_are_refused(stored, tmp_path, old, new, place):
+    (tmp_path / "results.json").write_text(stored.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(ValueError, match=f"damaged at .*{place}"):
+        reports.read(tmp_path)
+
+
+def test_a_file_over_the_limit_is_refused(stored, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="over the limit"):
+        reports.read(stored)
+
+
+def test_missing_versions_are_not_filled_in_with_this_machines(tmp_path):
+    bare = {"format": 1, "title": "", "command": "", "seed": 0, "checks": []}
+    (tmp_path / "results.json").write_text(json.dumps(bare))
+    assert reports.read(tmp_path).versions == {}

@@ -1,0 +1,99 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import matplotlib
+import pytest
+
+from bothways import reports
+from bothways.results.sections import Section, Table
+
+
+def test_a_report_has_every_file(sample_report, contents):
+    figures = ["verdicts", "sample-curves", "sample-panels"]
+    assert set(contents(sample_report)) == {
+        *(".bothways.sha256", "index.html", "report.md", "results.json"),
+        *(f"figures/{name}.{kind}" for name in figures for kind in ("png", "pdf")),
+        *(f"tables/sample-{name}.{kind}" for name in ("terms", "long") for kind in ("csv", "tex")),
+        *("tables/sample-draws.csv", "tables/checks.csv"),
+    }
+
+
+def test_results_are_stored_as_strict_json_with_nothing_lost(sample_report, stored):
+    written = json.loads((sample_report / "results.json").read_bytes(), parse_constant=pytest.fail)
+    assert written == json.loads(stored.read_bytes())
+
+
+def test_rebuilding_gives_the_same_bytes_under_any_settings(sample_report, tmp_path, contents):
+    out = shutil.copytree(sample_report, tmp_path / "out")
+    (out / "index.html").unlink()
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "savefig.bbox": "tight"}):
+        before = dict(dict.items(matplotlib.rcParams))
+        reports.prepare(out)
+        reports.write(reports.read(out / "results.json"), out)
+        assert dict(dict.items(matplotlib.rcParams)) == before
+    assert contents(out) == contents(sample_report)
+
+
+def test_workers_give_the_same_bytes_and_pyplot_stays_unloaded(
+    stored, sample_report, tmp_path, contents
+):
+    program = (
+        "import sys; from bothways import reports; reports.prepare(sys.argv[2]);"
+        "assert 'matplotlib' not in sys.modules;"
+        "reports.write(reports.read(sys.argv[1]), sys.argv[2], jobs=2);"
+        "assert 'matplotlib.pyplot' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program, stored, tmp_path], check=True)
+    assert contents(tmp_path) == contents(sample_report)
+
+
+@pytest.mark.parametrize("name", ["index.html", "report.md"])
+def test_every_link_leads_to_a_file_or_an_anchor_of_the_report(sample_report, name):
+    text = (sample_report / name).read_text("utf-8")
+    links = set(re.findall(r'(?:href="|\]\()(?!data:)([^")]+)', text))
+    anchors = {f"#{anchor}" for anchor in re.findall(r' id="([^"]+)"', text)}
+    assert len(links) > 10
+    assert all((sample_report / link).is_file() for link in links - anchors)
+
+
+@pytest.mark.parametrize("name", ["index.html", "report.md"])
+def test_what_is_not_verified_comes_first_with_its_reason(sample_report, name):
+    text = (sample_report / name).read_text("utf-8")
+    landmarks = [
+        "2 of 6 checks are not verified",
+        "sample/wrong-divisor",
+        "The ratio is 1.111",
+        "sample/heavy-tail",
+        "A few draws carry the variance.",
+        "figures/verdicts.png",
+        "The question",
+        "sample/variance",
+        "test_die.py::test_mean",
+        "Reproducing this report",
+    ]
+    assert sorted(landmarks, key=text.index) == landmarks
+    closing = text[text.index(landmarks[-1]) :]
+    for fact in ("bothways verify sample.py --seed 7", "sample.noise_sd", "python 3.11.7"):
+        assert fact in closing
+
+
+def test_a_report_without_checks_claims_no_verdict(sample, tmp_path):
+    reports.write(sample.model_copy(update={"checks": [], "sections": []}), tmp_path)
+    page = (tmp_path / "index.html").read_text("utf-8")
+    assert "verified" not in page[page.index("<body>") :]
+    assert "verified" not in (tmp_path / "report.md").read_text("utf-8")
+
+
+def test_tables_whose_names_coincide_each_keep_a_file(sample, tmp_path):
+    ids = [("a-b", "c"), ("a", "b-c"), ("a", "b-c-2")]
+    sections = [
+        Section(
+            id=section, title="", blocks=[Table(id=table, caption="", columns=["n"], rows=[[n]])]
+        )
+        for n, (section, table) in enumerate(ids)
+    ]
+    reports.write(sample.model_copy(update={"checks": [], "sections": sections}), tmp_path)
+    assert {path.read_text().split()[1] for path in tmp_path.glob("tables/*.csv")} == set("012")
