@@ -149,10 +149,10 @@ class DeclaredVariance(Rule):
     def draws_for(
         self, distance: Vector, variance: Vector, kurtosis: Vector, risk: float, miss: float
     ) -> Vector:
-        reach = math.sqrt(2 * math.log(2 / risk)) + math.sqrt(-2 * math.log(miss))
+        reach = math.sqrt(2 * math.log(2 / risk)) + math.sqrt(2 * math.log(2 / miss))
         # Draws made for earlier looks carry larger weights than is best for a later one.
         early = 1 + np.log2(np.maximum(self.claim.margin / self.claim.unit / distance, 1))
-        return 1.1 * early * reach**2 * (self.variance / distance**2 + 1)
+        return early * reach**2 * (self.variance / distance**2 + 1)
 
     def _first_weight(self, margin: Vector) -> Vector:
         """λ for as long as the draws are too few to decide: near the best for the tolerance."""

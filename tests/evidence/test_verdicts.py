@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from bothways.agreement import rules
+from bothways.runner import Stream
+from evidence.verdicts import __main__ as command
+from evidence.verdicts import errors, laws, tails
+
+
+def test_the_quick_evidence_keeps_every_promise(capsys):
+    assert command.main(["--quick"]) == 0, capsys.readouterr().out
+
+
+def test_a_rule_without_its_guard_fails_the_command(monkeypatch, capsys):
+    def cauchy():
+        return errors.without_a_mean("Cauchy", laws.MEANLESS["Cauchy"], 5, Stream(0))
+
+    monkeypatch.setattr(rules, "GUARD", 0)
+    monkeypatch.setattr(command, "experiments", lambda divisor, seed: [cauchy])
+    assert command.main([]) == 1
+    assert "BROKEN: Cauchy is never verified" in capsys.readouterr().out
+
+
+def test_a_rule_at_two_standard_errors_breaks_the_promise(monkeypatch):
+    monkeypatch.setattr(rules.Rule, "level", lambda rule, risk: 0.025)
+    assert errors.default_rule(laws.NORMAL, 200, Stream(0)).broken
+
+
+def test_students_interval_alone_breaks_the_far_tail(monkeypatch):
+    monkeypatch.setattr(np, "cbrt", np.ones_like)
+    assert tails.summed(0.001, 2**19).broken
+
+
+@pytest.mark.parametrize("law", laws.LAWS, ids=lambda law: law.name)
+def test_each_law_has_about_the_sd_that_sets_its_tolerance(law):
+    draws = np.asarray(law.draw(np.random.default_rng(0), 400_000))
+    assert draws.std() == pytest.approx(law.sd, rel=0.15)

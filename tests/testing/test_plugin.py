@@ -1,0 +1,200 @@
+import json
+import re
+
+import pytest
+
+# In-process runs unload what they import, which NumPy and SciPy do not survive.
+import bothways.reports
+import bothways.testing.assertions  # noqa: F401
+
+pytest_plugins = ["pytester"]
+
+HEADER = """
+import pytest
+from hypothesis import given, settings, strategies as st
+from bothways.testing import *
+
+def normal(rng, n):
+    return rng.normal(1, 1, n)
+"""
+
+SUITE = """
+@pytest.fixture(scope="module")
+def shared():
+    return assert_agrees(1, normal, atol=0.2).estimate.value
+
+@pytest.mark.parametrize("name", ["a", "<b>", "c"])
+def test_scalar(name, shared, request):
+    value = assert_agrees(1, normal, atol=0.1).estimate.value
+    with open(request.config.invocation_params.dir / "seen", "a") as seen:
+        print(name, shared, value, file=seen)
+
+class TestGroup:
+    @pytest.mark.xdist_group("one")
+    def test_vector(self):
+        assert_agrees([1, 1], lambda rng, n: rng.normal(1, 1, (n, 2)), atol=0.1)
+        assert_identity(0.3, 0.1 + 0.2)
+
+def test_same():
+    assert_same_mean(normal, normal, rtol=0.1)
+
+def test_wrong():
+    assert_agrees(2, normal, rtol=0.01)
+"""
+
+
+@pytest.fixture
+def run(pytester, monkeypatch):
+    """Run a suite with only this plugin, found by its entry point's name."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    def run(source, *arguments, runner=pytester.runpytest_inprocess):
+        pytester.makepyfile(test_suite=HEADER + source)
+        (pytester.path / "seen").unlink(missing_ok=True)
+        return runner("-p", "bothways", "-p", "xdist", "--assert=plain", *arguments)
+
+    return run
+
+
+def seen(pytester):
+    return sorted((pytester.path / "seen").read_text().splitlines())
+
+
+def test_a_suite_without_bothways_is_unchanged_and_loads_nothing_heavy(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.makepyfile(
+        """
+        import sys
+        def test_light():
+            assert not {"numpy", "scipy", "pydantic", "joblib", "hypothesis"} & set(sys.modules)
+        """
+    )
+    outputs = []
+    for arguments in (["-p", "bothways"], []):
+        result = pytester.runpytest_subprocess(*arguments)
+        result.assert_outcomes(passed=1)
+        kept = [line for line in result.outlines if not line.startswith("plugins:")]
+        outputs.append([re.sub(r"=+| in [\d.]+s", "", line) for line in kept])
+    assert outputs[0] == outputs[1]
+
+
+def test_the_summary_counts_verdicts_and_adds_up_the_chance_of_a_false_failure(run):
+    result = run(SUITE)
+    result.assert_outcomes(passed=5, failed=1)
+    result.stdout.fnmatch_lines(
+        [
+            "E * Refuted: expected 2 ± 0.02, but 16,384 draws*factor of 2*",
+            "E * Replay with --bothways-seed=0.",
+            "7 verified, 1 refuted, 0 inconclusive; 114,688 draws; --bothways-seed=0",
+            "Chance of a false failure*7e-09*",
+        ]
+    )
+    result.stdout.no_fnmatch_line("*assertions.py*")
+
+
+def test_a_check_that_passed_by_luck_is_named_and_a_wanted_failure_is_not(run):
+    result = run(
+        """
+def test_tight():
+    assert_agrees(1, normal, atol=0.05, max_draws=2**14)
+
+def test_meant_to_fail():
+    with pytest.raises(Inconclusive):
+        assert_agrees(1, normal, atol=0.001, max_draws=2**14)
+"""
+    )
+    result.stdout.fnmatch_lines(["Short of draws (0.0*); raise max_draws in *::test_tight"])
+    result.stdout.no_fnmatch_line("Short*test_meant_to_fail")
+
+
+def test_draws_depend_on_the_test_and_the_seed_but_not_on_selection_or_root(run, pytester):
+    run(SUITE)
+    first = seen(pytester)
+    assert len({line.split()[2] for line in first}) == 3
+    run(SUITE, "test_suite.py::test_scalar[c]", f"--rootdir={pytester.path.parent}")
+    assert seen(pytester) == first[2:]
+    run(SUITE, "--bothways-seed=1")
+    assert not set(seen(pytester)) & set(first)
+
+
+def test_workers_share_one_random_seed_which_replays_their_run(run, pytester):
+    spread = ["-n2", "--dist=loadgroup", "--bothways-seed", "random", "--bothways-report=spread"]
+    result = run(SUITE, *spread, runner=pytester.runpytest_subprocess)
+    result.assert_outcomes(passed=5, failed=1)
+    (seed,) = set(re.findall(r"--bothways-seed=(\d+)", result.stdout.str()))
+    result.stdout.fnmatch_lines(["bothways: --bothways-seed=*", "* verified, 1 refuted*"])
+    on_workers = seen(pytester)
+    run(SUITE, f"--bothways-seed={seed}")
+    assert seen(pytester) == on_workers
+
+    stored = json.loads((pytester.path / "spread" / "results.json").read_text())
+    checks = {
+        check["id"].partition("::")[2].replace("@one", ""): check for check in stored["checks"]
+    }
+    assert stored["seed"] == int(seed)
+    assert stored["command"].endswith(f"loadgroup --bothways-report=spread --bothways-seed={seed}")
+    assert checks["test_wrong"]["verdict"] == "refuted"
+    assert checks["test_same"]["scale"] == pytest.approx(1, abs=0.1)
+    assert checks["TestGroup::test_vector#1[1]"]["kind"] == "statistical"
+    assert checks["TestGroup::test_vector#2"]["kind"] == "identity"
+    assert "<b>]" not in (pytester.path / "spread" / "index.html").read_text()
+
+
+def test_hypothesis_shrinks_to_the_least_failing_example_and_replays_its_draws(run):
+    result = run(
+        """
+messages = set()
+
+@settings(deadline=None, database=None, derandomize=True)
+@given(st.integers(1, 1000))
+def test_wrong_from_17(mean):
+    try:
+        assert_agrees(mean + (mean >= 17), lambda rng, n: rng.normal(mean, 1, n), atol=0.1)
+    except Refuted as failure:
+        if mean == 17:
+            messages.add(str(failure))
+        raise
+
+def test_one_message():
+    assert len(messages) == 1
+"""
+    )
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*Refuted: expected 18 ± 0.1*", "*mean=17,"])
+
+
+def test_a_missed_deadline_says_how_to_lift_it(run):
+    result = run(
+        """
+@settings(deadline=0.001, database=None)
+@given(st.none())
+def test_slow(nothing):
+    assert_agrees(1, normal, atol=0.1)
+"""
+    )
+    result.stdout.fnmatch_lines(["*Use @settings(deadline=None)."])
+
+
+@pytest.mark.parametrize(
+    "option", ["--bothways-seed=-1", "--bothways-seed=x", "--bothways-report=test_suite.py/out"]
+)
+def test_a_bad_option_stops_the_run_before_any_test(run, option):
+    result = run(SUITE, option)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines([f"*{option.partition('=')[0]}: *"])
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ("pass", "no check ran"),
+        ("assert_identity(1, 1)\ndef test_two():\n    raise KeyboardInterrupt", "*interrupted"),
+    ],
+)
+def test_an_empty_or_interrupted_run_writes_no_report(run, pytester, body, why):
+    def runner(*arguments):
+        return pytester.runpytest_inprocess(*arguments, no_reraise_ctrlc=True)
+
+    result = run(f"def test_one():\n    {body}", "--bothways-report=out", runner=runner)
+    result.stdout.fnmatch_lines([f"No report was written, as {why}."])
+    assert not (pytester.path / "out").exists()
