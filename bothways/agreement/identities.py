@@ -15,6 +15,8 @@ ROUNDING = 256 * float(np.finfo(float).eps)
 LOOSEST = 1e-6
 """Agreement no closer than this does not show an identity."""
 
+MAX_ENTRIES = 2**18
+
 
 def check_identity(
     expected: ArrayLike,
@@ -35,6 +37,11 @@ def check_identity(
         raise ValueError(
             f"expected and computed must have one shape, not empty, but have {exact.shape} and "
             f"{shape}."
+        )
+    if found.size > MAX_ENTRIES:
+        raise ValueError(
+            f"An identity takes at most {MAX_ENTRIES:,} entries, not {found.size:,}. Compare their "
+            "largest difference with 0, and give scale."
         )
     exact, found = each("expected", exact, shape), found.reshape(-1)
     if scale is None and ((exact == 0) & (found != 0)).any():

@@ -63,7 +63,7 @@ def plan_draws(
     if draw is not None and variance is not None:
         raise ValueError("Give draw for a pilot run, or the variance, but not both.")
     claim = Claim.of(expected, rtol, atol, squared)
-    rule = rule_for(claim, min_draws, MAX_DRAWS, bounds, max_variance)
+    rule = rule_for(claim, min_draws, max(min_draws, MAX_DRAWS), bounds, max_variance)
     tails = each("kurtosis", kurtosis, claim.shape)
     if draw is not None:
         spread, tails = _measured(rule, draw, Stream.of(rng))

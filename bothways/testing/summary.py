@@ -30,7 +30,7 @@ def lines(outcomes: Outcomes, seed: int) -> list[str]:
     fragile = sorted((t for t in worst if worst[t] > FRAGILE), key=lambda t: (-worst[t], t))
     return [
         f"{verdicts}; {draws:,} draws; --bothways-seed={seed}",
-        f"Chance of a false failure in the whole suite, on a new seed: about {chance:.2g} at most",
+        f"Chance of a false failure in the whole suite, on a new seed: about {chance:.2g}",
         *(f"Short of draws ({worst[t]:.1g}); raise max_draws in {t}" for t in fragile[:NAMED]),
     ]
 

@@ -43,6 +43,7 @@ def test_each_entry_is_judged_at_its_own_size():
         (1, np.nan, {}, "computed"),
         (np.inf, np.inf, {}, "expected"),
         ([1, 1], [[1], [1]], {}, "one shape"),
+        (1, np.ones(2**19), {}, "at most"),
         ([], [], {}, "not empty"),
         (1, 1, {"condition": np.nan}, "condition"),
         (1, 1, {"condition": -1}, "condition"),
