@@ -1,6 +1,7 @@
 """The columns and rows that a command uses, with an account of all that it does not."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,10 +65,11 @@ class Dataset:
 def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False) -> Dataset:
     """Read a file. The response may be text only if ``labels``."""
     table = tables.read(source, roles)
+    roles = replace(roles, x=_listed(table, roles.x), drop=_listed(table, roles.drop))
     y, *named = _places(table, roles)
     x, dropped = named[: len(roles.x)], named[len(roles.x) :][: len(roles.drop)]
     group = named[-1:] if roles.group else []
-    literal = {table.find(name) for name in source.category}
+    literal = {table.find(name) for name in _listed(table, source.category)}
 
     def kind(place: int) -> Kind:
         return "category" if place in literal else columns.kind_of(table.columns[place])
@@ -76,9 +78,8 @@ def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False)
     for place in range(len(table.columns)):
         if place in dropped:
             unused[place] = "named in --drop"
-        elif place not in (y, *named):
-            reason = "not named in --x" if roles.x else _unsuitable(table, place, y, kind(place))
-            if reason:
+        elif place not in (y, *named) and not roles.x:
+            if reason := _unsuitable(table, place, y, kind(place)):
                 unused[place] = reason
             else:
                 x.append(place)
@@ -120,6 +121,16 @@ def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False)
     )
     _require_usable(dataset, least_rows)
     return dataset
+
+
+def _listed(table: tables.Table, names: Sequence[str]) -> tuple[str, ...]:
+    """Names split at their commas, but for a column that really has one in its name."""
+    known = {tables.folded(name) for name in (*table.headings, *(c.name for c in table.columns))}
+    return tuple(
+        part
+        for name in names
+        for part in ([name] if tables.folded(name) in known else name.split(","))
+    )
 
 
 def _places(table: tables.Table, roles: Roles) -> list[int]:

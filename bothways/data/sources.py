@@ -1,5 +1,6 @@
 """What a user says about a file: how it is written, and which columns to use."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +16,8 @@ class Source:
     encoding: str | None = None
     decimal: str | None = None
     dates: str | None = None
-    missing: tuple[str, ...] = ()
-    category: tuple[str, ...] = ()
+    missing: Sequence[str] = ()
+    category: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

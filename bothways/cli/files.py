@@ -1,0 +1,215 @@
+"""The four commands on a user's file. Each imports its work only when it runs."""
+
+import ast
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+from bothways.cli.file_options import Reader, file_command, option
+
+if TYPE_CHECKING:
+    from bothways.data import Roles
+    from bothways.results.document import Results
+
+Response = Annotated[str, option("--y", "COL", "The column to predict.")]
+Predictors = Annotated[
+    list[str] | None,
+    option("--x", "COL,...", "The columns to predict from.", show_default="every suitable one"),
+]
+Dropped = Annotated[list[str] | None, option("--drop", "COL,...", "Columns not to predict from.")]
+
+
+class Loss(StrEnum):
+    SQUARED = "squared"
+    ZERO_ONE = "zero-one"
+
+
+@file_command
+def select(
+    read: Reader,
+    x: Annotated[str, option("--x", "COL", "The column to predict from: numbers or dates.")],
+    y: Response,
+    folds: Annotated[
+        str | None,
+        option("--folds", "K|loo", "The number of folds, or leave-one-out.", show_default="10"),
+    ] = None,
+    max_degree: Annotated[
+        int, option("--max-degree", "N", "The highest polynomial.", min=1, max=50)
+    ] = 10,
+    max_knots: Annotated[
+        int, option("--max-knots", "N", "The most knots; steps get twice that.", min=1, max=100)
+    ] = 10,
+    knots: Annotated[
+        str | None, option("--knots", "A,B,...", "These knots, in place of quantiles.")
+    ] = None,
+) -> "Results":
+    """Choose a curve in one variable by cross-validation.
+
+    It tries polynomials, step functions, and cubic, natural and smoothing splines.
+
+    \b
+    Examples:
+      bothways select examples/bikes.csv --x temperature --y rentals
+      bothways select wages.xlsx --x age --y wage --folds loo --knots 25,40,60
+    """
+    from bothways.studies.files import select as study
+
+    count = int(folds) if folds and folds.isdecimal() else None
+    if folds is not None and folds.lower() != "loo" and (count or 0) < 2:
+        raise ValueError(f"--folds must be a whole number from 2 up, or loo, not {folds!r}.")
+    placed = _numbers("--knots", knots)
+    return study.run(
+        read(_roles(y, [x]), least_rows=study.LEAST_ROWS),
+        folds=count or ("loo" if folds else None),
+        max_degree=max_degree,
+        max_knots=max_knots,
+        knots=placed,
+    )
+
+
+@file_command
+def decompose(
+    read: Reader,
+    y: Response,
+    model: Annotated[
+        str,
+        option(
+            "--model", "NAME", "linear, ridge, tree, forest, knn, boosting or module:attribute."
+        ),
+    ],
+    x: Predictors = None,
+    drop: Dropped = None,
+    group: Annotated[
+        str | None, option("--group", "COL", "Keep rows with the same value together.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None, option("--set", "NAME=VALUE", "Set a parameter of the model.")
+    ] = None,
+    sweep: Annotated[
+        str | None, option("--sweep", "NAME=A,B,...", "Vary a parameter, or train_size.")
+    ] = None,
+    loss: Annotated[
+        Loss | None, option("--loss", None, "The loss.", show_default="zero-one for labels")
+    ] = None,
+    train_size: Annotated[
+        str | None,
+        option("--train-size", "N", "A count or share of the rows or groups.", show_default="0.4"),
+    ] = None,
+    rounds: Annotated[
+        int | None, option("--rounds", "N", "Rounds of 105 fits; more narrow the intervals.", min=1)
+    ] = None,
+    raw: Annotated[
+        bool, option("--raw", None, "Give your own model text columns as text.")
+    ] = False,
+) -> "Results":
+    """Split a model's error into variance and bias² + noise.
+
+    module:attribute names an estimator, or a class or function that makes one. The module may be
+    in the current folder.
+
+    \b
+    Examples:
+      bothways decompose examples/bikes.csv --y rentals --model linear
+      bothways decompose examples/bikes.csv --y rentals --model tree --sweep max_depth=1,2,4,8
+      bothways decompose visits.csv --y outcome --model my_models:pipeline --group patient
+    """
+    from bothways.studies.files import decompose as study
+
+    settings = {name: _value(value) for name, value in (_pair("--set", c) for c in changes or [])}
+    swept = None
+    if sweep is not None:
+        parameter, values = _pair("--sweep", sweep)
+        listed = _value(f"[{values}]")
+        swept = parameter, listed if isinstance(listed, list) else [*map(_value, values.split(","))]
+    return study.run(
+        read(_roles(y, x, drop, group), least_rows=study.LEAST_ROWS, labels=True),
+        model,
+        loss=loss and loss.value,
+        settings=settings,
+        sweep=swept,
+        train_size=None if train_size is None else _value(train_size),
+        rounds=rounds,
+        raw=raw,
+    )
+
+
+@file_command
+def ridge(
+    read: Reader,
+    y: Response,
+    x: Predictors = None,
+    drop: Dropped = None,
+    lam: Annotated[
+        str | None,
+        option("--lam", "A,B,...", "The penalties to try.", show_default="50, over the whole path"),
+    ] = None,
+    unscaled: Annotated[
+        bool, option("--no-standardise", None, "Penalise the predictors in their own units.")
+    ] = False,
+) -> "Results":
+    """Trace the ridge path, with leave-one-out error and GCV.
+
+    Numeric predictors are standardised, inside each training set, unless you say otherwise.
+
+    \b
+    Examples:
+      bothways ridge examples/bikes.csv --y rentals
+      bothways ridge examples/bikes.csv --y rentals --drop station --lam 0.1,1,10,100
+    """
+    from bothways.studies.files import ridge as study
+
+    lams = _numbers("--lam", lam)
+    request = read(_roles(y, x, drop), least_rows=study.LEAST_ROWS)
+    return study.run(request, standardise=not unscaled, lams=lams)
+
+
+@file_command
+def ensemble(
+    read: Reader,
+    y: Response,
+    x: Predictors = None,
+    drop: Dropped = None,
+    members: Annotated[
+        int, option("--members", "N", "The size of the largest ensemble.", min=2, max=500)
+    ] = 100,
+) -> "Results":
+    """Average least-squares fits to subsets, and see what that gains.
+
+    \b
+    Examples:
+      bothways ensemble examples/bikes.csv --y rentals
+      bothways ensemble shells.tsv --y rings --members 30 --seed 7
+    """
+    from bothways.studies.files import ensemble as study
+
+    return study.run(read(_roles(y, x, drop), least_rows=study.LEAST_ROWS), members=members)
+
+
+def _roles(
+    y: str, x: list[str] | None, drop: list[str] | None = None, group: str | None = None
+) -> "Roles":
+    from bothways.data import Roles
+
+    return Roles(y, tuple(x or ()), tuple(drop or ()), group)
+
+
+def _numbers(name: str, listed: str | None) -> list[float]:
+    try:
+        return [] if listed is None else [float(number) for number in listed.split(",")]
+    except ValueError:
+        raise ValueError(f"{name} takes numbers, like 0.5,2,10, not {listed!r}.") from None
+
+
+def _pair(name: str, setting: str) -> tuple[str, str]:
+    parameter, _, value = (part.strip() for part in setting.partition("="))
+    if not (parameter and value):
+        raise ValueError(f"{name} takes NAME=VALUE, like max_depth=3, not {setting!r}.")
+    return parameter, value
+
+
+def _value(typed: str) -> Any:
+    """A Python literal, or else the text itself."""
+    typed = typed.strip()
+    try:
+        return ast.literal_eval(typed.title() if typed in ("none", "true", "false") else typed)
+    except (ValueError, SyntaxError):
+        return typed

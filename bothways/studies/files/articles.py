@@ -1,0 +1,120 @@
+"""What every study of a file shares: how it was asked for, its answer, and its account of data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bothways.data import Dataset
+from bothways.results.document import CheckRecord, Results
+from bothways.results.sections import Block, Heading, Section, Strong, Table, Text, text
+
+ANSWER = Heading(title="The answer")
+RUNS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file's data, and the ``command`` and ``settings`` that reproduce the run."""
+
+    data: Dataset
+    command: str
+    settings: dict[str, Any]
+    seed: int
+    jobs: int | None
+
+    def results(self, section: Section, checks: list[CheckRecord], **more: Any) -> Results:
+        """The study's section, followed by the account of the file."""
+        return Results(
+            title=f"{self.data.y.name} in {self.data.source.path.name}",
+            command=self.command,
+            seed=self.seed,
+            settings=self.settings,
+            rows=self.data.rows,
+            checks=checks,
+            sections=[section, _account(self.data)],
+            **more,
+        )
+
+
+def answer(results: Results) -> list[str]:
+    """A study's answer as plain text. Where it has no heading, it is what the study stresses."""
+    blocks = results.sections[0].blocks
+    if ANSWER in blocks:
+        return [plain(block) for block in blocks[blocks.index(ANSWER) :] if isinstance(block, Text)]
+    paragraphs = [block for block in blocks if isinstance(block, Text)]
+    return [plain(p) for p in paragraphs if any(isinstance(span, Strong) for span in p.spans)]
+
+
+def plain(paragraph: Text) -> str:
+    return "".join(
+        span if isinstance(span, str) else "".join(span.model_dump().values())
+        for span in paragraph.spans
+    )
+
+
+def overview(data: Dataset) -> Text:
+    skipped = sum(map(len, data.left_out.values()))
+    return text(
+        "Using {rows:,} rows of `{file}`{sheet}; {skipped} left out.",
+        rows=data.rows,
+        file=data.source.path.name,
+        sheet=f", sheet {data.sheet!r}" if data.sheet else "",
+        skipped={0: "no line was", 1: "1 line was"}.get(skipped, f"{skipped:,} lines were"),
+    )
+
+
+def readings(data: Dataset) -> Table:
+    """Each column's role and how it was read, or why it has none."""
+    roles = [("response", data.y), *(("predictor", column) for column in data.x)]
+    roles += [("groups", data.group)] if data.group else []
+    return Table(
+        id="columns",
+        caption="How each column was read.",
+        columns=["Column", "Role", "Read as"],
+        rows=[
+            *([column.name, role, column.reading] for role, column in roles),
+            *([name, "not used", reason] for name, reason in data.unused.items()),
+        ],
+    )
+
+
+def omissions(data: Dataset) -> Table:
+    """The lines left out, by reason."""
+    return Table(
+        id="omissions",
+        caption="Lines of the file that were left out.",
+        columns=["Left out", "Count", "Lines"],
+        rows=[[reason, len(lines), _runs(lines)] for reason, lines in data.left_out.items()],
+    )
+
+
+def _account(data: Dataset) -> Section:
+    blocks: list[Block] = [overview(data), readings(data)]
+    if data.left_out:
+        every = sorted((line, why) for why, lines in data.left_out.items() for line in lines)
+        listing = Table(
+            id="lines-left-out",
+            caption="Every line that was left out, and why.",
+            columns=["Line", "Reason"],
+            rows=[[line, why] for line, why in every],
+            shown=False,
+        )
+        blocks += [omissions(data), listing]
+    if any(why.startswith("no value") for why in data.left_out):
+        blocks.append(
+            text("""Rows with a missing value were left out, not filled in. If they differ from the
+            others, the results describe only rows like those that remain.""")
+        )
+    return Section(id="data", title="The data", blocks=blocks)
+
+
+def _runs(lines: Sequence[int]) -> str:
+    """Such as "2, 5-9, …"."""
+    runs: list[list[int]] = []
+    for line in lines:
+        if runs and runs[-1][1] == line - 1:
+            runs[-1][1] = line
+        else:
+            runs.append([line, line])
+    shown = [f"{a}-{b}" if a < b else str(a) for a, b in runs[:RUNS_SHOWN]]
+    return ", ".join(shown + ["…"] * (len(runs) > RUNS_SHOWN))

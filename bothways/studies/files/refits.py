@@ -1,0 +1,33 @@
+"""Checking a leave-one-out shortcut against real refits, on the few rows that time allows."""
+
+from collections.abc import Callable
+
+from bothways import agreement
+from bothways.results.document import CheckRecord
+from bothways.runner import Stream
+from bothways.spec.inputs import Vector
+
+ROWS = 5
+CONDITION = 1e6
+"""Allows seven digits: both sides refuse a fit too ill-conditioned to give eight."""
+
+
+def against_refits(
+    study: str,
+    shortcut: Vector,
+    refit: Callable[[int], float],
+    *,
+    extremity: Vector,
+    scale: float,
+    stream: Stream,
+) -> list[CheckRecord]:
+    """Compare residuals at the most extreme row, where a wrong shortcut shows, and random ones."""
+    order = stream.generator().permutation(len(shortcut))[:ROWS].tolist()
+    rows = list(dict.fromkeys([int(extremity.argmax()), *order]))[:ROWS]
+    return [
+        CheckRecord.of(
+            f"{study}/leave-one-out/row={row + 1}",
+            agreement.identity(shortcut[row], refit(row), condition=CONDITION, scale=scale),
+        )
+        for row in sorted(rows)
+    ]
