@@ -2,8 +2,21 @@
 
 from bothways.sims import draws
 from bothways.sims.decomposition import decompose
+from bothways.sims.ensembles import Subsampling
 from bothways.sims.fitting import predict
 from bothways.sims.means import degrees_of_freedom, estimate
+from bothways.sims.replicates import replicate
+from bothways.sims.ridge import ridge_sweep
 from bothways.sims.sampling import sample
 
-__all__ = ["decompose", "degrees_of_freedom", "draws", "estimate", "predict", "sample"]
+__all__ = [
+    "Subsampling",
+    "decompose",
+    "degrees_of_freedom",
+    "draws",
+    "estimate",
+    "predict",
+    "replicate",
+    "ridge_sweep",
+    "sample",
+]

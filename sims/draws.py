@@ -45,6 +45,11 @@ def variance(problem: Problem, model: Any, at: Any) -> Draw:
     return _of_trials(problem, model, at, GROUP, lambda trials: group_terms(trials, GROUP)[1])
 
 
+def terms(problem: Problem, model: Any, at: Any) -> Draw:
+    """bias², variance and error from the same group of fits: (n, 3)."""
+    return _of_trials(problem, model, at, GROUP, lambda t: group_terms(t, GROUP)[[0, 1, 3]].T)
+
+
 def noise(problem: Problem, at: Any) -> Draw:
     """The squared error of the truth itself, on fresh responses."""
     points = problem.test_inputs(at)

@@ -28,7 +28,7 @@ class NeighborFits:
         return _in_blocks(lambda block: self._average(y, block), self.x, at)
 
     def _average(self, y: Array, at: Array) -> Array:
-        distance = _distances(at, self.x)
+        distance = _squared_distances(at, self.x)
         radius = np.partition(distance, self.k - 1, axis=2)[..., self.k - 1 : self.k]
         inside, tied = distance < radius, distance == radius
         places = self.k - inside.sum(axis=2, keepdims=True)
@@ -48,9 +48,8 @@ class KernelFits:
         return _in_blocks(lambda block: self._kernel(block) @ dual, self.x, at)
 
     def _kernel(self, at: Array) -> Array:
-        r = _distances(at, self.x) / self.model.length_scale
-        with np.errstate(under="ignore"):
-            return np.exp(-r * r / 2 if self.model.kernel == "gaussian" else -r)
+        r2 = _squared_distances(at, self.x) / self.model.length_scale**2
+        return np.exp(-r2 / 2 if self.model.kernel == "gaussian" else -np.sqrt(r2))
 
 
 class SmoothingSplineFits:
@@ -113,10 +112,11 @@ def _penalised_inverse(model: KernelRidge | SmoothingSpline, kernel: Array, lam:
     return np.linalg.inv(kernel + lam[:, None, None] * np.eye(kernel.shape[1]))
 
 
-def _distances(at: Array, x: Array) -> Array:
-    if x.shape[2] == 1:
-        return np.abs(at - x.mT)
-    return np.sqrt(sum((at[..., [j]] - x.mT[:, [j]]) ** 2 for j in range(x.shape[2])))
+def _squared_distances(at: Array, x: Array) -> Array:
+    total = (at[..., :1] - x.mT[:, :1]) ** 2
+    for j in range(1, x.shape[2]):
+        total += (at[..., [j]] - x.mT[:, [j]]) ** 2
+    return total
 
 
 def _in_blocks(predict: Callable[[Array], Array], x: Array, at: Array) -> Array:

@@ -29,6 +29,12 @@ class Estimate:
         half = float(stdtrit(df, 0.975)) * se
         return cls(value, se, value - half, value + half)
 
+    @classmethod
+    def mean_of(cls, values: Any) -> "Estimate":
+        """The mean of independent ``values``, along the first axis."""
+        se = np.std(values, axis=0, ddof=1) / np.sqrt(len(values))
+        return cls.student(np.mean(values, axis=0), se, len(values) - 1)
+
     def __getitem__(self, index: Any) -> "Estimate":
         parts = (self.value[index], self.se[index], self.low[index], self.high[index])
         return Estimate(*(part if np.ndim(part) else float(part) for part in parts))

@@ -1,0 +1,142 @@
+"""The commands. Each imports its work only when it runs, so that ``--help`` is quick."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bothways.cli import files
+from bothways.cli.delivery import deliver, plain_errors
+from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, Out, Scheduler, Seed
+
+if TYPE_CHECKING:
+    from bothways.results.document import Results
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"bothways {version('bothways')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _bothways(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Statistical results computed both ways: closed forms checked against simulation.
+
+    The exit status is 0 if every check is verified, 1 if one is not, and 2 for bad input.
+
+    \b
+    Examples:
+      bothways verify
+      bothways verify three-points --set three-points.noise_sd=3
+      bothways select data.csv --x age --y wage
+    """
+
+
+Studies = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[STUDY | FILE.py]...",
+        help="Built-in studies, or files that define your own. The default is every built-in one.",
+        show_default=False,
+    ),
+]
+
+
+@app.command()
+def verify(
+    studies: Studies = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="STUDY.NAME=VALUE", help="Change a setting; see `bothways studies`."
+        ),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    out: Out = DEFAULT_OUT,
+    as_json: AsJson = False,
+) -> None:
+    """Run studies both ways, and write their report.
+
+    \b
+    Examples:
+      bothways verify
+      bothways verify ridge --set ridge.lam=10 --seed 7 --out ridge-report
+      bothways verify my_study.py --json
+    """
+
+    def compute() -> "Results":
+        from bothways.studies import catalogue
+
+        return catalogue.verify(studies or [], changes or [], seed, jobs)
+
+    deliver(compute, out=out, as_json=as_json, scheduler=scheduler)
+
+
+@app.command("studies")
+def list_studies(studies: Studies = None) -> None:
+    """List the studies, with their settings and defaults.
+
+    \b
+    Examples:
+      bothways studies
+      bothways studies ridge my_study.py
+    """
+    from tabulate import tabulate
+
+    from bothways.studies import catalogue
+
+    with plain_errors():
+        for study in catalogue.find(studies or []):
+            rows = [
+                [f"{study.name}.{name}={_typed(field.default)}", field.description]
+                for name, field in study.settings.model_fields.items()
+            ]
+            table = tabulate(rows, tablefmt="plain").splitlines()
+            typer.echo("\n  ".join([f"{study.name}: {study.title}", *table]) + "\n")
+
+
+def _typed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+
+for command in (files.select, files.decompose, files.ridge, files.ensemble):
+    app.command()(command)
+
+
+@app.command()
+def report(
+    results: Annotated[Path, typer.Argument(metavar="RESULTS.json", help="From an earlier run.")],
+    out: Out = DEFAULT_OUT,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild a report from its results.json, without simulating.
+
+    \b
+    Examples:
+      bothways report bothways-report/results.json --out handout
+    """
+    from bothways import reports
+
+    deliver(lambda: reports.read(results), out=out, as_json=as_json)
+
+
+def main() -> None:
+    app(prog_name="bothways")

@@ -1,0 +1,134 @@
+"""Ridge on the first p of many Gaussian features, for several p on the same draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy.linalg import solve_triangular
+
+from bothways.runner import chunk_sizes
+from bothways.sims.linear import RidgeFits
+from bothways.sims.solvers import MAX_GRAM_CONDITION
+from bothways.spec import Ridge, inputs
+from bothways.spec.designs import MAX_CELLS
+from bothways.spec.inputs import Array, Matrix, Vector
+
+BATCH_CELLS = 2**17
+RESPONSES_AT_ONCE = 128
+
+
+def ridge_sweep(
+    *,
+    n: int,
+    sizes: Sequence[int],
+    lam: float,
+    coef: Any,
+    noise_sd: float,
+    x: Any = None,
+    test_rows: int = 20,
+    responses: int = 1,
+) -> "RidgeSweep":
+    """A ``draw(rng, count)`` of test MSE, training MSE and df at each size: (count, 3, sizes).
+
+    y = x·coef + noise, where ``coef`` is padded with zeros, and there is no intercept. ``x`` fixes
+    the training inputs; otherwise each draw has fresh standard Gaussian ones, and averages over
+    ``responses`` responses on them. Test rows are always fresh.
+    """
+    n = inputs.whole("n", n, least=1)
+    sizes = [inputs.whole("each size", size, least=1) for size in sizes]
+    signal = inputs.response("coef", coef, np.size(coef))
+    width = max(*sizes, len(signal))
+    inputs.whole("max(n, p) × p", max(n, width) * width, least=1, most=MAX_CELLS)
+    if x is not None:
+        x = inputs.as_matrix(inputs.features("x", x))[:, :width]
+        if x.shape != (n, width):
+            raise ValueError(f"x must have {n} rows and at least {width} columns.")
+    return RidgeSweep(
+        n,
+        sizes,
+        Ridge(lam, intercept=False),
+        np.pad(signal, (0, width - len(signal))),
+        inputs.real("noise_sd", noise_sd, above=0),
+        x,
+        inputs.whole("test_rows", test_rows, least=1),
+        inputs.whole("responses", responses, least=1),
+    )
+
+
+@dataclass
+class RidgeSweep:
+    n: int
+    sizes: Sequence[int]
+    model: Ridge
+    coef: Vector
+    noise_sd: float
+    x: Matrix | None
+    test_rows: int
+    responses: int
+
+    def __call__(self, rng: Generator, count: int) -> Array:
+        most = BATCH_CELLS // (self.n * len(self.coef)) if self.x is None else RESPONSES_AT_ONCE
+        return np.concatenate([self._batch(rng, part) for part in chunk_sizes(count, most)])
+
+    def _batch(self, rng: Generator, count: int) -> Array:
+        width = len(self.coef)
+        if self.x is None:
+            x, k = rng.standard_normal((count, self.n, width)), self.responses
+            test_x = rng.standard_normal((count, 1, width, self.test_rows))
+        else:
+            x, k = self.x[None], count
+            test_x = rng.standard_normal((1, count, width, self.test_rows))
+        noise = self.noise_sd * rng.standard_normal((len(x), k, self.n))
+        test_noise = self.noise_sd * rng.standard_normal((len(x), k, 1, self.test_rows))
+        # The last response has no noise. Its fit is independent of the noise, so taking it from
+        # the others leaves Cov(ŷ, y) as it is, and removes the bias from the spread of the draws.
+        truth = (x @ self.coef)[:, None]
+        y = np.concatenate([truth + noise, truth], axis=1)
+
+        coef = self._coefficients(x, y)
+        fitted = (coef.reshape(len(x), -1, width) @ x.mT).reshape(*coef.shape[:3], self.n)
+        residuals = y[:, :k, None] - fitted[:, :k]
+        missed = (self.coef @ test_x)[:, :, None] + test_noise - coef[:, :k] @ test_x
+        covariance = np.vecdot(fitted[:, :k] - fitted[:, k:], noise[:, :, None])
+        values = np.stack(
+            [
+                np.vecdot(missed, missed) / self.test_rows,
+                np.vecdot(residuals, residuals) / self.n,
+                covariance / self.noise_sd**2,
+            ],
+            axis=2,
+        )
+        return values.mean(axis=1) if self.x is None else values[0]
+
+    def _coefficients(self, x: Array, y: Array) -> Array:
+        """(sets, responses, sizes, features), zero past each size."""
+        if self.x is None:
+            # For Gaussian rows the largest eigenvalue is close to this.
+            largest = (np.sqrt(self.n) + np.sqrt(len(self.coef))) ** 2
+            if largest < MAX_GRAM_CONDITION * self.model.lam:
+                return nested_coefficients(x, y, self.sizes, self.model.lam)
+        coef = np.zeros((*y.shape[:2], len(self.sizes), x.shape[2]))
+        for index, size in enumerate(self.sizes):
+            fits = RidgeFits(self.model, x[..., :size]) if self.x is None else self._given[index]
+            coef[:, :, index, :size] = fits.coefficients(y.mT).mT
+        return coef
+
+    @cached_property
+    def _given(self) -> list[RidgeFits]:
+        return [RidgeFits(self.model, np.asarray(self.x)[None, :, :size]) for size in self.sizes]
+
+
+def nested_coefficients(x: Array, y: Array, sizes: Sequence[int], lam: float) -> Array:
+    """One Cholesky factor serves every size, as a leading block of it factors a leading block."""
+    sets, _, width = x.shape
+    gram = x.mT @ x
+    gram.reshape(sets, -1)[:, :: width + 1] += lam
+    factor = np.linalg.cholesky(gram)
+    forward = solve_triangular(factor, (y @ x).mT, lower=True, check_finite=False)
+    leading = forward.mT[:, :, None] * (np.arange(width) < np.array(sizes)[:, None])
+    stacked = leading.reshape(sets, -1, width).mT
+    back = solve_triangular(factor, stacked, lower=True, trans="T", check_finite=False)
+    return back.mT.reshape(leading.shape)
