@@ -1,6 +1,9 @@
 """How numbers and table cells read, whatever the format."""
 
+import math
 import re
+from collections.abc import Sequence
+from decimal import Decimal
 
 from bothways.results.display import rounded
 from bothways.results.sections import Cell, Measured, Span, Table
@@ -20,7 +23,7 @@ def one_line(text: str) -> str:
 def typeset(digits: str) -> str:
     """A formatted number with a true minus sign, and a power of ten in place of ``e``."""
     mantissa, _, exponent = digits.replace("inf", "∞").partition("e")
-    power = f"×10{str(int(exponent)).translate(_SUPERSCRIPTS)}" if exponent else ""
+    power = f"×10{str(int(exponent)).translate(_SUPERSCRIPTS)}" if int(exponent or 0) else ""
     return mantissa.replace("-", "−") + power
 
 
@@ -34,16 +37,41 @@ def number(value: float, digits: int = 5) -> str:
 
 def measured(value: float, se: float) -> str:
     """An estimate and its standard error, to the digits that the error supports."""
-    return f"{typeset(rounded(value, se))} ± {typeset(rounded(se, se))}"
+    if se <= 0:
+        return number(value)
+    pair = [Decimal(rounded(part, se)) for part in (value, se)]
+    power = max(part.adjusted() for part in pair if part)
+    if power >= -4 and se < 1e6:
+        return typeset(f"{pair[0]:f} ± {pair[1]:f}")
+    return typeset(f"({pair[0].scaleb(-power):f} ± {pair[1].scaleb(-power):f})e{power}")
 
 
-def shown(cell: Cell) -> Span:
-    """A cell as the span that a reader sees."""
+def body(table: Table) -> list[list[Span]]:
+    """The rows of ``table`` as a reader sees them."""
+    places = [_decimals(column) for column in zip(*table.rows, strict=True)]
+    return [list(map(_shown, row, places)) for row in table.rows]
+
+
+def _decimals(column: Sequence[Cell]) -> int | None:
+    """The decimal places that line a column up, or None if its numbers differ too much in size.
+
+    The largest keeps five significant digits, and the smallest four.
+    """
+    sizes = [abs(cell) for cell in column if isinstance(cell, float) and cell]
+    if not (sizes and max(1e-4, max(sizes) / 1e4) <= min(sizes) <= max(sizes) < 1e4):
+        return None
+    most = max(4 - math.floor(math.log10(max(sizes))), 3 - math.floor(math.log10(min(sizes))))
+    return max(len(f"{size:.{most}f}".rstrip("0").partition(".")[2]) for size in sizes)
+
+
+def _shown(cell: Cell, decimals: int | None) -> Span:
     match cell:
         case None:
             return "–"
         case Measured():
             return measured(cell.value, cell.se)
+        case float() if decimals is not None:
+            return typeset(f"{cell + 0.0:.{decimals}f}")
         case int() | float():
             return number(cell)
         case _:

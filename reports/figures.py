@@ -19,8 +19,8 @@ from bothways.reports.verdicts import Overview
 from bothways.results.sections import Figure
 
 DPI = 200
-ALONE, BESIDE_OTHERS = (5.2, 3.25), (3.9, 3.0)
-"""The inches of a panel, without its legend."""
+PANEL_INCHES = {1: (5.2, 3.25), 2: (3.7, 2.9), 3: (3.0, 2.7)}
+"""The size of a panel without its legend, by the number of panels in a row."""
 
 PAGE_PIXELS_PER_INCH = 118
 
@@ -46,6 +46,10 @@ class Images:
     pdf: bytes
     tiles: list[Tile]
 
+    @property
+    def columns(self) -> int:
+        return _columns(len(self.tiles))
+
 
 def draw(placed: Placed[Figure | Overview]) -> Images:
     with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]):
@@ -68,15 +72,19 @@ def _fill(figure: matplotlib.figure.Figure, content: Figure | Overview) -> None:
         draw_intervals(figure.add_subplot(), content.checks)
         return
     count = len(content.panels)
-    columns = count if count <= 3 else 2 if count == 4 else 3
+    columns = _columns(count)
     rows = math.ceil(count / columns)
-    width, height = ALONE if count == 1 else BESIDE_OTHERS
+    width, height = PANEL_INCHES[columns]
     figure.set_size_inches(width * columns, height * rows)
     for place, panel in enumerate(content.panels, start=1):
         draw_panel(figure.add_subplot(rows, columns, place), panel)
     legends = filter(None, (axes.get_legend() for axes in figure.axes))
     legend_height = max((legend.get_window_extent().height for legend in legends), default=0)
     figure.set_figheight((height + legend_height / DPI) * rows)
+
+
+def _columns(panels: int) -> int:
+    return 2 if panels == 4 else min(panels, 3)
 
 
 def _tiles(picture: Image.Image, panels: list[Axes]) -> list[Tile]:

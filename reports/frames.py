@@ -32,7 +32,7 @@ def dress(axes: Axes, x_label: str, y_label: str, title: str, entries: dict[str,
     across, up = _room(axes, width, NORMAL), _room(axes, height, SMALL)
     axes.set_xlabel(lettered(x_label, across), size=NORMAL, **literally(x_label))
     axes.set_ylabel(lettered(y_label, up), size=NORMAL, **literally(y_label))
-    gap = 7.0
+    gap = 9.0
     if entries:
         gap += _legend(axes, entries).get_window_extent().height * 72 / axes.figure.dpi
     axes.set_title(lettered(title, across), loc="left", size=NORMAL, pad=gap, **literally(title))

@@ -69,7 +69,7 @@ _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 def render(table: Table, name: str) -> str:
     """A ``table`` environment for each page that the rows need."""
-    body = [[cells.shown(cell) for cell in row] for row in table.rows]
+    body = cells.body(table)
     size, alignment, header = _layout(table, body)
     rows = [_row(map(_span, row)) for row in body]
     lines = [r"% \usepackage{booktabs, amsmath, amssymb}"]

@@ -86,7 +86,7 @@ def _table(table: Table, name: str, label: str) -> str:
     caption, csv = _escaped(table.caption), f"[CSV](tables/{name}.csv)"
     if not table.shown:
         return f"**Data.** {caption} ({len(table.rows):,} rows, {csv})"
-    rows = [[cells.shown(cell) for cell in row] for row in table.rows]
+    rows = cells.body(table)
     grid = _grid(table.columns, cells.numeric_columns(table), rows)
     if len(rows) > cells.LONG_TABLE:
         grid = _folded(f"{len(rows):,} rows", grid)

@@ -91,7 +91,12 @@ def _mend(row: Element) -> None:
             element.tag, element.text = "mo", text.replace("~", "∼")
         elif element.tag == "mi" and len(text) > 1 and text.isalpha():
             element.tag = "mo"
-        elif text in ("‖", "|", "/", "⊤", "…", "."):
+        elif text in ("∞", "⊤"):
+            element.tag = "mi"
+            element.set("mathvariant", "normal")
+        elif element.get("minsize"):
+            element.attrib.update(lspace="0", rspace="0")
+        elif text in ("‖", "|", "/", "…", "."):
             element.attrib = {"lspace": "0", "rspace": "0", **element.attrib}
             element.attrib.setdefault("stretchy", "true" if element.get("form") else "false")
     for parent in row.iter():

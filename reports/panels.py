@@ -50,12 +50,14 @@ def _draw_series(axes: Axes, series: Series) -> Any:
         for values in (series.x, series.y, series.low, series.high)
     )
     colour = COLOURS[series.group % len(COLOURS)]
+    if series.role in ("data", "mark") and not series.group:
+        colour = GREY
     dense = len(x) > MAX_VECTOR_POINTS
     if series.role == "mark":
         across = axes.get_xaxis_transform()
         axes.update_datalim(np.column_stack([x, np.ones_like(x)]), updatey=False)
         ends = np.repeat(x, 3), np.tile([0, 1, np.nan], len(x))
-        return axes.plot(*ends, transform=across, color=colour, ls=":", lw=1.1, zorder=1.5)[0]
+        return axes.plot(*ends, transform=across, color=colour, ls=":", lw=1.2, zorder=1.5)[0]
     keys: list[Any] = []
     if series.role == "simulated" and series.low:
         axes.vlines(x, low, high, color=colour, lw=1.1, zorder=4, rasterized=dense)
@@ -89,5 +91,4 @@ def _look(series: Series, colour: str) -> dict[str, Any]:
         case _:
             size = np.interp(math.log10(count + 1), [1, 2, 5], [6.5, 4, 1.5])
             alpha = np.interp(math.log10(count + 1), [1, 2, 5], [1, 0.6, 0.15])
-            colour = colour if series.group else GREY
-            return {**points, "color": colour, "ms": size, "mew": 0, "alpha": alpha, "zorder": 1.8}
+            return {**points, "ms": size, "mew": 0, "alpha": alpha, "zorder": 1.8}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bothways.reports.figures import ALONE
+from bothways.reports.figures import PANEL_INCHES
 from bothways.reports.intervals import draw_intervals, height_for
 from bothways.reports.panels import draw_panel
 from bothways.results.checks import Check
@@ -28,7 +28,7 @@ def plot(result: Any, ax: Axes | None = None) -> Axes:
         parts = result.components
         checks = [CheckRecord.of(f"quantity {n}", part) for n, part in enumerate(parts)]
         checks = checks or [CheckRecord.of("", result)]
-        ax = ax or _new_axes((ALONE[0], height_for(checks)))
+        ax = ax or _new_axes((PANEL_INCHES[1][0], height_for(checks)))
         draw_intervals(ax, checks)
         return ax
     if isinstance(result, Decomposition):
@@ -40,7 +40,7 @@ def plot(result: Any, ax: Axes | None = None) -> Axes:
             f"Cannot plot a {type(result).__name__}. Pass the result of check, decompose, "
             "decompose_data or a sweep."
         )
-    ax = ax or _new_axes(ALONE)
+    ax = ax or _new_axes(PANEL_INCHES[1])
     draw_panel(ax, panel)
     return ax
 

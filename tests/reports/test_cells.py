@@ -1,8 +1,13 @@
 import pytest
 
-from bothways.reports.cells import shown
+from bothways.reports.cells import body
 from bothways.reports.verdicts import CheckList, evidence
-from bothways.results.sections import Measured
+from bothways.results.sections import Measured, Table
+
+
+def shown(*column):
+    table = Table(id="t", caption="", columns=["x"], rows=[[cell] for cell in column])
+    return [text for (text,) in body(table)]
 
 
 @pytest.mark.parametrize(
@@ -10,7 +15,11 @@ from bothways.results.sections import Measured
     [
         (Measured(value=0.33291234, se=0.00123), "0.3329 ± 0.0012"),
         (Measured(value=-12345.678, se=152), "−12350 ± 150"),
-        (Measured(value=1.23456e-9, se=1.2e-12), "1.2346×10⁻⁹ ± 1.2×10⁻¹²"),
+        (Measured(value=1.23456e-9, se=1.2e-12), "(1.2346 ± 0.0012)×10⁻⁹"),
+        (Measured(value=-1e-12, se=2.5e-7), "(0.0 ± 2.5)×10⁻⁷"),
+        (Measured(value=1.5, se=2e-9), "1.5000000000 ± 0.0000000020"),
+        (Measured(value=3.14159e12, se=2e9), "(3.1416 ± 0.0020)×10¹²"),
+        (Measured(value=2.5, se=0), "2.5"),
         (1 / 3, "0.33333"),
         (-0.0, "0"),
         (2010, "2010"),
@@ -22,7 +31,13 @@ from bothways.results.sections import Measured
     ],
 )
 def test_numbers_show_the_digits_that_their_error_supports(cell, text):
-    assert shown(cell) == text
+    assert shown(cell) == [text]
+
+
+def test_a_column_lines_up_unless_its_sizes_are_far_apart():
+    assert shown(1051.0234, 86.0131, 0.0) == ["1051.02", "86.01", "0.00"]
+    assert shown(1.0, -0.25, 3) == ["1.00", "−0.25", "3"]
+    assert shown(184.153, 3.2038e-5) == ["184.15", "3.2038×10⁻⁵"]
 
 
 def test_evidence_keeps_the_digits_that_decide_a_verdict(sample):

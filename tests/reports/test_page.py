@@ -86,7 +86,7 @@ def test_a_phone_never_scrolls_sideways(visit, each, request, report):
 def test_panels_stand_side_by_side_on_a_desktop_and_stack_on_a_phone(visit, each):
     for width, columns in ((1200, 2), (375, 1)):
         visit(width=width)
-        assert len(set(each(".several img", "e.getBoundingClientRect().left"))) == columns
+        assert len(set(each(".across-2 img", "e.getBoundingClientRect().left"))) == columns
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
