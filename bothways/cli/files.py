@@ -2,7 +2,7 @@
 
 import ast
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from bothways.cli.file_options import Reader, file_command, option
 
@@ -123,7 +123,7 @@ def decompose(
     return study.run(
         read(_roles(y, x, drop, group), least_rows=study.LEAST_ROWS, labels=True),
         model,
-        loss=loss and loss.value,
+        loss=cast("Any", loss and loss.value),
         settings=settings,
         sweep=swept,
         train_size=None if train_size is None else _value(train_size),

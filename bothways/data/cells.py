@@ -32,12 +32,14 @@ class Cells:
     @classmethod
     def of(cls, name: str, numerals: Numerals, missing: Sequence[str]) -> "Cells":
         """With the user's own ``missing`` markers, of which -999 also stands for -999.0."""
-        lowered = [cell.lower() for cell in numerals.cells]
+        unread = np.flatnonzero(~numerals.found)
+        lowered = [numerals.cells[row].lower() for row in unread.tolist()]
         certain = ABSENT | {marker.strip().lower() for marker in missing}
-        absent = np.array([cell in certain for cell in lowered], dtype=bool)
-        absent |= np.isin(numerals.likeliest, Numerals.of(missing).point)
+        absent = np.isin(numerals.likeliest, Numerals.of(missing).point)
+        absent[unread] = [cell in certain for cell in lowered]
+        marked = absent.copy()
+        marked[unread] |= np.array([cell in MARKERS for cell in lowered], dtype=bool)
         numerals.point[absent] = numerals.comma[absent] = np.nan
-        marked = absent | np.array([cell in MARKERS for cell in lowered], dtype=bool)
         return cls(name, numerals, absent, marked)
 
     @property
@@ -62,6 +64,9 @@ class Cells:
 
     def distinct(self, rows: Flags) -> set[str]:
         return {self.text[row] for row in np.flatnonzero(rows).tolist()}
+
+    def first(self, rows: Flags) -> str:
+        return self.text[int(rows.argmax())]
 
     def take(self, rows: Flags) -> "Cells":
         return Cells(self.name, self.numerals.take(rows), self.absent[rows], self.marked[rows])

@@ -43,7 +43,7 @@ def numbers(table: Table, cells: Cells, others: list[Cells]) -> Column:
     values = cells.numerals.comma if mark == "comma" else cells.numerals.point
     unit = cells.numerals.unit
     if (stray := np.isnan(values) & ~cells.marked).any():
-        cell = cells.text[stray.argmax()]
+        cell = cells.first(stray)
         fault, remedy = "is not a number", _ways_out(cells, cell)
         if cells.numerals.found[stray.argmax()]:
             fault = f"is not a number if the decimal mark is a {mark}"
@@ -99,11 +99,11 @@ def moments(table: Table, cells: Cells) -> Column:
     readings.sort(key=lambda years: np.isnan(years).sum())
     years = readings[0]
     if (stray := np.isnan(years) & ~cells.marked).any():
-        remedy = _ways_out(cells, cells.text[stray.argmax()])
+        remedy = _ways_out(cells, cells.first(stray))
         raise _at(table, cells, stray, "is not a date written as the others are", remedy)
     differ = (years != readings[-1]) & ~cells.marked
     if differ.any() and not np.isnan(readings[-1][differ]).any():
-        remedy = "Give --dates day-first or --dates month-first."
+        remedy = "Give --dates day-first or --dates month-first, or --category for labels."
         raise _at(table, cells, differ, "can be read in two ways", remedy)
     reading = "dates, as years with a fraction"
     return Column(cells.name, "date", np.where(cells.marked, np.nan, years), cells.marked, reading)
@@ -120,7 +120,7 @@ def categories(table: Table, cells: Cells, *, literal: bool, strict: bool) -> Co
         unclear = doubtful & np.array([cell.lower() != "none" for cell in cells.text])
         if unclear.any():
             remedy = (
-                f"Give --missing {shlex.quote(cells.text[unclear.argmax()])} to leave such rows "
+                f"Give --missing {shlex.quote(cells.first(unclear))} to leave such rows "
                 f"out, or --category {shlex.quote(cells.name)} to keep the label."
             )
             raise _at(table, cells, unclear, "may be a label or a missing value", remedy)

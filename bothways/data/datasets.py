@@ -106,7 +106,7 @@ def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False)
     if kinds[y] == "category" and not labels and not table.columns[y].absent.all():
         raise ValueError(
             f"The response {table.columns[y].name!r} must be numbers, but holds labels such as "
-            f"{table.columns[y].text[table.columns[y].absent.argmin()][:60]!r}; "
+            f"{table.columns[y].first(~table.columns[y].absent)[:60]!r}; "
             "`bothways decompose` takes those."
         )
     used, left_out = _complete([read(place) for place in kinds], table)

@@ -8,7 +8,6 @@ from itertools import zip_longest
 from statistics import median
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bothways.data import grids
 from bothways.data.cells import Cells, Flags
@@ -40,8 +39,9 @@ class Table:
             return names.index(name)
         found = [
             index
-            for index, spellings in enumerate(zip(names, self.headings, strict=True))
-            if folded(name) in map(folded, spellings)
+            for index, (own, heading) in enumerate(zip(names, self.headings, strict=True))
+            # NumPy starts its header with "# ".
+            if folded(name) in map(folded, (own, heading, heading.removeprefix("# ")))
         ]
         if len(found) == 1:
             return found[0]
@@ -93,7 +93,7 @@ def read(source: Source, roles: Roles) -> Table:
     response = table.find(roles.y)
     repeats = np.array([row == grid.rows[top] for row in body])
     table = table.without(repeats, "a repeat of the header")
-    table = table.without(_notes(table, response), "a note or units, with no numbers")
+    table = table.without(_notes(table, response), "no numbers, as in a note or a row of units")
     _require_aligned(table, body, lines)
     return table.without(summary_rows(table.columns), "a total or other summary")
 
@@ -123,13 +123,18 @@ def _header_row(grid: grids.Grid, source: Source, roles: Roles) -> int:
         return grid.lines.index(source.header)
     rows = grid.rows[:HEADER_SEARCH]
     filled = [sum(map(bool, row)) for row in rows]
-    least = max(median(filled[len(rows) // 2 :]) / 2, 1)
-    scores = [
-        sum(bool(cell) and not numeral(cell) for cell in row) + _names_held(row, roles)
-        if count > least and not row[0].startswith("# ")
-        else _names_held(row, roles) * (count > 1)
-        for row, count in zip(rows, filled, strict=True)
-    ]
+    usual, width = median(filled[len(rows) // 2 :]), median(map(len, rows))
+
+    def score(index: int) -> float:
+        row, below = rows[index], rows[index + 1 : index + 2]
+        # A title or a note that is split at its commas earns nothing for the extra pieces.
+        words = min(sum(bool(cell) and not numeral(cell) for cell in row), usual)
+        if not (points := words + _names_held(row, roles)) or filled[index] <= max(usual / 2, 1):
+            return 0
+        tie_breaks = (len(row) == width) + any(numeral(cell) for cells in below for cell in cells)
+        return points + tie_breaks / 8
+
+    scores = list(map(score, range(len(rows))))
     if not max(scores):
         raise ValueError(f"{source.path} has no header; add a first line that names its columns.")
     return scores.index(max(scores))
@@ -150,12 +155,11 @@ def _notes(table: Table, response: int) -> Flags:
         return np.zeros(len(table.lines), dtype=bool)
     numberless = ~np.any([column.numerals.found for column in numeric], axis=0)
     misplaced = np.sum([column.words for column in numeric], axis=0)
-    full = np.all([~column.marked for column in table.columns], axis=0)
+    full = np.all([~c.marked for c in table.columns if c.marked.mean() < 0.5], axis=0)
     worded = np.any([column.words for column in table.columns], axis=0)
     # A full row with one word out of place is data with a slip in it, and must be an error.
-    note: NDArray[np.bool_] = (numberless & worded & ((misplaced > 1) | ~full)) & (
-        (misplaced > 0) | table.columns[response].marked
-    )
+    note = numberless & worded & ((misplaced > 1) | ~full)
+    note &= (misplaced > 0) | table.columns[response].marked
     data = numberless & ~worded | note
     outside = np.logical_and.accumulate(data) | np.logical_and.accumulate(data[::-1])[::-1]
     comment = np.array([cell.startswith("#") for cell in table.columns[0].text], dtype=bool)

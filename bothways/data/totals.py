@@ -6,7 +6,6 @@ partial. So the row's numbers must bear the label out.
 
 import re
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -21,7 +20,7 @@ _STATISTICS: dict[str, Callable[[Vector], float]] = {
     "median": np.median,
     "min|minimum": np.min,
     "max|maximum": np.max,
-    "sd|std|stdev|std dev|standard deviation": partial(np.std, ddof=1),
+    "sd|std|stdev|std dev|standard deviation": lambda values: values.std(ddof=1),
     "count|n": len,
 }
 _STATISTIC = re.compile(f"(?:{'|'.join(f'({names})' for names in _STATISTICS)})[.:]?", re.I)
@@ -42,11 +41,13 @@ def summary_rows(columns: list[Cells]) -> Flags:
     summary = np.zeros(rows, dtype=bool)
     with np.errstate(all="ignore"):
         for column, labelled in zip(columns, totals, strict=True):
-            summary |= labelled if column.numeric else _borne_out(labelled, plain, values)
+            summary |= _borne_out(labelled, plain, values)
+            if column.numeric:
+                summary |= labelled & ~np.logical_or.accumulate(plain[::-1])[::-1]
         for row, statistic in footer.items():
             present = [part[~np.isnan(part)] for part in values[plain].T]
             expected = np.array([statistic(part) if len(part) > 1 else np.nan for part in present])
-            summary[row] = _matches(values[row], expected)
+            summary[row] |= _matches(values[row], expected)
         summary[-1] |= _sums_up(values[-1], values[:-1][plain[:-1]])
     return summary
 
@@ -63,7 +64,9 @@ def _footer(columns: list[Cells]) -> dict[int, Callable[[Vector], float]]:
     footer = {}
     for row in reversed(range(len(columns[0].text))[-10:]):
         cells = [column.text[row] for column in columns]
-        if found := next(filter(None, map(_STATISTIC.fullmatch, cells)), None):
+        # A label that other rows share is a category.
+        lone = (c.text[row] for c in columns if c.words[row] and c.text.count(c.text[row]) == 1)
+        if found := next(filter(None, map(_STATISTIC.fullmatch, lone)), None):
             footer[row] = list(_STATISTICS.values())[(found.lastindex or 1) - 1]
         elif not any(map(_TOTAL.search, cells)):
             break
@@ -83,12 +86,12 @@ def _borne_out(labelled: Flags, plain: Flags, values: Matrix) -> Flags:
         for start, row in zip(starts, rows, strict=True)
     ):
         return labelled
-    # A lone last row may mix sums with means, or be out of date.
+    # A lone last row may mix sums with means, sum digits that are not shown, or be out of date.
     if len(rows) == 1 and not plain[rows[0] :].any():
+        last, largest = values[rows[0]], np.abs(np.nan_to_num(data)).max(axis=0)
         means = sums / (~np.isnan(data)).sum(axis=0)
-        last = values[rows[0]]
-        far_out = np.abs(last) > 2 * np.abs(np.nan_to_num(data)).max(axis=0)
-        summary[rows[0]] = far_out.any() or _matches(last, means)
+        near_sums = np.where(np.abs(last - sums) < 0.02 * largest, last, means)
+        summary[rows[0]] = (np.abs(last) > 2 * largest).any() or _matches(last, near_sums)
     return summary
 
 

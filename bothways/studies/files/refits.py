@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from bothways import agreement
 from bothways.results.document import CheckRecord
+from bothways.results.sections import Text, text
 from bothways.runner import Stream
 from bothways.spec.inputs import Vector
 
@@ -31,3 +32,10 @@ def against_refits(
         )
         for row in sorted(rows)
     ]
+
+
+def described(checks: list[CheckRecord], subject: str) -> list[Text]:
+    """A paragraph on those checks, if there are any."""
+    explanation = """As a check on {subject}, the leave-one-out errors at {count} of the rows are
+    computed both ways: by the shortcut, and by really fitting without the row."""
+    return [text(explanation, subject=subject, count=len(checks))] * bool(checks)

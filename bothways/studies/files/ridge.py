@@ -28,13 +28,14 @@ from bothways.spec import Ridge, inputs
 from bothways.spec.inputs import Matrix, Vector
 from bothways.studies.files import standardised
 from bothways.studies.files.articles import ANSWER, Request
-from bothways.studies.files.refits import against_refits
+from bothways.studies.files.refits import against_refits, described
 from bothways.theory.ridge import RidgePath
 
 LEAST_ROWS = 5
 PENALTIES = 50
 MAX_PENALTIES = 1000
-PATHS_NAMED = 7
+PATHS_DRAWN = 40
+PATHS_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def run(request: Request, *, standardise: bool = True, lams: Sequence[float] = (
         _error_figure(data, path, choices),
         *_path_tables(features, path, choices),
         _coefficients(data, features, path, choices),
+        *described(checks, "the best penalty"),
         ANSWER,
         *_answer(data, features, path, choices, searched=not len(given)),
     ]
@@ -128,7 +130,7 @@ def _checks(features: Features, y: Vector, lam: float, stream: Stream) -> list[C
 
 def _scaling(features: Features) -> str:
     if features.scaled.any():
-        return "Numeric predictors were **standardised** to a standard deviation of 1."
+        return "Numeric predictors were **standardised**, to mean 0 and standard deviation 1."
     return "The predictors were **not standardised**, so the penalty acts in their own units."
 
 
@@ -165,7 +167,7 @@ def _question(data: Dataset, features: Features) -> list[Block]:
 
 
 def _marks(path: RidgePath, choices: Choices) -> Series:
-    return Series(role="mark", x=[path.lams[choices.best]], label="Lowest leave-one-out")
+    return Series(role="mark", x=[path.lams[choices.best]])
 
 
 def _along(path: RidgePath, y_label: str, series: list[Series]) -> Panel:
@@ -179,19 +181,22 @@ def _along(path: RidgePath, y_label: str, series: list[Series]) -> Panel:
 
 def _path_figure(features: Features, path: RidgePath, choices: Choices) -> Figure:
     coef = path.coef[:, 1:]
-    largest = np.argsort(-np.abs(coef[choices.best]), kind="stable")[:PATHS_NAMED].tolist()
+    largest = np.argsort(-np.abs(coef[choices.best]), kind="stable")[:PATHS_DRAWN].tolist()
     series = [
         Series(role="fit", x=path.lams, y=coef[:, j], label=features.names[j], group=rank)
-        for rank, j in enumerate(largest)
+        for rank, j in enumerate(largest[:PATHS_NAMED])
     ]
-    unit = ", per standard deviation" * bool(features.scaled.any())
-    some = (
-        f"the {len(largest)} largest of {coef.shape[1]:,}" if coef.shape[1] > len(largest) else ""
-    )
+    if others := largest[PATHS_NAMED:]:
+        # One series, broken between features.
+        x = np.tile(np.r_[path.lams, np.nan], len(others))
+        y = np.c_[coef[:, others].T, np.full(len(others), np.nan)].ravel()
+        series.append(Series(role="limit", x=x, y=y, label="The others", group=PATHS_NAMED))
+    unit = ", standardised" * bool(features.scaled.any())
+    some = f" Only the {PATHS_DRAWN} largest are drawn." * (coef.shape[1] > PATHS_DRAWN)
     return Figure(
         id="path",
-        caption=f"As the penalty grows, {some or 'the'} coefficients shrink and the degrees of "
-        "freedom fall. The vertical line marks the lowest leave-one-out error.",
+        caption="As the penalty grows, the coefficients shrink and the degrees of freedom fall. "
+        f"The vertical line marks the lowest leave-one-out error.{some}",
         alt="Coefficients and degrees of freedom against the penalty, on a logarithmic axis. At "
         f"the best penalty the largest coefficient is that of {features.names[largest[0]]}.",
         panels=[
@@ -216,7 +221,8 @@ def _error_figure(data: Dataset, path: RidgePath, choices: Choices) -> Figure:
     shown = series if len(path.lams) > 1 else series[1:]
     return Figure(
         id="errors",
-        caption="Two estimates of the mean squared error on new rows.",
+        caption="Two estimates of the mean squared error on new rows. The vertical line marks the "
+        "lowest leave-one-out error.",
         alt=f"Leave-one-out error and GCV for {data.y.name} against the penalty. Leave-one-out is "
         f"lowest at {path.lams[choices.best]:.3g}.",
         panels=[_along(path, "Mean squared error", shown)],

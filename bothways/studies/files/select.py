@@ -27,7 +27,7 @@ from bothways.spec.inputs import Vector
 from bothways.studies.files import curves
 from bothways.studies.files.articles import ANSWER, Request
 from bothways.studies.files.curves import FAMILIES, Folds, Trial
-from bothways.studies.files.refits import against_refits
+from bothways.studies.files.refits import against_refits, described
 
 LEAST_ROWS = 5
 DEFAULT_FOLDS = 10
@@ -66,6 +66,7 @@ def run(
         Heading(title="The fits"),
         _fit_figure(data, fits, chosen),
         *_chosen_tables(data, fits[chosen], x),
+        *described(checks, "the chosen curve"),
         ANSWER,
         *_answer(data, usable, best, chosen),
     ]
@@ -160,8 +161,10 @@ def _question(data: Dataset, folds: Folds, listed: bool, count: int) -> list[Blo
 
 
 def _error_figure(data: Dataset, usable: list[list[Trial]], best: Trial, chosen: Trial) -> Figure:
-    # One wild fit would flatten every other curve, so the axes stop near the constant's error.
-    top, bottom = 1.15 * usable[0][0].mse + usable[0][0].se, max(best.mse - 2 * best.se, 0)
+    # One wild fit would flatten every curve, so the axes show the better half and what is close.
+    middle = np.median([trial.mse for family in usable for trial in family])
+    top = min(max(middle, best.mse) + 8 * best.se, 1.15 * usable[0][0].mse + 2 * best.se)
+    bottom, top = max(best.mse - 2 * best.se, 0), max(top, 1e-12 * usable[0][0].mse)
     panels = []
     for group, (name, family) in enumerate(zip(FAMILIES.values(), usable, strict=True)):
         if not family:
@@ -185,7 +188,7 @@ def _error_figure(data: Dataset, usable: list[list[Trial]], best: Trial, chosen:
     return Figure(
         id="errors",
         caption="Cross-validated error against flexibility, with one standard error either way. "
-        "Errors far above that of a constant lie off the top.",
+        "Errors far above the best lie off the top.",
         alt=f"Error in predicting {data.y.name} against degrees of freedom, a panel for each "
         f"family. It is lowest for {best.model!r}.",
         panels=panels,

@@ -1,0 +1,126 @@
+import datetime
+
+import pytest
+
+from bothways.data import Roles, Source, grids, load
+
+X = [0.5, 1.25, -2.0, 3.75, 4.0, 5.5]
+Y = [10.1, 0.25, 31.0, -4.5, 5.125, 60.0]
+ROWS = [["x", "y"], *map(list, zip(X, Y, strict=True))]
+
+
+def written(separator=",", end="\n", cell="{}"):
+    return "".join(separator.join(map(cell.format, row)) + end for row in ROWS)
+
+
+FORMS = {
+    "comma": written(),
+    "semicolon": written(";"),
+    "tab": written("\t"),
+    "pipe": written("|"),
+    "CRLF": written(end="\r\n"),
+    "CR": written(end="\r"),
+    "BOM": written().encode("utf-8-sig"),
+    "UTF-16": written("\t", "\r\n").encode("utf-16"),
+    "UTF-16 with no BOM": written().encode("utf-16-le"),
+    "quoted": written(cell='"{}"'),
+    "spaces round cells": written(cell=" {} "),
+    "spaces round quoted cells": written(cell=' "{}" '),
+    "empty rows": written(end="\n\n,\n  \n"),
+    "a separator at each end": written(end=",\n"),
+    "capitals": written().upper(),
+    "a title": "Results, by site, year, and more, too\n\n" + written(),
+    "a title over semicolons": "Messung 3, März\n" + written(";"),
+    "comments": "# Exported: today\n# Rows,6\n" + written(),
+    "NumPy's header": "# " + written(),
+    "sep=": "sep=;\n" + written(";"),
+    "decimal commas": written(";").replace(".", ","),
+    "decimal commas and tabs": written("\t").replace(".", ","),
+    "quoted decimal commas": written(cell='"{}"').replace(".", ","),
+    "NUL padding": written().replace("10.1", "10.1\0") + "\n" * 200,
+    "xlsx": {"Sheet": ROWS},
+    "xlsx below a title": {"Sheet": [[], ["Title"], [], *([None, *row] for row in ROWS)]},
+    "xlsx with numbers as text": {"Sheet": [list(map(str, row)) for row in ROWS]},
+    "xlsx after a sheet of notes": {"Notes": [["About", "this"], ["y", "is"]], "Data": ROWS},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_file_gives_the_same_numbers(read, form):
+    data = read(FORMS[form], x=["x"])
+    assert (data.x[0].values.tolist(), data.y.values.tolist()) == (X, Y)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["Größe", "prix €", "µg", "año", "°C"])
+def test_one_accent_in_a_file_of_numbers_is_read_rightly(read, name, encoding):
+    assert read(written().replace("y", name).encode(encoding), y=name).y.name == name
+
+
+def test_an_accent_far_down_a_file_is_read_rightly(read):
+    content = "g,y\n" + "abcdefghijklmnopqrstuvwxyz,1\n" * 8000 + "é,2\n"
+    assert read(content.encode("cp1252")).x[0].values[-1] == "é"
+
+
+def test_other_encodings_and_separators_can_be_named(read):
+    content = written(" ").replace("y", "Цена").encode("cp1251")
+    assert read(content, y="цена", encoding="cp1251", separator="space").y.values.tolist() == Y
+
+
+def test_line_numbers_count_empty_lines_and_breaks_within_cells(read):
+    with pytest.raises(ValueError, match="line 6, column 'y': 'oops'"):
+        read('x,y,note\n\n1,2,"two\nlines"\n2,3,\n3,oops,\n4,5,\n')
+    with pytest.raises(ValueError, match="line 5, column 'y': 'oops'"):
+        read({"Sheet": [[], ["x", "y"], [1, 2], [], [2, "oops"], [3, 4]]})
+
+
+@pytest.mark.parametrize("closing", ["", '"'])
+def test_a_stray_quote_cannot_swallow_rows(read, closing):
+    with pytest.raises(ValueError, match=r"Line 3 .* opens a quote"):
+        read(f'x,y,note\n1,2,a\n2,3,"5 inch\n3,4,b\n4,5,{closing}\n5,6,c\n')
+
+
+def test_two_sheets_with_the_columns_need_a_choice(read):
+    book = {"2023": ROWS, "2024": ROWS[:4]}
+    with pytest.raises(ValueError, match="'2023', '2024' with --sheet"):
+        read(book)
+    assert read(book, sheet="2024").rows == 3
+    with pytest.raises(ValueError, match="no sheet 'x'"):
+        read(book, sheet="x")
+
+
+def test_a_workbooks_numbers_and_dates_are_never_ambiguous(read):
+    days = [datetime.date(2024, 1, 2), datetime.datetime(2024, 7, 2, 12)]
+    data = read({"S": [["x", "y"], [days[0], 1.234], [days[1], 5.678]]}, decimal="comma")
+    assert data.y.values.tolist() == [1.234, 5.678]
+    assert data.x[0].values == pytest.approx([2024.003, 2024.502], abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("absent.csv", None, "does not exist"),
+        ("", None, "is a folder"),
+        ("empty.csv", b" \n", "is empty"),
+        ("image.csv", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a text file"),
+        ("broken.xlsx", b"x,y\n1,2\n", "cannot be opened as a workbook"),
+        ("one.csv", b"y\n1\n2\n", "--separator"),
+    ],
+)
+def test_what_is_no_table_is_refused(tmp_path, name, content, message):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        load(Source(tmp_path / name), Roles("y"), least_rows=2)
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(grids.MAX_BYTES + 1)
+    with pytest.raises(ValueError, match="over the limit of 200,000,000"):
+        load(Source(tmp_path / "huge.csv"), Roles("y"), least_rows=2)
+
+
+def test_too_many_rows_are_refused(read):
+    with pytest.raises(ValueError, match="rows, over the limit of 2,000,000"):
+        read("x,y\n" + "1,2\n" * (grids.MAX_ROWS + 1))
