@@ -5,7 +5,9 @@ unbiased for the variance, and (y − a)(y − b) for bias² + noise. Resplittin
 of the split, so the intervals come from repeating all of it on disjoint halves of the data.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, get_args
 
@@ -15,7 +17,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from bothways import runner
 from bothways.analysis.members import last_step
 from bothways.analysis.observations import Observations
-from bothways.analysis.paired_fits import builtin_terms, estimator_terms
+from bothways.analysis.paired_fits import builtin_terms, estimator_terms, subset_predictor
 from bothways.analysis.rings import BLOCKS, Rings, largest_training_set
 from bothways.results import Estimate
 from bothways.results.data_decompositions import TERMS, DataDecomposition, Loss
@@ -29,7 +31,7 @@ MIN_HALVINGS = 10
 MAX_ROUNDS = 10_000
 MAX_HALVINGS = 1000
 
-_ROWS_PER_TASK = 2**17
+_ROWS_PER_BATCH = 2**15
 _ESTIMATOR_ROUNDS_PER_TASK = 2
 
 
@@ -95,7 +97,7 @@ class Plan:
         rng: Seed,
     ) -> "Plan":
         model = prepared(estimator, loss)
-        data = Observations.of(x, y, groups, loss, numeric=isinstance(model, Model))
+        data = Observations.of(x, y, groups, loss, estimator)
         if data.units < MIN_UNITS:
             raise ValueError(
                 f"A decomposition needs at least {MIN_UNITS} {data.unit_name}, but there are "
@@ -113,10 +115,9 @@ class Plan:
         )
 
     def run(self, jobs: int | None, label: str) -> DataDecomposition:
-        most = max(_ROWS_PER_TASK // len(self.data.y), 1)
-        if isinstance(self.model, Refitter):
-            most = min(most, _ESTIMATOR_ROUNDS_PER_TASK)
-        chunks = [range(self.rounds)[first : first + most] for first in range(0, self.rounds, most)]
+        # A built-in model's rounds share one factorisation; an estimator's share nothing.
+        most = _ESTIMATOR_ROUNDS_PER_TASK if isinstance(self.model, Refitter) else self.rounds
+        chunks = _batches(range(self.rounds), most)
         samples = [None, *np.ndindex(self.halvings, 2)]
         tasks = [_Task(half, chunk) for half in samples for chunk in chunks]
         by_round = np.vstack(list(runner.run(self._measure, tasks, jobs=jobs, label=label)))
@@ -144,13 +145,8 @@ class Plan:
             data = data.part(shuffled[side::2][: data.units // 2])
             stream = self.stream.child("half", halving, side)
         train = min(self.train, largest_training_set(data.units))
-        rings = Rings.shuffled(data, train, [stream.child(index) for index in task.rounds])
         try:
-            if isinstance(self.model, Refitter):
-                rng = stream.child("fits", task.rounds.start).generator()
-                terms = estimator_terms(self.model, data, rings, self.loss, rng)
-            else:
-                terms = builtin_terms(self.model, data, rings)
+            return np.vstack(list(self._rounds(data, train, stream, task.rounds)))
         except ValueError as error:
             kind = UndeterminedFit if isinstance(error, UndeterminedFit) else ValueError
             purpose = "the estimate" if task.half is None else "the intervals"
@@ -158,7 +154,18 @@ class Plan:
                 f"{error}\nThe model must cope with random sets of {train:,} of the "
                 f"{self.data.units:,} {data.unit_name}, which are fitted for {purpose}."
             ) from error
-        return np.column_stack([rings.sizes.mean(axis=1), terms])
+
+    def _rounds(
+        self, data: Observations, train: int, stream: Stream, rounds: range
+    ) -> Iterator[Matrix]:
+        if isinstance(self.model, Refitter):
+            rng = stream.child("fits", rounds.start).generator()
+            terms = partial(estimator_terms, self.model, data, self.loss, rng)
+        else:
+            terms = partial(builtin_terms, subset_predictor(self.model, data), data)
+        for batch in _batches(rounds, max(_ROWS_PER_BATCH // len(data.y), 1)):
+            rings = Rings.shuffled(data, train, [stream.child(index) for index in batch])
+            yield np.column_stack([rings.sizes.mean(axis=1), terms(rings)])
 
     def _bounded(self, name: str, term: Estimate) -> Estimate:
         """The interval, kept to the values that the term can take."""
@@ -208,6 +215,10 @@ def training_units(train_size: int | float | None, data: Observations) -> int:
             "have to fit."
         )
     return count
+
+
+def _batches(rounds: range, most: int) -> list[range]:
+    return [rounds[first : first + most] for first in range(0, len(rounds), most)]
 
 
 def _default_rounds(estimator: Any) -> int:

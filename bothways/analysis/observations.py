@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bothways.results.data_decompositions import Loss
-from bothways.spec import inputs
+from bothways.spec import Model, inputs, is_smoother
 from bothways.spec.inputs import Indices
 
 
@@ -26,9 +26,12 @@ class Observations:
     classes: NDArray[Any] | None
 
     @classmethod
-    def of(cls, x: Any, y: Any, groups: Any, loss: Loss, *, numeric: bool) -> "Observations":
-        """Validated data. Unless ``numeric``, what x may hold is for the estimator to say."""
-        x = inputs.as_matrix(inputs.features("X", x)) if numeric else _table(x)
+    def of(cls, x: Any, y: Any, groups: Any, loss: Loss, model: Any) -> "Observations":
+        """Validated data, with x in the form that ``model`` takes."""
+        if isinstance(model, Model):
+            x = inputs.as_matrix(inputs.features("X", x))
+        else:
+            x = inputs.features("X", x) if is_smoother(model) else _table(x)
         rows = x.shape[0]
         if groups is not None:
             groups, _ = _numbered("groups", groups, rows, sort=False)

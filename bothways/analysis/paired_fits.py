@@ -1,36 +1,51 @@
 """The mean loss and its parts, from each row's two predictions by disjoint training sets."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bothways.analysis import fits
 from bothways.analysis.members import has_members, member_totals
 from bothways.analysis.observations import Observations
 from bothways.analysis.rings import BLOCKS, Rings
 from bothways.results.data_decompositions import Loss
 from bothways.sims.estimators import Refitter, failure_of, predict_numbers, predict_values
 from bothways.sims.subsets import SubsetFits
-from bothways.spec import Model
-from bothways.spec.inputs import Matrix
+from bothways.spec import Model, NearestNeighbors, SmoothingSpline
+from bothways.spec.inputs import Indices, Matrix
+
+BATCHED_SMOOTHER_ROWS = 300
+"""Batched fits of local smoothers compare every pair of rows, which pays only on small data."""
+
+SubsetPredictor: TypeAlias = Callable[[Indices], Matrix]
+"""From the rows (sets, size) of training sets to their predictions (sets, n) at every row."""
 
 
-def builtin_terms(model: Model, data: Observations, rings: Rings) -> Matrix:
+def subset_predictor(model: Model, data: Observations) -> SubsetPredictor:
+    """The faster way to fit a built-in model to many subsets of ``data``."""
+    x, y = data.x, data.y
+    if isinstance(model, NearestNeighbors | SmoothingSpline) and len(y) > BATCHED_SMOOTHER_ROWS:
+        return lambda sets: np.array([fits.fit(model, x[s], y[s]).predict(x) for s in sets])
+    return SubsetFits(model, x, y).predict
+
+
+def builtin_terms(predict: SubsetPredictor, data: Observations, rings: Rings) -> Matrix:
     """(rounds, 3): the terms of each round, fitting all training sets of one size together."""
-    fitter = SubsetFits(model, data.x, data.y)
     rounds, rows = rings.order.shape
     predicted = np.empty((rounds, BLOCKS, rows))
     for size in np.unique(rings.sizes):
-        which, fits = np.nonzero(rings.sizes == size)
-        predicted[which, fits] = fitter.predict(rings.training_sets(which, fits), None)
+        alike = np.nonzero(rings.sizes == size)
+        predicted[alike] = predict(rings.training_sets(*alike))
     # One flat index is several times faster than three broadcast ones.
     first_fit = rings.order + np.arange(rounds)[:, None] * (BLOCKS * rows)
-    a, b = (predicted.take(first_fit + fits * rows) for fits in rings.predictors)
+    a, b = (predicted.take(first_fit + fit * rows) for fit in rings.predictors)
     return _terms(data.y.take(rings.order), a, b, "squared")
 
 
 def estimator_terms(
-    refitter: Refitter, data: Observations, rings: Rings, loss: Loss, rng: np.random.Generator
+    refitter: Refitter, data: Observations, loss: Loss, rng: np.random.Generator, rings: Rings
 ) -> Matrix:
     """(rounds, 3): the terms of each round. An ensemble adds members' error and diversity."""
     y = data.y[rings.order]

@@ -18,7 +18,16 @@ from bothways.results import Decomposition
 from bothways.results.data_decompositions import Loss
 from bothways.results.sweeps import Sweep
 from bothways.runner import Seed, Stream
-from bothways.spec import Basis, Ensemble, FixedDesign, Model, Problem, SmoothingSpline, inputs
+from bothways.spec import (
+    Basis,
+    Ensemble,
+    FixedDesign,
+    Model,
+    Problem,
+    SmoothingSpline,
+    inputs,
+    is_smoother,
+)
 
 MAX_VALUES = 1000
 TRAIN_SIZE = "train_size"
@@ -155,9 +164,10 @@ def _first_rows(problem: Problem, rows: int | None) -> Problem:
 
 
 def _exact(problem: Problem, model: Any, at: Any) -> Decomposition[float] | None:
-    if not (isinstance(model, Model) or callable(getattr(model, "weights", None))):
+    if not (isinstance(model, Model) or is_smoother(model)):
         return None
     try:
         return theory.decompose(problem, model, at)
     except ValueError:
+        # The simulation accepted the input, so this is a formula's absence or its own limit.
         return None

@@ -86,6 +86,8 @@ class Sweep(Tabular):
                 exact = [getattr(self.exact[index], name, math.nan) for index in order]
                 series.append(Series(role="exact", y=exact, label=f"{label}, exact", **shared))
                 label = f"{label}, simulated"
+            elif numeric:
+                series.append(Series(role="fit", y=curve.value, **shared))
             bars = {"y": curve.value, "low": curve.low, "high": curve.high}
             series.append(Series(role="simulated", label=label, **bars, **shared))
         return Panel(

@@ -1,0 +1,138 @@
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from sklearn import linear_model
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+import bothways as bw
+from bothways import sims, theory
+
+GRID = np.linspace(-1, 1, 30)
+CURVE = bw.Problem(lambda x: 3 * x**2, bw.FixedDesign(GRID), bw.Normal(sd=0.5))
+X = np.random.default_rng(0).uniform(-1, 1, 200)
+Y = 3 * X**2 + np.random.default_rng(1).normal(0, 0.5, 200)
+
+
+def test_a_sweep_is_each_models_decomposition_on_one_seed_beside_the_exact_one():
+    result = bw.sweep(CURVE, bw.Polynomial(0), "degree", [1, 2, 9], at=GRID, draws=500, rng=0)
+    for degree, simulated, exact in zip(result.values, result.results, result.exact, strict=True):
+        alone = sims.decompose(CURVE, bw.Polynomial(degree), GRID, draws=500, rng=0)
+        assert simulated.error == alone.error
+        assert exact.variance == pytest.approx(0.25 * (degree + 1) / 30)
+    assert result.best == 2
+    assert len(result.to_frame().query("abs(value - exact) < 5 * se + 1e-12")) == 12
+
+
+@pytest.mark.parametrize("rng", [None, np.random.default_rng(0)])
+def test_the_draws_are_common_without_a_fixed_seed(rng):
+    known = bw.sweep(CURVE, bw.Ridge(1), "lam", [2, 2], at=0, draws=50, rng=rng)
+    real = bw.sweep_data(bw.Ridge(1), X, Y, "lam", [2, 2], rounds=1, rng=rng)
+    for first, second in (known.results, real.results):
+        assert first.error == second.error
+
+
+@pytest.mark.parametrize("correlated", [False, True])
+def test_the_variance_of_a_mean_falls_with_the_training_size(correlated):
+    rho = 0.3 * correlated
+    noise = bw.Normal(sd=1, correlation=rho + (1 - rho) * np.eye(30) if correlated else None)
+    problem, sizes = bw.Problem(np.zeros_like, bw.FixedDesign(GRID), noise), np.array([2, 10, 30])
+    result = bw.sweep(problem, bw.Polynomial(0), "train_size", sizes, at=0, draws=20_000, rng=0)
+    expected = rho + (1 - rho) / sizes
+    np.testing.assert_allclose([exact.variance for exact in result.exact], expected)
+    np.testing.assert_allclose(result.curve("variance").value, expected, rtol=0.06)
+
+
+def test_a_random_design_is_exact_at_each_training_size():
+    def problem(n):
+        return bw.Problem(lambda x: x[:, 0], bw.GaussianDesign(n=n, p=2), bw.Normal(sd=1))
+
+    model, at = bw.LeastSquares(intercept=False), problem(40).design
+    result = bw.sweep(problem(40), model, "train_size", [15, 40], at=at, draws=50, rng=0)
+    assert [exact.error for exact in result.exact] == [
+        theory.decompose(problem(n), model, at).error for n in (15, 40)
+    ]
+
+
+def test_there_is_no_exact_curve_without_a_closed_form():
+    random = bw.Problem(np.sin, bw.UniformDesign(0, 1, n=20), bw.Normal(sd=1))
+    for result in [
+        bw.sweep(CURVE, DecisionTreeRegressor(), "max_depth", [1, None], at=0, draws=8, rng=0),
+        bw.sweep(random, bw.Ridge(1), "lam", [1, 2], at=0.5, draws=8, rng=0),
+    ]:
+        assert result.exact == (None, None)
+        assert "exact" not in result.to_frame()
+        assert "exact" not in {series.role for series in result.panel().series}
+
+
+def test_a_sweep_on_data_is_each_models_decomposition_and_leaves_the_model_alone():
+    def pipeline(alpha):
+        return make_pipeline(StandardScaler(), linear_model.Ridge(alpha))
+
+    given, options = pipeline(1), {"groups": np.arange(200) // 4, "rounds": 1, "rng": 0}
+    before = pickle.dumps(given)
+    result = bw.sweep_data(given, X, Y, "ridge__alpha", [50], **options)
+    assert result.results == (bw.decompose_data(pipeline(50), X, Y, **options),)
+    assert pickle.dumps(given) == before
+
+
+def test_a_learning_curve_on_data_takes_counts_and_shares():
+    result = bw.sweep_data(bw.Polynomial(2), X, Y, "train_size", [20, 0.2, 80], rng=0)
+    assert [each.train_size for each in result.results] == [20, 40, 80]
+    assert (np.diff(result.curve("variance").value) < 0).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "parameter", "value", "varied"),
+    [
+        (bw.Ridge(1, basis=bw.Step(1)), "basis__knots", 2, bw.Ridge(1, basis=bw.Step(2))),
+        (bw.SmoothingSpline(1), "df", 4, bw.SmoothingSpline(df=4)),
+        (bw.KernelRidge(1), "length_scale", 0.3, bw.KernelRidge(1, length_scale=0.3)),
+    ],
+)
+def test_any_field_of_a_builtin_model_can_be_swept(model, parameter, value, varied):
+    result = bw.sweep_data(model, X, Y, parameter, [value], rounds=1, rng=0)
+    assert result.results[0] == bw.decompose_data(varied, X, Y, rounds=1, rng=0)
+
+
+def test_a_sweep_prints_and_plots_every_term_in_order_of_the_parameter():
+    result = bw.sweep(CURVE, bw.Ridge(1), "lam", [100, 0.1, 3], at=GRID, draws=50, rng=0)
+    assert repr(result).split()[:5] == ["lam", "bias2", "variance", "noise", "error"]
+    panel = result.panel()
+    assert panel.x_scale == "log"
+    assert [series.role for series in panel.series] == ["exact", "simulated"] * 4
+    assert panel.series[3].x == [0.1, 3, 100]
+    assert panel.series[3].y == [result.results[index].variance.value for index in (1, 2, 0)]
+    axes = Figure().subplots()
+    bw.plot(result, ax=axes)
+    assert axes.get_xlabel() == "lam"
+
+
+def test_values_that_are_not_numbers_become_ticks():
+    result = bw.sweep_data(bw.Ridge(1), X, Y, "intercept", [True, False], rounds=1, rng=0)
+    assert result.panel().x_ticks == ["True", "False"]
+    assert result.results[0].panel().x_ticks == ["bias² + noise", "variance", "error"]
+
+
+@pytest.mark.parametrize(
+    ("model", "parameter", "values", "error", "message"),
+    [
+        (bw.Polynomial(1), "degre", [1], ValueError, "did you mean 'degree'"),
+        (bw.Polynomial(1), "k", [1], ValueError, "choose from degree, train_size"),
+        (make_pipeline(linear_model.Ridge()), "alpha", [1], ValueError, "mean 'ridge__alpha'"),
+        (bw.Polynomial(1), "degree", [1, -1], ValueError, "degree must be at least 0"),
+        (bw.Polynomial(1), "degree", [], ValueError, "between 1 and 1,000 values"),
+        (bw.Polynomial(1), "degree", itertools.count(), ValueError, "between 1 and 1,000"),
+        (bw.Polynomial(1), "degree", 3, TypeError, "values must be a list"),
+        (bw.Polynomial(1), "train_size", [10, 500], ValueError, "train_size.* not 500"),
+    ],
+)
+def test_a_bad_sweep_is_refused_with_its_cause(model, parameter, values, error, message):
+    with pytest.raises(error, match=message):
+        bw.sweep(CURVE, model, parameter, values, at=0)
+    with pytest.raises(error, match=message):
+        bw.sweep_data(model, X, Y, parameter, values)
