@@ -1,6 +1,6 @@
 """The textbook's bases: powers, indicators and truncated powers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,12 @@ from bothways.spec import (
     require_shape,
 )
 from bothways.spec.inputs import Matrix, Vector
+from bothways.theory.condensed import interpolation
 from bothways.theory.extended import (
     EXTENDED_EPS,
     Extended,
     column_norms,
+    exponent,
     extended,
     joined,
     refusing_overflow,
@@ -29,13 +31,31 @@ from bothways.theory.knots import degree_of, place, require_defined
 
 
 @dataclass(frozen=True)
+class Shift:
+    """A better-conditioned way to write a basis, with the same span.
+
+    x is in units of 2 ** ``unit``; x^j becomes Newton's (x − c₁)…(x − c_j) for these ``centres``;
+    and a spline's knot below ``middle`` has (knot − x)³₊, which faces the nearer end.
+    """
+
+    centres: Vector
+    unit: int
+    middle: float
+
+
+@dataclass(frozen=True)
 class Terms:
-    """A basis less its constant, in the variable (x − centre) / 2 ** unit."""
+    """A basis less its constant; the textbook's own if ``shift`` is None."""
 
     basis: Basis
     knots: Vector
-    centre: float = 0.0
-    unit: int = 0
+    shift: Shift | None = None
+
+    def shifted(self, x: Vector) -> "Terms":
+        """Suited to these x, which are sorted and determine the fit."""
+        centres, _ = interpolation(x, self.powers)
+        unit, middle = int(exponent(x[-1] - x[0])), x[0] / 2 + x[-1] / 2
+        return replace(self, shift=Shift(centres[: self.powers], unit, middle))
 
     @property
     def powers(self) -> int:
@@ -56,39 +76,74 @@ class Terms:
         if isinstance(self.basis, Step):
             return extended((self.knots <= x) & (x < np.r_[self.knots, np.inf][1:]))
         with refusing_overflow(f"The basis of {self.basis!r}"):
-            variable, powers = self._gap(x, self.centre), [extended(np.ones_like(x))]
-            for _ in range(self.powers):
-                powers.append(powers[-1] * variable)
+            powers = [extended(np.ones_like(x))]
+            for centre in self.shift.centres if self.shift else np.zeros(self.powers):
+                powers.append(powers[-1] * self._gap(x, centre))
             if isinstance(self.basis, CubicSpline):
-                powers.append(self._truncated_cubes(x, self.knots))
+                facing = np.where(self._reflected, -1.0, 1.0)
+                powers.append(self._truncated_cubes(x * facing, self.knots * facing))
             if isinstance(self.basis, NaturalSpline):
                 d = self._divided_cubes(x)
                 powers.append(d[:, :-1] - d[:, -1:])
             return joined(powers, axis=1)[:, 1:]
 
-    def rounding(self, x: Matrix, rows: int) -> Vector:
+    def error(self, x: Matrix, rows: int) -> Vector:
         """What cancellation within each column can cost, as a norm over ``rows`` rows like x."""
         if not isinstance(self.basis, NaturalSpline):
             return np.zeros(self.powers + len(self.knots))
         sizes = column_norms(self._divided_cubes(x).hi[:, :-1])
         return EXTENDED_EPS * np.sqrt(rows / len(x)) * np.r_[0, sizes]
 
-    def in_x(self, coef: Extended) -> Matrix:
-        """Coefficients (1 + terms, c) in the shifted variable, as coefficients in x itself."""
+    def to_textbook(self) -> Extended | None:
+        """What turns coefficients of 1 and these terms into the textbook's, if they differ."""
+        if self.shift is None:
+            return None
         knot_power = 2 if isinstance(self.basis, NaturalSpline) else degree_of(self.basis)
-        orders = np.r_[: self.powers + 1, np.full(len(coef.hi) - self.powers - 1, knot_power)]
-        with refusing_overflow(f"The coefficients of {self.basis!r}"), np.errstate(under="raise"):
-            np.ldexp(1.0, -self.unit * orders)
-        with refusing_overflow(f"The coefficients of {self.basis!r}"):
-            coef = coef.doubled(-self.unit * orders[:, None])
-            rows = [coef[index] for index in range(len(orders))]
-            for lowest in range(self.powers):  # Horner's shift of the origin.
-                for power in reversed(range(lowest, self.powers)):
-                    rows[power] = rows[power] - rows[power + 1] * self.centre
-        return np.array([row.hi for row in rows])
+        orders = np.r_[: self.powers + 1, np.full(self._knot_terms, knot_power)]
+        newton = extended(np.eye(len(orders), self.powers + 1))
+        rows = [newton[power : power + 1] for power in range(self.powers + 1)]
+        for lowest in reversed(range(self.powers)):  # Horner's rule.
+            for power in range(lowest, self.powers):
+                rows[power] -= rows[power + 1] * self.shift.centres[lowest]
+        polynomial = joined([*rows, newton[self.powers + 1 :]], axis=0)
+        change = joined([polynomial, self._facing_right()], axis=1)
+        return change * (1 / np.ldexp(1.0, self.shift.unit * orders))
+
+    def _facing_right(self) -> Extended:
+        """The knots' terms in the textbook's basis, by (k − x)³₊ = (x − k)³₊ − (x − k)³."""
+        same = extended(np.eye(self.powers + 1 + self._knot_terms)[:, self.powers + 1 :])
+        if not self._reflected.any():
+            return same
+        t = extended(self.knots)
+        if isinstance(self.basis, CubicSpline):
+            k = t[None]
+            cubic = joined([k * k * k, k * k * -3.0, k * 3.0, k * 0.0 - 1.0], axis=0)
+            return joined([cubic * self._reflected, same[4:]], axis=0)
+        # The mirrored term of a knot k has cubes at k and at the first two knots.
+        k = t[None, :1:-1]
+        far, near, apart = k - t[0], t[1] - t[0], k - t[1]
+        at_k, at_second = far.reciprocal(), k * 0.0 - near.reciprocal()
+        own = at_k * np.eye(self._knot_terms)[::-1]
+        cubes = joined([(at_k + at_second) * -1.0, at_second, own], axis=0)
+        line = [apart * (far + near + t[0] * 3.0), apart * -3.0]
+        return joined([*line, (cubes * (t[-1] - t[:, None]))[:-2]], axis=0)
+
+    @property
+    def _knot_terms(self) -> int:
+        return len(self.knots) - 2 * isinstance(self.basis, NaturalSpline)
+
+    @property
+    def _reflected(self) -> np.ndarray:
+        """For each knot, whether its cube faces left. A natural spline's all turn together."""
+        if self.shift is None or isinstance(self.basis, Step):
+            return np.zeros(len(self.knots), dtype=bool)
+        below = self.knots < self.shift.middle
+        if isinstance(self.basis, NaturalSpline):
+            return np.full_like(below, below.mean() > 0.5)
+        return below
 
     def _gap(self, x: Any, origin: Any) -> Extended:
-        return (extended(x) - origin).doubled(-self.unit)
+        return (extended(x) - origin).doubled(-self.shift.unit if self.shift else 0)
 
     def _truncated_cubes(self, x: Matrix, knots: Vector) -> Extended:
         beyond = self._gap(x, knots).positive_part()
@@ -96,7 +151,8 @@ class Terms:
 
     def _divided_cubes(self, x: Matrix) -> Extended:
         """The natural spline's d_k, less the 3(x − end)²₊ that cancels from their differences."""
-        knots, end = self.knots[:-1], self.knots[-1]
+        x, knots = (-x, -self.knots[::-1]) if self._reflected.any() else (x, self.knots)
+        knots, end = knots[:-1], knots[-1]
         width = self._gap(end, knots)
         within = self._truncated_cubes(np.minimum(x, end), knots) * width.reciprocal()
         return within + self._gap(x, end).positive_part() * width * 3.0

@@ -10,13 +10,11 @@ from bothways.results.display import Tabular
 from bothways.spec import FixedDesign, Polynomial, Problem, RandomDesign, require_shape
 from bothways.spec.inputs import Matrix, Vector
 from bothways.theory.bases import has_intercept
+from bothways.theory.coefficient_maps import CoefficientMap
 from bothways.theory.decomposition import given_design, require_problem
-from bothways.theory.extended import refusing_overflow
 from bothways.theory.models import smoother_of
 from bothways.theory.random_designs import no_closed_form, random_line
-from bothways.theory.regression import Regression
-from bothways.theory.smoother import Smoother
-from bothways.theory.truths import mean_coefficients, polynomial_truth
+from bothways.theory.truths import polynomial_truth
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,11 +36,9 @@ def coefficient_moments(problem: Problem, model: Any) -> CoefficientMoments:
     On a random design they are averaged over it, for the models that ``decompose`` takes there.
     """
     if isinstance(design := require_problem(problem).design, FixedDesign):
-        smoother = with_coefficients(smoother_of(model, design.x))
+        coef = CoefficientMap(smoother_of(model, design.x))
         truth, noise = given_design(problem, design)
-        with refusing_overflow("The covariance of the coefficients"):
-            covariance = smoother.coef_covariance(noise)
-        return CoefficientMoments(mean_coefficients(smoother, truth), covariance)
+        return CoefficientMoments(coef.of_truth(truth), coef.covariance(noise))
     line = random_line(problem, design, model)
     mean = np.r_[line.mean(np.zeros((1, design.p))), line.slopes]
     used = slice(0 if has_intercept(model) else 1, 1 if model == Polynomial(0) else None)
@@ -62,14 +58,4 @@ def coefficient_mean(problem: Problem, model: Any) -> Vector:
         raise no_closed_form(model, f"the mean exists only with {model.degree + 2} rows or more")
     if (smoother := polynomial_truth(problem, design, model.degree)) is None:
         raise no_closed_form(model, f"the truth is not a polynomial of degree {model.degree}")
-    return mean_coefficients(smoother, problem.mean(smoother.x))
-
-
-def with_coefficients(smoother: Smoother) -> Regression:
-    """``smoother`` itself, if its model has coefficients."""
-    if not isinstance(smoother, Regression):
-        raise TypeError(
-            f"{smoother.model!r} has no coefficients; least squares, ridge, polynomials, steps "
-            "and regression splines have them. Use its predictions instead."
-        )
-    return smoother
+    return CoefficientMap(smoother).of_truth(problem.mean(smoother.x))

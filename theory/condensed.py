@@ -39,14 +39,14 @@ def condensed(x: Vector, knots: Vector, degree: int) -> Condensed:
     """At most degree + 1 of the x in each bin, from which interpolation gives the others."""
     order = np.argsort(x)
     bins = [part for part in np.split(x[order], np.searchsorted(x[order], knots)) if len(part)]
-    nodes, lagrange = zip(*(_interpolation(part, degree) for part in bins), strict=True)
+    nodes, lagrange = zip(*(interpolation(part, degree) for part in bins), strict=True)
     q, r = zip(*map(np.linalg.qr, lagrange), strict=True)
     return Condensed(
         np.concatenate(nodes)[:, None], _block_diagonal(q)[np.argsort(order)], _block_diagonal(r)
     )
 
 
-def _interpolation(x: Vector, degree: int) -> tuple[Vector, Matrix]:
+def interpolation(x: Vector, degree: int) -> tuple[Vector, Matrix]:
     """Leja's nodes among the sorted x, and their Lagrange polynomials at x, which stay near 1."""
     nodes, lagrange = [x[0]], np.ones((1, len(x)))
     newton = x - x[0]

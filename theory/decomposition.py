@@ -29,6 +29,7 @@ class _Predictions:
     variance: Callable[[Matrix], Vector]
     breakpoints: Callable[[], Vector]
     truth: Vector
+    infinite_variance: bool = False
 
     @property
     def rounding(self) -> float:
@@ -46,11 +47,8 @@ def decompose(problem: Problem, model: Any, at: Any) -> Decomposition[float]:
     if isinstance(at, RandomDesign):
         bias2, variance, noise = map(float, _averaged(problem, model, predictions, at))
         return Decomposition(bias2, variance, noise, bias2 + variance + noise)
-    bias, variances, noises = (
-        _bias(problem, predictions, at),
-        predictions.variance(at),
-        problem.sd(at) ** 2,
-    )
+    bias = _bias(problem, predictions, at)
+    variances, noises = predictions.variance(at), problem.sd(at) ** 2
     terms = bias**2, variances, noises, bias**2 + variances + noises
     bias2, variance, noise, error = (float(term.mean()) for term in terms)
     points = at.reshape(-1, *problem.design.shape[1:]).copy()
@@ -77,7 +75,9 @@ def _predictions(problem: Problem, model: Any) -> _Predictions:
             np.ones(design.p) if isinstance(design, GaussianDesign) else design.high - line.origin
         )
         typical = line.level + np.array([0, np.abs(line.slopes) @ reach])
-        return _Predictions(line.mean, line.variance, lambda: np.empty(0), typical)
+        return _Predictions(
+            line.mean, line.variance, lambda: np.empty(0), typical, np.isinf(line.slope_scale)
+        )
     smoother = smoother_of(model, design.x)
     truth, noise = given_design(problem, design)
     predict = smoother.predictor(truth[:, None])
@@ -112,10 +112,7 @@ def _averaged(problem: Problem, model: Any, predictions: _Predictions, at: Rando
         # Each term is quadratic in x, and these 2p points have the design's mean and covariance.
         axes = np.sqrt(at.p) * covariance_root(at).T
         return terms(np.r_[axes, -axes]).mean(axis=0)
-    # A variance that is infinite is so everywhere, except perhaps at 0.
-    infinite = np.array(
-        [False, is_affine(model) and np.isinf(predictions.variance(_off_zero(at))[0]), False]
-    )
+    infinite = np.array([False, predictions.infinite_variance, False])
     rounding = 64 * predictions.rounding
     result = average(
         lambda x: np.where(infinite, 0, terms(x)),
@@ -124,8 +121,3 @@ def _averaged(problem: Problem, model: Any, predictions: _Predictions, at: Rando
         negligible=lambda size: rounding * (np.sqrt(size) + rounding) * [1, 0, 0],
     )
     return np.where(infinite, np.inf, result)
-
-
-def _off_zero(design: RandomDesign) -> Matrix:
-    point = 1.0 if isinstance(design, GaussianDesign) else design.high or design.low
-    return np.full((1, 1), point, dtype=float)

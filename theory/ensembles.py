@@ -79,7 +79,7 @@ class EnsembleSmoother(Smoother):
             residuals[rows] = member.leave_one_out(y[rows])
             if (unused := copies == 0).any():
                 residuals[unused] = y[unused] - member.predictor(y[rows])(self.x[unused])
-            for row in np.flatnonzero(copies > 1):
+            for row in np.flatnonzero(copies > 1).tolist():
                 rest = rows[rows != row]
                 with without_row(row):
                     refit = self._build(self.model.member, self.x[rest])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bothways.spec.inputs import Array, Matrix
+from bothways.theory.blocks import blocks
 
 EPS = float(np.finfo(np.float64).eps)
 EXTENDED_EPS = 2.0**-96
@@ -57,12 +58,16 @@ class Extended:
 
         Ozaki's scheme: slices with few enough bits multiply exactly in an ordinary product.
         """
-        left, right = self.doubled(-exponent(sizes)), np.ldexp(matrix, exponent(sizes)[:, None])
+        right = np.ldexp(matrix, exponent(sizes)[:, None])
         bits = (52 - len(matrix).bit_length()) // 2
-        a1, a2, a3 = _slices(left.hi, bits, axis=1)
         b1, b2, b3 = _slices(right, bits, axis=0)
-        rest = a1 @ b3 + a2 @ (b2 + b3) + (a3 + left.lo) @ right
-        return _exact_sum(a1 @ b1, a1 @ b2 + a2 @ b1) + rest
+        parts = []
+        for rows in blocks(len(self.hi), min(16 * len(matrix), 1024)):
+            left = self[rows].doubled(-exponent(sizes))
+            a1, a2, a3 = _slices(left.hi, bits, axis=1)
+            rest = a1 @ b3 + a2 @ (b2 + b3) + (a3 + left.lo) @ right
+            parts.append(_exact_sum(a1 @ b1, a1 @ b2 + a2 @ b1) + rest)
+        return joined(parts, axis=0)
 
 
 def extended(values: Any) -> Extended:
@@ -94,10 +99,12 @@ def column_norms(matrix: Matrix) -> Array:
 def refusing_overflow(what: str) -> Iterator[None]:
     """Turn a number too large for a float into an error that names ``what`` it was."""
     try:
-        with np.errstate(over="raise", invalid="raise"):
+        with np.errstate(over="raise", divide="raise", invalid="raise"):
             yield
     except FloatingPointError:
-        raise ValueError(f"{what} would overflow; centre and rescale x and y.") from None
+        raise ValueError(
+            f"{what} would leave the range of floats; centre and rescale x and y."
+        ) from None
 
 
 def _exact_sum(a: Array, b: Array) -> Extended:

@@ -9,6 +9,7 @@ from bothways.spec import (
     NearestNeighbors,
     SmoothingSpline,
     inputs,
+    is_smoother,
     require_shape,
 )
 from bothways.spec.inputs import Array, Matrix
@@ -35,7 +36,9 @@ def require_linear(model: Any) -> None:
     """Refuse a model that is neither built in nor says what its weights are."""
     if isinstance(model, type):
         raise TypeError(f"model must be an instance, like {model.__name__}(...), not the class.")
-    if not isinstance(model, Model) and not callable(getattr(model, "weights", None)):
+    # A method counts even on a scikit-learn estimator, whose parameter of that name does not.
+    has_method = callable(getattr(type(model), "weights", None))
+    if not (isinstance(model, Model) or has_method or is_smoother(model)):
         raise TypeError(
             f"{model!r} has no method weights(x, at), so it has no closed form. Give it one if it "
             "is linear in y; sims.decompose and cross_validate take any estimator."

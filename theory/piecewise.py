@@ -111,8 +111,13 @@ def continuity_failures(piecewise: Piecewise, order: int | None = None) -> list[
             left, right = (_derivative_terms(piece, knot, derivative) for piece in sides)
             jump, rounding = sum(right) - sum(left), 0.0
             if isinstance(jump, float):
-                rounding = 4 * (piecewise.degree + 1) * EPS * sum(map(abs, left + right))
-            if abs(jump) > rounding:
+                rounding = (
+                    4
+                    * (piecewise.degree + 1)
+                    * EPS
+                    * np.abs(np.array(left + right, dtype=float)).sum()
+                )
+            if not -rounding <= jump <= rounding:
                 failures.append(Discontinuity(knot, derivative, sum(left), sum(right)))
     return failures
 

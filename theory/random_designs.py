@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from bothways.spec import (
     AR1,
@@ -111,7 +112,7 @@ def _sample_mean(problem: Problem, design: RandomDesign) -> RandomLine:
     )
     if isinstance(correlation, AR1):
         lags = np.arange(1, min(n, int(50 / (1 - abs(correlation.rho)))))
-        pairs = 2 * (n - lags) @ correlation.rho**lags
+        pairs = float(2 * (n - lags) @ correlation.rho**lags)
     else:
         pairs = 0 if correlation is None else correlation.sum() - n
     variance = (spread + noise) / n + sd**2 * pairs / n**2
@@ -152,7 +153,7 @@ def _gaussian_least_squares(
         slopes=coef[1:],
         level_variance=(noise + p * scale) / n if intercept else 0.0,
         slope_scale=scale,
-        slope_shape=np.eye(p) if design.cov is None else np.linalg.inv(design.cov),
+        slope_shape=np.eye(p) if design.cov is None else linalg.inv(design.cov),
         training_error=noise * (n - p - intercept) / n,
     )
 

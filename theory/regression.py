@@ -20,13 +20,12 @@ from bothways.theory.extended import (
     EPS,
     Extended,
     column_norms,
-    exponent,
     extended,
     refusing_overflow,
 )
 from bothways.theory.noise import NoiseCovariance
 from bothways.theory.smoother import Predictor, Smoother, without_row
-from bothways.theory.svd import Svd, factorise
+from bothways.theory.svd import MAX_COMPLETED, Svd, factorise
 
 Linear: TypeAlias = Basis | LeastSquares | Ridge
 
@@ -85,7 +84,7 @@ class Regression(Smoother):
         return self._loadings(at) @ self.directions.u.T
 
     def predictor(self, y: Matrix) -> Predictor:
-        level, scores = self._split(y)
+        level, scores = self.split(y)
         return lambda at: level + self._loadings(at) @ scores
 
     def residuals(self, y: Matrix) -> Matrix:
@@ -93,15 +92,15 @@ class Regression(Smoother):
 
     def variance(self, at: Matrix, noise: NoiseCovariance) -> Vector:
         loadings = self._loadings(at)
-        return np.einsum("ij,ij->i", loadings @ self._score_covariance(noise), loadings)
+        return np.einsum("ij,ij->i", loadings @ self.score_covariance(noise), loadings)
 
     def residual_variance(self, noise: NoiseCovariance) -> float:
-        along = self._score_covariance(noise).diagonal()
+        along = self.score_covariance(noise).diagonal()
         across = 0 if self._saturated else max(np.sum(noise.sd**2) - along.sum(), 0)
         return float(across + self._lose**2 @ along)
 
     def covariance_with_y(self, noise: NoiseCovariance) -> float:
-        return float(self._keep @ self._score_covariance(noise).diagonal())
+        return float(self._keep @ self.score_covariance(noise).diagonal())
 
     @cached_property
     def leverage(self) -> Vector:
@@ -119,8 +118,11 @@ class Regression(Smoother):
         return self.directions.terms.knots if self.directions.terms else np.empty(0)
 
     def penalised(self, lam: float) -> "Regression":
-        """The same ridge on features with another penalty, sharing the SVD."""
-        return Regression(replace(self.model, lam=lam), self.x, self.directions)
+        """The same ridge with another penalty, sharing the SVD if both are positive."""
+        model = replace(self.model, lam=lam)
+        if lam and self.lam:
+            return Regression(model, self.x, self.directions)
+        return regression(model, self.x) if lam != self.lam else self
 
     def leave_one_out(self, y: Matrix) -> Matrix:
         basis, x = basis_of(self.model), self.x[:, 0]
@@ -135,7 +137,7 @@ class Regression(Smoother):
                 with without_row(rows[0]):
                     moved = _on_basis(self.model, basis, self.x, knots, shared)
                 residuals[rows] = moved.shortcut(y, rows)
-        for row in np.flatnonzero(np.isnan(residuals[:, 0])):
+        for row in np.flatnonzero(np.isnan(residuals[:, 0])).tolist():
             with without_row(row):
                 refit = regression(self.model, np.delete(self.x, row, axis=0))
                 residuals[row] = y[row] - refit.predictor(np.delete(y, row, axis=0))(self.x[[row]])
@@ -156,27 +158,6 @@ class Regression(Smoother):
         residuals = self._residuals(y, u, slice(None) if rows is None else rows, lose)
         return residuals / np.where(slack > _LEAST_SLACK, slack, np.nan)[:, None]
 
-    def coef(self, y: Vector) -> Vector:
-        """In the textbook's basis, intercept first; of smallest norm if columns are redundant."""
-        coef = extended(self._working_coef(y[:, None]))
-        if self.lam == 0:
-            # One step of refinement recovers coefficients that are tiny beside the largest y.
-            coef += self._working_coef(self._exact_residuals(y, coef.hi))
-        return self._in_x(coef)[:, 0]
-
-    @cached_property
-    def coef_loadings(self) -> Matrix:
-        """M such that the coefficients are M·Uᵀy; their covariance is σ²·M·Mᵀ for white noise."""
-        return self._in_x(extended(self._working_loadings))
-
-    def coef_covariance(self, noise: NoiseCovariance) -> Matrix:
-        return self.coef_loadings @ self._score_covariance(noise) @ self.coef_loadings.T
-
-    def coef_names(self) -> list[str]:
-        terms, width = self.directions.terms, self.x.shape[1]
-        features = ["x"] if width == 1 else [f"x{column + 1}" for column in range(width)]
-        return ["intercept"] * self.directions.intercept + (terms.names() if terms else features)
-
     @property
     def redundant(self) -> bool:
         """Whether other coefficients would fit as well as ``coef`` does."""
@@ -185,18 +166,19 @@ class Regression(Smoother):
     def _with_constant(self, value: float, others: Vector) -> Vector:
         return np.r_[value, others] if self.directions.intercept else others
 
-    def _split(self, y: Matrix) -> tuple[Vector, Matrix]:
+    def split(self, y: Matrix) -> tuple[Vector, Matrix]:
         """A level that the intercept absorbs, so that it costs no digits, and Uᵀ(y − level)."""
         level = y.mean(axis=0) * self.directions.intercept
         return level, self.directions.condensed_u.T @ (self.directions.rows.q.T @ (y - level))
 
     def _residuals(self, y: Matrix, u: Matrix, rows: Indices | slice, lose: Vector) -> Matrix:
-        level, scores = self._split(y)
+        level, scores = self.split(y)
         if self._saturated:
             return u @ (lose[:, None] * scores)
         return y[rows] - level - u @ (self._keep[:, None] * scores)
 
-    def _score_covariance(self, noise: NoiseCovariance) -> Matrix:
+    def score_covariance(self, noise: NoiseCovariance) -> Matrix:
+        """Cov Uᵀy."""
         return self.directions.u.T @ noise.times(self.directions.u)
 
     def _loadings(self, at: Matrix) -> Matrix:
@@ -206,7 +188,7 @@ class Regression(Smoother):
             coordinates = blockwise(
                 lambda part: svd.coordinates(columns(part)), at, 32 * len(svd.v)
             )
-            loadings = self._from_coordinates(coordinates)
+            loadings = self.from_coordinates(coordinates)
         if isinstance(self.model, LeastSquares) and self.redundant:
             rounding = 4 * np.outer(1 + column_norms(loadings.T), svd.floor[~svd.kept])
             if (unseen := (np.abs(coordinates[:, ~svd.kept]) > rounding).any(axis=1)).any():
@@ -218,38 +200,10 @@ class Regression(Smoother):
                 )
         return loadings
 
-    def _from_coordinates(self, coordinates: Matrix) -> Matrix:
-        constant = np.full((len(coordinates), int(self.directions.intercept)), self.n**-0.5)
-        return np.c_[constant, coordinates[:, self.directions.svd.kept] * self._gain]
-
-    @cached_property
-    def _working_loadings(self) -> Matrix:
-        svd = self.directions.svd
-        slopes = svd.v[:, svd.kept] * self._gain
-        if not self.directions.intercept:
-            return slopes
-        origin = svd.coordinates(extended(np.zeros((1, len(slopes)))))
-        return np.r_[self._from_coordinates(origin), np.c_[np.zeros(len(slopes)), slopes]]
-
-    def _working_coef(self, y: Matrix) -> Matrix:
-        level, scores = self._split(y)
-        coef = self._working_loadings @ scores
-        coef[: self.directions.intercept] += level
-        return coef
-
-    def _exact_residuals(self, y: Vector, coef: Matrix) -> Matrix:
-        level, slopes = np.split(coef, [int(self.directions.intercept)])
-        sizes = self.directions.svd.passes[0].sizes
-
-        def residuals(rows: Matrix) -> Matrix:
-            fitted = self.directions.columns(rows[:, 1:]).times(slopes, sizes) + level.sum()
-            return (extended(rows[:, :1]) - fitted).hi
-
-        return blockwise(residuals, np.c_[y, self.x], 32 * len(coef))
-
-    def _in_x(self, coef: Extended) -> Matrix:
-        terms = self.directions.terms
-        return terms.in_x(coef) if terms and (terms.centre or terms.unit) else coef.hi
+    def from_coordinates(self, coordinates: Matrix, constant: Matrix | float = 1.0) -> Matrix:
+        """The loadings of rows with these coordinates, and this value in the intercept's column."""
+        level = np.full((len(coordinates), int(self.directions.intercept)), constant * self.n**-0.5)
+        return np.c_[level, coordinates[:, self.directions.svd.kept] * self._gain]
 
 
 def regression(model: Linear, x: Matrix) -> Regression:
@@ -258,11 +212,13 @@ def regression(model: Linear, x: Matrix) -> Regression:
         rows = condensed(x[:, 0], knots, placement.degree_of(basis))
         return _on_basis(model, basis, x, knots, rows)
     intercept, rows = has_intercept(model), uncondensed(x)
+    # With a penalty, the floats as given have one answer. Without, rank has to be decided.
+    exact = isinstance(model, Ridge) and model.lam > 0 and x.shape[1] <= max(len(x), MAX_COMPLETED)
     with refusing_overflow(f"The fit of {model!r}"):
         # Features arrive rounded, and the SVD rounds again: less than this is no information.
         spread = column_norms(x - intercept * x.mean(axis=0))
         rounding = EPS * (2 * column_norms(x) + (16 + np.sqrt(len(x))) * spread)
-        svd = factorise(extended(x), rows, rounding, centred=intercept)
+        svd = factorise(extended(x), rows, centred=intercept, rounding=0 if exact else rounding)
     return Regression(model, x, Directions(None, rows, svd, intercept))
 
 
@@ -277,11 +233,10 @@ def _on_basis(model: Linear, basis: Basis, x: Matrix, knots: Vector, rows: Conde
     terms = Terms(basis, knots)
     if intercept and not lam and not missing:
         # Only without a penalty, or a norm to minimise, is the fit the same in any units.
-        centre = float(np.median(rows.nodes))
-        terms = Terms(basis, knots, centre, int(exponent(np.abs(rows.nodes - centre).max())))
+        terms = terms.shifted(np.sort(rows.nodes[:, 0]))
     with refusing_overflow(f"The fit of {model!r}"):
-        columns, rounding = terms.columns(rows.nodes), terms.rounding(rows.nodes, len(x))
-        svd = factorise(columns, rows, rounding, centred=intercept)
+        columns, error = terms.columns(rows.nodes), terms.error(rows.nodes, len(x))
+        svd = factorise(columns, rows, centred=intercept, error=error)
     lost = svd.kept.sum() < len(svd.v) - missing
     if lost and (svd.floor[~svd.kept] > _ACCURACY * np.sqrt(lam)).any():
         raise _ill_conditioned(model)

@@ -9,6 +9,7 @@ import numpy as np
 from bothways.results.display import Tabular, frame
 from bothways.spec import Ridge, inputs
 from bothways.spec.inputs import Matrix, Vector
+from bothways.theory.coefficient_maps import CoefficientMap
 from bothways.theory.error_estimates import gcv_factor, require_two_rows
 from bothways.theory.noise import NoiseCovariance
 from bothways.theory.regression import regression
@@ -95,9 +96,9 @@ def ridge_path(x: Any, y: Any, lams: Any, intercept: bool = True) -> RidgePath:
             left_out[row] = refitted_residual(row, index)
         gcv = np.mean(fit.residuals(y) ** 2) * gcv_factor(fit) if fit.residual_df else np.inf
         loo_se = np.std(left_out**2, ddof=1) / np.sqrt(len(x))
-        coef.append(fit.coef(y[:, 0]))
+        coef.append(CoefficientMap(fit).of(y[:, 0]))
         summaries.append((fit.df, np.mean(left_out**2), loo_se, gcv))
-    return RidgePath(lams.copy(), np.array(coef), *np.transpose(summaries))
+    return RidgePath(lams.copy(), np.array(coef), *np.array(summaries).T)
 
 
 def _matrix(x: Any) -> Matrix:

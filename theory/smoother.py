@@ -71,8 +71,9 @@ class Smoother(ABC):
 
     @property
     def residual_df(self) -> float:
-        """n − tr S."""
-        return float((1 - self.leverage).sum())
+        """n − tr S, and exactly 0 for a fit that interpolates to rounding."""
+        slack = 1 - self.leverage
+        return float(slack.sum()) if np.abs(slack).max() > 1e-10 else 0.0
 
     def breakpoints(self) -> Vector:
         """With one feature, where an integral of the fit should be split."""

@@ -44,18 +44,34 @@ class Svd:
     kept: np.ndarray
     passes: list[_Pass]
 
-    def coordinates(self, columns: Extended) -> Matrix:
-        """(columns − centre)·v, for any rows."""
+    def coordinates(self, columns: Extended, constant: Extended | None = None) -> Matrix:
+        """(columns − centre)·v, for any rows; ``constant`` is their intercept column, if not 1."""
+
+        def centred(columns: Extended, step: _Pass) -> Extended:
+            return columns - (step.centre if constant is None else step.centre * constant)
+
         *earlier, last = self.passes
         for step in earlier:
-            columns = (columns - step.centre).times(step.v, step.sizes)
-        return (columns - last.centre).hi @ last.v
+            columns = centred(columns, step).times(step.v, step.sizes)
+        return centred(columns, last).hi @ last.v
 
 
-def factorise(columns: Extended, rows: Condensed, rounding: Vector, *, centred: bool) -> Svd:
-    """The SVD of ``rows.r @ columns``, where ``rounding`` is each column's uncertainty in norm."""
+def factorise(
+    columns: Extended,
+    rows: Condensed,
+    *,
+    centred: bool,
+    error: Vector | float = 0.0,
+    rounding: Vector | float = 0.0,
+) -> Svd:
+    """The SVD of ``rows.r @ columns``.
+
+    For each column, in norm: ``error`` is what computing it may have cost, beyond its storage,
+    and ``rounding`` is how much of it is no information.
+    """
     height, width = columns.hi.shape
-    stored_error = EXTENDED_EPS * column_norms(rows.r @ columns.hi)
+    stored_error = error + EXTENDED_EPS * column_norms(rows.r @ columns.hi)
+    v = np.empty(0)
     passes: list[_Pass] = []
     while True:
         centre = rows.mean(columns) if centred else extended(np.zeros(width))
@@ -63,7 +79,7 @@ def factorise(columns: Extended, rows: Condensed, rounding: Vector, *, centred: 
         matrix = rows.r @ columns.hi
         sizes = column_norms(matrix)
         u, d, turn, made_of = _float_svd(matrix, sizes)
-        v: Matrix = v @ turn if passes else turn  # noqa: F821
+        v = v @ turn if passes else turn
         passes.append(_Pass(centre, sizes, turn))
         floor = (rounding + stored_error) @ np.abs(v)
         kept = (d + EPS * made_of > floor) & (np.arange(len(d)) < height - centred)

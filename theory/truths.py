@@ -1,12 +1,14 @@
 """Recognising a linear or polynomial truth, which is known only as a function."""
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from bothways.spec import GaussianDesign, Polynomial, Problem, RandomDesign, UniformDesign
 from bothways.spec.inputs import Matrix, Vector
 from bothways.theory.extended import EPS
 from bothways.theory.regression import Regression, regression
+
+MAX_GAUSSIAN_FEATURES = 3000
 
 
 class NoClosedForm(ValueError):
@@ -14,11 +16,16 @@ class NoClosedForm(ValueError):
 
 
 def covariance_root(design: GaussianDesign) -> Matrix:
-    return np.eye(design.p) if design.cov is None else np.linalg.cholesky(design.cov)
+    return np.eye(design.p) if design.cov is None else linalg.cholesky(design.cov, lower=True)
 
 
 def linear_truth(problem: Problem, design: GaussianDesign) -> Vector | None:
     """(a, b₁, …, b_p) if the truth is a + bᵀx wherever the design reaches."""
+    if design.p > MAX_GAUSSIAN_FEATURES:
+        raise ValueError(
+            f"An exact average over a Gaussian design takes at most {MAX_GAUSSIAN_FEATURES:,} "
+            f"features, not {design.p:,}; theory.ridge_risk and ridge_given_design take more."
+        )
     sd = np.ones(design.p) if design.cov is None else np.sqrt(design.cov.diagonal())
     intercept = problem.mean(np.zeros((1, design.p)))[0]
     slopes = (problem.mean(np.diag(sd)) - intercept) / sd
@@ -37,13 +44,6 @@ def polynomial_truth(problem: Problem, design: RandomDesign, degree: int) -> Reg
     reach = np.abs(probes).max() / np.ptp(probes)
     rounding = 64 * EPS * np.abs(values).max() + min(256 * EPS * (1 + reach), 1e-6) * np.ptp(values)
     return smoother if np.abs(smoother.residuals(values[:, None])).max() <= rounding else None
-
-
-def mean_coefficients(smoother: Regression, truth: Vector) -> Vector:
-    """The coefficients fitted to the truth; 0 where the truth's own rounding could explain them."""
-    coef = smoother.coef(truth)
-    rounding = 16 * EPS * np.abs(truth).max() * np.abs(smoother.coef_loadings).sum(axis=1)
-    return np.where(np.abs(coef) <= rounding, 0.0, coef)
 
 
 def _probes(design: RandomDesign) -> Matrix:

@@ -25,7 +25,7 @@ class Spectrum:
 def marchenko_pastur(n: int, p: int, lam: float) -> Spectrum:
     """The limiting law, with nodes fine enough near 0 for functions of d² + lam."""
     gap, width = abs(n - p) / (np.sqrt(n) + np.sqrt(p)), 4 * np.sqrt(float(n) * p)
-    edges = _graded(np.linspace(0, np.pi, 9), np.hypot(gap, np.sqrt(lam)) / np.sqrt(width))
+    edges = _graded(np.linspace(0, np.pi, 9), (gap or np.sqrt(lam)) / np.sqrt(width))
     angle, weights = (part.ravel() for part in gauss_panels(edges, _ORDER))
     values = gap**2 + width * np.sin(angle / 2) ** 2
     return Spectrum(values, (width * np.sin(angle)) ** 2 / (8 * np.pi * values) * weights)

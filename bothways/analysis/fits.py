@@ -11,7 +11,7 @@ from bothways.results.display import Tabular, frame
 from bothways.spec import Step, UndeterminedFit, inputs
 from bothways.spec.inputs import Vector
 from bothways.theory.bases import basis_of
-from bothways.theory.coefficients import with_coefficients
+from bothways.theory.coefficient_maps import CoefficientMap
 from bothways.theory.extended import column_norms
 from bothways.theory.models import smoother_of
 from bothways.theory.regression import Regression
@@ -74,16 +74,16 @@ class Fit(Tabular):
     @cached_property
     def coef(self) -> Vector:
         """In the textbook's basis, intercept first; of smallest norm if columns are redundant."""
-        return with_coefficients(self._smoother).coef(self.y)
+        return self._coefficients.of(self.y)
 
     @cached_property
     def coef_se(self) -> Vector:
         """The sd of each ``coef`` under white noise of sd ``residual_sd``. It ignores bias."""
-        return self.residual_sd * column_norms(with_coefficients(self._smoother).coef_loadings.T)
+        return self.residual_sd * column_norms(self._coefficients.loadings.T)
 
     @property
     def coef_names(self) -> list[str]:
-        names = with_coefficients(self._smoother).coef_names()
+        names = self._coefficients.names()
         if self.columns and basis_of(self.model) is None:
             names[-len(self.columns) :] = self.columns
         return names
@@ -138,8 +138,16 @@ class Fit(Tabular):
         return grid.ravel(), np.c_[levels, levels, levels * np.nan].ravel()
 
     @cached_property
+    def _coefficients(self) -> CoefficientMap:
+        return CoefficientMap(self._smoother)
+
+    @cached_property
     def _predictor(self) -> Predictor:
         return self._smoother.predictor(self.y[:, None])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the predictor, a closure that cannot be pickled and is rebuilt on use."""
+        return {name: value for name, value in vars(self).items() if name != "_predictor"}
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         has_noise = self._smoother.residual_df > 0

@@ -1,0 +1,145 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bothways as bw
+from bothways import theory
+from bothways.spec import UndeterminedFit
+from tests.theory.catalogue import MODELS, X, Y
+
+
+def test_a_parabola_far_from_zero_is_fitted_to_rounding():
+    x = np.arange(2000, 2021)
+    fitted = bw.fit(bw.Polynomial(2), x, (x - 2010) ** 2)
+    assert fitted.train_mse < 1e-25
+    assert fitted.predict(2025) == pytest.approx([225], rel=1e-13)
+    assert fitted.coef == pytest.approx([2010**2, -4020, 1], rel=1e-14)
+
+
+def test_the_ridge_penalty_is_on_the_rss_not_the_mse():
+    assert bw.fit(bw.Ridge(1), [-1, 0, 1], [-2, 0, 2]).coef == pytest.approx([0, 4 / 3])
+
+
+def test_a_cubic_spline_continues_beyond_the_data_and_counts_its_intercept():
+    x = np.linspace(0, 1, 11)
+    fitted = bw.fit(bw.CubicSpline([0.5]), x, x**3)
+    assert fitted.predict(1.5) == pytest.approx([3.375], rel=1e-12)
+    assert fitted.df == 5
+
+
+def test_ridge_gives_an_empty_bin_the_level_of_the_first():
+    fitted = bw.fit(bw.Ridge(0.1, basis=bw.Step([3, 7])), [0, 1, 8, 9], [4, 6, 9, 9])
+    assert fitted.predict(5) == pytest.approx(fitted.predict(0))
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_a_column_of_counts_is_the_same_as_a_vector_of_floats(model):
+    counts = np.rint(3 * Y).astype(int)
+    expected = bw.fit(model, X, counts.astype(float)).predict(X)
+    np.testing.assert_array_equal(bw.fit(model, X.tolist(), counts[:, None]).predict(X), expected)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_every_fit_prints_draws_and_survives_pickling(model):
+    fitted = bw.fit(model, X, Y)
+    assert f"{fitted.train_mse:.6g}" in repr(fitted)
+    data, curve = fitted.panel().series
+    assert data.x == sorted(X)
+    assert curve.y[0] == pytest.approx(fitted.predict(X.min())[0])
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(fitted)).predict(X), fitted.predict(X))
+
+
+def test_a_fit_does_not_change_with_the_callers_arrays():
+    x, y = X.copy(), Y.copy()
+    fitted = bw.fit(bw.LeastSquares(), x, y)
+    x[:], y[:] = 0, 0
+    np.testing.assert_array_equal(fitted.coef, bw.fit(bw.LeastSquares(), X, Y).coef)
+
+
+def test_data_frames_match_rows_by_position_and_keep_their_names_as_text():
+    x = pd.DataFrame({"<script>": X, "b": X**2}, index=np.arange(len(X))[::-1])
+    fitted = bw.fit(bw.LeastSquares(), x, pd.Series(Y))
+    np.testing.assert_allclose(fitted.coef, bw.fit(bw.Polynomial(2), X, Y).coef)
+    assert list(fitted.to_frame().term) == ["intercept", "<script>", "b"]
+    assert "<script>" not in fitted._repr_html_()
+    with pytest.raises(ValueError, match="in that order"):
+        fitted.predict(x[["b", "<script>"]])
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        lambda x: x[:, 0],
+        lambda x: x[:, 0] / 3 + 0.7 * x[:, 1],
+        lambda x: 0 * x[:, 0],
+        lambda x: 0.1 + 0 * x[:, 0],
+    ],
+    ids=["copy", "rounded sum", "zero", "constant"],
+)
+def test_a_redundant_column_changes_no_prediction_and_allows_none_that_it_would(extra, offset):
+    x, at = offset + np.c_[X, np.cos(9 * X)], offset + np.array([[0.5, 2], [40, -7]])
+    plain, padded = (bw.fit(bw.LeastSquares(), rows, Y) for rows in (x, np.c_[x, extra(x)]))
+    assert padded.df == plain.df == 3
+    # The extra column is rounded, which near 10⁹ is in the seventh decimal.
+    np.testing.assert_allclose(
+        padded.predict(np.c_[at, extra(at)]), plain.predict(at), rtol=1e-11 + 1e-14 * offset
+    )
+    assert "not unique" in repr(padded)
+    with pytest.raises(UndeterminedFit, match="do not determine the prediction"):
+        padded.predict(np.c_[at, extra(at) + 0.01])
+
+
+def test_what_a_model_lacks_is_a_clear_error():
+    with pytest.raises(TypeError, match="no coefficients"):
+        _ = bw.fit(bw.NearestNeighbors(2), X, Y).coef
+    saturated = bw.fit(bw.Polynomial(2), [1, 2, 3], [1, 0, 4])
+    with pytest.raises(UndeterminedFit, match="degrees of freedom"):
+        _ = saturated.coef_se
+    assert saturated.train_mse == 0
+    assert "undetermined" in repr(saturated)
+    with pytest.raises(ValueError, match="one feature"):
+        bw.fit(bw.LeastSquares(), np.c_[X, Y], Y).panel()
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "y", "error", "message"),
+    [
+        (bw.Polynomial(1), [1, 2, np.nan], [1, 2, 3], ValueError, "missing or infinite"),
+        (bw.Polynomial(1), [1, 2, 3], [1, 2], ValueError, "one value for each"),
+        (bw.Polynomial(1), [[1, 2], [3, 4]], [1, 2], ValueError, "takes one feature"),
+        (bw.Polynomial, [1, 2, 3], [1, 2, 3], TypeError, "not the class"),
+    ],
+)
+def test_bad_input_names_its_cause(model, x, y, error, message):
+    with pytest.raises(error, match=message):
+        bw.fit(model, x, y)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        bw.Polynomial(10),
+        bw.NaturalSpline(10),
+        bw.Ridge(1),
+        bw.SmoothingSpline(df=8),
+        bw.NearestNeighbors(5),
+    ],
+    ids=repr,
+)
+def test_memory_is_linear_in_the_rows(model, tied):
+    x, y = np.random.default_rng(0).uniform(size=(2, 20_000))
+    x = np.floor(60 * x) if tied else x
+    tracemalloc.start()
+    try:
+        loo_mse = np.mean(theory.leave_one_out(model, x, y) ** 2)
+        bw.fit(model, x, y).predict(x)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2000 * len(x)
+    assert 1 / 12 * 0.95 < loo_mse < 1 / 12 * 1.25
