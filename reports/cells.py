@@ -42,8 +42,10 @@ def measured(value: float, se: float) -> str:
     pair = [Decimal(rounded(part, se)) for part in (value, se)]
     power = max(part.adjusted() for part in pair if part)
     if power >= -4 and se < 1e6:
-        return typeset(f"{pair[0]:f} ± {pair[1]:f}")
-    return typeset(f"({pair[0].scaleb(-power):f} ± {pair[1].scaleb(-power):f})e{power}")
+        power = 0
+    decimals = max(power + 1 - pair[1].adjusted(), 0)
+    both = " ± ".join(f"{part.scaleb(-power):.{decimals}f}" for part in pair)
+    return typeset(f"({both})e{power}" if power else both)
 
 
 def body(table: Table) -> list[list[Span]]:
@@ -58,7 +60,7 @@ def _decimals(column: Sequence[Cell]) -> int | None:
     The largest keeps five significant digits, and the smallest four.
     """
     sizes = [abs(cell) for cell in column if isinstance(cell, float) and cell]
-    if not (sizes and max(1e-4, max(sizes) / 1e4) <= min(sizes) <= max(sizes) < 1e4):
+    if not (sizes and max(1e-4, max(sizes) / 500) <= min(sizes) <= max(sizes) < 1e4):
         return None
     most = max(4 - math.floor(math.log10(max(sizes))), 3 - math.floor(math.log10(min(sizes))))
     return max(len(f"{size:.{most}f}".rstrip("0").partition(".")[2]) for size in sizes)

@@ -55,7 +55,7 @@ def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> None:
             colour, marker = LOOKS[verdict]
             width = weight if verdict is Verdict.VERIFIED else 1.6
             look: dict[str, Any] = {"color": colour, "zorder": 5 - len(entries), "clip_on": False}
-            axes.hlines(rows[chosen], low[chosen], high[chosen], lw=width, alpha=0.55, **look)
+            axes.hlines(rows[chosen], low[chosen], high[chosen], lw=width, alpha=0.75, **look)
             beyond = chosen & (np.abs(estimate) == reach)
             for side, arrow in ((estimate < 0, "<"), (estimate > 0, ">")):
                 if (beyond & side).any():
@@ -63,7 +63,7 @@ def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> None:
             within = chosen & ~beyond
             axes.plot(estimate[within], rows[within], marker, ms=1.2 + 2.6 * width, mew=0, **look)
             entries[verdict] = Line2D([], [], color=colour, marker=marker, ms=5)
-    entries["tolerance"] = axes.axvspan(-1, 1, color=GREY, alpha=0.14, lw=0)
+    entries["tolerance"] = axes.axvspan(-1, 1, color=GREY, alpha=0.16, lw=0)
     axes.axvline(0, color=GREY, lw=0.7)
     axes.hlines(edges[1:-1], -reach, reach, color="white", lw=1.5)
     axes.set(xlim=(-reach, reach), ylim=(edges[-1], 0))

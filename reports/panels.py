@@ -50,7 +50,7 @@ def _draw_series(axes: Axes, series: Series) -> Any:
         for values in (series.x, series.y, series.low, series.high)
     )
     colour = COLOURS[series.group % len(COLOURS)]
-    if series.role in ("data", "mark") and not series.group:
+    if series.role in ("data", "single-run", "mark") and not series.group:
         colour = GREY
     dense = len(x) > MAX_VECTOR_POINTS
     if series.role == "mark":
@@ -81,13 +81,13 @@ def _look(series: Series, colour: str) -> dict[str, Any]:
         case "limit":
             return {**line, "lw": 1.5, "ls": (0, (1, 1.4)), "zorder": 3.2}
         case "single-run":
-            return {"color": colour, "lw": 0.8, "marker": ".", "ms": 3.5, "alpha": 0.8}
+            return {"color": colour, "lw": 0.9, "marker": ".", "ms": 4}
         case "simulated":
             marker, size = MARKERS[series.group % len(MARKERS)], 5 if count <= 25 else 3.5
             return {**points, "marker": marker, "ms": size, "mfc": "white", "mew": 1.1, "zorder": 5}
         case "closed" | "open":
             face = colour if series.role == "closed" else "white"
-            return {**points, "ms": 7, "mfc": face, "mew": 1.5, "zorder": 6}
+            return {**points, "ms": 7 if count <= 25 else 3.5, "mfc": face, "mew": 1.5, "zorder": 6}
         case _:
             size = np.interp(math.log10(count + 1), [1, 2, 5], [6.5, 4, 1.5])
             alpha = np.interp(math.log10(count + 1), [1, 2, 5], [1, 0.6, 0.15])
