@@ -14,7 +14,7 @@ from bothways.sims.linear import RidgeFits
 from bothways.sims.solvers import MAX_GRAM_CONDITION
 from bothways.spec import Ridge, inputs
 from bothways.spec.designs import MAX_CELLS
-from bothways.spec.inputs import Array, Matrix, Vector
+from bothways.spec.inputs import Array, Indices, Matrix, Vector
 
 BATCH_CELLS = 2**17
 RESPONSES_AT_ONCE = 128
@@ -89,10 +89,11 @@ class RidgeSweep:
         y = np.concatenate([truth + noise, truth], axis=1)
 
         coef = self._coefficients(x, y)
-        fitted = (coef.reshape(len(x), -1, width) @ x.mT).reshape(*coef.shape[:3], self.n)
-        residuals = y[:, :k, None] - fitted[:, :k]
-        missed = (self.coef @ test_x)[:, :, None] + test_noise - coef[:, :k] @ test_x
-        covariance = np.vecdot(fitted[:, :k] - fitted[:, k:], noise[:, :, None])
+        noisy = coef[:, :k]
+        fitted = (noisy.reshape(len(x), -1, width) @ x.mT).reshape(*noisy.shape[:3], self.n)
+        residuals = np.subtract(y[:, :k, None], fitted, out=fitted)
+        missed = (self.coef @ test_x)[:, :, None] + test_noise - noisy @ test_x
+        covariance = np.vecdot(noisy - coef[:, k:], (noise @ x)[:, :, None])
         values = np.stack(
             [
                 np.vecdot(missed, missed) / self.test_rows,
@@ -109,7 +110,7 @@ class RidgeSweep:
             # For Gaussian rows the largest eigenvalue is close to this.
             largest = (np.sqrt(self.n) + np.sqrt(len(self.coef))) ** 2
             if largest < MAX_GRAM_CONDITION * self.model.lam:
-                return nested_coefficients(x, y, self.sizes, self.model.lam)
+                return nested_coefficients(x, y, np.array(self.sizes), self.model.lam)
         coef = np.zeros((*y.shape[:2], len(self.sizes), x.shape[2]))
         for index, size in enumerate(self.sizes):
             fits = RidgeFits(self.model, x[..., :size]) if self.x is None else self._given[index]
@@ -121,14 +122,46 @@ class RidgeSweep:
         return [RidgeFits(self.model, np.asarray(self.x)[None, :, :size]) for size in self.sizes]
 
 
-def nested_coefficients(x: Array, y: Array, sizes: Sequence[int], lam: float) -> Array:
+def nested_coefficients(x: Array, y: Array, sizes: Indices, lam: float) -> Array:
+    """Ridge on leading columns of ``x``, for responses ``y`` shaped (sets, responses, rows)."""
+    sets, rows, _ = x.shape
+    coef = np.zeros((sets, y.shape[1], len(sizes), x.shape[2]))
+    # Going through the rows costs two factorisations, so it pays only well past them.
+    wide = sizes > rows if sizes.max() > 1.5 * rows else np.zeros(len(sizes), dtype=bool)
+    for chosen, solve in ((~wide, _through_columns), (wide, _through_rows)):
+        if chosen.any():
+            coef[:, :, chosen, : sizes[chosen].max()] = solve(x, y, sizes[chosen], lam)
+    return coef
+
+
+def _through_columns(x: Array, y: Array, sizes: Indices, lam: float) -> Array:
     """One Cholesky factor serves every size, as a leading block of it factors a leading block."""
-    sets, _, width = x.shape
-    gram = x.mT @ x
-    gram.reshape(sets, -1)[:, :: width + 1] += lam
-    factor = np.linalg.cholesky(gram)
-    forward = solve_triangular(factor, (y @ x).mT, lower=True, check_finite=False)
-    leading = forward.mT[:, :, None] * (np.arange(width) < np.array(sizes)[:, None])
-    stacked = leading.reshape(sets, -1, width).mT
-    back = solve_triangular(factor, stacked, lower=True, trans="T", check_finite=False)
-    return back.mT.reshape(leading.shape)
+    x = x[..., : sizes.max()]
+    factor = _penalised_factor(x.mT, lam)
+    leading = _forward(factor, y @ x)[:, :, None] * (np.arange(x.shape[2]) < sizes[:, None])
+    return _back(factor, leading.reshape(len(x), -1, x.shape[2])).reshape(leading.shape)
+
+
+def _through_rows(x: Array, y: Array, sizes: Indices, lam: float) -> Array:
+    """Woodbury: whitened by the first columns' kernel, the rest are a ridge with penalty 1."""
+    start = sizes.min() - 1
+    first, factor = x[..., :start], _penalised_factor(x[..., :start], lam)
+    rest, white = _forward(factor, x[..., start : sizes.max()].mT), _forward(factor, y)
+    later = _through_columns(rest.mT, white, sizes - start, 1.0)
+    explained = (later.reshape(len(x), -1, rest.shape[1]) @ rest).reshape(*later.shape[:3], -1)
+    dual = _back(factor, (white[:, :, None] - explained).reshape(len(x), -1, x.shape[1]))
+    return np.concatenate([(dual @ first).reshape(*later.shape[:3], -1), later], axis=3)
+
+
+def _penalised_factor(vectors: Array, lam: float) -> Array:
+    gram = vectors @ vectors.mT
+    gram.reshape(len(gram), -1)[:, :: gram.shape[1] + 1] += lam
+    return np.linalg.cholesky(gram)
+
+
+def _forward(factor: Array, vectors: Array) -> Array:
+    return solve_triangular(factor, vectors.mT, lower=True, check_finite=False).mT
+
+
+def _back(factor: Array, vectors: Array) -> Array:
+    return solve_triangular(factor, vectors.mT, lower=True, trans="T", check_finite=False).mT

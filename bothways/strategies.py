@@ -1,0 +1,266 @@
+"""Hypothesis strategies for regression problems.
+
+Every example is valid by construction, so none has to be filtered or assumed away. A matrix is
+drawn by its shape, spectrum and seed: drawn entry by entry, most would be rank-deficient.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from bothways import spec
+from bothways.spec import Design, FixedDesign, GaussianDesign, Model, Noise, Problem, UniformDesign
+from bothways.spec.inputs import Array, Matrix, Vector, as_matrix
+
+_seeds = st.integers(0, 2**32 - 1)
+
+
+def _tenths(low: float, high: float) -> st.SearchStrategy[float]:
+    """Round numbers read well in a failure, and are never subnormal."""
+    return st.integers(round(10 * low), round(10 * high)).map(lambda tenths: tenths / 10)
+
+
+def _magnitudes(low: float, high: float) -> st.SearchStrategy[float]:
+    return _tenths(np.log10(low), np.log10(high)).map(lambda power: float(f"{10**power:.2g}"))
+
+
+@st.composite
+def matrices(
+    draw: st.DrawFn,
+    rows: int | tuple[int, int] = (2, 12),
+    columns: int | tuple[int, int] = (1, 6),
+    *,
+    max_condition: float = 1e3,
+    rank_deficient: bool = False,
+) -> Matrix:
+    """U·diag(d)·Vᵀ with random orthonormal U and V, and d from 1 down to 1/``max_condition``.
+
+    A size is a number or a range. ``rank_deficient`` sets at least one of the d to zero.
+    """
+    n, p = (draw(st.integers(*s)) if isinstance(s, tuple) else s for s in (rows, columns))
+    side = min(n, p)
+    rank = draw(st.integers(min(1, side - 1), side - 1)) if rank_deficient else side
+    powers = draw(st.lists(_tenths(0, 1), min_size=rank, max_size=rank))
+    spectrum = max_condition ** -(np.array(powers) - min(powers, default=0))
+    rng = np.random.default_rng(draw(_seeds))
+    left, right = (np.linalg.qr(rng.standard_normal((size, side))).Q[:, :rank] for size in (n, p))
+    return left * spectrum @ right.T
+
+
+@st.composite
+def covariances(draw: st.DrawFn, size: int, *, max_condition: float = 100) -> Matrix:
+    """Symmetric positive-definite matrices."""
+    root = draw(matrices(size, size, max_condition=max_condition**0.5))
+    return root @ root.T
+
+
+@st.composite
+def fixed_designs(
+    draw: st.DrawFn, rows: tuple[int, int] = (10, 24), columns: tuple[int, int] = (1, 1)
+) -> FixedDesign:
+    """One feature is unevenly spaced, distinct and shuffled; several come by their spectrum."""
+    n, p = draw(st.integers(*rows)), draw(st.integers(*columns))
+    if p > 1:
+        return FixedDesign(draw(matrices(n, p, max_condition=30)) * np.sqrt(n))
+    rng = np.random.default_rng(draw(_seeds))
+    unit = np.cumsum(1 + draw(_tenths(0, 4)) * rng.random(n))
+    centred = rng.permutation(2 * (unit - unit[0]) / (np.ptp(unit) or 1) - 1)
+    return FixedDesign(draw(_magnitudes(0.1, 10)) * (centred + draw(_tenths(-3, 3))))
+
+
+@st.composite
+def uniform_designs(draw: st.DrawFn, rows: tuple[int, int] = (20, 60)) -> UniformDesign:
+    low = draw(_tenths(-5, 5))
+    return UniformDesign(low, low + draw(_magnitudes(0.1, 10)), n=draw(st.integers(*rows)))
+
+
+@st.composite
+def gaussian_designs(
+    draw: st.DrawFn, rows: tuple[int, int] = (20, 40), columns: tuple[int, int] = (1, 4)
+) -> GaussianDesign:
+    p = draw(st.integers(*columns))
+    return GaussianDesign(n=draw(st.integers(*rows)), p=p, cov=draw(st.none() | covariances(p)))
+
+
+def designs() -> st.SearchStrategy[Design]:
+    """Fixed designs of one feature or several, and both random ones."""
+    return fixed_designs() | fixed_designs(columns=(2, 5)) | uniform_designs() | gaussian_designs()
+
+
+@dataclass(frozen=True)
+class Curve:
+    """level + slope·u + bend·u² + wave·sin 3u + kink·|u|, for u = (x − centre)·direction."""
+
+    centre: tuple[float, ...]
+    direction: tuple[float, ...]
+    level: float
+    slope: float
+    bend: float = 0
+    wave: float = 0
+    kink: float = 0
+
+    def __call__(self, x: Array) -> Vector:
+        u = (as_matrix(np.asarray(x)) - self.centre) @ self.direction
+        curved = self.bend * u * u + self.wave * np.sin(3 * u) + self.kink * np.abs(u)
+        return self.level + self.slope * u + curved
+
+
+@st.composite
+def truths(draw: st.DrawFn, design: Design, *, linear: bool = False) -> Curve:
+    """Functions that vary by a few units over the design."""
+    centre, reach = _extent(design)
+    direction = _direction(draw(_seeds), design.p) / reach
+    sizes = [draw(_tenths(-3, 3)) for _ in range(2 if linear else 5)]
+    return Curve(tuple(centre.tolist()), tuple(direction.tolist()), *sizes)
+
+
+@dataclass(frozen=True)
+class _Swell:
+    """A standard deviation between ``base`` and three times that."""
+
+    base: float
+    along: Curve
+
+    def __call__(self, x: Array) -> Vector:
+        return self.base * (2 + np.tanh(self.along(x)))
+
+
+@st.composite
+def noises(draw: st.DrawFn, design: Design, *, white: bool = False) -> Noise:
+    """Any law. Unless ``white``, the sd may depend on x and the rows may be correlated."""
+    options: dict[str, Any] = {"sd": draw(_magnitudes(0.1, 3))}
+    if not white:
+        if draw(st.booleans()):
+            options["sd"] = _Swell(options["sd"], draw(truths(design, linear=True)))
+        options["correlation"] = draw(
+            st.none()
+            | st.builds(spec.AR1, _tenths(-0.8, 0.8))
+            | covariances(design.n).map(_as_correlation)
+        )
+    law = draw(
+        st.sampled_from([spec.Normal, spec.Uniform, spec.Laplace, spec.Exponential, spec.StudentT])
+    )
+    # A squared error's kurtosis, which the agreement rule watches, needs an eighth moment.
+    return law(**options, **({"df": draw(st.integers(10, 30))} if law is spec.StudentT else {}))
+
+
+@st.composite
+def knots(draw: st.DrawFn, design: FixedDesign, *, most: int = 3) -> int | list[float]:
+    """A count or a list, leaving at least two distinct x between neighbouring knots.
+
+    A cubic spline on them is determined even with any one row left out.
+    """
+    x = np.unique(design.x)
+    count = draw(st.integers(0, max(min(most, len(x) // 3 - 1, len(x) - 6), 0)))
+    if count == 0 or draw(st.booleans()):
+        return count
+    spare = st.integers(0, len(x) - 2 * (count + 1))
+    extras = sorted(draw(st.lists(spare, min_size=count, max_size=count)))
+    after = np.array(extras) + 2 * np.arange(1, count + 1)
+    return ((x[after - 1] + x[after]) / 2).tolist()
+
+
+def bases(design: FixedDesign) -> st.SearchStrategy[spec.Basis]:
+    """Polynomials, steps and splines that a design of one feature determines."""
+    degrees = st.integers(0, min(5, len(np.unique(design.x)) - 2))
+    return st.one_of(
+        st.builds(spec.Polynomial, degrees),
+        *(
+            st.builds(kind, knots(design))
+            for kind in (spec.Step, spec.CubicSpline, spec.NaturalSpline)
+        ),
+    )
+
+
+def linear_models(
+    design: FixedDesign,
+) -> st.SearchStrategy[spec.Basis | spec.LeastSquares | spec.Ridge]:
+    """The models that have coefficients."""
+    lams = _magnitudes(0.01, 100)
+    if design.p == 1:
+        return bases(design) | st.builds(spec.Ridge, lams, basis=st.none() | bases(design))
+    ridge = st.builds(spec.Ridge, lams | st.just(0), intercept=st.booleans())
+    if design.n <= design.p + 1:
+        return ridge
+    return st.builds(spec.LeastSquares, intercept=st.booleans()) | ridge
+
+
+def models(design: FixedDesign) -> st.SearchStrategy[Model]:
+    """Any built-in model that the design determines."""
+    reach, lams = float(np.linalg.norm(_extent(design)[1])), _magnitudes(0.01, 10)
+    choices: list[st.SearchStrategy[Model]] = [
+        linear_models(design),
+        st.builds(spec.NearestNeighbors, st.integers(1, design.n - 1)),
+        st.builds(
+            spec.KernelRidge,
+            lams,
+            length_scale=_magnitudes(0.3, 3).map(lambda share: share * reach),
+            kernel=st.sampled_from(["gaussian", "exponential"]),
+        ),
+        _ensembles(design.n),
+    ]
+    if design.p == 1 and design.n > 4:
+        choices += [
+            st.builds(spec.SmoothingSpline, lams.map(lambda lam: lam * reach**3)),
+            st.builds(spec.SmoothingSpline, df=_tenths(2.1, design.n / 2)),
+        ]
+    return st.one_of(choices)
+
+
+@st.composite
+def points(draw: st.DrawFn, design: Design, *, most: int = 3) -> Matrix:
+    """Test points, (m, p), among the design's inputs and a little beyond them."""
+    centre, reach = _extent(design)
+    distances = draw(st.lists(_tenths(0.1, 1.3), min_size=1, max_size=most))
+    return np.array([centre + d * reach * _direction(draw(_seeds), design.p) for d in distances])
+
+
+@st.composite
+def problems(
+    draw: st.DrawFn,
+    designs: st.SearchStrategy[Design] | None = None,
+    *,
+    linear: bool = False,
+    white: bool = False,
+) -> Problem:
+    """A design, by default a fixed one, with a truth and noise to suit it."""
+    design = draw(fixed_designs() | fixed_designs(columns=(2, 5)) if designs is None else designs)
+    return Problem(draw(truths(design, linear=linear)), design, draw(noises(design, white=white)))
+
+
+@st.composite
+def cases(draw: st.DrawFn, *, white: bool = False) -> tuple[Problem, Model, Matrix]:
+    """``(problem, model, at)`` on a fixed design, for which ``theory.decompose`` has an answer."""
+    design = draw(st.one_of(fixed_designs(), fixed_designs(), fixed_designs(columns=(2, 5))))
+    return draw(problems(st.just(design), white=white)), draw(models(design)), draw(points(design))
+
+
+@st.composite
+def _ensembles(draw: st.DrawFn, rows: int) -> spec.Ensemble:
+    rng, members = np.random.default_rng(draw(_seeds)), draw(st.integers(1, 4))
+    subsets = rng.permuted(np.tile(np.arange(rows), (members, 1)), axis=1)[:, : max(rows - 2, 1)]
+    return spec.Ensemble(spec.Ridge(draw(_magnitudes(0.01, 10))), subsets)
+
+
+def _extent(design: Design) -> tuple[Vector, Vector]:
+    """The middle of each feature, and how far it reaches from there."""
+    if isinstance(design, GaussianDesign):
+        variances = np.ones(design.p) if design.cov is None else np.diag(design.cov)
+        return np.zeros(design.p), 2 * np.sqrt(variances)
+    x = as_matrix(
+        design.x if isinstance(design, FixedDesign) else np.array([design.low, design.high])
+    )
+    spread = np.ptp(x, axis=0)
+    return x.min(axis=0) + spread / 2, np.where(spread > 0, spread / 2, 1)
+
+
+def _direction(seed: int, size: int) -> Vector:
+    vector = np.random.default_rng(seed).standard_normal(size)
+    return vector / np.linalg.norm(vector)
+
+
+def _as_correlation(covariance: Matrix) -> Matrix:
+    sd = np.sqrt(np.diag(covariance))
+    return covariance / np.outer(sd, sd)

@@ -1,0 +1,150 @@
+"""Theory against simulation, on whole problems drawn by Hypothesis."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bothways as bw
+from bothways import sims, strategies, theory
+from bothways.testing import assert_agrees, assert_covariance, assert_identity
+
+draws = sims.draws
+QUICK = {"min_draws": 2**12}
+more = settings(max_examples=3 * settings().max_examples)
+
+
+@st.composite
+def linear_cases(draw):
+    problem = draw(strategies.problems())
+    return problem, draw(strategies.linear_models(problem.design))
+
+
+@more
+@given(strategies.cases())
+def test_the_bias_at_each_point_is_that_of_real_fits(case):
+    exact = theory.decompose(*case).pointwise
+    assert_agrees(exact.bias, draws.bias(*case), atol=0.04 * np.sqrt(exact.variance))
+
+
+@more
+@given(strategies.cases())
+def test_bias2_variance_and_test_error_are_those_of_real_fits(case):
+    exact = theory.decompose(*case)
+    assert_agrees(
+        [exact.bias2, exact.variance, exact.error],
+        draws.terms(*case),
+        rtol=0.03,
+        atol=[0.02 * exact.variance, 0, 0],
+        **QUICK,
+    )
+
+
+@given(strategies.cases())
+def test_the_error_of_one_fit_on_a_fresh_response_is_the_sum_of_the_terms(case):
+    assert_agrees(theory.decompose(*case).error, draws.error(*case), rtol=0.03)
+
+
+@given(strategies.problems(), st.data())
+def test_the_noise_term_is_the_error_of_the_truth(problem, data):
+    at = data.draw(strategies.points(problem.design))
+    exact = theory.decompose(problem, bw.Ridge(1), at).noise
+    assert_agrees(exact, draws.noise(problem, at), rtol=0.03)
+
+
+@given(strategies.problems(strategies.fixed_designs()), st.data())
+def test_averages_over_a_uniform_test_design_agree(problem, data):
+    x = problem.design.x
+    model, at = data.draw(strategies.models(problem.design)), bw.UniformDesign(min(x), max(x), n=1)
+    exact = theory.decompose(problem, model, at)
+    assert_agrees(
+        [exact.bias2, exact.variance, exact.error],
+        draws.terms(problem, model, at),
+        rtol=0.05,
+        atol=[0.02 * exact.variance, 0, 0],
+        min_draws=2**11,
+    )
+
+
+@more
+@given(strategies.cases())
+def test_training_error_agrees(case):
+    problem, model, _ = case
+    exact = theory.training_error(problem, model)
+    if model == bw.NearestNeighbors(1):
+        residual = draws.training_error(problem, model)(np.random.default_rng(0), 9)
+        assert_identity(np.full(9, exact), residual, scale=1)
+    else:
+        assert_agrees(exact, draws.training_error(problem, model), rtol=0.02)
+
+
+@given(strategies.cases())
+def test_optimism_is_what_training_error_misses(case):
+    problem, model, _ = case
+    noise = np.mean(problem.sd(problem.test_inputs(problem.design)) ** 2)
+    exact = theory.optimism(problem, model)
+    assert_agrees(exact, draws.optimism(problem, model), rtol=0.03, atol=0.002 * noise)
+
+
+@given(strategies.cases())
+def test_in_sample_error_is_the_error_on_fresh_responses(case):
+    problem, model, _ = case
+    assert_agrees(
+        theory.in_sample_error(problem, model), draws.in_sample_error(problem, model), rtol=0.02
+    )
+
+
+@given(strategies.cases(white=True))
+def test_cp_is_unbiased_for_the_error_on_fresh_responses(case):
+    problem, model, _ = case
+    assert_agrees(
+        theory.expected_cp(problem, model), draws.in_sample_error(problem, model), rtol=0.02
+    )
+
+
+@given(linear_cases())
+def test_gcv_is_the_training_error_inflated_by_the_trace_of_real_fits(case):
+    problem, model = case
+    inflation = (1 - draws.hat_trace(model, problem.design.x) / problem.design.n) ** -2
+    training = draws.training_error(problem, model)
+    assert_agrees(
+        theory.expected_gcv(*case), lambda rng, n: inflation * training(rng, n), rtol=0.02
+    )
+
+
+@given(linear_cases())
+def test_expected_leave_one_out_is_the_mean_of_real_refits(case):
+    assert_agrees(theory.expected_leave_one_out(*case), draws.leave_one_out(*case), rtol=0.05)
+
+
+@given(strategies.problems(white=True), st.data())
+def test_leave_one_out_estimates_the_error_of_a_fit_that_never_saw_the_row(problem, data):
+    model, x = data.draw(strategies.linear_models(problem.design)), problem.design.x
+    unseen = [
+        draws.error(
+            bw.Problem(problem.truth, bw.FixedDesign(np.delete(x, row, 0)), problem.noise),
+            model,
+            x[row],
+        )
+        for row in range(len(x))
+    ]
+    assert_agrees(
+        theory.expected_leave_one_out(problem, model),
+        lambda rng, n: np.mean([draw(rng, n) for draw in unseen], axis=0),
+        rtol=0.06,
+    )
+
+
+@more
+@given(strategies.cases(white=True))
+def test_df_is_the_covariance_of_fit_and_response(case):
+    problem, model, _ = case
+    df = theory.degrees_of_freedom(model, problem.design.x)
+    assert_agrees(df, draws.degrees_of_freedom(problem, model), rtol=0.04)
+
+
+@given(linear_cases())
+def test_coefficients_have_the_stated_mean_and_covariance(case):
+    exact, draw = theory.coefficient_moments(*case), draws.coefficients(*case)
+    sd = np.sqrt(np.diag(exact.covariance))
+    assert_agrees(exact.mean, draw, atol=0.04 * sd)
+    assert_covariance(exact.covariance, draw, atol=0.04 * np.outer(sd, sd), **QUICK)
