@@ -47,8 +47,7 @@ def decompose(problem: Problem, model: Any, at: Any) -> Decomposition[float]:
     if isinstance(at, RandomDesign):
         bias2, variance, noise = map(float, _averaged(problem, model, predictions, at))
         return Decomposition(bias2, variance, noise, bias2 + variance + noise)
-    bias = _bias(problem, predictions, at)
-    variances, noises = predictions.variance(at), problem.sd(at) ** 2
+    bias, variances, noises = _terms(problem, predictions, at)
     terms = bias**2, variances, noises, bias**2 + variances + noises
     bias2, variance, noise, error = (float(term.mean()) for term in terms)
     points = at.reshape(-1, *problem.design.shape[1:]).copy()
@@ -89,16 +88,20 @@ def _predictions(problem: Problem, model: Any) -> _Predictions:
     )
 
 
-def _bias(problem: Problem, predictions: _Predictions, at: Matrix) -> Vector:
-    """Exactly 0 where it is no more than rounding, so that an unbiased fit reads as one."""
-    bias = predictions.mean(at) - problem.mean(at)
-    return np.where(np.abs(bias) <= predictions.rounding, 0.0, bias)
+def _terms(
+    problem: Problem, predictions: _Predictions, at: Matrix
+) -> tuple[Vector, Vector, Vector]:
+    """Bias, variance and noise. A bias that is only rounding is 0, so an unbiased fit reads so."""
+    truth, variance = problem.mean(at), predictions.variance(at)
+    bias = predictions.mean(at) - truth
+    rounding = np.minimum(predictions.rounding, 1e-10 * (np.abs(truth) + np.sqrt(np.abs(variance))))
+    return np.where(np.abs(bias) <= rounding, 0.0, bias), variance, problem.sd(at) ** 2
 
 
 def _averaged(problem: Problem, model: Any, predictions: _Predictions, at: RandomDesign) -> Vector:
     def terms(x: Matrix) -> Matrix:
-        bias2 = _bias(problem, predictions, x) ** 2
-        return np.c_[bias2, predictions.variance(x), problem.sd(x) ** 2]
+        bias, variance, noise = _terms(problem, predictions, x)
+        return np.c_[bias**2, variance, noise]
 
     if isinstance(at, GaussianDesign) and at.p > 1:
         while isinstance(model, Ensemble):

@@ -50,14 +50,14 @@ def require_defined(basis: Basis, knots: Vector, x: Vector) -> None:
     """Refuse knots that give no basis at all, penalised or not."""
     if isinstance(basis, Polynomial):
         return
+    if isinstance(basis, NaturalSpline) and knots[0] == knots[-1]:
+        raise UndeterminedFit(f"{basis!r} needs 2 distinct x, but all are {knots[0]:.15g}.")
     if isinstance(basis.knots, int) and len(tied := knots[1:][np.diff(knots) == 0]):
         raise UndeterminedFit(
             f"{basis!r} puts two knots at {tied[0]:.15g}, because {np.sum(x == tied[0]):,} of "
             f"the {len(x):,} x are tied there; ask for fewer knots, or list them."
         )
     if isinstance(basis, NaturalSpline):
-        if knots[0] == knots[-1]:
-            raise UndeterminedFit(f"{basis!r} needs 2 distinct x, but all are {knots[0]:.15g}.")
         _require_inside(basis, knots[1:-1], knots[0], knots[-1])
 
 
@@ -80,8 +80,8 @@ def require_determined(basis: Basis, knots: Vector, x: Vector) -> None:
         )
     if len(distinct) < len(low):
         raise UndeterminedFit(
-            f"{basis!r} has {len(low)} coefficients, but there are only {len(distinct)} distinct "
-            f"x{f' among {len(x):,} rows, the rest being ties' if len(x) > len(distinct) else ''}; "
+            f"{basis!r} needs {len(low)} distinct x, but has only {len(distinct)}"
+            f"{f' among {len(x):,} rows, the rest being ties' if len(x) > len(distinct) else ''}; "
             "choose a smaller model."
         )
     last = unmatched[0]

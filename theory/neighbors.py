@@ -12,6 +12,8 @@ from bothways.theory.extended import exponent
 from bothways.theory.noise import NoiseCovariance
 from bothways.theory.smoother import Predictor, Smoother, without_row
 
+_MAX_REMOTENESS = 1e9
+
 
 class NeighborSmoother(Smoother):
     """Equal rows of x are one site, so that heavy ties cost nothing."""
@@ -68,6 +70,11 @@ class NeighborSmoother(Smoother):
     def _site_weights(self, at: Matrix, absent: Indices | None = None) -> sparse.csr_array:
         """The weight of one row at each site, with one row missing at each point's ``absent``."""
         k, sites, points = self.model.k, len(self._sites), np.ldexp(at, -self._unit)
+        if sites > 1 and np.abs(points - self._tree.mins).max() > _MAX_REMOTENESS:
+            raise ValueError(
+                f"A point lies over {_MAX_REMOTENESS:g} times the range of x from it, where "
+                "rounding hides which rows are nearest; check the points' units."
+            )
         total = sparse.csr_array((len(at), sites))
         pending, reach = np.arange(len(at)), k + 2
         while len(pending):

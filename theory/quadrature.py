@@ -10,8 +10,9 @@ from bothways.spec import RandomDesign, UniformDesign
 from bothways.spec.inputs import Array, Matrix, Vector
 
 _TOLERANCE = 1e-10
-_WORST_TOLERANCE = 1e-5
-_MAX_EXTRA_PANELS = 50_000
+_ROUGH_TOLERANCE = 1e-6
+"""Accepted where halving stops paying, as when the function's own rounding shows."""
+_PATIENCE, _MAX_EXTRA_PANELS = 4000, 50_000
 _GAUSSIAN_REACH = 30
 """Standard deviations; the density there is 10⁻¹⁹⁶."""
 
@@ -71,18 +72,16 @@ def _integral(
 
     panels = np.c_[edges[:-1], edges[1:]]
     halves, parts, errors = halved(panels, rule(panels))
-    for _ in range(60):
-        size = np.abs(parts).sum(axis=(0, 1))
-        allowed = tolerance * size + negligible(size)
-        if tolerance > _WORST_TOLERANCE or len(errors) > len(edges) + _MAX_EXTRA_PANELS:
-            break
-        if (errors.sum(axis=0) <= allowed).all():
-            return parts.sum(axis=(0, 1))
+    while tolerance <= _ROUGH_TOLERANCE:
+        size, error = np.abs(parts).sum(axis=(0, 1)), errors.sum(axis=0)
+        allowed, extra = tolerance * size + negligible(size), len(errors) - len(edges)
         split = (errors > allowed / len(errors)).any(axis=1)
         split &= np.ptp(halves, axis=(1, 2)) > 16 * grain
-        if not split.any():
-            if (errors.sum(axis=0) <= 100 * allowed).all():
-                return parts.sum(axis=(0, 1))
+        if extra > _PATIENCE or not split.any():
+            allowed += _ROUGH_TOLERANCE * size
+        if (error <= allowed).all():
+            return parts.sum(axis=(0, 1))
+        if extra > _MAX_EXTRA_PANELS or not split.any():
             break
         finer = halved(halves[split].reshape(-1, 2), parts[split].reshape(2 * split.sum(), -1))
         halves, parts, errors = (

@@ -110,6 +110,8 @@ def _sample_mean(problem: Problem, design: RandomDesign) -> RandomLine:
         design,
         negligible=lambda size: 16 * EPS * abs(level) * np.sqrt(size) * [1, 0, 0],
     )
+    if abs(level) <= 16 * EPS * np.sqrt(spread):  # What is left of a symmetric truth's mean.
+        level = 0.0
     if isinstance(correlation, AR1):
         lags = np.arange(1, min(n, int(50 / (1 - abs(correlation.rho)))))
         pairs = float(2 * (n - lags) @ correlation.rho**lags)

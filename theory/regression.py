@@ -160,7 +160,7 @@ class Regression(Smoother):
 
     @property
     def redundant(self) -> bool:
-        """Whether other coefficients would fit as well as ``coef`` does."""
+        """Whether other coefficients would fit as well as those of smallest norm."""
         return self.lam == 0 and len(self._gain) < len(self.directions.svd.v)
 
     def _with_constant(self, value: float, others: Vector) -> Vector:

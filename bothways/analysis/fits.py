@@ -161,7 +161,10 @@ class Fit(Tabular):
             return [repr(self.model), "value"], rows
         if self._smoother.redundant:
             rows.append(["coefficients", "not unique; these have the smallest norm"])
-        errors = [f"{se:.3g}" for se in self.coef_se] if has_noise else [""] * len(self.coef)
+        try:
+            errors = [f"{se:.3g}" for se in self.coef_se] if has_noise else [""] * len(self.coef)
+        except ValueError as overflow:
+            return [repr(self.model), "value"], [*rows, ["coefficients", str(overflow)]]
         terms = zip(self.coef_names, self.coef, errors, strict=True)
         return [repr(self.model), "value", "se"], [
             *([name, f"{coef:.6g}", se] for name, coef, se in terms),

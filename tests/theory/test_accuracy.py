@@ -123,6 +123,7 @@ def test_coefficients_beyond_the_range_of_floats_are_refused_while_predictions_s
     np.testing.assert_allclose(fitted.predict(1e-90 * U), bw.fit(bw.Polynomial(4), U, Y).predict(U))
     with pytest.raises(ValueError, match="range of floats"):
         _ = fitted.coef
+    assert "range of floats" in repr(fitted)
 
 
 @pytest.mark.parametrize("lam", [1e-14, 1e-2, 1e12])

@@ -163,3 +163,19 @@ def test_a_truth_that_is_linear_only_where_it_was_probed_is_not_taken_for_linear
 def test_a_model_without_weights_is_sent_to_sims(model):
     with pytest.raises(TypeError, match=r"weights\(x, at\).*sims\.decompose"):
         theory.decompose(THREE_POINTS, model, at=5)
+
+
+def test_a_small_bias_survives_a_truth_that_is_huge_elsewhere():
+    problem = bw.Problem(np.exp, bw.FixedDesign([0, 1, 60]), bw.Normal(sd=1))
+    result = theory.decompose(problem, bw.NearestNeighbors(1), at=0.1)
+    assert result.pointwise.bias[0] == pytest.approx(1 - np.exp(0.1))
+
+
+def test_a_truth_in_single_precision_is_averaged_to_its_own_rounding():
+    def bias2(dtype):
+        problem = bw.Problem(
+            lambda x: np.sin(6 * x.astype(dtype)), bw.FixedDesign(X), bw.Normal(sd=1)
+        )
+        return theory.decompose(problem, bw.Polynomial(1), bw.UniformDesign(0, 1, n=1)).bias2
+
+    assert bias2(np.float32) == pytest.approx(bias2(float), rel=1e-6)

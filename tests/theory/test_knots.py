@@ -21,7 +21,7 @@ from tests.theory.catalogue import X, Y
         (bw.Step(2), [0] * 8 + [1, 2], "8 of the 10 x are tied"),
         (bw.CubicSpline(2), [0] * 8 + [1, 2], "8 of the 10 x are tied"),
         (bw.NaturalSpline(2), [0] * 8 + [1, 2], "8 of the 10 x are tied"),
-        (bw.Polynomial(2), [1, 1, 2, 2], "only 2 distinct x"),
+        (bw.Polynomial(2), [1, 1, 2, 2], "3 distinct x, but has only 2 among 4 rows"),
         (
             bw.CubicSpline([8.1, 8.2]),
             range(10),

@@ -111,3 +111,8 @@ def test_weights_of_the_wrong_shape_are_refused():
 
     with pytest.raises(ValueError, match="a row for each point"):
         theory.weights(Transposed(), X, AT)
+
+
+def test_a_point_too_remote_to_have_a_nearest_row_is_refused():
+    with pytest.raises(ValueError, match="rounding hides"):
+        bw.fit(bw.NearestNeighbors(1), X, Y).predict(1e20)
