@@ -24,3 +24,16 @@ def reference():
     if not folder.is_dir():
         pytest.skip("the reference folder ../shared/reference is absent")
     return folder
+
+
+@pytest.fixture
+def bothways_command(tmp_path, monkeypatch):
+    """Run the command in this process, from an empty folder."""
+    from typer.testing import CliRunner
+
+    from bothways.cli.app import app
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(
+        app, [*map(str, arguments)], catch_exceptions=False
+    )

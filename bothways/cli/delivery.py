@@ -23,7 +23,7 @@ def deliver(
     import joblib
 
     from bothways import reports
-    from bothways.runner.cluster import cluster
+    from bothways.runner import cluster
 
     with plain_errors(), ExitStack() as stack:
         reports.prepare(out)

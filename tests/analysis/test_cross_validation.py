@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import bothways as bw
+from bothways import sims, strategies
+from bothways.spec import UndeterminedFit
+from tests.sims import twins
+
+RNG = np.random.default_rng(0)
+X = RNG.uniform(0, 3, 61)
+Y = np.sin(2 * X) + RNG.normal(0, 0.3, 61)
+MODELS = [
+    *(bw.Polynomial(degree) for degree in (0, 3, 6)),
+    bw.Step(3),
+    bw.CubicSpline(3),
+    bw.CubicSpline([1.5]),
+    bw.NaturalSpline(2),
+    bw.Ridge(2, basis=bw.Polynomial(3)),
+    bw.SmoothingSpline(df=5),
+    bw.NearestNeighbors(3),
+]
+
+
+def slowly(model, x, y, splits):
+    x = x.reshape(len(y), -1)
+    return [
+        (y[test] - twins.predict(model, x[train], y[train], x[test])) ** 2 for train, test in splits
+    ]
+
+
+@pytest.mark.parametrize("folds", [KFold(7, shuffle=True, random_state=0), TimeSeriesSplit(2)])
+def test_shared_work_equals_refitting_each_model_to_each_fold(folds):
+    for model, found in zip(MODELS, bw.cross_validate_all(MODELS, X, Y, folds), strict=True):
+        squares = slowly(model, X, Y, folds.split(X))
+        assert_allclose(found.fold_mse, [part.mean() for part in squares], rtol=1e-6)
+        assert_allclose(found.mse, np.concatenate(squares).mean(), rtol=1e-6)
+
+
+@settings(max_examples=3 * settings().max_examples)
+@given(strategies.problems(), st.data())
+def test_a_fold_for_each_row_is_leave_one_out_whichever_way_it_is_asked(problem, data):
+    model, (x, y) = data.draw(strategies.linear_models(problem.design)), sims.sample(problem, rng=0)
+    squares = np.concatenate(slowly(model, x, y, LeaveOneOut().split(x)))
+    for folds in ("loo", len(y), LeaveOneOut()):
+        found = bw.cross_validate(model, x, y, folds, rng=0)
+        assert_allclose(found.mse, squares.mean(), rtol=1e-5)
+        assert_allclose(found.se, squares.std(ddof=1) / np.sqrt(len(y)), rtol=1e-5)
+
+
+def test_a_seed_deals_the_same_folds_to_a_built_in_model_and_to_an_estimator():
+    ours, theirs = (
+        bw.cross_validate(m, X, Y, rng=5) for m in (bw.Polynomial(1), LinearRegression())
+    )
+    assert_allclose(ours.fold_mse, theirs.fold_mse)
+    assert ours.mse != bw.cross_validate(bw.Polynomial(1), X, Y, rng=6).mse
+
+
+def test_many_folds_are_taken_in_batches():
+    x = np.linspace(0, 1, 600)
+    assert_allclose(
+        *(bw.cross_validate(bw.Polynomial(2), x, np.cos(9 * x), f).mse for f in ("loo", 600))
+    )
+
+
+def test_a_pipeline_gets_the_frame_and_groups_stay_together():
+    frame = pd.DataFrame({"kind": ["a", "b"] * 6, "unused": "text"}, index=range(12, 0, -1))
+    model = make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"])), LinearRegression())
+    found = bw.cross_validate(model, frame, [0, 1] * 6, GroupKFold(3), groups=np.arange(12) // 4)
+    assert found.mse == pytest.approx(0, abs=1e-20)
+
+
+def test_an_undetermined_candidate_does_not_stop_the_others():
+    x, y = np.repeat([0.0, 1, 2], 4), np.arange(12.0)
+    models = [bw.Polynomial(1), bw.Polynomial(3), bw.Step([0.2, 0.8])]
+    line, cubic, step = bw.cross_validate_all(models, x, y, 6, 0)
+    assert line.mse == pytest.approx(bw.cross_validate(models[0], x, y, 6, rng=0).mse)
+    assert isinstance(cubic, UndeterminedFit)
+    assert "[0.2, 0.8)" in str(step)
+    with pytest.raises(UndeterminedFit, match="training fold"):
+        bw.cross_validate(models[1], x, y, 6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folds": 1}, "at least 2"),
+        ({"folds": 62}, "at most 61"),
+        ({"folds": "ten"}, "a count, 'loo' or"),
+        ({"groups": X}, "needs a splitter"),
+    ],
+)
+def test_bad_folds_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        bw.cross_validate(bw.Polynomial(1), X, Y, **options)
+
+
+def test_the_result_prints_tabulates_and_draws():
+    found = bw.cross_validate(bw.Polynomial(3), X, Y[:, None], 5, rng=0)
+    assert "Polynomial(3)" in repr(found)
+    assert found.to_frame()["mse"].tolist() == found.fold_mse.tolist()
+    assert found.panel().series[0].y == found.fold_mse.tolist()

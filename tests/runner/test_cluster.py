@@ -1,0 +1,101 @@
+"""A real scheduler and real workers, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+import bothways as bw
+from bothways import runner, sims
+
+distributed = pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
+pytestmark = pytest.mark.xdist_group("dask")
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@contextmanager
+def dask(*arguments):
+    command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def scheduler(folder, workers):
+    card = folder / "scheduler.json"
+    with ExitStack() as stack:
+        stack.enter_context(dask("scheduler", "--port", 0, "--scheduler-file", card))
+        options = ["--scheduler-file", card, "--nthreads", 1, "--local-directory", folder]
+        started = [
+            stack.enter_context(dask("worker", "--no-nanny", *options)) for _ in range(workers)
+        ]
+        with distributed.Client(scheduler_file=card, timeout=120) as client:
+            if workers:
+                client.wait_for_workers(workers, timeout=120)
+            address = client.scheduler.address
+        yield address, started
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with scheduler(tmp_path_factory.mktemp("dask"), 2) as (address, _):
+        yield address
+
+
+def simulate(truth=lambda x: x**2):
+    problem = bw.Problem(truth, bw.UniformDesign(0, 1, n=20), bw.Normal(sd=1))
+    result = sims.decompose(problem, bw.Polynomial(1), [0.2, 0.7], draws=2000, rng=0)
+    return result.bias2, result.variance, result.error
+
+
+def test_the_work_runs_on_both_workers(address):
+    with runner.cluster(address):
+        processes = set(runner.run(lambda _: time.sleep(0.3) or os.getpid(), range(8)))
+    assert len(processes) == 2
+    assert os.getpid() not in processes
+
+
+def test_a_lambda_works_as_the_truth_and_the_result_is_the_local_one(address):
+    with runner.cluster(address):
+        remote = simulate()
+    assert remote == simulate()
+
+
+def test_the_command_gives_the_same_checks_on_a_cluster(address, bothways_command):
+    local, remote = (
+        bothways_command("verify", "three-points", "--json", *more)
+        for more in (["--jobs", "1"], ["--scheduler", address])
+    )
+    assert remote.exit_code == 0
+    assert json.loads(remote.stdout)["checks"] == json.loads(local.stdout)["checks"]
+
+
+def test_a_worker_killed_in_the_middle_of_a_chunk_changes_nothing(tmp_path):
+    with scheduler(tmp_path, 2) as (address, workers), runner.cluster(address):
+        doomed = workers[0].pid
+        remote = simulate(lambda x: os._exit(9) if os.getpid() == doomed else x**2)
+        assert workers[0].wait(timeout=30) == 9
+    assert remote == simulate()
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(bothways_command):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        result = bothways_command("verify", "three-points", "--scheduler", address)
+    assert result.exit_code == 2
+    assert f"No Dask scheduler answered at {address}" in result.stderr
+
+
+def test_a_scheduler_without_workers_is_a_clear_error(tmp_path):
+    with scheduler(tmp_path, 0) as (address, _), pytest.raises(ConnectionError, match="no workers"):
+        runner.cluster(address).__enter__()

@@ -1,0 +1,61 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import bothways as bw
+from bothways import sims, strategies
+from bothways.sims.sampling import random_subsets
+from bothways.sims.subsets import SubsetFits
+from bothways.spec import UndeterminedFit
+from bothways.testing import assert_probability
+from tests.sims import twins
+
+
+@settings(max_examples=4 * settings().max_examples)
+@given(strategies.problems(), st.data())
+def test_updating_the_gram_matrix_equals_refitting_each_subset(problem, data):
+    model = data.draw(strategies.linear_models(problem.design))
+    at = data.draw(strategies.points(problem.design))
+    x, y = sims.sample(problem, rng=0)
+    x, left_out = x.reshape(len(y), -1), np.arange(4)[:, None]
+    kept = np.array([np.delete(np.arange(len(y)), row) for row in left_out])
+    slow = np.array([twins.predict(model, x[rows], y[rows], np.r_[at, x]) for rows in kept])
+    fits, close = SubsetFits(model, x, y), {"rtol": 1e-6, "atol": 1e-6}
+    assert_allclose(fits.predict(kept, at), slow[:, : len(at)], **close)
+    assert_allclose(fits.predict_without(left_out), slow[:, len(at) :], **close)
+
+
+def test_a_subset_that_lacks_a_category_is_refitted_as_if_encoded_alone():
+    rng = np.random.default_rng(0)
+    x, y = np.c_[rng.normal(size=9), np.eye(3)[[0, 0, 0, 0, 1, 1, 1, 1, 2]]], rng.normal(size=9)
+    slow = twins.predict(bw.Ridge(0), x[:8, :3], y[:8], x[:, :3])
+    assert_allclose(SubsetFits(bw.Ridge(0), x, y).predict_without(np.array([[8], [0]]))[0], slow)
+    with pytest.raises(UndeterminedFit):
+        SubsetFits(bw.LeastSquares(), x, y).predict_without(np.array([[8], [0]]))
+
+
+def test_leaving_out_a_row_of_extreme_leverage_costs_no_accuracy():
+    x = np.r_[np.arange(9.0), 1e9][:, None]
+    fits = SubsetFits(bw.LeastSquares(), x, np.r_[2 * x[:9, 0], 0])
+    assert_allclose(fits.predict_without(np.array([[9], [0]]), np.array([[4.0]]))[0], 8)
+
+
+@given(st.integers(1, 30), st.data())
+def test_a_random_subset_has_distinct_rows(rows, data):
+    size = data.draw(st.integers(0, rows))
+    for subset in random_subsets(np.random.default_rng(0), rows, size, 20):
+        assert len(subset) == size
+        assert not Counter(subset) - Counter(range(rows))
+
+
+def test_every_subset_is_equally_likely():
+    pairs = [2**i + 2**j for i in range(5) for j in range(i)]
+
+    def which(rng, n):
+        return (2 ** random_subsets(rng, 5, 2, n)).sum(axis=1)[:, None] == pairs
+
+    assert_probability(np.full(10, 0.1), which, rtol=0.05)
