@@ -4,6 +4,7 @@ import inspect
 import shlex
 import textwrap
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import fields
 from enum import StrEnum
 from functools import wraps
@@ -94,10 +95,14 @@ def file_command(study: Callable[..., "Results"]) -> Callable[..., None]:
             return _request(context, given, *roles, **demands)
 
         def compute() -> "Results":
+            import joblib
+
             from bothways import reports
 
             reports.prepare(given["out"], source=given["file"])
-            done.append(study(read, **{parameter.name: given[parameter.name] for parameter in own}))
+            # Otherwise a pipeline or a forest would start a worker per core of its own accord.
+            with joblib.parallel_config(n_jobs=1) if given["jobs"] == 1 else nullcontext():
+                done.append(study(read, **{each.name: given[each.name] for each in own}))
             return done[0]
 
         try:

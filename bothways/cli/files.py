@@ -119,7 +119,9 @@ def decompose(
     if sweep is not None:
         parameter, values = _pair("--sweep", sweep)
         listed = _value(f"[{values}]")
-        swept = parameter, listed if isinstance(listed, list) else [*map(_value, values.split(","))]
+        if not (isinstance(listed, list) and listed):
+            listed = [_value(value) for value in values.split(",")]
+        swept = parameter, listed
     return study.run(
         read(_roles(y, x, drop, group), least_rows=study.LEAST_ROWS, labels=True),
         model,

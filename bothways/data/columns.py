@@ -16,7 +16,7 @@ from bothways.data.tables import Table, folded
 Kind: TypeAlias = Literal["number", "date", "category"]
 
 MAX_MAGNITUDE = 1e75
-"""A standard error of a squared error takes fourth powers, which must stay finite."""
+"""A standard error of a squared error takes fourth powers, which must fit in a float."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,10 @@ def numbers(table: Table, cells: Cells, others: list[Cells]) -> Column:
         raise _at(table, cells, stray, fault, remedy)
     if (huge := np.abs(values) > MAX_MAGNITUDE).any():
         raise _at(table, cells, huge, f"is over the limit of {MAX_MAGNITUDE:g}", "Rescale it.")
+    present = values[~cells.marked]
+    if len(present) and 0 < np.ptp(present) < 1 / MAX_MAGNITUDE:
+        fault = f"is in a column that varies by less than the limit of {1 / MAX_MAGNITUDE:g}"
+        raise _at(table, cells, ~cells.marked, fault, "Rescale it.")
     details = {
         "with a decimal comma": mark == "comma" and cells.numerals.shows("comma", ","),
         "from percentages, so 50% is 0.5": unit == "%",

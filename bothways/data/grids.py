@@ -142,20 +142,30 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
 
 
 def _sheets(source: Source) -> Iterator[Grid]:
+    merges = source.path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(source.path) as book:
             for name in _sheet_names(book, source):
-                sheet = book.get_sheet_by_name(name)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
                 require_size(sheet.height, sheet.width, source.path)
-                top = sheet.start[0] + 1 if sheet.start else 1
-                rows = ([_spelled(cell) for cell in row] for row in sheet.to_python())
-                filled = {line: row for line, row in enumerate(rows, start=top) if any(row)}
+                top, left = sheet.start or (0, 0)
+                rows = [[_spelled(cell) for cell in row] for row in sheet.to_python()]
+                # A cell merged down a column holds its value for each of those rows.
+                for (first, column), (last, end) in sheet.merged_cell_ranges if merges else ():
+                    if column == end and first >= top and 0 <= column - left < sheet.width:
+                        _fill_down(rows[first - top : last - top + 1], column - left)
+                filled = {line: row for line, row in enumerate(rows, start=top + 1) if any(row)}
                 yield Grid(list(filled.values()), list(filled), sheet=name)
     except CalamineError as error:
         raise ValueError(
             f"{source.path} cannot be opened as a workbook ({error}); "
             "save it again, as .xlsx with no password or as CSV."
         ) from None
+
+
+def _fill_down(rows: list[list[str]], column: int) -> None:
+    for row in filter(any, rows[1:]):
+        row[column] = rows[0][column]
 
 
 def _sheet_names(book: CalamineWorkbook, source: Source) -> list[str]:

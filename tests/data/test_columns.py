@@ -100,6 +100,12 @@ def test_a_row_with_a_missing_number_is_counted_and_reported(read, marker):
     assert (data.rows, data.left_out) == (3, {"no value for 'y'": [3]})
 
 
+@pytest.mark.parametrize("power", [200, -200])
+def test_numbers_whose_squares_would_not_fit_in_a_float_are_refused(read, power):
+    with pytest.raises(ValueError, match=r"limit of 1e.75.*Rescale it"):
+        read(column([f"1e{power}", f"2e{power}"]))
+
+
 def test_a_numeric_code_for_missing_can_be_named(read):
     assert read(column(["1", "-999.0", "3"]), missing=["-999"]).y.values.tolist() == [1, 3]
 

@@ -89,6 +89,17 @@ def test_two_sheets_with_the_columns_need_a_choice(read):
         read(book, sheet="x")
 
 
+def test_a_cell_merged_down_a_column_holds_for_each_of_its_rows(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [[], [None, "g", "y"], *([None, g, y] for g, y in zip("a  b  ", Y, strict=True))]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B5")
+    book.active.merge_cells("B6:B8")
+    book.save(tmp_path / "merged.xlsx")
+    data = load(Source(tmp_path / "merged.xlsx"), Roles("y"), least_rows=2)
+    assert "".join(data.x[0].values) == "aaabbb"
+
+
 def test_a_workbooks_numbers_and_dates_are_never_ambiguous(read):
     days = [datetime.date(2024, 1, 2), datetime.datetime(2024, 7, 2, 12)]
     data = read({"S": [["x", "y"], [days[0], 1.234], [days[1], 5.678]]}, decimal="comma")

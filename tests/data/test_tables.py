@@ -68,7 +68,7 @@ def test_a_long_row_is_an_error_and_a_short_one_ends_in_empty_cells(read):
 
 
 def test_an_unknown_column_suggests_the_nearest(read):
-    with pytest.raises(ValueError, match="no column 'nmae'. Did you mean 'name'?"):
+    with pytest.raises(ValueError, match=r"no column 'nmae'\. Did you mean 'name'\?"):
         read("A title, with, commas\n" + CLEAN, y="nmae")
 
 

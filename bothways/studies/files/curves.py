@@ -122,13 +122,11 @@ class OnGrid:
     model: Curve
 
     def fit(self, x: Array, y: Vector) -> Self:
-        order = np.argsort(x, axis=None)
-        ordered, shares = x.ravel()[order], np.linspace(0, 1, GRID // 2)
-        quantiles = ordered[np.round(shares * (len(y) - 1)).astype(int)]
-        evenly = ordered[0] + shares[1:-1] * (ordered[-1] - ordered[0])
-        grid = np.unique(np.r_[quantiles, evenly])
-        nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, ordered)
-        self.fitted = fit(self.model, grid[nearest], y[order])
+        distinct, places = np.unique(x.ravel(), return_inverse=True)
+        quantiles = distinct[np.linspace(0, len(distinct) - 1, GRID // 2).round().astype(int)]
+        grid = np.union1d(quantiles, np.linspace(distinct[0], distinct[-1], GRID // 2))
+        nearest = grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, distinct)]
+        self.fitted = fit(self.model, nearest[places], y)
         return self
 
     def predict(self, x: Array) -> Vector:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bothways.analysis.decompositions import MIN_HALVINGS, MIN_UNITS, decompose_data
-from bothways.analysis.sweeps import TRAIN_SIZE, sweep_data
+from bothways.analysis.sweeps import TRAIN_SIZE, sweep_data, varied
 from bothways.data import Dataset
 from bothways.results.data_decompositions import LABELS, DataDecomposition, Loss
 from bothways.results.display import rounded
@@ -39,7 +39,9 @@ def run(
             raise ValueError(f"Squared loss needs numbers, but {data.y.name!r} holds labels.")
         loss = "zero-one"
     model, loss = estimators.resolve(name, loss)
-    prepared = estimators.prepare(name, model, settings, data, raw)
+    for parameter, value in settings.items():
+        model = varied(model, parameter, value)
+    prepared = estimators.prepare(name, model, data, raw=raw)
     y = data.y.values
     if loss == "zero-one" and data.y.kind != "category" and (y % 1).any():
         raise ValueError(
@@ -54,14 +56,17 @@ def run(
         "rng": request.seed,
         "jobs": request.jobs,
     }
-    if sweep is None:
-        result = decompose_data(prepared.estimator, prepared.x, y, **options)
-        findings = [*_terms(result), ANSWER, *_answer(data, result)]
-    else:
-        parameter, values = sweep
-        inner = prepared.parameter(parameter, values[0])
-        swept = sweep_data(prepared.estimator, prepared.x, y, inner, values, **options)
-        findings = _along(data, replace(swept, parameter=parameter))
+    try:
+        if sweep is None:
+            result = decompose_data(prepared.estimator, prepared.x, y, **options)
+            findings = [*_terms(result), ANSWER, *_answer(data, result)]
+        else:
+            parameter, values = sweep
+            inner = prepared.parameter(parameter, values[0])
+            swept = sweep_data(prepared.estimator, prepared.x, y, inner, values, **options)
+            findings = _along(data, replace(swept, parameter=parameter))
+    except ValueError as error:
+        raise ValueError(f"With --model {name}: {error}") from error
     blocks = [*_question(data, prepared, loss), Heading(title="The terms"), *findings]
     section = Section(id="decompose", title=f"The error of {prepared.name}", blocks=blocks)
     return request.results(section, [])
@@ -182,8 +187,8 @@ def _answer(data: Dataset, result: DataDecomposition) -> list[Text]:
     if share is None:
         worth += "The model makes no error to speak of."
     elif share < 0.15:
-        worth += """Variance is only {share:.0%} of the error, so more rows would gain little.
-        Better predictors might gain more, or a more flexible model if the rest is bias."""
+        worth += """Variance is only {share:.0%} of the error, so a steadier model would gain
+        little. Better predictors might gain more, or a more flexible model if the rest is bias."""
     else:
         worth += """Variance is {share:.0%} of the error, so more rows, a simpler model or
         averaging should help."""

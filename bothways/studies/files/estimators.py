@@ -2,14 +2,12 @@
 
 import importlib
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
@@ -30,13 +28,12 @@ NAMED: dict[str, tuple[Any, Any]] = {
     "forest": (ensemble.RandomForestRegressor(), ensemble.RandomForestClassifier()),
     "knn": (neighbors.KNeighborsRegressor(), neighbors.KNeighborsClassifier()),
     "boosting": (
-        ensemble.HistGradientBoostingRegressor(),
-        ensemble.HistGradientBoostingClassifier(),
+        # With the default of 20 rows a leaf, a small training set could not be split at all.
+        ensemble.HistGradientBoostingRegressor(max_depth=3, min_samples_leaf=3),
+        ensemble.HistGradientBoostingClassifier(max_depth=3, min_samples_leaf=3),
     ),
 }
 """For squared loss, and for zero-one loss."""
-
-_SCALE_FREE = ("tree", "forest", "boosting")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +56,9 @@ class Prepared:
         if name == TRAIN_SIZE:
             return name
         varied(self.model, name, value)
-        return name if self.estimator is self.model else f"model__{name}"
+        if self.estimator is self.model:
+            return name
+        return "model__" * (1 if isinstance(self.model, BaseEstimator) else 2) + name
 
 
 def resolve(name: str, loss: Loss | None) -> tuple[Any, Loss]:
@@ -79,37 +78,48 @@ def resolve(name: str, loss: Loss | None) -> tuple[Any, Loss]:
     return model, loss or ("zero-one" if classifies else "squared")
 
 
-def prepare(
-    name: str, model: Any, settings: Mapping[str, Any], data: Dataset, raw: bool
-) -> Prepared:
-    """Encode text columns, unless the model is to have them ``raw`` or has an encoder itself."""
-    for parameter, value in settings.items():
-        model = varied(model, parameter, value)
+def prepare(name: str, model: Any, data: Dataset, *, raw: bool) -> Prepared:
+    """Encode text columns, unless a user's model is to have them ``raw`` or has an encoder."""
     texts = [column.name for column in data.x if column.kind == "category"]
     encoding = "Each category is a 0/1 column; one that a training set lacks is ignored. "
     encoding *= bool(texts)
-    named = name.lower() in NAMED
-    # A forest draws from the columns that it is given, so even one of zeros would count.
-    if isinstance(model, Model) or is_smoother(model) or (named and name.lower() != "forest"):
+    name = name.lower()
+    if isinstance(model, Model) or is_smoother(model) or name in ("tree", "boosting"):
+        return Prepared(model, model, data.encoded()[0], encoding)
+    if name in ("linear", "ridge", "knn"):
         x, _, numeric = data.encoded()
-        if isinstance(model, Model) or not named or name.lower() in _SCALE_FREE:
-            return Prepared(model, model, x, encoding)
-        scaler = ColumnTransformer([("scale", StandardScaler(), np.flatnonzero(numeric))])
-        scaler.set_params(remainder="passthrough")
-        pipeline = Pipeline(
-            [("scale", StandardScaler() if numeric.all() else scaler), ("model", model)]
-        )
+        scaler = StandardScaler() if numeric.all() else _only(StandardScaler(), numeric)
         scaling = "Numeric predictors are standardised within each training set. "
-        return Prepared(model, pipeline, x, encoding + scaling)
-    if not named and (raw or not texts or _encodes(model)):
-        return Prepared(model, model, data.frame(), "The model is given the columns by name. ")
-    encoder = ColumnTransformer(
-        [("encode", OneHotEncoder(handle_unknown="ignore", sparse_output=False), texts)],
-        remainder="passthrough",
-    )
-    return Prepared(
-        model, Pipeline([("encode", encoder), ("model", model)]), data.frame(), encoding
-    )
+        return Prepared(model, _after(scaler, model), x, encoding + scaling)
+    if not texts or (name not in NAMED and (raw or _encodes(model))):
+        return Prepared(model, model, data.frame(), "The model is given the columns as they are. ")
+    # A forest, or a model unknown here, might be swayed even by a column of zeros.
+    encoder = _only(OneHotEncoder(handle_unknown="ignore", sparse_output=False), texts)
+    return Prepared(model, _after(encoder, model), data.frame(), encoding)
+
+
+def _only(transformer: Any, columns: Any) -> ColumnTransformer:
+    return ColumnTransformer([("some", transformer, columns)], remainder="passthrough")
+
+
+def _after(transformer: Any, model: Any) -> Pipeline:
+    last = model if isinstance(model, BaseEstimator) else Plain(model)
+    return Pipeline([("prepare", transformer), ("model", last)])
+
+
+class Plain(BaseEstimator):
+    """Lets an object with only ``fit`` and ``predict`` end a pipeline."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def fit(self, x: Any, y: Any) -> Self:
+        self.model.fit(x, y)
+        self.fitted_ = True
+        return self
+
+    def predict(self, x: Any) -> Any:
+        return self.model.predict(x)
 
 
 def _encodes(model: Any) -> bool:

@@ -10,7 +10,7 @@ from bothways.spec.inputs import Vector
 
 ROWS = 5
 CONDITION = 1e6
-"""Allows seven digits: both sides refuse a fit too ill-conditioned to give eight."""
+"""The least allowed for, which asks seven digits: a fit is refused unless it can give eight."""
 
 
 def against_refits(
@@ -21,14 +21,16 @@ def against_refits(
     extremity: Vector,
     scale: float,
     stream: Stream,
+    condition: float = 1,
 ) -> list[CheckRecord]:
     """Compare residuals at the most extreme row, where a wrong shortcut shows, and random ones."""
     order = stream.generator().permutation(len(shortcut))[:ROWS].tolist()
     rows = list(dict.fromkeys([int(extremity.argmax()), *order]))[:ROWS]
+    condition = max(condition, CONDITION)
     return [
         CheckRecord.of(
             f"{study}/leave-one-out/row={row + 1}",
-            agreement.identity(shortcut[row], refit(row), condition=CONDITION, scale=scale),
+            agreement.identity(shortcut[row], refit(row), condition=condition, scale=scale),
         )
         for row in sorted(rows)
     ]

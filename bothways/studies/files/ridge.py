@@ -40,8 +40,9 @@ PATHS_NAMED = 6
 
 @dataclass(frozen=True)
 class Features:
-    """The encoded predictors as given, and ``z``: centred, and divided by ``scale``."""
+    """The encoded predictors less their ``origin``, and ``z``: centred, and over ``scale``."""
 
+    origin: Vector
     x: Matrix
     z: Matrix
     names: list[str]
@@ -70,9 +71,10 @@ def run(request: Request, *, standardise: bool = True, lams: Sequence[float] = (
     inputs.whole("The number of penalties", len(lams), least=0, most=MAX_PENALTIES)
     given = np.unique([inputs.real("--lam", lam, above=0) for lam in lams])
     x, names, numeric = data.encoded()
-    scaled = numeric & standardise
+    # Far from zero a mean is rounded, whereas a difference of two rows is exact.
+    origin, x, scaled = x[0].copy(), x - x[0], numeric & standardise
     scale = standardised.scales(x, scaled)
-    features = Features(x, (x - x.mean(axis=0)) / scale, names, scaled, scale)
+    features = Features(origin, x, (x - x.mean(axis=0)) / scale, names, scaled, scale)
     with one_thread():
         path = _path(features, y, given if len(given) else _penalties(features.z))
         choices = Choices.of(path)
@@ -118,6 +120,9 @@ def _checks(features: Features, y: Vector, lam: float, stream: Stream) -> list[C
         predicted = sims.predict(Ridge(lam), np.delete(z, row, 0), np.delete(y, row), z[[row]])
         return float(y[row] - predicted[0])
 
+    gram = features.z.T @ features.z + lam * np.eye(x.shape[1])
+    lengths = np.sqrt(gram.diagonal())
+    spectrum = np.linalg.eigvalsh(gram / lengths / lengths[:, None])
     return against_refits(
         "ridge",
         shortcut,
@@ -125,13 +130,14 @@ def _checks(features: Features, y: Vector, lam: float, stream: Stream) -> list[C
         extremity=np.abs(features.z).max(axis=1),
         scale=float(y.std()),
         stream=stream.child("refits"),
+        condition=spectrum[-1] / max(spectrum[0], 1e-16),
     )
 
 
 def _scaling(features: Features) -> str:
     if features.scaled.any():
         return "Numeric predictors were **standardised**, to mean 0 and standard deviation 1."
-    return "The predictors were **not standardised**, so the penalty acts in their own units."
+    return "Predictors were **not standardised**, so the penalty acts in their own units."
 
 
 def _question(data: Dataset, features: Features) -> list[Block]:
@@ -268,7 +274,9 @@ def _path_tables(features: Features, path: RidgePath, choices: Choices) -> list[
 def _coefficients(data: Dataset, features: Features, path: RidgePath, choices: Choices) -> Table:
     def in_own_units(index: int) -> Vector:
         slopes = path.coef[index, 1:] / features.scale
-        return np.r_[path.coef[index, 0] - features.x.mean(axis=0) @ slopes, slopes]
+        return np.r_[
+            path.coef[index, 0] - (features.origin + features.x.mean(axis=0)) @ slopes, slopes
+        ]
 
     columns = {
         "Best": in_own_units(choices.best),
@@ -294,24 +302,28 @@ def _answer(
     best, n = choices.best, data.rows
     mse, se = path.loo_mse[best], path.loo_se[best]
     of_mean = data.y.values.var(ddof=1) * n / (n - 1)
-    finding = """**The best penalty is {lam:.3g}**, with {df:.1f} degrees of freedom and a
-    leave-one-out MSE of {error}. GCV picks {gcv:.3g}, and the one-standard-error rule
-    {one_se:.3g}. """
+    finding = """**The best penalty is {lam:,g}**, with {df:.1f} degrees of freedom and a
+    leave-one-out MSE of {error}. GCV picks {gcv:,g}, and the one-standard-error rule
+    {one_se:,g}. """
+    if len(path.lams) == 1:
+        finding = """**At the penalty {lam:,g}** the fit has {df:.1f} degrees of freedom and a
+        leave-one-out MSE of {error}. """
+    lams = [float(f"{lam:.3g}") for lam in path.lams]
     if of_mean <= mse + se:
         worth = "That does not clearly beat predicting the mean of `{y}`, whose MSE is {of_mean}."
     else:
         worth = "Against predicting the mean, it removes {share:.1%} of the squared error in `{y}`."
         if searched and path.loo_mse[0] <= mse + se:
-            worth += " Shrinking gains little: least squares is within one standard error."
+            worth += " Shrinking gains little: almost no penalty does about as well."
         elif searched:
             worth += " Shrinking matters: with almost no penalty the MSE is {unshrunk}."
     values = {
         "y": data.y.name,
-        "lam": path.lams[best],
+        "lam": lams[best],
         "df": path.df[best],
         "error": f"{rounded(mse, se)} ± {rounded(se, se)}",
-        "gcv": path.lams[choices.gcv],
-        "one_se": path.lams[choices.one_se],
+        "gcv": lams[choices.gcv],
+        "one_se": lams[choices.one_se],
         "of_mean": rounded(of_mean, se),
         "share": 1 - mse / of_mean,
         "unshrunk": rounded(path.loo_mse[0], path.loo_se[0]),

@@ -1,0 +1,291 @@
+import json
+import shlex
+import sys
+import tracemalloc
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from typer.testing import CliRunner
+
+import bothways as bw
+from bothways import reports, theory
+from bothways.cli.app import app
+from bothways.studies.files import standardised
+
+SELECT = "select data.csv --x x --y y --max-degree 4 --max-knots 1 --folds 3"
+RIDGE = "ridge data.csv --y y"
+DECOMPOSE = "decompose data.csv --y y --rounds 1 --model"
+ENSEMBLE = "ensemble data.csv --y y --members 5"
+MODELS = """
+import numpy as np
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+
+def by_name():
+    return make_pipeline(make_column_transformer(("passthrough", ["x"])), LinearRegression())
+
+class Mean:
+    def fit(self, x, y): self.mean = np.mean(y) + 0 * np.sum(x)
+    def predict(self, x): return np.full(len(x), self.mean)
+
+class Raises(Mean):
+    def fit(self, x, y): raise KeyError("boom")
+
+class Nan(Mean):
+    def predict(self, x): return np.full(len(x), np.nan)
+"""
+
+
+def sample(rows=60):
+    rng = np.random.default_rng(0)
+    x, g = rng.uniform(-2, 2, rows), rng.choice(["a", "b", "c"], rows)
+    return pd.DataFrame({"x": x, "g": g, "y": 3 * x**2 + x + (g == "a") + rng.normal(size=rows)})
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch):
+    """Run a command in a folder that holds data.csv and own_models.py."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    sample().to_csv("data.csv", index=False)
+    Path("own_models.py").write_text(MODELS)
+    return lambda command: CliRunner().invoke(app, [*shlex.split(command), "--jobs", "1"])
+
+
+@pytest.fixture
+def run(invoke, monkeypatch):
+    """The same without drawing the report, which would take most of the time."""
+
+    def run(command, status=0):
+        written = []
+        monkeypatch.setattr(reports, "write", lambda results, *_, **__: written.append(results))
+        ran = invoke(command)
+        assert ran.exit_code == status, ran.output or ran.exception
+        results = written[0] if written else None
+        blocks = [b for section in results.sections for b in section.blocks] if results else []
+        tables = {block.id: block.rows for block in blocks if block.type == "table"}
+        return SimpleNamespace(results=results, tables=tables, said=" ".join(ran.output.split()))
+
+    return run
+
+
+def test_select_finds_a_quadratic_with_the_errors_of_cross_validate(run):
+    ran, data = run(SELECT + " --seed 4"), sample()
+    errors = {candidate.model: candidate.cv_mse for candidate in ran.results.candidates}
+    assert (ran.results.chosen, ran.results.rows) == ("Polynomial(2)", 60)
+    assert "Choose Polynomial(2)." in ran.said
+    for model in (bw.Step(2), bw.CubicSpline(1), bw.NaturalSpline(1), bw.SmoothingSpline(df=5)):
+        expected = bw.cross_validate(model, data.x, data.y, 3, rng=4).mse
+        assert errors[repr(model)] == pytest.approx(expected, rel=1e-10)
+
+
+def test_select_shows_what_tied_x_cannot_determine_as_unusable(run):
+    sample().assign(x=[0, 1] * 30).to_csv("data.csv")
+    candidates = {c.model: c.cv_mse for c in run(SELECT).results.candidates}
+    assert candidates["Polynomial(1)"] > 0
+    assert candidates["Polynomial(2)"] is None
+
+
+@pytest.mark.parametrize("knots", ["33.5,49,64.5", "25,40,60"])
+def test_select_matches_r_on_the_wage_data(run, reference, knots):
+    expected = json.loads((reference / "fits.json").read_text())["wage"]
+    file = shlex.quote(str(reference / "wage.csv"))
+    ran = run(f"select {file} --x age --y wage --folds loo --max-degree 4 --knots {knots}")
+    shared = [candidate for candidate in ran.results.candidates if candidate.model in expected]
+    assert len(shared) >= 2
+    for candidate in shared:
+        assert candidate.cv_mse == pytest.approx(expected[candidate.model]["loo_mse"], rel=1e-8)
+
+
+@pytest.mark.parametrize(("lam", "name"), [(24, "ridge_lam_24"), (1e-9, "least_squares")])
+def test_ridge_matches_the_book_on_the_prostate_data(run, reference, lam, name):
+    expected = json.loads((reference / "fits.json").read_text())["prostate"][name]
+    data = pd.read_csv(reference / "prostate.csv")
+    x = data.iloc[:, :8]
+    data = ((x - x.mean()) / x.std()).assign(y=data.lpsa, train=data.train)
+    data[data.train == "T"].to_csv("data.csv", index=False)
+    tables = run(f"{RIDGE} --no-standardise --lam {lam}").tables
+    assert [row[1] for row in tables["coefficients"]] == pytest.approx(expected["coef"], abs=1e-8)
+    assert tables["choices"][0][2] - 1 == pytest.approx(expected["df_without_intercept"], abs=1e-8)
+
+
+def test_ridge_gives_coefficients_in_the_files_units_and_says_that_it_standardised(run):
+    data = sample()
+    ran = run(f"{RIDGE} --lam 7")
+    x = np.c_[data.x / data.x.std(), pd.get_dummies(data.g)]
+    peer = Ridge(alpha=7).fit(x, data.y)
+    expected = [peer.intercept_, peer.coef_[0] / data.x.std(), *peer.coef_[1:]]
+    assert [row[1] for row in ran.tables["coefficients"]] == pytest.approx(expected, rel=1e-9)
+    assert "were standardised" in ran.said
+    assert "were not standardised" in run(f"{RIDGE} --no-standardise").said
+
+
+def test_ridge_does_not_depend_on_the_origin_or_the_unit_of_a_column(run):
+    data = sample().round({"x": 0})
+    errors = []
+    for x in (data.x, 1e9 + data.x / 8):
+        data.assign(x=x).to_csv("data.csv")
+        errors.append(run(RIDGE).tables["choices"][0][3].value)
+    assert errors[0] == pytest.approx(errors[1], rel=1e-10)
+
+
+def test_a_wrong_shortcut_is_refuted(run, monkeypatch):
+    monkeypatch.setattr(theory, "leave_one_out", lambda *given: bw.fit(*given).residuals)
+    assert "REFUTED select/leave-one-out" in run(SELECT, status=1).said
+    monkeypatch.setattr(standardised, "_fixed_point", lambda delta, *_: 0 * delta)
+    assert "REFUTED ridge/leave-one-out" in run(f"{RIDGE} --lam 10", status=1).said
+
+
+def test_decompose_equals_a_pipeline_that_scales_and_encodes_inside_each_training_set(run):
+    data = sample(30)
+    data.loc[0, "g"] = "rare"
+    data.to_csv("data.csv")
+    steps = (StandardScaler(), ["x"]), (OneHotEncoder(handle_unknown="ignore"), ["g"])
+    pipeline = make_pipeline(make_column_transformer(*steps), Ridge(alpha=3))
+    expected = bw.decompose_data(pipeline, data[["x", "g"]], data.y, rounds=1, rng=0, jobs=1)
+    found = [row[1].value for row in run(f"{DECOMPOSE} ridge --set alpha=3").tables["terms"]]
+    assert found == pytest.approx([term.value for term in expected.terms.values()], rel=1e-9)
+
+
+@pytest.mark.parametrize("labels", [False, True])
+@pytest.mark.parametrize(
+    "model", ["linear", "tree", "knn", "forest --set n_estimators=2", "boosting --set max_iter=2"]
+)
+def test_each_models_terms_add_up_to_its_loss(run, model, labels):
+    data = sample(100)
+    data.assign(y=np.where(data.y > 3, "yes", "no") if labels else data.y).to_csv("data.csv")
+    ran = run(f"{DECOMPOSE} {model} --x x")
+    rest, variance, error, *members = (row[1].value for row in ran.tables["terms"])
+    assert rest + variance == pytest.approx(error)
+    assert variance > 0
+    assert len(members) == 2 * model.startswith("forest")
+    assert ("misclassification rate" in ran.said) == labels
+
+
+def test_a_sweep_finds_that_a_stump_is_too_stiff(run):
+    sample(200).to_csv("data.csv")
+    ran = run(f"{DECOMPOSE} tree --sweep max_depth=1,none")
+    assert [row[0] for row in ran.tables["sweep"]] == [1, "None"]
+    assert "lowest at max_depth = None" in ran.said
+
+
+def test_groups_keep_a_tree_from_looking_up_repeated_rows(run):
+    data = sample(40).assign(who=range(40), y=np.random.default_rng(1).normal(size=40))
+    pd.concat([data] * 8).to_csv("data.csv")
+    apart, together = (
+        run(f"{DECOMPOSE} tree --x x {grouping}").tables["terms"][2][1].value
+        for grouping in ("", "--group who")
+    )
+    assert together > 5 * apart
+
+
+@pytest.mark.parametrize("model", ["own_models:by_name", "own_models.py:Mean"])
+def test_a_model_may_come_from_a_module_in_the_current_folder(run, model):
+    error = run(f"{DECOMPOSE} {model}").tables["terms"][2][1].value
+    assert error == pytest.approx(sample().y.var(), rel=0.3)
+
+
+def test_ensemble_runs_the_study_on_the_file(run):
+    sample(200).to_csv("data.csv")
+    ran = run(ENSEMBLE)
+    assert (ran.results.rows, len(ran.tables["curve"])) == (200, 4)
+    assert "The ensemble wins" in ran.said
+
+
+def test_the_terminal_and_the_report_say_what_was_left_out(run):
+    lines = Path("data.csv").read_text().splitlines()
+    lines[3:5] = ["NA,a,1", ",b,2"]
+    Path("data.csv").write_text("\n".join(["My data", *lines]))
+    ran = run(RIDGE)
+    assert ran.results.rows == 58
+    assert "2 lines: 5-6: no value for 'x'" in ran.said
+    assert "g (predictor): 3 categories" in ran.said
+    assert [line for line, _ in ran.tables["lines-left-out"]] == [1, 5, 6]
+
+
+def test_the_stated_command_gives_the_same_results(run):
+    sample().rename(columns={"y": "it's $y"}).to_csv("my data.csv", sep=";", decimal=",")
+    options = "--decimal comma --missing -9 --missing ? --no-standardise --seed 3 --out there"
+    first = run(f"""ridge 'my data.csv' --y "it's $y" {options}""").results
+    assert "--out" not in first.command
+    assert "--jobs" not in first.command
+    assert run(first.command.removeprefix("bothways ")).results == first
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("select absent.csv --x x --y y", "absent.csv does not exist"),
+        ("select data.csv --x xx --y y", "Did you mean 'x'?"),
+        ("select data.csv --x flat --y y", "'flat' is constant"),
+        ("select data.csv --x g --y y", "holds labels"),
+        ("select data.csv --x x,flat --y y", "takes one column"),
+        ("select data.csv --x x --y y --folds 61", "Too few rows for 61 folds"),
+        ("select data.csv --x x --y y --folds 1", "--folds must be"),
+        ("select few.csv --x x --y y", "Too few rows"),
+        ("ensemble few.csv --y y", "Too few rows"),
+        (f"{RIDGE} --lam 0", "--lam must be above 0"),
+        (f"{RIDGE} --lam big", "--lam takes numbers"),
+        (f"{DECOMPOSE} fores", "Did you mean 'forest'?"),
+        (f"{DECOMPOSE} own_models:absent", "has no attribute 'absent'"),
+        (f"{DECOMPOSE} own_models:Raises", "KeyError: 'boom'"),
+        (f"{DECOMPOSE} own_models:Nan", "predicted NaN"),
+        (f"{DECOMPOSE} knn --sweep n_neighbours=1,2", "did you mean 'n_neighbors'?"),
+        (f"{DECOMPOSE} tree --set max_depth", "--set takes NAME=VALUE"),
+        (f"{DECOMPOSE} tree --loss zero-one", "needs labels"),
+        ("decompose data.csv --y g --model sklearn.svm:SVR", "is a regressor"),
+        ("decompose stray.csv --y y --model tree", "line 62, column 'y': 'oops' is not a number"),
+    ],
+)
+def test_bad_input_gives_one_message_and_status_2(run, command, message):
+    sample(3).to_csv("few.csv", index=False)
+    Path("stray.csv").write_text(Path("data.csv").read_text() + "1,a,oops\n")
+    sample().assign(flat=7).to_csv("data.csv")
+    ran = run(command, status=2)
+    assert message in ran.said
+    assert ran.results is None
+
+
+@pytest.mark.parametrize("command", [SELECT, f"{RIDGE} --lam 1"])
+def test_memory_grows_no_faster_than_the_rows(run, command):
+    run(command)
+    peaks = []
+    for rows in (2500, 10_000):
+        sample(rows).round({"x": 1}).to_csv("data.csv", index=False)
+        tracemalloc.start()
+        run(command)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 5 * peaks[0]
+
+
+def test_odd_names_stay_text_and_an_input_inside_the_report_is_never_written_to(invoke):
+    names = ["<script>", "=1+1", "$x_1", "[bold]{x}", "50% & up"]
+    rng = np.random.default_rng(0)
+    pd.DataFrame(rng.normal(size=(30, 5)), columns=names).to_csv("data.csv", index=False)
+    before = Path("data.csv").read_bytes()
+    ran = invoke("ridge data.csv --y '50% & up' --lam 1,10 --out . --json")
+    assert (ran.exit_code, json.loads(ran.stdout)["rows"]) == (0, 30)
+    assert all(f"{name} (" in ran.stderr for name in names)
+    page = Path("index.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "50% &amp; up" in page
+    assert "50% & up" not in page
+    cells = pd.read_csv("tables/ridge-coefficients.csv").iloc[:, 0]
+    assert not cells.str.startswith("=").any()
+    assert r"\$x\_1" in Path("tables/ridge-coefficients.tex").read_text()
+    assert Path("data.csv").read_bytes() == before
+
+    table = Path("tables/ridge-path.csv")
+    before = table.read_bytes()
+    again = invoke(f"ridge {table} --y Penalty --out .")
+    assert (again.exit_code, table.read_bytes()) == (2, before)
+    assert "which is the input" in again.stderr
