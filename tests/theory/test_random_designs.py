@@ -181,3 +181,12 @@ def test_the_mean_of_a_polynomial_needs_a_truth_in_its_span():
     np.testing.assert_allclose(
         theory.coefficient_mean(years, bw.Polynomial(3)), [2010**2, -4020, 1, 0], rtol=1e-10
     )
+
+
+def test_ridge_also_takes_a_missing_intercept_for_noise():
+    problem = gaussian(1, 1, intercept=2)
+    # With one row, β̂ = x·(2 + x + ε) / (x² + λ).
+    mean = stats.chi2(1).expect(lambda s: s / (s + 3))
+    square = stats.chi2(1).expect(lambda s: s * (4 + s + 0.25) / (s + 3) ** 2)
+    moments = theory.coefficient_moments(problem, bw.Ridge(3, intercept=False))
+    assert moments.covariance[0, 0] == pytest.approx(square - mean**2, rel=1e-7)
