@@ -23,8 +23,12 @@ def one_line(text: str) -> str:
 def typeset(digits: str) -> str:
     """A formatted number with a true minus sign, and a power of ten in place of ``e``."""
     mantissa, _, exponent = digits.replace("inf", "∞").partition("e")
-    power = f"×10{str(int(exponent)).translate(_SUPERSCRIPTS)}" if int(exponent or 0) else ""
+    power = f"×{power_of_ten(int(exponent))}" if int(exponent or 0) else ""
     return mantissa.replace("-", "−") + power
+
+
+def power_of_ten(exponent: int) -> str:
+    return f"10{str(exponent).translate(_SUPERSCRIPTS)}"
 
 
 def number(value: float, digits: int = 5) -> str:

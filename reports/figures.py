@@ -3,29 +3,37 @@
 import io
 import math
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.figure
 import matplotlib.style
-from matplotlib.axes import Axes
+from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.transforms import Bbox
 from PIL import Image
 
+from bothways.reports.frames import add_legend
 from bothways.reports.intervals import draw_intervals, height_for
 from bothways.reports.outline import Placed
 from bothways.reports.panels import draw_panel
 from bothways.reports.verdicts import Overview
-from bothways.results.sections import Figure
+from bothways.results.sections import Figure, Panel
 
 DPI = 200
 PANEL_INCHES = {1: (5.2, 3.25), 2: (3.7, 2.9), 3: (3.0, 2.7)}
 """The size of a panel without its legend, by the number of panels in a row."""
 
 PAGE_PIXELS_PER_INCH = 118
+SHARED_LEGEND_WIDTH = 60
+"""In characters; a wider one would be too small to read on a phone."""
 
-# Publishers refuse the default, Type 3 fonts.
-_SETTINGS = {"pdf.fonttype": 42}
+_SETTINGS = {
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
+}
 
 # Matplotlib's settings are global, so threads would restore each other's.
 _ONE_AT_A_TIME = threading.Lock()
@@ -42,9 +50,12 @@ class Tile:
 
 @dataclass(frozen=True)
 class Images:
+    """A figure's files, and for the page its panels and any legend that they share."""
+
     png: bytes
     pdf: bytes
     tiles: list[Tile]
+    legends: list[Tile]
 
     @property
     def columns(self) -> int:
@@ -60,10 +71,12 @@ def draw(placed: Placed[Figure | Overview]) -> Images:
         figure.set_layout_engine(None)
         picture = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))
         picture = picture.convert("RGB")
-        tiles = _tiles(picture, figure.axes)
+        whole = _tile(picture)
+        tiles = _cut(picture, figure.axes) if figure.axes[1:] else [whole]
+        legends = _cut(picture, figure.legends)
         pdf = io.BytesIO()
         figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"CreationDate": None})
-    return Images(_png(picture), pdf.getvalue(), tiles)
+    return Images(whole.png, pdf.getvalue(), tiles, legends)
 
 
 def _fill(figure: matplotlib.figure.Figure, content: Figure | Overview) -> None:
@@ -76,32 +89,41 @@ def _fill(figure: matplotlib.figure.Figure, content: Figure | Overview) -> None:
     rows = math.ceil(count / columns)
     width, height = PANEL_INCHES[columns]
     figure.set_size_inches(width * columns, height * rows)
+    shared = _share_a_legend(content.panels)
+    entries: dict[str, Any] = {}
     for place, panel in enumerate(content.panels, start=1):
-        draw_panel(figure.add_subplot(rows, columns, place), panel)
-    legends = filter(None, (axes.get_legend() for axes in figure.axes))
-    legend_height = max((legend.get_window_extent().height for legend in legends), default=0)
-    figure.set_figheight((height + legend_height / DPI) * rows)
+        entries |= draw_panel(figure.add_subplot(rows, columns, place), panel, legend=not shared)
+    if shared:
+        add_legend(figure, entries, SHARED_LEGEND_WIDTH, loc="outside upper center")
+    legends = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
+    tallest = max((legend.get_window_extent().height for legend in legends), default=0)
+    figure.set_figheight(height * rows + tallest / DPI * (1 if shared else rows))
+
+
+def _share_a_legend(panels: list[Panel]) -> bool:
+    """Whether one panel's legend has every entry of the others, with the same look."""
+    keys = [{(s.label, s.role, s.group) for s in panel.series if s.label} for panel in panels]
+    return len(keys) > 1 and all(keys) and set.union(*keys) in keys
 
 
 def _columns(panels: int) -> int:
     return 2 if panels == 4 else min(panels, 3)
 
 
-def _tiles(picture: Image.Image, panels: list[Axes]) -> list[Tile]:
-    """Cut ``picture`` into its panels, padded to one size so that they line up."""
-    parts = [picture]
-    if len(panels) > 1:
-        boxes = [(axes.get_tightbbox() or Bbox.unit()).padded(3) for axes in panels]
-        size = math.ceil(max(b.width for b in boxes)), math.ceil(max(b.height for b in boxes))
-        parts = [Image.new("RGB", size, "white") for _ in boxes]
-        for part, box in zip(parts, boxes, strict=True):
-            cut = picture.crop((box.x0, picture.height - box.y1, box.x1, picture.height - box.y0))
-            part.paste(cut, (part.width - cut.width, part.height - cut.height))
-    scale = PAGE_PIXELS_PER_INCH / DPI
-    return [Tile(_png(p), round(p.width * scale), round(p.height * scale)) for p in parts]
+def _cut(picture: Image.Image, artists: Sequence[Artist]) -> list[Tile]:
+    """The part of ``picture`` that each artist covers, padded to one size so that they line up."""
+    boxes = [(artist.get_tightbbox() or Bbox.unit()).padded(3) for artist in artists]
+    cuts = [picture.crop((b.x0, picture.height - b.y1, b.x1, picture.height - b.y0)) for b in boxes]
+    tiles = []
+    for cut in cuts:
+        tile = Image.new("RGB", (max(c.width for c in cuts), max(c.height for c in cuts)), "white")
+        tile.paste(cut, (tile.width - cut.width, tile.height - cut.height))
+        tiles.append(_tile(tile))
+    return tiles
 
 
-def _png(picture: Image.Image) -> bytes:
+def _tile(picture: Image.Image) -> Tile:
     file = io.BytesIO()
     picture.save(file, format="png", dpi=(DPI, DPI))
-    return file.getvalue()
+    width, height = (round(side * PAGE_PIXELS_PER_INCH / DPI) for side in picture.size)
+    return Tile(file.getvalue(), width, height)

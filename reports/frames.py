@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
-from bothways.reports.cells import number
+from bothways.reports.cells import number, power_of_ten
 from bothways.reports.lettering import lettered, literally
 
 GREY, GRID = "#737B85", "#E6E9ED"
@@ -34,14 +35,17 @@ def dress(axes: Axes, x_label: str, y_label: str, title: str, entries: dict[str,
     axes.set_ylabel(lettered(y_label, up), size=NORMAL, **literally(y_label))
     gap = 9.0
     if entries:
-        gap += _legend(axes, entries).get_window_extent().height * 72 / axes.figure.dpi
+        # The layout has yet to widen the axes.
+        room = _room(axes, 1.12 * width, SMALL)
+        key = add_legend(axes, entries, room, loc="lower left", bbox_to_anchor=(0, 1))
+        gap += key.get_window_extent().height * 72 / axes.figure.dpi
     axes.set_title(lettered(title, across), loc="left", size=NORMAL, pad=gap, **literally(title))
 
 
 def number_ticks(axis: Axis, *, whole: bool = False) -> None:
     """Ticks that each show their whole value, with no offset or factor in a corner."""
     ends = axis.get_view_interval()
-    axis.set_major_formatter(lambda value, _: number(float(value), 13).removeprefix("1×"))
+    axis.set_major_formatter(lambda value, _: number(float(value), 13))
     axis.set_minor_locator(NullLocator())
     if axis.get_scale() == "linear":
         short = 1e-2 < np.abs(ends).max() < 1e5
@@ -52,6 +56,13 @@ def number_ticks(axis: Axis, *, whole: bool = False) -> None:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     elif decades < 2.5:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    else:
+        axis.set_major_formatter(_decade)
+
+
+def _decade(value: float, _: float) -> str:
+    mantissa, exponent = f"{value:.3e}".split("e")
+    return power_of_ten(int(exponent)) if float(mantissa) == 1 else number(value)
 
 
 def name_ticks(axes: Axes, names: list[str]) -> None:
@@ -71,11 +82,12 @@ def _room(axes: Axes, pixels: float, size: float) -> int:
     return max(int(pixels / axes.figure.dpi * 72 / (0.53 * size)), 16)
 
 
-def _legend(axes: Axes, entries: dict[str, Any]) -> Legend:
+def add_legend(owner: Axes | Figure, entries: dict[str, Any], room: int, **place: Any) -> Legend:
+    """A legend of ``entries``, in the fewest rows that are about ``room`` characters wide."""
     if len(entries) > MAX_LEGEND_ENTRIES:
         kept = list(entries.items())[: MAX_LEGEND_ENTRIES - 1]
         entries = dict([*kept, (f"and {len(entries) - len(kept)} more", Line2D([], [], ls=""))])
-    room, key = _room(axes, axes.bbox.width, SMALL), 6
+    key = 6
     labels = [lettered(label, room - key) for label in entries]
     widths = [key + max(map(len, label.split("\n"))) for label in labels]
     fitting = [
@@ -84,11 +96,9 @@ def _legend(axes: Axes, entries: dict[str, Any]) -> Legend:
         if columns == 1 or sum(map(max, np.array_split(widths, columns))) <= room
     ]
     # Labels are set afterwards, as some versions leave out one that starts with an underscore.
-    legend = axes.legend(
+    legend = owner.legend(
         list(entries.values()),
         [" "] * len(labels),
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
         ncols=min(fitting, key=lambda columns: math.ceil(len(labels) / columns)),
         frameon=False,
         fontsize=SMALL,
@@ -98,6 +108,7 @@ def _legend(axes: Axes, entries: dict[str, Any]) -> Legend:
         handlelength=1.7,
         handletextpad=0.5,
         labelspacing=0.35,
+        **place,
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **literally(label))

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from bothways.reports.frames import GREY, dress
+from bothways.reports.frames import GREY, add_legend, dress
 from bothways.reports.lettering import lettered, literally
 from bothways.reports.panels import COLOURS
 from bothways.reports.verdicts import WORST_FIRST
@@ -28,8 +28,8 @@ LOOKS = {
 
 def height_for(checks: Sequence[CheckRecord]) -> float:
     """The inches that a figure of ``checks`` needs."""
-    rows = len(_groups(checks))
-    return 1.1 + (0.33 * rows if len(checks) <= MAX_NAMED else max(3.1, 0.33 * rows))
+    lines = sum(_label(name).count("\n") + 1 for name in _groups(checks))
+    return 1.0 + max(0.21 * lines, 3.2 if len(checks) > MAX_NAMED else 0.4)
 
 
 def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> None:
@@ -67,11 +67,12 @@ def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> None:
     axes.axvline(0, color=GREY, lw=0.7)
     axes.hlines(edges[1:-1], -reach, reach, color="white", lw=1.5)
     axes.set(xlim=(-reach, reach), ylim=(edges[-1], 0))
-    names = [lettered(name if len(name) <= 52 else f"…{name[-46:]}", 30) for name in groups]
-    axes.set_yticks((edges[:-1] + edges[1:]) / 2, names, **literally(*groups))
-    dress(axes, "estimate − exact, in tolerances", "", "", entries)
+    axes.set_yticks((edges[:-1] + edges[1:]) / 2, list(map(_label, groups)), **literally(*groups))
+    dress(axes, "estimate − exact, in tolerances", "", "", {})
+    # In one row, and from the right, so that it can run on above the names.
+    add_legend(axes, entries, room=80, loc="lower right", bbox_to_anchor=(1, 1))
     axes.grid(False)
-    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="y", length=0, pad=8)
     axes.spines["left"].set_visible(False)
 
 
@@ -82,6 +83,12 @@ def _groups(checks: Sequence[CheckRecord]) -> dict[str, list[CheckRecord]]:
         study = check.id.partition("::" if "::" in check.id else "/")[0]
         groups[check.id if len(checks) <= MAX_NAMED else study].append(check)
     return groups if len(groups) <= MAX_NAMED else {"all checks": list(checks)}
+
+
+def _label(name: str) -> str:
+    """The end of a long name, which is what tells it from its neighbours."""
+    name = name.partition("::")[2] or name
+    return lettered(name if len(name) <= 56 else f"…{name[-55:]}", 32)
 
 
 def _in_tolerances(check: CheckRecord) -> list[float]:

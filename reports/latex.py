@@ -11,6 +11,7 @@ from latex2mathml.symbols_parser import convert_symbol
 from bothways.reports import cells
 from bothways.reports.mathml import parsed
 from bothways.results.sections import Code, Math, Span, Strong, Table
+from bothways.runner import chunk_sizes
 
 ROWS_PER_PAGE = 38
 LINE = 68
@@ -73,7 +74,8 @@ def render(table: Table, name: str) -> str:
     size, alignment, header = _layout(table, body)
     rows = [_row(map(_span, row)) for row in body]
     lines = [r"% \usepackage{booktabs, amsmath, amssymb}"]
-    for start in range(0, len(rows) or 1, ROWS_PER_PAGE):
+    step = max(chunk_sizes(len(rows), ROWS_PER_PAGE), default=1)
+    for start in range(0, len(rows) or 1, step):
         caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{name}}}"
         lines += [
             r"\begin{table}[htbp]",
@@ -84,7 +86,7 @@ def render(table: Table, name: str) -> str:
             r"\toprule",
             _row(header),
             r"\midrule",
-            *rows[start : start + ROWS_PER_PAGE],
+            *rows[start : start + step],
             r"\bottomrule",
             r"\end{tabular}",
             r"\end{table}",

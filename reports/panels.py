@@ -21,7 +21,8 @@ LARGEST = 1e150
 """Values are drawn no further out than this, as the ticks beyond them would overflow."""
 
 
-def draw_panel(axes: Axes, panel: Panel) -> None:
+def draw_panel(axes: Axes, panel: Panel, *, legend: bool = True) -> dict[str, tuple[Any, ...]]:
+    """Draw ``panel``, and return the keys of its legend by label."""
     xs = [x for series in panel.series for x in series.x if x is not None]
     ys = [y for series in panel.series for y in (*series.y, *series.high) if y is not None]
     # A perfect fit has errors of 0, which a log scale cannot show.
@@ -40,7 +41,8 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
         name_ticks(axes, panel.x_ticks)
     else:
         number_ticks(axes.xaxis, whole=all(x.is_integer() for x in xs))
-    dress(axes, panel.x_label, panel.y_label, panel.title, entries)
+    dress(axes, panel.x_label, panel.y_label, panel.title, entries if legend else {})
+    return entries
 
 
 def _draw_series(axes: Axes, series: Series) -> Any:
@@ -77,7 +79,7 @@ def _look(series: Series, colour: str) -> dict[str, Any]:
         case "exact" | "band":
             return {**line, "lw": 1.8, "zorder": 3}
         case "fit":
-            return {**line, "lw": 1.6, "ls": DASHES[series.group % len(DASHES)], "zorder": 3.5}
+            return {**line, "lw": 1.8, "ls": DASHES[series.group % len(DASHES)], "zorder": 3.5}
         case "limit":
             return {**line, "lw": 1.5, "ls": (0, (1, 1.4)), "zorder": 3.2}
         case "single-run":

@@ -77,6 +77,12 @@ def test_each_panel_is_a_tile_of_one_size():
     assert first.tobytes() != second.tobytes()
 
 
+@pytest.mark.parametrize(("group", "shared"), [(0, 1), (1, 0)])
+def test_panels_share_a_legend_only_if_its_keys_look_the_same(group, shared):
+    panels = [panel_of(Series(role="fit", x=[0], y=[0], label="a", group=n)) for n in (0, group)]
+    assert len(images_of(*panels).legends) == shared
+
+
 @pytest.mark.parametrize(
     ("y", "options"),
     [
@@ -98,6 +104,13 @@ def test_ticks_far_from_zero_show_their_whole_value():
     assert "1000000001" in [text.get_text() for text in axes.get_xticklabels()]
 
 
+def test_a_wide_log_axis_is_labelled_by_powers_of_ten():
+    series = Series(role="data", x=[1e-2, 1e2], y=[0, 1])
+    axes = drawn(draw_panel, panel_of(series, x_scale="log"))
+    labels = {text.get_position()[0]: text.get_text() for text in axes.get_xticklabels()}
+    assert (labels[0.01], labels[100]) == ("10⁻²", "10²")
+
+
 def test_intervals_are_drawn_in_tolerances_and_none_is_lost_off_the_scale(sample):
     axes = drawn(draw_intervals, sample.checks)
     refuted, inconclusive, verified = (
@@ -108,6 +121,12 @@ def test_intervals_are_drawn_in_tolerances_and_none_is_lost_off_the_scale(sample
     assert verified[1] == pytest.approx([(0.001 - 0.0078) / 0.05, (0.001 + 0.0078) / 0.05])
     assert len(verified) == 4
     assert ">" in [line.get_marker() for line in axes.lines]
+
+
+def test_long_names_do_not_push_the_legend_off_the_figure(sample):
+    checks = [check.model_copy(update={"id": "W" * 60 + check.id}) for check in sample.checks]
+    axes = drawn(draw_intervals, checks)
+    assert all(map(axes.figure.bbox.containsx, axes.get_legend().get_window_extent().intervalx))
 
 
 def test_many_checks_are_grouped_by_study(sample):

@@ -153,6 +153,7 @@ def test_awkward_names_stay_text(browser, visit, each, awkward_report, awkward_n
     assert each("article > p", "e.textContent") == awkward_names
     assert each("#table-awkward-names td", "e.textContent")[::3] == awkward_names
     assert each(".checks tbody tr", "e.title") == awkward_names
+    assert each(".checks tbody th", "e.textContent") == awkward_names
     assert each("#figure-awkward-names img", "e.alt") == [" ".join(awkward_names)]
     assert each("script, img", "e.tagName") == ["IMG", "IMG", "SCRIPT"]
     assert browser.get_log("browser") == []
