@@ -12,8 +12,9 @@ from bothways.reports.outline import Placed
 from bothways.reports.panels import draw_panel
 from bothways.results.sections import Figure, Panel, Series
 
-# Matplotlib only warns of a missing glyph or a collapsed layout.
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+# Matplotlib only warns of a missing glyph or a collapsed layout. Pyparsing's deprecations,
+# which older versions of it set off, are user warnings too.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::DeprecationWarning")
 
 
 def panel_of(*series, **options):
