@@ -123,7 +123,7 @@ def test_a_local_smoother_gives_the_same_batched_and_one_by_one(model, monkeypat
 
 
 def test_rounds_in_several_batches_give_what_one_batch_gives():
-    both = partial(decompose, X=X, y=Y, rounds=3)
+    both = partial(decompose, X=X, y=Y, rounds=5)
     assert_same(both(bw.LeastSquares()), both(linear_model.LinearRegression()))
 
 
