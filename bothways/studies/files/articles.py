@@ -6,7 +6,7 @@ from typing import Any
 
 from bothways.data import Dataset
 from bothways.results.document import CheckRecord, Results
-from bothways.results.sections import Block, Heading, Section, Strong, Table, Text, text
+from bothways.results.sections import Block, Cell, Heading, Section, Strong, Table, Text, text
 
 ANSWER = Heading(title="The answer")
 RUNS_SHOWN = 8
@@ -67,14 +67,13 @@ def readings(data: Dataset) -> Table:
     """Each column's role and how it was read, or why it has none."""
     roles = [("response", data.y), *(("predictor", column) for column in data.x)]
     roles += [("groups", data.group)] if data.group else []
+    rows: list[list[Cell]] = [[column.name, role, column.reading] for role, column in roles]
+    rows.extend([name, "not used", reason] for name, reason in data.unused.items())
     return Table(
         id="columns",
         caption="How each column was read.",
         columns=["Column", "Role", "Read as"],
-        rows=[
-            *([column.name, role, column.reading] for role, column in roles),
-            *([name, "not used", reason] for name, reason in data.unused.items()),
-        ],
+        rows=rows,
     )
 
 

@@ -187,11 +187,11 @@ def _answer(data: Dataset, result: DataDecomposition) -> list[Text]:
     if share is None:
         worth += "The model makes no error to speak of."
     elif share < 0.15:
-        worth += """Variance is only {share:.0%} of the error, so a steadier model would gain
+        worth += """Variance is only {share:.1%} of the error, so a steadier model would gain
         little. Better predictors might gain more, or a more flexible model if the rest is bias."""
     else:
-        worth += """Variance is {share:.0%} of the error, so more rows, a simpler model or
-        averaging should help."""
+        worth += """Variance is {share:.0%} of the error, so more rows, or averaging several fits,
+        should help."""
     if result.diversity:
         worth += """ One member of the ensemble has an error of {member}, and their diversity takes
         off {diversity}."""
