@@ -41,8 +41,9 @@ def answer(results: Results) -> list[str]:
     blocks = results.sections[0].blocks
     if ANSWER in blocks:
         return [plain(block) for block in blocks[blocks.index(ANSWER) :] if isinstance(block, Text)]
-    paragraphs = [block for block in blocks if isinstance(block, Text)]
-    return [plain(p) for p in paragraphs if any(isinstance(span, Strong) for span in p.spans)]
+    spans = (span for block in blocks if isinstance(block, Text) for span in block.spans)
+    stressed = (span.strong for span in spans if isinstance(span, Strong))
+    return [" ".join(f"{words[0].upper()}{words[1:]}." for words in stressed)]
 
 
 def plain(paragraph: Text) -> str:
