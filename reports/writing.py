@@ -20,7 +20,7 @@ def write(results: Results, out: str | os.PathLike[str], *, jobs: int | None = N
     from bothways.reports.outline import outline
 
     report = outline(results)
-    drawn = runner.run(figures.draw, report.figures, jobs=jobs, label="figures")
+    drawn = runner.run(figures.draw, report.figures, jobs=jobs, label="Drawing")
     images = {figure.name: image for figure, image in zip(report.figures, list(drawn), strict=True)}
     files = {
         "index.html": page.render(report, images).encode(),

@@ -16,7 +16,7 @@ from bothways.spec.inputs import Array, Indices, Matrix, Vector
 
 @dataclass(frozen=True)
 class Folds:
-    """Some splits of ``rows`` rows. With ``trains=None`` each trains on all that it does not test."""
+    """Some splits of ``rows`` rows. With ``trains=None`` each trains on the rest."""
 
     rows: int
     tests: Sequence[Indices]

@@ -76,7 +76,7 @@ def natural_b_splines(sequence: Matrix, at: Matrix) -> Array:
         (np.maximum(at - inside, 0), -1, -1),
     ):
         near, far = (sequence[:, [end + inward * step]] - sequence[:, [end]] for step in (4, 5))
-        # The slope at an end is 3(c₁ − c₀)/near, and no curvature means c₀ = c₁ − (c₂ − c₁)near/far.
+        # The end slope is 3(c₁ − c₀)/near, and no curvature means c₀ = c₁ − (c₂ − c₁)near/far.
         run = 3 * beyond / near
         outermost = basis[:, end] - run
         basis[:, end + inward] += run + outermost * (1 + near / far)

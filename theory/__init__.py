@@ -15,7 +15,7 @@ from bothways.theory.error_estimates import (
     optimism,
     training_error,
 )
-from bothways.theory.models import degrees_of_freedom, weights
+from bothways.theory.models import degrees_of_freedom, leverages, weights
 from bothways.theory.piecewise import (
     Discontinuity,
     Piecewise,
@@ -56,6 +56,7 @@ __all__ = [
     "gcv",
     "in_sample_error",
     "leave_one_out",
+    "leverages",
     "optimism",
     "ridge_df",
     "ridge_given_design",

@@ -12,7 +12,7 @@ from bothways.spec import (
     is_smoother,
     require_shape,
 )
-from bothways.spec.inputs import Array, Matrix
+from bothways.spec.inputs import Array, Matrix, Vector
 from bothways.theory.ensembles import EnsembleSmoother
 from bothways.theory.kernels import KernelSmoother
 from bothways.theory.neighbors import NeighborSmoother
@@ -30,6 +30,11 @@ def weights(model: Any, x: Any, at: Any) -> Matrix:
 def degrees_of_freedom(model: Any, x: Any) -> float:
     """The trace of the smoother matrix, intercept included."""
     return smoother_of(model, inputs.features("x", x)).df
+
+
+def leverages(model: Any, x: Any) -> Vector:
+    """The diagonal of the smoother matrix: each response's weight in its own fitted value."""
+    return smoother_of(model, inputs.features("x", x)).leverage
 
 
 def require_linear(model: Any) -> None:

@@ -126,7 +126,7 @@ class _Data:
             shared = nested_errors(whitened, folds, list(ranks.values()))
             sums |= {index: row for index, row in zip(ranks, shared, strict=True) if index in sums}
         failed: dict[int, UndeterminedFit] = {}
-        for fold in np.flatnonzero(np.isnan(list(sums.values())).any(axis=0)):
+        for fold in np.flatnonzero(np.isnan(list(sums.values())).any(axis=0)).tolist():
             train, test = folds.train(fold), folds.tests[fold]
             if isinstance(self.x, np.ndarray) and self.matrix.shape[1] == 1:
                 ordered = train[np.argsort(self.matrix[train, 0])]
@@ -170,7 +170,8 @@ def _splits(folds: Any, data: _Data, groups: Any, stream: Stream) -> Iterator[Fo
         return
     if not hasattr(folds, "get_n_splits"):
         raise ValueError(f"folds must be a count, 'loo' or a scikit-learn splitter, not {folds!r}.")
-    tests, trains = [], []
+    trains: list[Indices] = []
+    tests = []
     for train, test in folds.split(data.matrix, data.y, groups):
         if len(tests) == FOLDS_AT_ONCE or len(tests) * rows > WORK_CELLS:
             yield Folds(rows, tests, trains)

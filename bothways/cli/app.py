@@ -82,12 +82,12 @@ def verify(
       bothways verify my_study.py --json
     """
 
-    def compute() -> "Results":
+    def compute(workers: int | None) -> "Results":
         from bothways.studies import catalogue
 
-        return catalogue.verify(studies or [], changes or [], seed, jobs)
+        return catalogue.verify(studies or [], changes or [], seed, workers)
 
-    deliver(compute, out=out, as_json=as_json, scheduler=scheduler)
+    deliver(compute, out=out, as_json=as_json, jobs=jobs, scheduler=scheduler)
 
 
 @app.command("studies")
@@ -135,7 +135,7 @@ def report(
     """
     from bothways import reports
 
-    deliver(lambda: reports.read(results), out=out, as_json=as_json)
+    deliver(lambda _: reports.read(results), out=out, as_json=as_json)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,25 +17,32 @@ FAILURES_SHOWN = 20
 
 
 def deliver(
-    compute: Callable[[], "Results"], *, out: Path, as_json: bool, scheduler: str | None = None
+    compute: Callable[[int | None], "Results"],
+    *,
+    out: Path,
+    as_json: bool,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    conclude: Callable[["Results"], None] = lambda results: None,
 ) -> None:
-    """Check the folder, compute, write the report, say what came of it, and exit."""
-    import joblib
+    """Check the folder, ``compute(jobs)``, write the report, say what came of it, and exit."""
 
     from bothways import reports
     from bothways.runner import cluster
 
-    with plain_errors(), ExitStack() as stack:
+    with plain_errors():
+        if jobs and scheduler:
+            raise ValueError("Give --jobs or --scheduler, not both: a cluster has its own workers.")
         reports.prepare(out)
-        stack.enter_context(cluster(scheduler) if scheduler else joblib.parallel_config(n_jobs=-1))
-        with _progress():
+        with cluster(scheduler) if scheduler else nullcontext(), _progress():
             # A user's study or estimator may print, and --json owns standard output.
             with redirect_stdout(sys.stderr if as_json else sys.stdout):
-                results = compute()
+                results = compute(None if scheduler else jobs or -1)
             reports.write(results, out, jobs=1)
     if as_json:
         typer.echo((out / "results.json").read_bytes(), nl=False)
     else:
+        conclude(results)
         _summarise(results, out)
     raise typer.Exit(0 if results.all_verified else NOT_VERIFIED)
 

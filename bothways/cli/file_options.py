@@ -4,16 +4,15 @@ import inspect
 import shlex
 import textwrap
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import fields
 from enum import StrEnum
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
-from bothways.cli.delivery import BAD_INPUT, deliver
+from bothways.cli.delivery import deliver
 from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, Out, Scheduler, Seed
 
 if TYPE_CHECKING:
@@ -89,28 +88,14 @@ def file_command(study: Callable[..., "Results"]) -> Callable[..., None]:
 
     @wraps(study)
     def command(context: typer.Context, **given: Any) -> None:
-        done: list[Results] = []
-
-        def read(*roles: Any, **demands: Any) -> "Request":
-            return _request(context, given, *roles, **demands)
-
-        def compute() -> "Results":
-            import joblib
-
+        def compute(jobs: int | None) -> "Results":
             from bothways import reports
 
             reports.prepare(given["out"], source=given["file"])
-            # Otherwise a pipeline or a forest would start a worker per core of its own accord.
-            with joblib.parallel_config(n_jobs=1) if given["jobs"] == 1 else nullcontext():
-                done.append(study(read, **{each.name: given[each.name] for each in own}))
-            return done[0]
+            read = partial(_request, context, given | {"jobs": jobs})
+            return study(read, **{each.name: given[each.name] for each in own})
 
-        try:
-            deliver(compute, **{name: given[name] for name in ("out", "as_json", "scheduler")})
-        except typer.Exit as ended:
-            if ended.exit_code < BAD_INPUT and not given["as_json"]:
-                _tell_answer(done[0])
-            raise
+        deliver(compute, conclude=_tell_answer, **{name: given[name] for name in _INCIDENTAL})
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (file, *own, *shared)]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -157,3 +142,4 @@ def _tell_answer(results: "Results") -> None:
 
     for paragraph in articles.answer(results):
         typer.echo("\n" + textwrap.fill(paragraph, 100, break_on_hyphens=False))
+    typer.echo()

@@ -18,6 +18,7 @@ Jobs = Annotated[
     int | None,
     typer.Option(
         "--jobs",
+        min=1,
         metavar="N",
         help="Worker processes. The results do not depend on it.",
         show_default="one per core",

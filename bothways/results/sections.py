@@ -7,7 +7,7 @@ their own, so that a user's column name cannot become any of them.
 import math
 import re
 import string
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -57,8 +57,13 @@ def _with_gaps(values: Any) -> Any:
     return [v if math.isfinite(v) else None for v in np.asarray(values, dtype=float).tolist()]
 
 
-Cell: TypeAlias = Annotated[int | float | Span | Measured | None, BeforeValidator(_storable)]
-Numbers: TypeAlias = Annotated[list[float | None], BeforeValidator(_with_gaps)]
+if TYPE_CHECKING:
+    # A type checker would hold callers to the stored types, and refuse their arrays and Estimates.
+    Cell: TypeAlias = Any
+    Numbers: TypeAlias = Any
+else:
+    Cell = Annotated[int | float | Span | Measured | None, BeforeValidator(_storable)]
+    Numbers = Annotated[list[float | None], BeforeValidator(_with_gaps)]
 Name: TypeAlias = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=80)]
 
 
@@ -192,5 +197,7 @@ def _filled(template: str, values: dict[str, Any]) -> list[Span]:
         if isinstance(value, Math | Code | Strong):
             spans += [f"{spans.pop()}{literal}", value, ""]
         else:
-            spans.append(f"{spans.pop()}{literal}{format(value, style or '')}")
+            shown = format(value, style or "")
+            signed = shown if isinstance(value, str) else shown.replace("-", "−")
+            spans.append(f"{spans.pop()}{literal}{signed}")
     return [span for span in spans if span]

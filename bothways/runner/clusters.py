@@ -29,7 +29,8 @@ def cluster(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
         except TimeoutError as error:
             raise ConnectionError(
-                f"The scheduler at {address} has no workers. Start some with `dask worker {address}`."
+                f"The scheduler at {address} has no workers. "
+                f"Start some with `dask worker {address}`."
             ) from error
         with joblib.parallel_config(backend="dask", n_jobs=-1):
             yield

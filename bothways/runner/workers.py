@@ -76,7 +76,8 @@ def one_thread() -> AbstractContextManager[Any]:
 
 
 def _on_one_thread(work: Callable[[Item], Result], item: Item) -> Result:
-    with one_thread():
+    # Nor may the work start workers of its own, as an estimator would under a parallel default.
+    with one_thread(), joblib.parallel_config(n_jobs=1):
         return work(item)
 
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from bothways.results.document import Results
 from bothways.studies import (
+    articles,
     basis_functions,
     ensemble,
     least_squares,
@@ -22,8 +23,39 @@ from bothways.studies.running import Run, run_studies
 from bothways.studies.study import Settings, Study
 
 STUDIES = {
-    module.STUDY.name: module.STUDY
-    for module in (three_points, basis_functions, least_squares, ridge, ensemble, smoothers)
+    name: Study(name, title, module.claims, settings=settings, article=prose.article)
+    for name, title, module, settings, prose in (
+        (
+            "three-points",
+            "Bias and variance from three points",
+            three_points,
+            three_points.ThreePoints,
+            articles.three_points,
+        ),
+        (
+            "basis-functions",
+            "Polynomials, steps and splines",
+            basis_functions,
+            basis_functions.BasisFunctions,
+            articles.basis_functions,
+        ),
+        (
+            "least-squares",
+            "How least-squares coefficients vary",
+            least_squares,
+            least_squares.LeastSquaresSettings,
+            articles.least_squares,
+        ),
+        ("ridge", "Ridge and double descent", ridge, ridge.RidgeSettings, articles.ridge),
+        (
+            "ensemble",
+            "Averaging least-squares fits",
+            ensemble,
+            ensemble.EnsembleSettings,
+            articles.ensemble,
+        ),
+        ("smoothers", "Smoothers side by side", smoothers, smoothers.Smoothers, articles.smoothers),
+    )
 }
 
 

@@ -37,7 +37,7 @@ def decomposition_claim(name: str, problem: Problem, model: Any, at: Any) -> Cla
     return Claim(
         [f"{name}/{term}" for term in ("bias2", "variance", "test-error")],
         draw=sims.draws.terms(problem, model, at),
-        **near([exact.bias2, exact.variance, exact.error], 0.05, exact.variance),
+        **near([exact.bias2, exact.variance, exact.error], 0.05, exact.variance / 4),
         min_draws=COSTLY,
         max_draws=2**20,
     )

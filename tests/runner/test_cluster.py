@@ -1,48 +1,15 @@
-"""A real scheduler and real workers, on loopback."""
-
 import json
 import os
 import socket
-import subprocess
-import sys
 import time
-from contextlib import ExitStack, contextmanager
 
 import pytest
 
 import bothways as bw
 from bothways import runner, sims
+from tests.runner.clusters import scheduler
 
-distributed = pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
 pytestmark = pytest.mark.xdist_group("dask")
-
-LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-
-
-@contextmanager
-def dask(*arguments):
-    command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextmanager
-def scheduler(folder, workers):
-    card = folder / "scheduler.json"
-    with ExitStack() as stack:
-        stack.enter_context(dask("scheduler", "--port", 0, "--scheduler-file", card))
-        options = ["--scheduler-file", card, "--nthreads", 1, "--local-directory", folder]
-        started = [
-            stack.enter_context(dask("worker", "--no-nanny", *options)) for _ in range(workers)
-        ]
-        with distributed.Client(scheduler_file=card, timeout=120) as client:
-            if workers:
-                client.wait_for_workers(workers, timeout=120)
-            address = client.scheduler.address
-        yield address, started
 
 
 @pytest.fixture(scope="module")

@@ -1,21 +1,27 @@
 """``bothways ensemble``: what does averaging least-squares fits to subsets gain on this file?"""
 
+from dataclasses import replace
+from functools import partial
+
 from bothways.results.document import Results
-from bothways.studies.ensemble import on_data
+from bothways.studies.articles.ensemble import article_on
+from bothways.studies.catalogue import STUDIES
+from bothways.studies.ensemble import Data, EnsembleSettings, claims_on
 from bothways.studies.files.articles import Request
+from bothways.studies.running import Run, run_studies
 
 LEAST_ROWS = 20
+SUBSET_SHARE = 3000 / 3550
+"""Of the training rows, as for Abalone."""
 
 
 def run(request: Request, *, members: int = 100) -> Results:
-    data = request.data
-    section, checks = on_data(
-        data.encoded()[0],
-        data.y.values,
-        target=data.y.name,
-        source=data.source.path.name,
-        seed=request.seed,
-        jobs=request.jobs,
-        members=members,
+    table = request.data
+    data = Data(table.encoded()[0], table.y.values, table.y.name, table.source.path.name)
+    train = len(data.y) - round(EnsembleSettings().test_share * len(data.y))
+    settings = EnsembleSettings(subset=round(SUBSET_SHARE * train), members=members)
+    study = replace(
+        STUDIES["ensemble"], claims=partial(claims_on, data), article=partial(article_on, data)
     )
+    checks, (section,) = run_studies([Run(study, settings, request.seed)], request.jobs)
     return request.results(section, checks)

@@ -38,9 +38,14 @@ def math(tex: str) -> Math:
     return Math(tex=tex)
 
 
+def signed(value: float) -> str:
+    """A number for prose, with a true minus sign."""
+    return f"{value:g}".replace("-", "−")
+
+
 def listed(items: Iterable[Any]) -> str:
-    """ "1, 2 and 3"."""
-    *first, last = (f"{item:g}" if isinstance(item, float) else str(item) for item in items)
+    """The items as in a sentence: 1, 2 and 3."""
+    *first, last = (signed(item) if isinstance(item, float) else str(item) for item in items)
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -74,7 +79,11 @@ def both_ways(
 
 def comparison(checks: Checks, name: str) -> list[Any]:
     """Table cells: the exact value, the simulated one and the verdict."""
-    return [checks[name].exact, measured(checks, name), str(checks[name].verdict)]
+    check = checks[name]
+    # An identity's digits below its tolerance are rounding.
+    digits = -int(np.log10(check.tolerance or 1e-300))
+    found = round(check.estimate, digits) if check.kind == "identity" else measured(checks, name)
+    return [check.exact, found, str(check.verdict)]
 
 
 def outcome(checks: Checks, subject: str, containing: str = "") -> Text:

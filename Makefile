@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+READY_DEV := .venv/.installed-dev
+
+.PHONY: report test lint bench evidence sample
+
+report: $(READY)
+	$(BIN)/bothways verify
+
+test: $(READY_DEV)
+	$(BIN)/pytest -n auto --dist loadgroup
+
+lint: $(READY_DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy bothways
+	$(BIN)/lint-imports
+
+# Times every benchmark, and rewrites the tables of docs/performance.md from the timings.
+bench: $(READY_DEV)
+	mkdir -p .benchmarks
+	$(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-json .benchmarks/latest.json
+	$(BIN)/python -m evidence.performance .benchmarks/latest.json docs/performance.md
+
+evidence: $(READY_DEV)
+	$(BIN)/python -m evidence.verdicts
+	$(BIN)/python -m evidence.planted
+	$(BIN)/python -m evidence.decomposition
+
+sample: $(READY)
+	$(BIN)/bothways verify --out docs/report
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bothways needs Python 3.11 or later; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+$(READY): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(READY_DEV): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $(READY) $@

@@ -1,0 +1,230 @@
+"""Simulations beside a loop of scikit-learn fits, and beside NumPy vectorised by hand.
+
+Every side draws its own data, and must land near the same answer.
+"""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+import bothways as bw
+from bothways import sims
+from bothways.studies.ensemble import abalone
+
+LOOP, BARE = "scikit-learn loop", "scikit-learn loop, powers made by hand"
+BY_HAND = "NumPy by hand"
+
+
+def cubic(x):
+    return x * (1 - x * x)
+
+
+def three_points(rng):
+    x = np.array([1.0, 2, 3])
+    return x, 1 + x + rng.standard_normal(3)
+
+
+def fresh_cubic(rng):
+    x = rng.uniform(-1, 1, 200)
+    return x, cubic(x) + 0.1 * rng.standard_normal(200)
+
+
+def pipeline_fit(x, y, degree, at):
+    model = make_pipeline(PolynomialFeatures(degree, include_bias=False), LinearRegression())
+    return model.fit(x[:, None], y).predict([[at]])[0]
+
+
+def bare_fit(x, y, degree, at):
+    powers = np.vander(np.r_[x, at], degree + 1)[:, :-1]
+    return LinearRegression().fit(powers[:-1], y).predict(powers[-1:])[0]
+
+
+def summary(prediction, truth, sd, rng):
+    """The four terms and their standard errors, as ``sims.decompose`` gives them."""
+    miss, noise = prediction - truth, sd * rng.standard_normal(len(prediction))
+    parts = ((miss - miss.mean()) ** 2, miss, noise**2, (noise - miss) ** 2)
+    return [(part.mean(), part.std() / np.sqrt(len(part))) for part in parts]
+
+
+def loop(draw, fit, degree, at, sets):
+    rng = np.random.default_rng(0)
+    return np.var([fit(*draw(rng), degree, at) for _ in range(sets)])
+
+
+class TestThreePoints:
+    work, sets = "three points", 2**21
+
+    def test_bothways(self, timed):
+        problem = bw.Problem(lambda x: 1 + x, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1))
+        result = timed(
+            lambda: sims.decompose(problem, bw.Polynomial(2), 5, draws=self.sets, rng=0),
+            work=self.work,
+            units=self.sets,
+        )
+        assert result.variance.value == pytest.approx(109, 0.01)
+
+    @pytest.mark.parametrize(
+        ("by", "fit", "target"), [(LOOP, pipeline_fit, 5000), (BARE, bare_fit, None)]
+    )
+    def test_loop(self, timed, by, fit, target):
+        found = timed(
+            lambda: loop(three_points, fit, 2, 5, 300),
+            work=self.work,
+            by=by,
+            units=300,
+            target=target,
+        )
+        assert found == pytest.approx(109, 0.4)
+
+    def test_only_drawing(self, timed):
+        def draw():
+            rng = np.random.default_rng(0)
+            for _ in range(self.sets // 2**14):
+                noise = rng.standard_normal((2**14, 3))
+            return noise
+
+        noise = timed(
+            draw, work=self.work, by="only drawing the noise", units=self.sets, target=0.25
+        )
+        assert noise.var() == pytest.approx(1, 0.05)
+
+    def test_by_hand(self, timed):
+        def simulate():
+            rng, x = np.random.default_rng(0), np.array([1.0, 2, 3])
+            y = 1 + x[:, None] + rng.standard_normal((3, self.sets))
+            return summary([25, 5, 1] @ (np.linalg.pinv(np.vander(x)) @ y), 6, 1, rng)
+
+        terms = timed(simulate, work=self.work, by=BY_HAND, units=self.sets, target=1)
+        assert terms[0][0] == pytest.approx(109, 0.01)
+
+
+class TestCubic:
+    work, sets, variance = "a cubic on 200 fresh x", 2**15, 1.5e-4
+
+    def test_bothways(self, timed):
+        problem = bw.Problem(cubic, bw.UniformDesign(-1, 1, n=200), bw.Normal(sd=0.1))
+        result = timed(
+            lambda: sims.decompose(problem, bw.Polynomial(3), 0.5, draws=self.sets, rng=0),
+            work=self.work,
+            units=self.sets,
+        )
+        assert result.variance.value == pytest.approx(self.variance, 0.1)
+
+    @pytest.mark.parametrize(
+        ("by", "fit", "target"), [(LOOP, pipeline_fit, 150), (BARE, bare_fit, None)]
+    )
+    def test_loop(self, timed, by, fit, target):
+        found = timed(
+            lambda: loop(fresh_cubic, fit, 3, 0.5, 300),
+            work=self.work,
+            by=by,
+            units=300,
+            target=target,
+        )
+        assert found == pytest.approx(self.variance, 0.4)
+
+    def test_by_hand(self, timed):
+        def simulate():
+            rng = np.random.default_rng(0)
+            x = rng.uniform(-1, 1, (self.sets, 200))
+            y = cubic(x) + 0.1 * rng.standard_normal(x.shape)
+            powers = np.stack([np.ones_like(x), x, x * x, x * x * x], axis=1)
+            coef = np.linalg.solve(powers @ powers.mT, powers @ y[..., None])[..., 0]
+            return summary(coef @ 0.5 ** np.arange(4), cubic(0.5), 0.1, rng)
+
+        terms = timed(simulate, work=self.work, by=BY_HAND, units=self.sets, target=1)
+        assert terms[0][0] == pytest.approx(self.variance, 0.1)
+
+
+class TestRidgeSweep:
+    """Each side gives the training and the test error at every size."""
+
+    work, sizes = "the ridge sweep, 37 values of p", range(40, 401, 10)
+
+    def test_bothways(self, timed):
+        sweep = sims.ridge_sweep(n=200, sizes=self.sizes, lam=0.05, coef=np.ones(20), noise_sd=1)
+        errors = timed(lambda: sweep(np.random.default_rng(0), 100), work=self.work, units=100)
+        assert errors[:, 1, 0].mean() == pytest.approx(0.8, 0.1)
+
+    def sweep(self, coefficients, sets):
+        rng, errors = np.random.default_rng(0), []
+        for _ in range(sets):
+            x = rng.standard_normal((220, 400))
+            y = x[:, :20].sum(axis=1) + rng.standard_normal(220)
+            squares = (y - np.array(list(coefficients(x, y[:200])))) ** 2
+            errors.append([squares[:, 200:].mean(axis=1), squares[:, :200].mean(axis=1)])
+        return np.array(errors)
+
+    def test_loop(self, timed):
+        def fitted(x, y):
+            for p in self.sizes:
+                yield Ridge(0.05, fit_intercept=False).fit(x[:200, :p], y).predict(x[:, :p])
+
+        errors = timed(lambda: self.sweep(fitted, 5), work=self.work, by=LOOP, units=5, target=20)
+        assert errors[:, 1, 0].mean() == pytest.approx(0.8, 0.25)
+
+    def test_by_hand(self, timed):
+        def fitted(x, y):
+            train = x[:200]
+            gram, kernel = (
+                train[:, :200].T @ train[:, :200] + 0.05 * np.eye(200),
+                0.05 * np.eye(200),
+            )
+            for start, p in zip([0, *self.sizes], self.sizes, strict=False):
+                kernel += train[:, start:p] @ train[:, start:p].T
+                if p <= 200:
+                    yield x[:, :p] @ np.linalg.solve(gram[:p, :p], y @ train[:, :p])
+                else:
+                    yield x[:, :p] @ (np.linalg.solve(kernel, y) @ train[:, :p])
+
+        errors = timed(
+            lambda: self.sweep(fitted, 20), work=self.work, by=BY_HAND, units=20, target=1
+        )
+        assert errors[:, 1, 0].mean() == pytest.approx(0.8, 0.15)
+
+
+class TestAbalone:
+    work = "Abalone ensemble members"
+
+    @pytest.fixture
+    def split(self):
+        data = abalone()
+        order = np.random.default_rng(0).permutation(len(data.y))
+        return data.x[order[627:]], data.y[order[627:]], data.x[order[:627]], data.y[order[:627]]
+
+    def assert_predicts(self, predictions, y):
+        assert 4 < np.mean((np.array(predictions) - y) ** 2) < 6.5
+
+    def test_bothways(self, timed, split):
+        x, y, test_x, test_y = split
+
+        def members():
+            fits = sims.Subsampling(bw.LeastSquares(), x, y, test_x, size=3000)
+            return fits.predictions(np.random.default_rng(0), 5049)
+
+        self.assert_predicts(timed(members, work=self.work, units=5049), test_y)
+
+    def test_loop(self, timed, split):
+        x, y, test_x, test_y = split
+
+        def members():
+            rng = np.random.default_rng(0)
+            subsets = (rng.choice(3550, 3000, replace=False) for _ in range(200))
+            return [LinearRegression().fit(x[rows], y[rows]).predict(test_x) for rows in subsets]
+
+        self.assert_predicts(timed(members, work=self.work, by=LOOP, units=200, target=25), test_y)
+
+    def test_by_hand(self, timed, split):
+        x, y, test_x, test_y = split
+
+        def members():
+            rng, table = np.random.default_rng(0), np.c_[x, y]
+            left_out = table[rng.random((5049, 3550)).argpartition(550, axis=1)[:, :550]]
+            gram = table.T @ table - left_out.mT @ left_out
+            return np.linalg.solve(gram[:, :-1, :-1], gram[:, :-1, -1:])[..., 0] @ test_x.T
+
+        self.assert_predicts(
+            timed(members, work=self.work, by=BY_HAND, units=5049, target=1), test_y
+        )

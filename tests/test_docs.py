@@ -1,0 +1,57 @@
+"""Every example in the manual runs, and every link in it leads somewhere."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bothways as bw
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def blocks(page, language):
+    text = PAGES[page].read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bothways ")]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_pages_python_runs(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    code = "\n\n".join(blocks(page, "python"))
+    (tmp_path / "test_page.py").write_text(code, encoding="utf-8")
+    runner = ["-m", "pytest", "-p", "no:cacheprovider"] if "def test_" in code else []
+    run = subprocess.run(
+        [sys.executable, *runner, "test_page.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_the_pages_commands_succeed(page, bothways_command):
+    shutil.copytree(ROOT / "examples", "examples")
+    for arguments in commands(page):
+        result = bothways_command(*arguments)
+        assert result.exit_code == 0, (arguments, result.output)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_pages_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", PAGES[page].read_text(encoding="utf-8"))
+    assert [target for target in targets if not (PAGES[page].parent / target).exists()] == []
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES.values())
+    names = [*bw.__all__, *bw.sims.__all__, *bw.theory.__all__]
+    assert [name for name in names if not re.search(rf"`[\w.]*\b{name}\b", manual)] == []
