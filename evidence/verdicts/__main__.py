@@ -44,7 +44,9 @@ def experiments(divisor: int, seed: int) -> list[Callable[[], Row]]:
         *(scaled(tails.simulated, 100_000, *item) for item in thresholds),
         *(partial(tails.summed, *item) for item in [(0.5, 2**10), (0.05, 2**13), (0.001, 2**19)]),
         *(
-            scaled(peers.side_by_side, 300 if method == "pytest-stochastic" else 2000, law, method)
+            scaled(
+                peers.side_by_side, 300 if method == "pytest-stochastic" else 10_000, law, method
+            )
             for law in (laws.NORMAL, laws.CHI2)
             for method in peers.METHODS
         ),

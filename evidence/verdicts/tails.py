@@ -48,9 +48,7 @@ def summed(p: float, n: int) -> Row:
         low, high = _interval(moments, level)
         below, above = chance[high < p].sum() / level, chance[low > p].sum() / level
         cells[name] = f"{below:.2f}, {above:.2f}"
-        # A lattice moves a tail in steps, and the rule spends at most half of each promised risk
-        # on the side that matters.
-        promises[f"Bernoulli({p}): each tail is within twice {name}"] = max(below, above) <= 2
+        promises[f"Bernoulli({p}): each tail holds at {name}"] = max(below, above) <= 1
     alone = moments.mean + t.isf(1e-9, n - 1) * moments.se < p
     cells["Student alone, 10⁻⁹"] = f"{chance[alone].sum() / 1e-9:.2f}"
     return Row("The interval's tails, summed exactly", cells, unless(promises))
