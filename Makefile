@@ -25,7 +25,6 @@ bench: $(READY_DEV)
 
 evidence: $(READY_DEV)
 	$(BIN)/python -m evidence.verdicts
-	$(BIN)/python -m evidence.planted
 	$(BIN)/python -m evidence.decomposition
 
 sample: $(READY)

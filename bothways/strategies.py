@@ -4,6 +4,7 @@ Every example is valid by construction, so none has to be filtered or assumed aw
 drawn by its shape, spectrum and seed: drawn entry by entry, most would be rank-deficient.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,20 @@ from hypothesis import strategies as st
 from bothways import spec
 from bothways.spec import Design, FixedDesign, GaussianDesign, Model, Noise, Problem, UniformDesign
 from bothways.spec.inputs import Array, Matrix, Vector, as_matrix
+
+_KNOTTED = (spec.Step, spec.CubicSpline, spec.NaturalSpline)
+
+LINEAR_KINDS = (spec.Polynomial, *_KNOTTED, spec.LeastSquares, spec.Ridge)
+"""The models that have coefficients."""
+
+KINDS = (
+    *LINEAR_KINDS,
+    spec.SmoothingSpline,
+    spec.NearestNeighbors,
+    spec.KernelRidge,
+    spec.Ensemble,
+)
+"""Every built-in model. Parametrise a test over these to be sure that each is drawn."""
 
 _seeds = st.integers(0, 2**32 - 1)
 
@@ -162,51 +177,36 @@ def knots(draw: st.DrawFn, design: FixedDesign, *, most: int = 3) -> int | list[
     return ((x[after - 1] + x[after]) / 2).tolist()
 
 
-def bases(design: FixedDesign) -> st.SearchStrategy[spec.Basis]:
-    """Polynomials, steps and splines that a design of one feature determines."""
-    degrees = st.integers(0, min(5, len(np.unique(design.x)) - 2))
-    return st.one_of(
-        st.builds(spec.Polynomial, degrees),
-        *(
-            st.builds(kind, knots(design))
-            for kind in (spec.Step, spec.CubicSpline, spec.NaturalSpline)
-        ),
-    )
-
-
-def linear_models(
-    design: FixedDesign,
-) -> st.SearchStrategy[spec.Basis | spec.LeastSquares | spec.Ridge]:
-    """The models that have coefficients."""
-    lams = _magnitudes(0.01, 100)
-    if design.p == 1:
-        return bases(design) | st.builds(spec.Ridge, lams, basis=st.none() | bases(design))
-    ridge = st.builds(spec.Ridge, lams | st.just(0), intercept=st.booleans())
-    if design.n <= design.p + 1:
-        return ridge
-    return st.builds(spec.LeastSquares, intercept=st.booleans()) | ridge
-
-
-def models(design: FixedDesign) -> st.SearchStrategy[Model]:
-    """Any built-in model that the design determines."""
+def models(design: FixedDesign, kinds: Sequence[type] = KINDS) -> st.SearchStrategy[Any]:
+    """Built-in models of those ``kinds`` that the design determines."""
     reach, lams = float(np.linalg.norm(_extent(design)[1])), _magnitudes(0.01, 10)
-    choices: list[st.SearchStrategy[Model]] = [
-        linear_models(design),
-        st.builds(spec.NearestNeighbors, st.integers(1, design.n - 1)),
-        st.builds(
+    choices: dict[type, st.SearchStrategy[Any]] = {
+        spec.NearestNeighbors: st.builds(spec.NearestNeighbors, st.integers(1, design.n - 1)),
+        spec.KernelRidge: st.builds(
             spec.KernelRidge,
             lams,
             length_scale=_magnitudes(0.3, 3).map(lambda share: share * reach),
             kernel=st.sampled_from(["gaussian", "exponential"]),
         ),
-        _ensembles(design.n),
-    ]
-    if design.p == 1 and design.n > 4:
-        choices += [
-            st.builds(spec.SmoothingSpline, lams.map(lambda lam: lam * reach**3)),
-            st.builds(spec.SmoothingSpline, df=_tenths(2.1, design.n / 2)),
-        ]
-    return st.one_of(choices)
+        spec.Ensemble: _ensembles(design.n),
+    }
+    # Without an intercept, one feature can be 0 at a test point, where the fit would not vary.
+    intercepts = st.booleans() if design.p > 1 else st.just(True)
+    if design.n > design.p + 1:
+        choices[spec.LeastSquares] = st.builds(spec.LeastSquares, intercept=intercepts)
+    choices[spec.Ridge] = st.builds(spec.Ridge, lams | st.just(0), intercept=intercepts)
+    if design.p == 1:
+        degrees = st.integers(0, min(5, len(np.unique(design.x)) - 2))
+        bases: dict[type, st.SearchStrategy[Any]] = {
+            spec.Polynomial: st.builds(spec.Polynomial, degrees),
+            **{kind: st.builds(kind, knots(design)) for kind in _KNOTTED},
+        }
+        choices |= bases
+        choices[spec.Ridge] |= st.builds(spec.Ridge, lams, basis=st.one_of(*bases.values()))
+        choices[spec.SmoothingSpline] = st.builds(
+            spec.SmoothingSpline, lams.map(lambda lam: lam * reach**3)
+        ) | st.builds(spec.SmoothingSpline, df=_tenths(2.1, design.n / 2))
+    return st.one_of([choices[kind] for kind in kinds if kind in choices])
 
 
 @st.composite
@@ -231,10 +231,15 @@ def problems(
 
 
 @st.composite
-def cases(draw: st.DrawFn, *, white: bool = False) -> tuple[Problem, Model, Matrix]:
+def cases(
+    draw: st.DrawFn, kinds: Sequence[type] = KINDS, *, white: bool = False
+) -> tuple[Problem, Model, Matrix]:
     """``(problem, model, at)`` on a fixed design, for which ``theory.decompose`` has an answer."""
-    design = draw(st.one_of(fixed_designs(), fixed_designs(), fixed_designs(columns=(2, 5))))
-    return draw(problems(st.just(design), white=white)), draw(models(design)), draw(points(design))
+    kind = draw(st.sampled_from(kinds))
+    curve = kind in (spec.Polynomial, spec.SmoothingSpline, *_KNOTTED)
+    design = draw(fixed_designs() if curve else fixed_designs() | fixed_designs(columns=(2, 5)))
+    problem = draw(problems(st.just(design), white=white))
+    return problem, draw(models(design, [kind])), draw(points(design))
 
 
 @st.composite

@@ -6,23 +6,19 @@ from operator import add
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import stdtrit
 
 from bothways.moments import Moments
 from bothways.results import Decomposition, Estimate
 from bothways.results.decompositions import Pointwise
-from bothways.runner import Seed, Stream, chunk_sizes, run
+from bothways.runner import Seed, Stream
 from bothways.sims import tails
 from bothways.sims.draws import group_terms
-from bothways.sims.means import MAX_DRAWS
+from bothways.sims.means import MAX_DRAWS, moments_by_block
 from bothways.sims.simulation import Simulation
 from bothways.spec import Problem, RandomDesign, inputs
 from bothways.spec.inputs import Array, Matrix, Vector
-
-BLOCKS = 32
-"""Draws are dealt into this many blocks, whose means show how the points vary together."""
-
-LABEL = "Simulating"
 
 
 def decompose(
@@ -60,29 +56,24 @@ def decompose(
 def _at_points(
     simulation: Simulation, at: Matrix, draws: int, stream: Stream, jobs: int | None
 ) -> Decomposition[Estimate]:
-    m, blocks = len(at), min(BLOCKS, draws // 4)
-    chunks = blocks * -(-draws // (blocks * max(simulation.batch_size(at), 8)))
+    m = len(at)
 
-    def chunk(index: int) -> Moments:
-        size = draws // chunks + (index < draws % chunks)
-        trials = simulation.trials(stream.child(index).generator(), size, 1, at)
+    def batch(rng: Generator, size: int) -> Moments:
+        trials = simulation.trials(rng, size, 1, at)
         rows = np.empty((3 * m + 3 * (m > 1), size))
         miss, noise, error, averages = np.split(rows, [m, 2 * m, 3 * m])
         miss[:] = trials.miss
         np.square(trials.noise, out=noise)
         np.square(np.subtract(trials.noise, miss, out=error), out=error)
         if m > 1:
-            # Only for the variance's se. Centring costs a chunk one degree of freedom in the size
+            # Only for the variance's se. Centring costs a batch one degree of freedom in the size
             # of these squares, and again in their number.
             spread = (miss - miss.mean(axis=1, keepdims=True)) ** 2 * (size / (size - 1)) ** 1.5
             averages[:] = spread.mean(axis=0), noise.mean(axis=0), error.mean(axis=0)
         return Moments.of(rows.T)
 
-    by_block: dict[int, Moments] = {}
-    for index, part in enumerate(run(chunk, range(chunks), jobs=jobs, label=LABEL)):
-        block = index % blocks
-        by_block[block] = by_block[block] + part if block in by_block else part
-    total = reduce(add, by_block.values())
+    blocks = moments_by_block(batch, draws, simulation.batch_size(at), stream, jobs, least=4)
+    total = reduce(add, blocks)
 
     mean, se, s2 = total.mean, total.se, total.variance[:m]
     s2_se = np.sqrt(
@@ -99,7 +90,7 @@ def _at_points(
     )
     if m == 1:
         return Decomposition(each.bias2[0], each.variance[0], each.noise[0], each.error[0], each)
-    block_means = np.array([block.mean[:m] for block in by_block.values()])
+    block_means = np.array([block.mean[:m] for block in blocks])
     averaged = _positive(np.array([s2.mean(), *mean[-2:]]), se[-3:], draws - 1)
     bias2 = _average_squared_bias(each.bias2.value.mean(), mean[:m], block_means)
     return Decomposition(bias2, averaged[0], averaged[1], averaged[2], each)
@@ -111,14 +102,12 @@ def _over_design(
     """Each group of fits gets test inputs of its own, so the errors count their sampling too."""
     size = min(max(draws // 128, 2), 16)
     groups = -(-draws // size)
-    most = min(simulation.batch_size(at) // size, -(-groups // BLOCKS))
+    most = simulation.batch_size(at) // size
 
-    def chunk(item: tuple[int, int]) -> Moments:
-        trials = simulation.trials(stream.child(item[0]).generator(), item[1], size, at)
-        return Moments.of(group_terms(trials, size).T)
+    def batch(rng: Generator, count: int) -> Moments:
+        return Moments.of(group_terms(simulation.trials(rng, count, size, at), size).T)
 
-    items = list(enumerate(chunk_sizes(groups, most)))
-    total = reduce(add, run(chunk, items, jobs=jobs, label=LABEL))
+    total = reduce(add, moments_by_block(batch, groups, most, stream, jobs))
     others = _positive(total.mean[1:], total.se[1:], groups - 1)
     bias2 = Estimate.student(total.mean[0], total.se[0], groups - 1)
     return Decomposition(bias2, others[0], others[1], others[2])
@@ -144,6 +133,7 @@ def _squared_bias(value: Array, along: Array, second_order: Array, df: int) -> E
 
 
 def _average_squared_bias(value: float, bias: Vector, block_means: Matrix) -> Estimate:
+    """The means of blocks of draws show how the points vary together."""
     blocks, points = block_means.shape
     # wobbleᵀ·wobble estimates the covariance of the mean predictions, over the number of points.
     wobble = (block_means - bias) / np.sqrt(blocks * (blocks - 1) * points)

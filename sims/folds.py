@@ -38,10 +38,11 @@ def nested_errors(whitened: Whitened, folds: Folds, ranks: Sequence[int | None])
     One Gram matrix per fold serves every rank. NaN marks a fold that needs a stable fit.
     """
     tested = whitened.table.take(folds.padded_tests, axis=0)
-    if folds.trains is None:
-        products = whitened.total - tested.mT @ tested
-    else:
-        products = whitened.products(_padded(folds.trains))
+    products = (
+        whitened.total - tested.mT @ tested
+        if folds.trains is None
+        else whitened.products(_padded(folds.trains))
+    )
     errors = np.empty((len(ranks), len(tested)))
     for row, rank in zip(errors, ranks, strict=True):
         coef, poor = whitened.solve(products, rank)

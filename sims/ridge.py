@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import solve_triangular
 
 from bothways.runner import chunk_sizes
 from bothways.sims.linear import RidgeFits
+from bothways.sims.nested import nested_coefficients
 from bothways.sims.solvers import MAX_GRAM_CONDITION
 from bothways.spec import Ridge, inputs
 from bothways.spec.designs import MAX_CELLS
-from bothways.spec.inputs import Array, Indices, Matrix, Vector
+from bothways.spec.inputs import Array, Matrix, Vector
 
 BATCH_CELLS = 2**17
 RESPONSES_AT_ONCE = 128
@@ -75,8 +75,9 @@ class RidgeSweep:
 
     def _batch(self, rng: Generator, count: int) -> Array:
         width = len(self.coef)
+        x: Array
         if self.x is None:
-            x, k = rng.standard_normal((count, self.n, width)), self.responses
+            x, k = rng.standard_normal((count, width, self.n)).mT, self.responses
             test_x = rng.standard_normal((count, 1, width, self.test_rows))
         else:
             x, k = self.x[None], count
@@ -94,7 +95,7 @@ class RidgeSweep:
         residuals = np.subtract(y[:, :k, None], fitted, out=fitted)
         missed = (self.coef @ test_x)[:, :, None] + test_noise - noisy @ test_x
         covariance = np.vecdot(noisy - coef[:, k:], (noise @ x)[:, :, None])
-        values = np.stack(
+        values: Array = np.stack(
             [
                 np.vecdot(missed, missed) / self.test_rows,
                 np.vecdot(residuals, residuals) / self.n,
@@ -110,7 +111,7 @@ class RidgeSweep:
             # For Gaussian rows the largest eigenvalue is close to this.
             largest = (np.sqrt(self.n) + np.sqrt(len(self.coef))) ** 2
             if largest < MAX_GRAM_CONDITION * self.model.lam:
-                return nested_coefficients(x, y, np.array(self.sizes), self.model.lam)
+                return nested_coefficients(x.mT, y, np.array(self.sizes), self.model.lam)
         coef = np.zeros((*y.shape[:2], len(self.sizes), x.shape[2]))
         for index, size in enumerate(self.sizes):
             fits = RidgeFits(self.model, x[..., :size]) if self.x is None else self._given[index]
@@ -120,48 +121,3 @@ class RidgeSweep:
     @cached_property
     def _given(self) -> list[RidgeFits]:
         return [RidgeFits(self.model, np.asarray(self.x)[None, :, :size]) for size in self.sizes]
-
-
-def nested_coefficients(x: Array, y: Array, sizes: Indices, lam: float) -> Array:
-    """Ridge on leading columns of ``x``, for responses ``y`` shaped (sets, responses, rows)."""
-    sets, rows, _ = x.shape
-    coef = np.zeros((sets, y.shape[1], len(sizes), x.shape[2]))
-    # Going through the rows costs two factorisations, so it pays only well past them.
-    wide = sizes > rows if sizes.max() > 1.5 * rows else np.zeros(len(sizes), dtype=bool)
-    for chosen, solve in ((~wide, _through_columns), (wide, _through_rows)):
-        if chosen.any():
-            coef[:, :, chosen, : sizes[chosen].max()] = solve(x, y, sizes[chosen], lam)
-    return coef
-
-
-def _through_columns(x: Array, y: Array, sizes: Indices, lam: float) -> Array:
-    """One Cholesky factor serves every size, as a leading block of it factors a leading block."""
-    x = x[..., : sizes.max()]
-    factor = _penalised_factor(x.mT, lam)
-    leading = _forward(factor, y @ x)[:, :, None] * (np.arange(x.shape[2]) < sizes[:, None])
-    return _back(factor, leading.reshape(len(x), -1, x.shape[2])).reshape(leading.shape)
-
-
-def _through_rows(x: Array, y: Array, sizes: Indices, lam: float) -> Array:
-    """Woodbury: whitened by the first columns' kernel, the rest are a ridge with penalty 1."""
-    start = sizes.min() - 1
-    first, factor = x[..., :start], _penalised_factor(x[..., :start], lam)
-    rest, white = _forward(factor, x[..., start : sizes.max()].mT), _forward(factor, y)
-    later = _through_columns(rest.mT, white, sizes - start, 1.0)
-    explained = (later.reshape(len(x), -1, rest.shape[1]) @ rest).reshape(*later.shape[:3], -1)
-    dual = _back(factor, (white[:, :, None] - explained).reshape(len(x), -1, x.shape[1]))
-    return np.concatenate([(dual @ first).reshape(*later.shape[:3], -1), later], axis=3)
-
-
-def _penalised_factor(vectors: Array, lam: float) -> Array:
-    gram = vectors @ vectors.mT
-    gram.reshape(len(gram), -1)[:, :: gram.shape[1] + 1] += lam
-    return np.linalg.cholesky(gram)
-
-
-def _forward(factor: Array, vectors: Array) -> Array:
-    return solve_triangular(factor, vectors.mT, lower=True, check_finite=False).mT
-
-
-def _back(factor: Array, vectors: Array) -> Array:
-    return solve_triangular(factor, vectors.mT, lower=True, trans="T", check_finite=False).mT

@@ -25,21 +25,14 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bothways ")]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_the_pages_python_runs(page, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    code = "\n\n".join(blocks(page, "python"))
-    (tmp_path / "test_page.py").write_text(code, encoding="utf-8")
-    runner = ["-m", "pytest", "-p", "no:cacheprovider"] if "def test_" in code else []
-    run = subprocess.run(
-        [sys.executable, *runner, "test_page.py"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert run.returncode == 0, run.stdout + run.stderr
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_the_pages_commands_succeed(page, bothways_command):
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") or commands(p)])
+def test_the_pages_examples_run(page, bothways_command):
     shutil.copytree(ROOT / "examples", "examples")
+    if code := "\n\n".join(blocks(page, "python")):
+        Path("test_page.py").write_text(code, encoding="utf-8")
+        runner = ["-m", "pytest", "-p", "no:cacheprovider"] if "def test_" in code else []
+        run = subprocess.run([sys.executable, *runner, "test_page.py"], capture_output=True)
+        assert run.returncode == 0, (run.stdout + run.stderr).decode()
     for arguments in commands(page):
         result = bothways_command(*arguments)
         assert result.exit_code == 0, (arguments, result.output)

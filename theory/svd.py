@@ -71,7 +71,7 @@ def factorise(
     """
     height, width = columns.hi.shape
     stored_error = error + EXTENDED_EPS * column_norms(rows.r @ columns.hi)
-    v = np.empty(0)
+    v: Matrix = np.empty(0)
     passes: list[_Pass] = []
     while True:
         centre = rows.mean(columns) if centred else extended(np.zeros(width))

@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from bothways import runner
 from bothways.runner import Stream
-from evidence.verdicts import errors, laws, peers, rare_events, tails
+from evidence.verdicts import errors, laws, peers, planting, plants, rare_events, tails
 from evidence.verdicts.findings import Row
 
 QUICK = 100
@@ -36,7 +36,7 @@ def experiments(divisor: int, seed: int) -> list[Callable[[], Row]]:
         (laws.LOGNORMAL, 2**15),
     ]
     return [
-        *(scaled(errors.default_rule, 10_000, law) for law in laws.LAWS),
+        *(scaled(errors.default_rule, 20_000, law) for law in laws.LAWS),
         *(scaled(errors.without_a_mean, 1000, *item) for item in laws.MEANLESS.items()),
         *(scaled(errors.declared_mode, 1000, *item) for item in declarations),
         scaled(rare_events.overlooked_jump, 1000, "default"),
@@ -50,6 +50,7 @@ def experiments(divisor: int, seed: int) -> list[Callable[[], Row]]:
             for law in (laws.NORMAL, laws.CHI2)
             for method in peers.METHODS
         ),
+        *(partial(planting.trial, plant) for plant in plants.PLANTS[:: min(divisor, 33)]),
     ]
 
 

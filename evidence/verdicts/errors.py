@@ -54,7 +54,7 @@ def _both(
     window: dict[str, Any],
 ) -> Row:
     atol = law.sd / 10
-    right = checks(runs // 5, stream.child("right"), law.mean, law.draw, atol=atol, **options)
+    right = checks(runs, stream.child("right"), law.mean, law.draw, atol=atol, **options)
     # Below the truth is the side on which right-skewed draws mislead.
     off = law.mean - JUST_OUTSIDE * atol
     wrong = checks(runs, stream.child("wrong"), off, law.draw, atol=atol, **window)

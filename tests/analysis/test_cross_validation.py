@@ -48,7 +48,10 @@ def test_shared_work_equals_refitting_each_model_to_each_fold(folds):
 @settings(max_examples=3 * settings().max_examples)
 @given(strategies.problems(), st.data())
 def test_a_fold_for_each_row_is_leave_one_out_whichever_way_it_is_asked(problem, data):
-    model, (x, y) = data.draw(strategies.linear_models(problem.design)), sims.sample(problem, rng=0)
+    model, (x, y) = (
+        data.draw(strategies.models(problem.design, strategies.LINEAR_KINDS)),
+        sims.sample(problem, rng=0),
+    )
     squares = np.concatenate(slowly(model, x, y, LeaveOneOut().split(x)))
     for folds in ("loo", len(y), LeaveOneOut()):
         found = bw.cross_validate(model, x, y, folds, rng=0)

@@ -16,15 +16,18 @@ RNG = np.random.default_rng(0)
 X = RNG.standard_normal((1000, 5))
 Y = X.sum(axis=1) + RNG.standard_normal(1000)
 
-LINEAR, TREE = "decompose_data, built-in linear model", "decompose_data, any estimator"
+ESTIMATORS = {"LinearRegression": LinearRegression(), "a full-grown tree": DecisionTreeRegressor()}
 WORK = [
-    (LINEAR, bw.LeastSquares(), LinearRegression(), 1, 40, 20),
-    (f"{TREE}, one core", DecisionTreeRegressor(), DecisionTreeRegressor(), 1, 4, 1),
-    (f"{TREE}, two cores", DecisionTreeRegressor(), DecisionTreeRegressor(), 2, 4, 1.7),
+    ("decompose_data, built-in linear model", bw.LeastSquares(), LinearRegression(), 1, 40, 20),
+    *(
+        (f"decompose_data, {name}, {cores}", estimator, estimator, jobs, 8, target)
+        for name, estimator in ESTIMATORS.items()
+        for cores, jobs, target in [("one core", 1, 1), ("two cores", 2, 1.7)]
+    ),
 ]
 
 
-@pytest.mark.parametrize(("work", "ours", "theirs", "jobs", "rounds", "target"), WORK, ids=range(3))
+@pytest.mark.parametrize(("work", "ours", "theirs", "jobs", "rounds", "target"), WORK, ids=range(5))
 class TestDecomposeData:
     def test_bothways(self, timed, work, ours, theirs, jobs, rounds, target):
         result = timed(

@@ -1,33 +1,25 @@
 """Theory against simulation, on whole problems drawn by Hypothesis."""
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import bothways as bw
 from bothways import sims, strategies, theory
 from bothways.testing import assert_agrees, assert_covariance, assert_identity
+from tests.both_ways.kinds import for_each_kind
 
 draws = sims.draws
 QUICK = {"min_draws": 2**12}
-more = settings(max_examples=3 * settings().max_examples)
 
 
-@st.composite
-def linear_cases(draw):
-    problem = draw(strategies.problems())
-    return problem, draw(strategies.linear_models(problem.design))
-
-
-@more
-@given(strategies.cases())
+@for_each_kind()
 def test_the_bias_at_each_point_is_that_of_real_fits(case):
     exact = theory.decompose(*case).pointwise
     assert_agrees(exact.bias, draws.bias(*case), atol=0.04 * np.sqrt(exact.variance))
 
 
-@more
-@given(strategies.cases())
+@for_each_kind()
 def test_bias2_variance_and_test_error_are_those_of_real_fits(case):
     exact = theory.decompose(*case)
     assert_agrees(
@@ -39,7 +31,7 @@ def test_bias2_variance_and_test_error_are_those_of_real_fits(case):
     )
 
 
-@given(strategies.cases())
+@for_each_kind()
 def test_the_error_of_one_fit_on_a_fresh_response_is_the_sum_of_the_terms(case):
     assert_agrees(theory.decompose(*case).error, draws.error(*case), rtol=0.03)
 
@@ -65,8 +57,7 @@ def test_averages_over_a_uniform_test_design_agree(problem, data):
     )
 
 
-@more
-@given(strategies.cases())
+@for_each_kind()
 def test_training_error_agrees(case):
     problem, model, _ = case
     exact = theory.training_error(problem, model)
@@ -77,7 +68,7 @@ def test_training_error_agrees(case):
         assert_agrees(exact, draws.training_error(problem, model), rtol=0.02)
 
 
-@given(strategies.cases())
+@for_each_kind()
 def test_optimism_is_what_training_error_misses(case):
     problem, model, _ = case
     noise = np.mean(problem.sd(problem.test_inputs(problem.design)) ** 2)
@@ -85,7 +76,7 @@ def test_optimism_is_what_training_error_misses(case):
     assert_agrees(exact, draws.optimism(problem, model), rtol=0.03, atol=0.002 * noise)
 
 
-@given(strategies.cases())
+@for_each_kind()
 def test_in_sample_error_is_the_error_on_fresh_responses(case):
     problem, model, _ = case
     assert_agrees(
@@ -93,7 +84,7 @@ def test_in_sample_error_is_the_error_on_fresh_responses(case):
     )
 
 
-@given(strategies.cases(white=True))
+@for_each_kind(white=True)
 def test_cp_is_unbiased_for_the_error_on_fresh_responses(case):
     problem, model, _ = case
     assert_agrees(
@@ -101,24 +92,29 @@ def test_cp_is_unbiased_for_the_error_on_fresh_responses(case):
     )
 
 
-@given(linear_cases())
+@for_each_kind(strategies.LINEAR_KINDS)
 def test_gcv_is_the_training_error_inflated_by_the_trace_of_real_fits(case):
-    problem, model = case
+    problem, model, _ = case
     inflation = (1 - draws.hat_trace(model, problem.design.x) / problem.design.n) ** -2
     training = draws.training_error(problem, model)
     assert_agrees(
-        theory.expected_gcv(*case), lambda rng, n: inflation * training(rng, n), rtol=0.02
+        theory.expected_gcv(problem, model), lambda rng, n: inflation * training(rng, n), rtol=0.02
     )
 
 
-@given(linear_cases())
+@for_each_kind(strategies.LINEAR_KINDS)
 def test_expected_leave_one_out_is_the_mean_of_real_refits(case):
-    assert_agrees(theory.expected_leave_one_out(*case), draws.leave_one_out(*case), rtol=0.05)
+    assert_agrees(
+        theory.expected_leave_one_out(*case[:2]), draws.leave_one_out(*case[:2]), rtol=0.05
+    )
 
 
 @given(strategies.problems(white=True), st.data())
 def test_leave_one_out_estimates_the_error_of_a_fit_that_never_saw_the_row(problem, data):
-    model, x = data.draw(strategies.linear_models(problem.design)), problem.design.x
+    model, x = (
+        data.draw(strategies.models(problem.design, strategies.LINEAR_KINDS)),
+        problem.design.x,
+    )
     unseen = [
         draws.error(
             bw.Problem(problem.truth, bw.FixedDesign(np.delete(x, row, 0)), problem.noise),
@@ -134,17 +130,16 @@ def test_leave_one_out_estimates_the_error_of_a_fit_that_never_saw_the_row(probl
     )
 
 
-@more
-@given(strategies.cases(white=True))
+@for_each_kind(white=True)
 def test_df_is_the_covariance_of_fit_and_response(case):
     problem, model, _ = case
     df = theory.degrees_of_freedom(model, problem.design.x)
     assert_agrees(df, draws.degrees_of_freedom(problem, model), rtol=0.04)
 
 
-@given(linear_cases())
+@for_each_kind(strategies.LINEAR_KINDS)
 def test_coefficients_have_the_stated_mean_and_covariance(case):
-    exact, draw = theory.coefficient_moments(*case), draws.coefficients(*case)
+    exact, draw = theory.coefficient_moments(*case[:2]), draws.coefficients(*case[:2])
     sd = np.sqrt(np.diag(exact.covariance))
     assert_agrees(exact.mean, draw, atol=0.04 * sd)
     assert_covariance(exact.covariance, draw, atol=0.04 * np.outer(sd, sd), **QUICK)

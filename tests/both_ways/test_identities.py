@@ -11,13 +11,13 @@ from numpy.testing import assert_allclose
 import bothways as bw
 from bothways import sims, strategies, theory
 from bothways.sims.ensembles import errors
+from tests.both_ways.kinds import for_each_kind
 
 many = settings(max_examples=6 * settings().max_examples)
 rationals = st.fractions(-9, 9, max_denominator=6)
 
 
-@many
-@given(strategies.cases())
+@for_each_kind(examples=20)
 def test_theorys_fit_and_the_simulators_fit_predict_alike(case):
     problem, model, at = case
     x, y = sims.sample(problem, rng=0)
@@ -26,8 +26,7 @@ def test_theorys_fit_and_the_simulators_fit_predict_alike(case):
     assert_allclose(fitted.df, sims.draws.hat_trace(model, x), rtol=1e-8)
 
 
-@many
-@given(strategies.cases())
+@for_each_kind(examples=20)
 def test_the_leave_one_out_shortcut_equals_real_refits(case):
     problem, model, _ = case
     x, y = sims.sample(problem, rng=0)

@@ -79,7 +79,9 @@ def test_ridge_on_gaussian_inputs(n, p, lam, data):
 def test_a_fixed_design_tested_on_gaussian_rows(problem, data):
     p = problem.design.p
     at = bw.GaussianDesign(n=1, p=p, cov=data.draw(strategies.covariances(p)))
-    assert_terms_agree(problem, data.draw(strategies.linear_models(problem.design)), at)
+    assert_terms_agree(
+        problem, data.draw(strategies.models(problem.design, strategies.LINEAR_KINDS)), at
+    )
 
 
 def sweep_at(p, **options):
@@ -97,9 +99,11 @@ def test_ridge_given_the_design_for_p_below_at_and_above_n(x, lam, sd, data):
     assert_identity(theory.ridge_df(x, lam), draws.hat_trace(bw.Ridge(lam, intercept=False), x))
 
 
+@pytest.mark.parametrize("side", [-1, 0, 1], ids=["p<n", "p=n", "p>n"])
 @fewer
-@given(st.integers(2, 12), st.integers(1, 12), lams, sds, st.sampled_from([0.0, 1.0, 3.0]))
-def test_ridge_risk_is_the_average_over_designs(n, p, lam, sd, norm):
+@given(st.integers(5, 12), st.integers(1, 4), lams, sds, st.sampled_from([3.0, 1.0, 0.0]))
+def test_ridge_risk_is_the_average_over_designs(side, n, gap, lam, sd, norm):
+    p = n + side * gap
     exact = theory.ridge_risk(n=n, p=p, lam=lam, coef_norm=norm, noise_sd=sd)
     draw = sweep_at(p, n=n, lam=lam, coef=[norm], noise_sd=sd, responses=4)
     assert_agrees([exact.test_mse, exact.train_mse, exact.df], draw, rtol=0.04, min_draws=2**12)

@@ -36,7 +36,7 @@ def test_a_stack_of_fits_equals_fitting_one_data_set_at_a_time(case, sets):
 @many
 @given(st.data(), strategies.fixed_designs() | strategies.fixed_designs((3, 9), (2, 12)))
 def test_stacked_coefficients_are_in_the_textbooks_basis(data, design):
-    model = data.draw(strategies.linear_models(design))
+    model = data.draw(strategies.models(design, strategies.LINEAR_KINDS))
     x, y = stack_near(design, 3)
     stacked = fitted_coefficients(model, x, y)
     for index in range(3):

@@ -20,7 +20,7 @@ def test_the_sweep_equals_a_separate_fit_at_each_size_on_the_same_draws(n, sizes
     found = sims.ridge_sweep(**options, responses=responses)(np.random.default_rng(0), 1)[0]
 
     rng, model = np.random.default_rng(0), bw.Ridge(lam, intercept=False)
-    x, test_x = rng.standard_normal((n, max(sizes))), rng.standard_normal((max(sizes), 4)).T
+    x, test_x = (rng.standard_normal((max(sizes), rows)).T for rows in (n, 4))
     noise, test_noise = (3 * rng.standard_normal((responses, rows)) for rows in (n, 4))
     slow = np.zeros((responses, 3, len(sizes)))
     for k, index in np.ndindex(responses, len(sizes)):

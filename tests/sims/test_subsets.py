@@ -18,7 +18,7 @@ from tests.sims import twins
 @settings(max_examples=4 * settings().max_examples)
 @given(strategies.problems(), st.data())
 def test_updating_the_gram_matrix_equals_refitting_each_subset(problem, data):
-    model = data.draw(strategies.linear_models(problem.design))
+    model = data.draw(strategies.models(problem.design, strategies.LINEAR_KINDS))
     at = data.draw(strategies.points(problem.design))
     x, y = sims.sample(problem, rng=0)
     x, left_out = x.reshape(len(y), -1), np.arange(4)[:, None]

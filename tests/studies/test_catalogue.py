@@ -88,7 +88,8 @@ def test_the_toy_curves_figures_are_reproduced(reference):
     )
     keys = ("polynomial_by_degree", "step_by_knots", "cubic_spline_by_knots")
     found = [row[2] and row[2].value for row in table("basis-functions", "cross-validation").rows]
-    assert found == pytest.approx([mse for key in keys for mse in toy[key].values()], rel=1e-10)
+    expected = [mse for key in keys for mse in toy[key].values()]
+    assert np.array(found, float) == pytest.approx(np.array(expected, float), 1e-10, nan_ok=True)
 
 
 def test_the_abalone_figures_are_reproduced(reference):

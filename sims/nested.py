@@ -1,0 +1,63 @@
+"""Ridge on the leading columns of one matrix, for many widths, from a few Cholesky factors.
+
+``columns`` is (sets, columns, rows), ``y`` is (sets, responses, rows), and coefficients are
+(sets, responses, sizes, columns). NumPy has no stacked triangular solve, so the last three
+functions hand LAPACK the matrices of a stack in turn, in place.
+"""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from bothways.spec.inputs import Array, Indices, Matrix
+
+
+def nested_coefficients(columns: Array, y: Array, sizes: Indices, lam: float) -> Array:
+    """The caller answers for the conditioning: these are normal equations."""
+    sets, width, rows = columns.shape
+    coef = np.zeros((sets, y.shape[1], len(sizes), width))
+    # Going through the rows costs two factorisations, so it pays only well past them.
+    wide = sizes > rows if sizes.max() > 1.5 * rows else np.zeros(len(sizes), dtype=bool)
+    for chosen, solve in ((~wide, _through_columns), (wide, _through_rows)):
+        if chosen.any():
+            most = sizes[chosen].max()
+            coef[:, :, chosen, :most] = solve(columns[:, :most], y, sizes[chosen], lam)
+    return coef
+
+
+def _through_columns(columns: Array, y: Array, sizes: Indices, lam: float) -> Array:
+    """One factor serves every size, as a leading block of it factors a leading block."""
+    factors = [_factor(blas.dsyrk(1, each.T, trans=1, lower=1), lam) for each in columns]
+    leading = np.arange(columns.shape[1]) < sizes[:, None]
+    return _back(factors, _forward(factors, y @ columns.mT)[:, :, None] * leading)
+
+
+def _through_rows(columns: Array, y: Array, sizes: Indices, lam: float) -> Array:
+    """Woodbury: whitened by the first columns' kernel, the rest are a ridge with penalty 1."""
+    start = sizes.min() - 1
+    first = columns[:, :start]
+    factors = [_factor(blas.dsyrk(1, each.T, lower=1), lam) for each in first]
+    both = _forward(factors, np.concatenate([columns[:, start:], y], axis=1))
+    rest, white = np.split(both, [-y.shape[1]], axis=1)
+    later = _through_columns(rest, white, sizes - start, 1.0)
+    dual = _back(factors, white[:, :, None] - later @ rest[:, None])
+    return np.concatenate([dual @ first.mT[:, None], later], axis=3)
+
+
+def _factor(gram: Matrix, lam: float) -> Matrix:
+    gram.flat[:: len(gram) + 1] += lam
+    factor, failed = lapack.dpotrf(gram, lower=1, clean=0, overwrite_a=1)
+    if failed:
+        raise np.linalg.LinAlgError("The penalised Gram matrix is not positive definite.")
+    return factor
+
+
+def _forward(factors: list[Matrix], vectors: Array, transposed: bool = False) -> Array:
+    solved = np.ascontiguousarray(vectors)
+    for factor, each in zip(factors, solved, strict=True):
+        side = each.reshape(-1, len(factor)).T
+        blas.dtrsm(1, factor, side, lower=1, trans_a=transposed, overwrite_b=1)
+    return solved
+
+
+def _back(factors: list[Matrix], vectors: Array) -> Array:
+    return _forward(factors, vectors, transposed=True)
