@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
 
 from bothways.spec import UndeterminedFit
-from bothways.spec.inputs import Array, Matrix
+from bothways.spec.inputs import Array, Flags, Matrix
 
 EPS = float(np.finfo(float).eps)
 
@@ -55,7 +54,7 @@ def invert(columns: Array, resolution: float = EPS) -> Inverse:
     return Inverse(left, right, null)
 
 
-def gram_inverse(gram: Array) -> tuple[Array, NDArray[np.bool_]]:
+def gram_inverse(gram: Array) -> tuple[Array, Flags]:
     """Inverses of stacked Gram matrices, and which are too poorly conditioned to use."""
     try:
         inverse = np.linalg.inv(gram)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bothways.sims import bases, linear
 from bothways.sims.fitting import WORK_CELLS, fit_each
@@ -16,7 +15,7 @@ from bothways.spec import (
     Ridge,
     require_shape,
 )
-from bothways.spec.inputs import Array, Indices, Matrix, Vector
+from bothways.spec.inputs import Array, Flags, Indices, Matrix, Vector
 
 CACHE_CELLS = 2**17
 """Gathered rows are multiplied while they are still in the processor's cache."""
@@ -75,7 +74,7 @@ class Whitened:
             np.matmul(gathered.mT, gathered, out=products[start : start + step])
         return products
 
-    def solve(self, products: Array, rank: int | None = None) -> tuple[Matrix, NDArray[np.bool_]]:
+    def solve(self, products: Array, rank: int | None = None) -> tuple[Matrix, Flags]:
         """Coefficients on the first ``rank`` features, and which subsets need a stable fit."""
         lead = slice(len(self.penalty) if rank is None else rank)
         gram = products[:, lead, lead] + self.penalty[lead, lead]

@@ -1,7 +1,6 @@
 """When a formula and a simulation agree. This layer knows nothing of regression."""
 
 from bothways.agreement.identities import check_identity
-from bothways.agreement.identities import check_identity as identity
 from bothways.agreement.planning import Plan, plan_draws
 from bothways.agreement.quantities import (
     covariance_draws,
@@ -22,7 +21,6 @@ __all__ = [
     "check_identity",
     "covariance_draws",
     "difference_draws",
-    "identity",
     "one_at_a_time",
     "plan_draws",
     "variance_draws",

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bothways.spec import inputs
-from bothways.spec.inputs import Vector
+from bothways.spec.inputs import Flags, Vector
 
-Mask: TypeAlias = NDArray[np.bool_]
 Interval: TypeAlias = tuple[Vector, Vector]
 
 MAX_QUANTITIES = 2**14
@@ -27,7 +26,7 @@ class Claim:
 
     expected: Vector
     tolerance: Vector
-    squared: Mask
+    squared: Flags
     shape: tuple[int, ...]
 
     @classmethod
@@ -89,7 +88,7 @@ class Claim:
                 np.where(self.squared, farthest**2, high),
             )
 
-    def holds(self, interval: Interval) -> Mask:
+    def holds(self, interval: Interval) -> Flags:
         """Where the interval lies inside expected ± tolerance."""
         low, high = interval
         return (self.expected - low <= self.tolerance) & (high - self.expected <= self.tolerance)
@@ -100,7 +99,7 @@ class Claim:
         above, below = low - self.expected > self.tolerance, self.expected - high > self.tolerance
         return above.astype(int) - below
 
-    def refuse(self, faulty: Mask, message: str) -> None:
+    def refuse(self, faulty: Flags, message: str) -> None:
         """Raise ``message`` for the first faulty quantity, which ``{where}`` names."""
         if faulty.any():
             where = f" for {label(int(faulty.argmax()), self.shape)}" if self.shape else ""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bothways.agreement import budgets, verdicts
-from bothways.agreement.claims import Claim, Mask
+from bothways.agreement.claims import Claim
 from bothways.agreement.declared import DeclaredRange, DeclaredVariance
 from bothways.agreement.rules import (
     DRAWS_LIMIT,
@@ -18,6 +18,7 @@ from bothways.agreement.sampling import Draw, Sample
 from bothways.results import Check
 from bothways.runner import Seed, Stream
 from bothways.spec import inputs
+from bothways.spec.inputs import Flags
 
 MIN_DRAWS = 2**14
 MAX_DRAWS = 2**24
@@ -106,7 +107,7 @@ def rule_for(
     return Asymptotic(claim, looks)
 
 
-def _refutes(sample: Sample, fresh: Sample, undecided: Mask) -> Mask:
+def _refutes(sample: Sample, fresh: Sample, undecided: Flags) -> Flags:
     """Where both streams put the mean beyond the same end of the tolerance."""
     claim = sample.rule.claim
     risk = FALSE_REFUTATION / claim.size

@@ -51,7 +51,7 @@ def _bothways(
 Studies = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[STUDY | FILE.py]...",
+        metavar="STUDY|FILE.py",
         help="Built-in studies, or files that define your own. The default is every built-in one.",
         show_default=False,
     ),

@@ -1,6 +1,7 @@
 """What every command does round its work: progress, the report, the summary, the exit status."""
 
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -12,7 +13,7 @@ import typer
 if TYPE_CHECKING:
     from bothways.results.document import Results
 
-NOT_VERIFIED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+NOT_VERIFIED, BAD_INPUT, CRASHED, INTERRUPTED = 1, 2, 3, 130
 FAILURES_SHOWN = 20
 
 
@@ -55,6 +56,10 @@ def plain_errors() -> Iterator[None]:
     except (ValueError, TypeError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(BAD_INPUT) from error
+    except Exception as error:
+        # Python's own status for a crash is 1, which would read as a refutation.
+        traceback.print_exc()
+        raise typer.Exit(CRASHED) from error
     except KeyboardInterrupt:
         typer.echo("Interrupted. Any earlier report is whole.", err=True)
         raise typer.Exit(INTERRUPTED) from None

@@ -4,14 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bothways.data.numerals import Numerals
-
-Flags: TypeAlias = NDArray[np.bool_]
+from bothways.spec.inputs import Flags
 
 ABSENT = {"", "nan", "nat", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 """Missing in any column."""

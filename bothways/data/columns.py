@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bothways.data import dates
-from bothways.data.cells import Cells, Flags
+from bothways.data.cells import Cells
 from bothways.data.numerals import numeral
 from bothways.data.tables import Table, folded
+from bothways.spec.inputs import Flags
 
 Kind: TypeAlias = Literal["number", "date", "category"]
 

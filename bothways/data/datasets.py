@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bothways.data import columns, tables
-from bothways.data.cells import Cells, Flags
+from bothways.data.cells import Cells
 from bothways.data.columns import Column, Kind
 from bothways.data.sources import Roles, Source
-from bothways.spec.inputs import Matrix
+from bothways.spec.inputs import Flags, Matrix
 
 MAX_CATEGORIES = 200
 """More than this in a column that nobody named, and it is taken for free text."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bothways.spec.inputs import Vector
+from bothways.spec.inputs import Flags, Vector
 
 _CURRENCY = r"(?:R|US|A|C)?[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF"
 _LOOKALIKES = str.maketrans("−–－＋．，％’\u00a0\u202f\u2009", "---+.,%'   ")
@@ -99,11 +99,11 @@ class Numerals:
         return cls(cells, point, comma, unit)
 
     @property
-    def found(self) -> NDArray[np.bool_]:
+    def found(self) -> Flags:
         return ~(np.isnan(self.point) & np.isnan(self.comma))
 
     @property
-    def ambiguous(self) -> NDArray[np.bool_]:
+    def ambiguous(self) -> Flags:
         """Cells such as 1,234, whose value depends on the decimal mark."""
         return ~np.isnan(self.point) & ~np.isnan(self.comma) & (self.point != self.comma)
 
@@ -122,7 +122,7 @@ class Numerals:
         rows = np.flatnonzero(~np.isnan(own) & np.isnan(other)).tolist()
         return any(sign in self.cells[row].translate(_LOOKALIKES) for row in rows)
 
-    def take(self, rows: NDArray[np.bool_]) -> "Numerals":
+    def take(self, rows: Flags) -> "Numerals":
         cells = [cell for cell, kept in zip(self.cells, rows.tolist(), strict=True) if kept]
         return Numerals(cells, self.point[rows], self.comma[rows], self.unit)
 

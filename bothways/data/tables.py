@@ -10,11 +10,11 @@ from statistics import median
 import numpy as np
 
 from bothways.data import grids
-from bothways.data.cells import Cells, Flags
+from bothways.data.cells import Cells
 from bothways.data.numerals import Numerals, numeral
 from bothways.data.sources import Roles, Source
 from bothways.data.totals import summary_rows
-from bothways.spec.inputs import Indices
+from bothways.spec.inputs import Flags, Indices
 
 HEADER_SEARCH = 200
 

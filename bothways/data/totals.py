@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bothways.data.cells import Cells, Flags
-from bothways.spec.inputs import Matrix, Vector
+from bothways.data.cells import Cells
+from bothways.spec.inputs import Flags, Matrix, Vector
 
 _TOTAL = re.compile(
     r"\b(?:(?:sub-?)?total(?:s|e|es)?|sum|summe|gesamt|somme|suma|totaal|overall)\b", re.IGNORECASE

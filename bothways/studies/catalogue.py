@@ -19,7 +19,7 @@ from bothways.studies import (
     smoothers,
     three_points,
 )
-from bothways.studies.running import Run, run_studies
+from bothways.studies.running import USERS_MODULE, Run, run_studies
 from bothways.studies.study import Settings, Study
 
 STUDIES = {
@@ -97,7 +97,7 @@ def _load(path: Path) -> list[Study]:
     sys.path.append(str(path.resolve().parent))
     try:
         # Once run_path returns, its module is gone, so workers are sent the code itself.
-        namespace = runpy.run_path(str(path), run_name="__study__")
+        namespace = runpy.run_path(str(path), run_name=USERS_MODULE)
     except (Exception, SystemExit) as error:
         raise ValueError(f"{path} failed to load. {type(error).__name__}: {error}") from error
     if not (studies := [value for value in namespace.values() if isinstance(value, Study)]):

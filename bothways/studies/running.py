@@ -1,5 +1,6 @@
 """Running studies: every claim on a stream of its own, named after it."""
 
+import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ from bothways.results.document import CheckRecord
 from bothways.results.sections import Section
 from bothways.runner import Stream
 from bothways.studies.study import Claim, Identity, Settings, Study
+
+USERS_MODULE = "__study__"
+"""The name under which a user's file runs."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,13 @@ class Run:
             yield
         except Exception as error:
             kind = "" if isinstance(error, ValueError | TypeError) else f"{type(error).__name__}: "
-            raise ValueError(f"In {self.study.name}, {part}: {kind}{error}") from error
+            places = [
+                f" (line {line} of {frame.f_code.co_filename})"
+                for frame, line in traceback.walk_tb(error.__traceback__)
+                if frame.f_globals.get("__name__") == USERS_MODULE
+            ]
+            where = f"{self.study.name}, {part}{places[-1] if places else ''}"
+            raise ValueError(f"In {where}: {kind}{error}") from error
 
 
 def run_studies(

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 import bothways as bw
 from bothways import reports, theory
 from bothways.cli.app import app
-from bothways.studies.files import standardised
+from bothways.theory import standardised
 
 SELECT = "select data.csv --x x --y y --max-degree 4 --max-knots 1 --folds 3"
 RIDGE = "ridge data.csv --y y"

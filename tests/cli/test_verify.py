@@ -93,6 +93,13 @@ def test_what_is_not_verified_comes_first_with_status_1(bothways_command, exact,
     assert result.stdout.splitlines()[1].startswith(f"{verdict} mine/mean")
 
 
+def test_a_crash_is_not_reported_as_a_refutation(bothways_command, monkeypatch):
+    monkeypatch.setattr("bothways.reports.write", lambda *_, **__: 1 / 0)
+    result = bothways_command("verify", study_file())
+    assert result.exit_code == 3
+    assert "Traceback" in result.stderr
+
+
 def test_json_is_alone_on_standard_output_whatever_a_study_prints(bothways_command):
     result = bothways_command("verify", study_file(), "--json")
     assert result.stdout == (REPORT / "results.json").read_text()
@@ -115,7 +122,7 @@ def test_json_is_alone_on_standard_output_whatever_a_study_prints(bothways_comma
         (["--out", "plain.py/report"], "plain.py"),
         (["plain.py"], "defines no study"),
         (["broken.py"], "broken.py failed to load. SyntaxError"),
-        (["mine.py"], "In mine, mean: ZeroDivisionError"),
+        (["mine.py"], "In mine, mean (line 6 of mine.py): ZeroDivisionError"),
     ],
 )
 def test_bad_input_gives_one_message_and_status_2(bothways_command, arguments, message):

@@ -95,7 +95,7 @@ def trials(
         ]
 
     # Starting workers takes longer than cross-validating a small file.
-    jobs = jobs if jobs is not None or len(x) > 20_000 else 1
+    jobs = 1 if jobs == -1 and len(x) <= 20_000 else jobs
     done = runner.run(validated, families, jobs=jobs, label="Cross-validating")
     return [trial for family in done for trial in family]
 

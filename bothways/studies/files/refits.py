@@ -30,7 +30,7 @@ def against_refits(
     return [
         CheckRecord.of(
             f"{study}/leave-one-out/row={row + 1}",
-            agreement.identity(shortcut[row], refit(row), condition=condition, scale=scale),
+            agreement.check_identity(shortcut[row], refit(row), condition=condition, scale=scale),
         )
         for row in sorted(rows)
     ]

@@ -7,7 +7,6 @@ import numpy as np
 
 from bothways import sims, theory
 from bothways.data import Dataset
-from bothways.data.cells import Flags
 from bothways.results.display import rounded
 from bothways.results.document import CheckRecord, Results
 from bothways.results.sections import (
@@ -25,10 +24,10 @@ from bothways.results.sections import (
 )
 from bothways.runner import Stream, one_thread
 from bothways.spec import Ridge, inputs
-from bothways.spec.inputs import Matrix, Vector
-from bothways.studies.files import standardised
+from bothways.spec.inputs import Flags, Matrix, Vector
 from bothways.studies.files.articles import ANSWER, Request
 from bothways.studies.files.refits import against_refits, described
+from bothways.theory import standardised
 from bothways.theory.ridge import RidgePath
 
 LEAST_ROWS = 5

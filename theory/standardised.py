@@ -14,8 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bothways.data.cells import Flags
-from bothways.spec.inputs import Matrix, Vector
+from bothways.spec.inputs import Flags, Matrix, Vector
 
 SLOWEST_RATE = 0.5
 PRECISION = 1e-14

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bothways import theory
-from bothways.studies.files import standardised
+from bothways.theory import standardised
 
 LAMS = np.array([0.01, 1.0, 300.0])
 
