@@ -120,8 +120,7 @@ PLANTS = [
           "np.sqrt(model.lam) * np.eye", "np.sqrt(rows * model.lam) * np.eye", ALIKE),
     Plant("bins are closed on the right", "sims/splines.py",
           "at >= knot[:, None]", "at > knot[:, None]", ALIKE),
-    Plant("the sweep trains on one column too few", "sims/ridge.py",
-          "np.arange(x.shape[2]) < sizes[:, None]", "np.arange(x.shape[2]) < sizes[:, None] - 1",
-          AVERAGED),
+    Plant("the sweep trains on one column too few", "sims/nested.py",
+          "< sizes[:, None]", "< sizes[:, None] - 1", AVERAGED),
 ]
 # fmt: on
