@@ -1,4 +1,5 @@
 from . import sims as sims
+from . import strategies as strategies
 from . import testing as testing
 from . import theory as theory
 from .agreement import check as check

@@ -20,6 +20,8 @@ from bothways.sims.simulation import Simulation
 from bothways.spec import Problem, RandomDesign, inputs
 from bothways.spec.inputs import Array, Matrix, Vector
 
+MIN_ERROR, MAX_ERROR = 1e-130, 1e70
+
 
 def decompose(
     problem: Problem,
@@ -48,6 +50,11 @@ def decompose(
         result = _at_points(simulation, points, draws, Stream.of(rng), jobs)
     else:
         result = _over_design(simulation, points, draws, Stream.of(rng), jobs)
+    if result.error.value and not MIN_ERROR < result.error.value < MAX_ERROR:
+        raise ValueError(
+            f"A squared error of {result.error.value:.1g} is beyond the range in which its "
+            "standard error can be computed; change the units of y."
+        )
     if tails.has_error_bars(problem, model, simulation.rows):
         return result
     return _without_error_bars(result)

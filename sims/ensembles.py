@@ -11,7 +11,7 @@ from bothways.spec import Model, inputs
 from bothways.spec.inputs import Array, Matrix, Vector
 
 SUBSET_CELLS = 2**21
-"""Subsets are drawn together until their membership flags take this many bytes."""
+"""Subsets are drawn together up to this many rows in all."""
 
 
 class Subsampling:
@@ -29,7 +29,7 @@ class Subsampling:
         return np.concatenate(
             [
                 predict(random_subsets(rng, rows, drawn, count), self.at)
-                for count in chunk_sizes(members, max(SUBSET_CELLS // rows, 128))
+                for count in chunk_sizes(members, SUBSET_CELLS // rows)
             ]
         )
 

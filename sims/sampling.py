@@ -81,10 +81,13 @@ def unit_errors(noise: Noise, rng: Generator, shape: tuple[int, ...]) -> Array:
 
 
 def random_subsets(rng: Generator, rows: int, size: int, count: int) -> Indices:
-    """``count`` uniformly random sets of ``size`` distinct rows, by Floyd's algorithm.
+    """``count`` uniformly random sets of ``size`` distinct rows.
 
-    The loop is over a subset's places; each step serves every subset.
+    A few take the rows with the smallest random keys. Many take Floyd's algorithm, which draws
+    only ``size`` numbers for each; its loop is over a subset's places, and serves every subset.
     """
+    if count < 256:
+        return rng.random((count, rows)).argpartition(size - 1, axis=1)[:, :size]
     taken = np.zeros(count * rows, dtype=bool)
     starts = np.arange(count) * rows
     chosen = np.empty((size, count), dtype=np.intp)

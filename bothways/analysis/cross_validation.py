@@ -17,6 +17,7 @@ from bothways.sims.folds import Folds, nested_errors, piecewise_predictions
 from bothways.sims.subsets import Whitened, whiten
 from bothways.spec import (
     CubicSpline,
+    Ensemble,
     Model,
     NaturalSpline,
     Polynomial,
@@ -54,11 +55,13 @@ def cross_validate_all(
     """
     if groups is not None and not hasattr(folds, "get_n_splits"):
         raise ValueError("groups needs a splitter that uses them, such as folds=GroupKFold(5).")
+    if folds != "loo" and any(isinstance(model, Ensemble) for model in models):
+        raise TypeError("An Ensemble names fixed rows, which folds would renumber; use 'loo'.")
     stream = Stream.of(rng)
     data = _Data(models, x, y, stream)
     results: dict[int, CrossValidation | UndeterminedFit] = {}
     with one_thread():
-        if leave_one_out := isinstance(folds, str) and folds == "loo":
+        if leave_one_out := folds == "loo":
             results = {i: data.shortcut(m) for i, m in enumerate(models) if _is_linear(m)}
         errors: dict[int, list[Vector]] = {i: [] for i in range(len(models)) if i not in results}
         sizes: list[int] = []

@@ -98,7 +98,7 @@ def _summarise(results: "Results", out: Path) -> None:
 
     failed = [check for check in results.checks if check.verdict is not Verdict.VERIFIED]
     for check in failed[:FAILURES_SHOWN]:
-        typer.echo(f"{check.verdict.upper()} {check.id}: {check.reason}")
+        typer.echo(f"{check.id}\n  {check.reason}")
     if len(failed) > FAILURES_SHOWN:
         typer.echo(f"… and {len(failed) - FAILURES_SHOWN} more in the report.")
     if results.checks:

@@ -66,7 +66,13 @@ class Problem:
         rows = x.reshape(-1, *self.design.shape[1:]).view()
         # A function that changed its argument in place would corrupt the training set.
         rows.flags.writeable = False
-        values = function(rows)
+        try:
+            values = function(rows)
+        except (TypeError, ValueError, IndexError) as error:
+            raise ValueError(
+                f"{name} failed on an array of shape {rows.shape}: {error}. It must take all the "
+                "rows at once, as NumPy's functions do, and leave them unchanged."
+            ) from error
         if np.ndim(values) == 0:
             return np.full(x.shape[:-1], inputs.finite(name, values))
         flat: Vector = inputs.response(name, values, len(rows))

@@ -26,7 +26,8 @@ MEMBER = Ridge(0)
 
 RTOL = 0.05
 PILOT_DRAWS = 256
-FIXED_POINTS = 100
+FIXED_ROWS, FIXED_POINTS = 5000, 100
+"""The most training and test rows for the known truth, whose every draw refits them all."""
 
 
 class EnsembleSettings(Settings):
@@ -69,12 +70,9 @@ class Experiment:
             )
         if not all(2 <= members <= 100 for members in settings.checked):
             raise ValueError("Each size in checked must be from 2 to 100.")
-        self.x, self.y, self.test_x, self.test_y = (
-            data.x[train],
-            data.y[train],
-            data.x[test],
-            data.y[test],
-        )
+        # No error depends on the level of y, and a large one would swamp them in rounding.
+        y = data.y - data.y.mean()
+        self.x, self.y, self.test_x, self.test_y = data.x[train], y[train], data.x[test], y[test]
         self.members = sims.Subsampling(MEMBER, self.x, self.y, self.test_x, settings.subset)
 
     def curve(self) -> Matrix:
@@ -88,14 +86,15 @@ class Experiment:
     def known_truth(self) -> tuple[Problem, Ensemble]:
         """Fixed subsets, and a truth that bends the real fit so that the members are biased."""
         line = fit(MEMBER, self.x, self.y)
-        middle, spread = self.y.mean(), self.y.std()
+        spread = self.y.std()
         rng, count = self.stream.child("fixed").generator(), self.settings.fixed_members
+        rows = min(len(self.y), FIXED_ROWS)
         problem = Problem(
-            lambda x: middle + spread * np.tanh(2 * (line.predict(x) - middle) / spread),
-            FixedDesign(self.x),
+            lambda x: spread * np.tanh(2 * line.predict(x) / spread),
+            FixedDesign(self.x[:rows]),
             Normal(sd=line.residual_sd),
         )
-        subsets = random_subsets(rng, len(self.y), self.settings.subset, count)
+        subsets = random_subsets(rng, rows, self.settings.subset * rows // len(self.y), count)
         return problem, Ensemble(MEMBER, np.sort(subsets))
 
 

@@ -139,9 +139,9 @@ def test_ridge_does_not_depend_on_the_origin_or_the_unit_of_a_column(run):
 
 def test_a_wrong_shortcut_is_refuted(run, monkeypatch):
     monkeypatch.setattr(theory, "leave_one_out", lambda *given: bw.fit(*given).residuals)
-    assert "REFUTED select/leave-one-out" in run(SELECT, status=1).said
+    assert "Refuted: " in run(SELECT, status=1).said
     monkeypatch.setattr(standardised, "_fixed_point", lambda delta, *_: 0 * delta)
-    assert "REFUTED ridge/leave-one-out" in run(f"{RIDGE} --lam 10", status=1).said
+    assert "Refuted: " in run(f"{RIDGE} --lam 10", status=1).said
 
 
 def test_decompose_equals_a_pipeline_that_scales_and_encodes_inside_each_training_set(run):
@@ -198,6 +198,11 @@ def test_ensemble_runs_the_study_on_the_file(run):
     ran = run(ENSEMBLE)
     assert (ran.results.rows, len(ran.tables["curve"])) == (200, 4)
     assert "The ensemble wins" in ran.said
+
+
+def test_a_large_level_in_the_response_refutes_no_identity(run):
+    sample(200).eval("y = y + 1e10").to_csv("data.csv")
+    assert run(ENSEMBLE).results.all_verified
 
 
 def test_the_terminal_and_the_report_say_what_was_left_out(run):

@@ -85,12 +85,12 @@ def test_the_example_studies_verify_on_workers(bothways_command, name, change, e
 
 @pytest.mark.parametrize(
     ("exact", "draw", "verdict"),
-    [(2, "rng.exponential(size=n)", "REFUTED"), (1, "rng.standard_cauchy(n)", "INCONCLUSIVE")],
+    [(2, "rng.exponential(size=n)", "Refuted"), (1, "rng.standard_cauchy(n)", "Inconclusive")],
 )
 def test_what_is_not_verified_comes_first_with_status_1(bothways_command, exact, draw, verdict):
     result = bothways_command("verify", study_file(exact, draw))
     assert result.exit_code == 1
-    assert result.stdout.splitlines()[1].startswith(f"{verdict} mine/mean")
+    assert result.stdout.startswith(f"chatter\nmine/mean\n  {verdict}:")
 
 
 def test_a_crash_is_not_reported_as_a_refutation(bothways_command, monkeypatch):

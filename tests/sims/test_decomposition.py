@@ -91,6 +91,12 @@ def test_a_large_offset_in_the_truth_costs_no_accuracy():
     assert_allclose(values(far), values(near), atol=1e-6)
 
 
+def test_units_in_which_the_error_bars_would_underflow_are_refused():
+    tiny = bw.Problem(np.zeros_like, THREE.design, bw.Normal(sd=1e-90))
+    with pytest.raises(ValueError, match="change the units"):
+        sims.decompose(tiny, bw.Polynomial(1), 5, rng=0)
+
+
 def test_no_noise_gives_no_variance():
     result = sims.decompose(
         bw.Problem(np.square, THREE.design, bw.Normal(sd=0)), bw.Polynomial(0), [0, 1]

@@ -44,18 +44,19 @@ def test_leaving_out_a_row_of_extreme_leverage_costs_no_accuracy():
     assert_allclose(fits.predict_without(np.array([[9], [0]]), np.array([[4.0]]))[0], 8)
 
 
-@given(st.integers(1, 30), st.data())
-def test_a_random_subset_has_distinct_rows(rows, data):
+@given(st.integers(1, 30), st.sampled_from([20, 300]), st.data())
+def test_a_random_subset_has_distinct_rows(rows, count, data):
     size = data.draw(st.integers(0, rows))
-    for subset in random_subsets(np.random.default_rng(0), rows, size, 20):
+    for subset in random_subsets(np.random.default_rng(0), rows, size, count):
         assert len(subset) == size
         assert not Counter(subset) - Counter(range(rows))
 
 
-def test_every_subset_is_equally_likely():
+@pytest.mark.parametrize("at_once", [100, 10_000])
+def test_every_subset_is_equally_likely(at_once):
     pairs = [2**i + 2**j for i in range(5) for j in range(i)]
 
     def which(rng, n):
         return (2 ** random_subsets(rng, 5, 2, n)).sum(axis=1)[:, None] == pairs
 
-    assert_probability(np.full(10, 0.1), which, rtol=0.05)
+    assert_probability(np.full(10, 0.1), sims.draws.in_batches(which, at_once), rtol=0.05)

@@ -41,6 +41,11 @@ DESIGN, NOISE = bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1)
         (lambda: sims.sample(bw.Problem(lambda x: x[:2], DESIGN, NOISE)), "each of the 3 rows"),
         (lambda: sims.sample(bw.Problem(lambda x: x * np.nan, DESIGN, NOISE)), r"truth\(x\) has"),
         (lambda: sims.sample(bw.Problem(abs, DESIGN, bw.Normal(sd=np.negative))), "negative"),
+        (lambda: sims.sample(bw.Problem(float, DESIGN, NOISE)), "all the rows at once"),
+        (
+            lambda: bw.cross_validate(bw.Ensemble(bw.Ridge(1), [[0]]), [1, 2], [1, 2], 2),
+            "fixed rows",
+        ),
         (lambda: sims.predict(bw.Polynomial(1), np.eye(3), [1, 2, 3], [1, 2, 3]), "one feature"),
     ],
 )

@@ -20,6 +20,7 @@ from bothways.spec import LeastSquares
 from bothways.studies.articles.presenting import TERM_LABELS, comparison, listed, measured, outcome
 from bothways.studies.ensemble import (
     FIXED_POINTS,
+    FIXED_ROWS,
     RTOL,
     Data,
     EnsembleSettings,
@@ -71,12 +72,12 @@ def article_on(
         rows=[list(row) for row in zip(sizes, member, together, spread, strict=True)],
     )
     yield text(
-        """**The ensemble wins at {wins} of the {count} sizes**, and at m = {m} by {gain:.2%} of the
+        """**The ensemble wins at {wins} of the {count} sizes**, and at m = {m} by {gain:.2g}% of the
         error.""",
         wins=int((together < member).sum()),
         count=len(sizes),
         m=sizes[-1],
-        gain=spread[-1] / member[-1],
+        gain=100 * spread[-1] / member[-1],
     )
     yield from _exact_answer(settings, checks, float(np.average(member, weights=sizes)))
 
@@ -103,13 +104,13 @@ def _exact_answer(settings: EnsembleSettings, checks: Checks, member: float) -> 
     )
     yield text(
         """A pilot run puts $B$ at {b:g} and $A$ at {a:g}, so **the largest ensembles gain about
-        {share:.2%} of the error**. A tolerance relative to the MSE would hide so small a part.
+        {share:.2g}% of the error**. A tolerance relative to the MSE would hide so small a part.
         We check the gain itself against $B(1 - 1/m)$ at m = {sizes}, to within {rtol:.0%} of $B$.
         Independent groups of 16 members give $B$, since a first-order formula for it fails where a
         row has high leverage.""",
         b=float(f"{b:.2g}"),
         a=float(f"{member - b:.3g}"),
-        share=b / member,
+        share=100 * b / member,
         sizes=listed(sizes),
         rtol=RTOL,
     )
@@ -142,7 +143,8 @@ def _exact_answer(settings: EnsembleSettings, checks: Checks, member: float) -> 
     )
     yield Table(
         id="fixed-subsets",
-        caption=f"The fixed ensemble's error, averaged over up to {FIXED_POINTS} test rows.",
+        caption=f"The fixed ensemble's error, on up to {FIXED_ROWS:,} training rows and averaged "
+        f"over up to {FIXED_POINTS} test rows.",
         columns=["Quantity", "Exact", "Simulated", "Verdict"],
         rows=[
             [label, *comparison(checks, f"fixed-subsets/{term}")]
