@@ -72,8 +72,8 @@ def article_on(
         rows=[list(row) for row in zip(sizes, member, together, spread, strict=True)],
     )
     yield text(
-        """**The ensemble wins at {wins} of the {count} sizes**, and at m = {m} by {gain:.2g}% of the
-        error.""",
+        """**The ensemble wins at {wins} of the {count} sizes**, and at m = {m} by {gain:.2g}% of
+        the error.""",
         wins=int((together < member).sum()),
         count=len(sizes),
         m=sizes[-1],
