@@ -19,11 +19,11 @@ MEASURED = re.compile(r"(?<=<!-- measured -->\n).*(?=<!-- end of measured -->)",
 
 
 def render(timings: dict[str, Any]) -> str:
-    """The tables, from the median time per unit of each benchmark."""
+    """The tables, from the least time per unit of each benchmark."""
     groups: dict[str, dict[str, tuple[float, float | None]]] = defaultdict(dict)
     for benchmark in timings["benchmarks"]:
         info = benchmark["extra_info"]
-        seconds = benchmark["stats"]["median"] / info["units"]
+        seconds = benchmark["stats"]["min"] / info["units"]
         groups[benchmark["group"]][info["by"]] = seconds, info["target"]
     overheads = {by: seconds for by, (seconds, _) in groups.pop(CHUNKS).items()}
     machine = timings["machine_info"]
@@ -70,11 +70,12 @@ def _ratios(work: str, sides: dict[str, tuple[float, float | None]]) -> list[lis
 
 
 def _time(seconds: float) -> str:
+    seconds = float(f"{seconds:.3g}")
     scale, unit = next(
         (step for step in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= step[0]),
         (1e-9, "ns"),
     )
-    return f"{float(f'{seconds / scale:.3g}'):g} {unit}"
+    return f"{seconds / scale:g} {unit}"
 
 
 def _table(columns: list[str], rows: list[list[str]]) -> str:

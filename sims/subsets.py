@@ -17,7 +17,7 @@ from bothways.spec import (
 )
 from bothways.spec.inputs import Array, Flags, Indices, Matrix, Vector
 
-CACHE_CELLS = 2**17
+CACHE_CELLS = 2**15
 """Gathered rows are multiplied while they are still in the processor's cache."""
 
 

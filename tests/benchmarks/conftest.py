@@ -15,6 +15,6 @@ def timed(benchmark):
         benchmark.group = work
         benchmark.extra_info.update(by=by, units=units, target=target)
         with one_thread():
-            return benchmark.pedantic(call, rounds=7, warmup_rounds=1)
+            return benchmark.pedantic(call, rounds=15, warmup_rounds=1)
 
     return measure

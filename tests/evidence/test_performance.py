@@ -1,10 +1,10 @@
 from evidence import performance
 
 
-def timing(group, by, median, units=1, target=None):
+def timing(group, by, seconds, units=1, target=None):
     return {
         "group": group,
-        "stats": {"median": median},
+        "stats": {"min": seconds},
         "extra_info": {"by": by, "units": units, "target": target},
     }
 
