@@ -24,7 +24,9 @@ def render(timings: dict[str, Any]) -> str:
     for benchmark in timings["benchmarks"]:
         info = benchmark["extra_info"]
         seconds = benchmark["stats"]["min"] / info["units"]
-        groups[benchmark["group"]][info["by"]] = seconds, info["target"]
+        sides = groups[benchmark["group"]]
+        if info["by"] not in sides or seconds < sides[info["by"]][0]:
+            sides[info["by"]] = seconds, info["target"]
     overheads = {by: seconds for by, (seconds, _) in groups.pop(CHUNKS).items()}
     machine = timings["machine_info"]
     libraries = ", ".join(

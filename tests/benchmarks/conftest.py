@@ -2,9 +2,17 @@ import pytest
 
 from bothways.runner import one_thread
 
+PASSES = 6
+
+
+def pytest_generate_tests(metafunc):
+    """Go through the whole suite several times, so that a slow minute cannot fall on one side."""
+    passes = PASSES if metafunc.config.getoption("benchmark_enable") else 1
+    metafunc.parametrize("timing_pass", range(passes), scope="session")
+
 
 @pytest.fixture
-def timed(benchmark):
+def timed(benchmark, timing_pass):
     """Time ``call`` on one thread, and label it for ``evidence.performance``.
 
     ``units`` is how many training sets, fits or chunks one call handles. A baseline names the
@@ -15,6 +23,6 @@ def timed(benchmark):
         benchmark.group = work
         benchmark.extra_info.update(by=by, units=units, target=target)
         with one_thread():
-            return benchmark.pedantic(call, rounds=15, warmup_rounds=1)
+            return benchmark.pedantic(call, rounds=3)
 
     return measure

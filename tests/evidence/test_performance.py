@@ -15,6 +15,7 @@ def test_a_ratio_is_per_unit_and_a_miss_is_called_one():
             "machine_info": {"cpu": {"count": 2, "brand_raw": "abacus"}, "python_version": "3"},
             "benchmarks": [
                 timing("sums", "bothways", 0.002, units=1000),
+                timing("sums", "bothways", 0.009, units=1000),
                 timing("sums", "slow", 0.05, units=10, target=2000),
                 timing("sums", "close", 0.003, units=1000, target=2),
                 timing(performance.CHUNKS, "two Dask workers", 0.1, units=10),
