@@ -1,7 +1,6 @@
 """Fitting a user's estimator: a fresh copy each time, seeded from the simulation's generator.
 
-``fit_predict`` makes one fit. For many, build a ``Refitter`` once and call its ``fit_predict``:
-cloning and finding the seeds cost about as much as a small fit, and it does them only once.
+Cloning and finding the seeds cost about as much as a small fit, so a ``Refitter`` does them once.
 
 Every ``random_state`` in the estimator, however deeply nested, is read in one way. None, or a
 NumPy generator, means that the randomness is part of the method: each fit gets a new seed from
@@ -21,11 +20,6 @@ from numpy.typing import NDArray
 from bothways.spec.inputs import Vector
 
 _UNFIXED = (type(None), np.random.RandomState, np.random.Generator)
-
-
-def fit_predict(estimator: Any, x: Any, y: Any, at: Any, rng: np.random.Generator) -> Vector:
-    """Predictions (m,) at the rows ``at``, from a fresh copy of ``estimator`` fitted to x and y."""
-    return Refitter(estimator).fit_predict(x, y, at, rng)
 
 
 class Refitter:

@@ -98,7 +98,8 @@ def _integral(
 def _lobatto() -> tuple[Vector, Vector]:
     """Eight nodes and weights on [0, 1], exact to degree 13."""
     polynomial = legendre.Legendre.basis(7)
-    nodes = np.r_[-1, polynomial.deriv().roots(), 1]
+    # The roots are real, but some NumPy releases give them a complex type.
+    nodes = np.r_[-1, polynomial.deriv().roots().real, 1]
     return (nodes + 1) / 2, 1 / (56 * polynomial(nodes) ** 2)
 
 

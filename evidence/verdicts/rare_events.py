@@ -24,7 +24,7 @@ def jumping(rng: np.random.Generator, n: int) -> np.ndarray:
 
 def overlooked_jump(mode: str, runs: int, stream: Stream) -> Row:
     """The formula forgets the jump, and so claims a mean of 0."""
-    # Once a jump is drawn the default rule is no longer fooled, so it needs no larger budget.
+    # A run that has drawn a jump cannot fool the default rule, so it needs no larger budget.
     options = DECLARED.get(mode, {"max_draws": 2**17})
     results = checks(runs, stream, 0, jumping, atol=TOLERANCE, **options)
     counts = {verdict.value: count(results, verdict) for verdict in Verdict}

@@ -13,7 +13,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 import bothways as bw
 from bothways import sims
-from bothways.sims.estimators import Refitter, fit_predict
+from bothways.sims.estimators import Refitter
 
 X = np.random.default_rng(0).normal(size=(40, 2))
 Y = X[:, 0] + np.random.default_rng(1).normal(size=40)
@@ -67,7 +67,7 @@ def test_an_integer_random_state_is_kept():
 def test_an_estimator_that_works_in_place_spoils_no_input():
     x, y, at = X.copy(), Y.copy(), AT.copy()
     in_place = make_pipeline(StandardScaler(copy=False), LinearRegression(copy_X=False))
-    fit_predict(in_place, x, y, at, np.random.default_rng(0))
+    Refitter(in_place).fit_predict(x, y, at, np.random.default_rng(0))
     for used, original in [(x, X), (y, Y), (at, AT)]:
         np.testing.assert_array_equal(used, original)
 

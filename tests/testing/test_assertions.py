@@ -125,11 +125,12 @@ def test_the_seed_ignores_rounding_in_expected():
 
 def test_outside_pytest_the_draws_are_the_same_in_every_process(monkeypatch):
     script = """if True:
-        import sys, numpy as np, bothways as bw
+        import sys
+        sys.modules["pytest"] = None  # As if it were not installed.
+        import numpy as np, bothways as bw
         from bothways.testing import assert_agrees
         key = ({"a", "b", "c", "d"}, {"x": np.arange(3.0)}, lambda: 0, object(), bw.Ridge(0.1))
         print(assert_agrees(0.5, lambda r, n: r.random(n), atol=0.1, key=key).estimate.value)
-        assert "pytest" not in sys.modules
     """
     printed = set()
     for hash_seed in "12":
