@@ -24,9 +24,9 @@ class Moments:
 
     @classmethod
     def of(cls, draws: Array) -> "Moments":
-        """Moments of ``draws``, shaped (count,) or (count, quantities)."""
+        """Moments of ``draws``, which lie along the first axis and may be arrays of any shape."""
         # With draws along the last axis NumPy sums pairwise: faster, and more accurate.
-        centred = np.subtract(draws.T, draws[:1].T, order="C")
+        centred = np.subtract(np.moveaxis(draws, 0, -1), draws[0, ..., None], order="C")
         shift = centred.mean(axis=-1)
         centred -= shift[..., None]
         squares = centred * centred

@@ -73,13 +73,14 @@ def estimate(
     """Estimate the mean of any draw function, such as one from ``sims.draws``.
 
     Args:
-        draw: ``draw(rng, n)`` returns n independent draws, shaped (n,) or (n, d).
+        draw: ``draw(rng, n)`` returns n independent draws: numbers, or arrays of one shape.
         draws: How many draws to make.
         rng: A seed or a NumPy ``Generator``.
         jobs: The number of processes, or −1 for every core. The result does not depend on it.
 
     Returns:
-        The mean with Student's interval, or with an exact one where every draw is 0 or 1.
+        The mean of each entry, with Student's interval, or with an exact one where every draw is
+        0 or 1.
 
     Example:
         >>> from bothways import sims

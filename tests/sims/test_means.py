@@ -30,3 +30,15 @@ def test_an_estimate_takes_a_format():
         "   1235 ± 12",
         "1234.6 ± 12.3   ",
     ]
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (2, 5), (1, 4), (2, 3, 2)])
+def test_draws_that_are_arrays_give_the_mean_of_each_entry(shape):
+    means = 10.0 ** np.arange(np.prod(shape)).reshape(shape)
+
+    def draw(rng, n):
+        return means * (1 + 0.01 * rng.normal(size=(n, *shape)))
+
+    found = sims.estimate(draw, rng=0)
+    np.testing.assert_allclose(found.value, means, rtol=0.002)
+    np.testing.assert_allclose(found.se, 0.01 * means / 1000**0.5, rtol=0.15)
