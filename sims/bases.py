@@ -6,7 +6,7 @@ stack may have length 1, and is then shared.
 
 from collections.abc import Callable
 from functools import partial, singledispatch
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -94,6 +94,18 @@ def centre(columns: Array) -> Array:
     """Each column's mean; exactly its value where it is constant."""
     first = columns[..., :1]
     return first + (columns - first).mean(axis=-1, keepdims=True)
+
+
+def scales(columns: Array, scaled: Any) -> Array:
+    """(sets, columns, 1): the sample sd of each ``scaled`` column that varies, or else 1."""
+    if not np.any(scaled):
+        return np.ones((1, columns.shape[1], 1))
+    centred = columns - centre(columns)
+    # Squares in units of the largest value can neither overflow nor underflow.
+    largest = np.abs(centred).max(axis=2, keepdims=True)
+    unit = centred / np.where(largest > 0, largest, 1)
+    sd = largest * np.sqrt(np.vecdot(unit, unit)[..., None] / max(columns.shape[2] - 1, 1))
+    return np.where(np.reshape(scaled, (-1, 1)) & (sd > 0), sd, 1)
 
 
 def _joined(*blocks: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from bothways.sims.models import FITS
 from bothways.sims.numerics.solvers import EPS
 from bothways.sims.planes import PlaneFits
-from bothways.sims.tails import plane_index
+from bothways.sims.tails import plane_index, standardising_index
 from bothways.spec import PrincipalComponents, RandomDesign, UndeterminedFit
 from bothways.spec.inputs import Array, Matrix
 
@@ -17,8 +17,8 @@ class ComponentFits(PlaneFits):
 
     def __init__(self, model: PrincipalComponents, x: Array) -> None:
         super().__init__(model, x)
-        _, spreads, directions = np.linalg.svd(self.centred, full_matrices=False)
-        k, size = model.k, np.linalg.norm(x, axis=(1, 2))[:, None]
+        _, spreads, directions = np.linalg.svd(self.centred / self.scales, full_matrices=False)
+        k, size = model.k, np.linalg.norm(x / self.scales, axis=(1, 2))[:, None]
         real = spreads > 16 * EPS * size
         if 0 < k < spreads.shape[1]:
             tied = spreads[:, k] > (1 - 1e-8) * spreads[:, k - 1]
@@ -32,7 +32,7 @@ class ComponentFits(PlaneFits):
                 f"A component of {model!r} is too small to keep reliable digits; lower k, or "
                 "rescale the columns of x."
             )
-        self.directions = directions[:, :k] * real[:, :k, None]
+        self.directions = directions[:, :k] * real[:, :k, None] / self.scales
         scores = self.centred @ self.directions.mT
         # Rounding leaves a small component slightly correlated with the large ones.
         self.inverse = np.linalg.solve(
@@ -43,7 +43,8 @@ class ComponentFits(PlaneFits):
     def tail_index(model: Any, design: RandomDesign, rows: int, at: Matrix | None) -> float:
         """The k-th component is small only if the rows lie near a space of k − 1 dimensions."""
         spare = plane_index(model, design, rows, at)
-        return spare * (design.p - model.k + 1)
+        narrow = standardising_index(model, design, rows) if model.k else np.inf
+        return min(spare * (design.p - model.k + 1), narrow)
 
     def solve(self, y: Array, sizes: Array) -> Array:
         return y @ self.inverse.mT @ self.directions * self.lengths

@@ -6,14 +6,15 @@ optimal exactly if the residual's product with column j is tⱼ·sign(bⱼ), or 
 
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
 
 from bothways.sims.models import FITS, WORK_CELLS
 from bothways.sims.planes import PlaneFits
-from bothways.sims.tails import plane_index
-from bothways.spec import Lasso, UndeterminedFit
+from bothways.sims.tails import plane_index, standardising_index
+from bothways.spec import Lasso, RandomDesign, UndeterminedFit
 from bothways.spec.inputs import Array, Flags, Matrix, Vector
 
 TOLERANCE = 1e-12
@@ -30,7 +31,9 @@ STEPS = (14, 0, 0, 32, 0, 0, 128, 0, 0)
 class LassoFits(PlaneFits):
     """Many problems guess their signs by gradient steps. A guess that fails is solved exactly."""
 
-    tail_index = staticmethod(plane_index)
+    @staticmethod
+    def tail_index(model: Any, design: RandomDesign, rows: int, at: Matrix | None) -> float:
+        return min(plane_index(model, design, rows, at), standardising_index(model, design, rows))
 
     def __init__(self, model: Lasso, x: Array) -> None:
         super().__init__(model, x)
@@ -65,7 +68,8 @@ class LassoFits(PlaneFits):
         pulls = (y @ self._columns / self.lengths).reshape(-1, p)
         # No product of two vectors of length 1 is above 1, so any greater penalty acts alike.
         with np.errstate(over="ignore"):
-            penalties = np.minimum(self.model.lam / sizes / self.lengths, 2).reshape(-1, p)
+            penalties = self.model.lam / sizes / (self.lengths / self.scales)
+        penalties = np.minimum(penalties, 2).reshape(-1, p)
         slopes, open_ = np.zeros_like(pulls), np.ones(len(pulls), dtype=bool)
         if len(pulls) > FEW and (gram := self._gram) is not None:
             gram = gram if 1 in (sets, responses) else gram.repeat(responses, axis=0)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bothways.sims.bases import centre
+from bothways.sims.bases import centre, scales
 from bothways.sims.models import Fits, prepare
 from bothways.spec import LeastSquares, Ridge, UndeterminedFit
 from bothways.spec.inputs import Array
@@ -31,6 +31,11 @@ class PlaneFits(Fits):
     def lengths(self) -> Array:
         return lengths(self.centred, "x")
 
+    @cached_property
+    def scales(self) -> Array:
+        """(sets, 1, p): what divides each column, which is 1 unless the model standardises."""
+        return scales(self.x.mT, self.model.standardise).mT
+
     @abstractmethod
     def solve(self, y: Array, sizes: Array) -> Array:
         """b, (sets, responses, p), for ``y``, (sets, responses, rows), which was ``sizes`` long."""
@@ -38,7 +43,8 @@ class PlaneFits(Fits):
     def coefficients(self, y: Array) -> Array:
         if self._unpenalised:
             # Of smallest norm where a column is redundant, as for least squares in ``fit``.
-            return prepare(Ridge(0, intercept=self.model.intercept), self.x).coefficients(y)
+            ridge = Ridge(0, intercept=self.model.intercept, standardise=self.model.standardise)
+            return prepare(ridge, self.x).coefficients(y)
         level, slopes = self._fit(y)
         if not self.model.intercept:
             return slopes

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
+from bothways.sims.bases import scales
 from bothways.sims.numerics import splines
 from bothways.sims.regression import LeastSquaresFits, RidgeFits
 from bothways.sims.shooting import Sites
@@ -143,9 +144,8 @@ def ridge_left_out(
         residuals[part] = grown * (response - np.vecdot(own, slopes[..., 0]))
     for place in np.flatnonzero(np.isnan(residuals)):
         row = rows[place]
-        others = np.delete(x, row, axis=0)
-        z = _centred(x, others) / column_scales(others, scaled)
-        fits = RidgeFits(Ridge(lam), np.delete(z, row, axis=0)[None])
+        z = _centred(x, np.delete(x, row, axis=0))
+        fits = RidgeFits(Ridge(lam, standardise=scaled.tolist()), np.delete(z, row, axis=0)[None])
         predicted = fits.predict(np.delete(y, row)[None, :, None], z[None, [row]])
         residuals[place] = y[row] - predicted.item()
     return residuals
@@ -153,8 +153,7 @@ def ridge_left_out(
 
 def column_scales(x: Matrix, scaled: Flags) -> Vector:
     """The sample sd of each ``scaled`` column that varies, and 1 for the others."""
-    sd = np.sqrt((_centred(x, x) ** 2).sum(axis=0) / (len(x) - 1))
-    return np.where(scaled & (sd > 0), sd, 1)
+    return scales(x.T[None], scaled)[0, :, 0]
 
 
 def _centred(x: Matrix, train: Matrix) -> Matrix:

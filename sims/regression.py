@@ -104,7 +104,10 @@ class RidgeFits(_LinearFits):
         columns = self.features(x)
         sets, width, rows = columns.shape
         self.middle = bases.centre(columns) if model.intercept else np.zeros((1, width, 1))
+        self.scales = bases.scales(columns, model.standardise)
         centred = columns - self.middle
+        if model.standardise:
+            centred /= self.scales
 
         self.dual = width >= rows
         blocks = [centred.mT if self.dual else centred]
@@ -136,8 +139,8 @@ class RidgeFits(_LinearFits):
     def _fit(self, y: Array) -> tuple[Array | float, Array]:
         level = y.mean(axis=1, keepdims=True) if self.model.intercept else 0.0
         if self.dual:
-            return level, self.right.mT @ (self.left.mT @ (y - level))
-        return level, self.left @ (self.right @ (y - level))
+            return level, self.right.mT @ (self.left.mT @ (y - level)) / self.scales
+        return level, self.left @ (self.right @ (y - level)) / self.scales
 
 
 FITS.update(dict.fromkeys([LeastSquares, Step, CubicSpline, NaturalSpline], LeastSquaresFits))

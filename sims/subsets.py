@@ -79,7 +79,7 @@ class Whitened:
 
 def whiten(model: Model, x: Matrix, y: Vector) -> Whitened | None:
     """None unless the model is linear in features that do not depend on the training rows."""
-    if not isinstance(model, LinearModel):
+    if not isinstance(model, LinearModel) or model.standardise:
         return None
     basis = model.basis
     if basis and (isinstance(basis, NaturalSpline) or isinstance(basis.knots, int)):

@@ -41,12 +41,15 @@ def require_measurable(problem: Problem, model: Any, rows: int, at: Any = None) 
 
 
 def least_squares_index(model: LinearModel, design: RandomDesign, rows: int, at: Any) -> float:
-    """``Fits.tail_index`` of a linear model, which a penalty frees of heavy tails."""
+    """``Fits.tail_index`` of a linear model, which an unstandardised penalty makes infinite."""
     basis = model.basis
-    if model.penalty or rows == 1 or not (model.intercept or isinstance(design, GaussianDesign)):
+    if model.penalty and not model.standardise:
+        return np.inf
+    if rows == 1 or not (model.intercept or isinstance(design, GaussianDesign)):
         return np.inf
     if basis is None:
-        return abs(rows - model.intercept - design.p) + 1
+        singular = np.inf if model.penalty else abs(rows - model.intercept - design.p) + 1
+        return min(singular, standardising_index(model, design, rows))
     if isinstance(basis, CubicSpline) and basis.knots and rows > 4:
         return _end_rows(basis, design, rows, at) / 3
     if isinstance(basis, Polynomial | CubicSpline) and 0 < basis.degree < rows:
@@ -61,6 +64,16 @@ def plane_index(model: Any, design: RandomDesign, rows: int, at: Any) -> float:
     if columns == 0 or not (model.intercept or isinstance(design, GaussianDesign)):
         return np.inf
     return abs(rows - model.intercept - columns) + 1
+
+
+def standardising_index(model: Any, design: RandomDesign, rows: int) -> float:
+    """The tail index that standardising brings, whatever the penalty.
+
+    A slope then grows as 1/ε when its column's rows fall within ε of each other, which has a chance
+    of about ε^(n−1). Without an intercept they must fall that near 0, with a chance of ε^n.
+    """
+    reaches_zero = model.intercept or isinstance(design, GaussianDesign)
+    return rows - model.intercept if model.standardise and rows > 1 and reaches_zero else np.inf
 
 
 def _end_rows(spline: CubicSpline, design: RandomDesign, rows: int, at: Any) -> float:

@@ -135,10 +135,13 @@ class CoefficientMap:
         self._fit, self._directions = smoother, smoother.directions
         self._constants = int(smoother.directions.intercept)
         terms, svd = smoother.directions.terms, smoother.directions.svd
+        # A coefficient of x is that of the standardised column, over the standard deviation.
+        factors = smoother.directions.factors
+        self._units = 1.0 if factors is None else np.r_[np.ones(self._constants), factors][:, None]
         with refusing_overflow(f"The coefficients of {smoother.model!r}"):
             self._change = change = terms.to_textbook() if terms else None
             if change is None:
-                self.loadings = self._working_loadings
+                self.loadings = self._units * self._working_loadings
             else:
                 coordinates = svd.coordinates(change[:, 1:], change[:, :1])
                 self.loadings = smoother.from_coordinates(coordinates, change.hi[:, :1])
@@ -146,12 +149,12 @@ class CoefficientMap:
     def of(self, y: Vector) -> Vector:
         working = self._apply(self._working_loadings, y[:, None])
         if self._fit.lam:
-            return working[:, 0]
+            return (self._units * working)[:, 0]
         # One step of refinement recovers coefficients that are tiny beside the largest y.
         with refusing_overflow(f"The coefficients of {self._fit.model!r}"):
             correction = self._apply(self.loadings, self._residuals(y, working))
             if self._change is None:
-                return (working + correction)[:, 0]
+                return (self._units * working + correction)[:, 0]
             sizes = np.r_[np.sqrt(len(y)), self._directions.svd.passes[0].sizes]
             return (self._change.times(working, sizes) + correction).hi[:, 0]
 

@@ -101,6 +101,8 @@ def _(design: GaussianDesign, problem: Problem, model: LinearModel, noise: float
         raise no_closed_form(model, "the truth must be linear")
     if not model.penalty and design.n >= design.p + model.intercept:
         return _gaussian_least_squares(design, coef, noise, model.intercept)
+    if model.standardise:
+        raise no_closed_form(model, "standardising makes the penalty differ between training sets")
     if model.intercept or not (design.cov is None or np.array_equal(design.cov, np.eye(design.p))):
         raise no_closed_form(model, "ridge needs intercept=False and the identity covariance")
     return _gaussian_ridge(design, coef, noise, model.penalty)

@@ -1,7 +1,8 @@
 """Least squares and ridge, on features or on a basis, from one SVD.
 
 With the centred columns U·diag(d)·Vᵀ, the fit keeps the share d²/(d² + λ) of y along each column
-of U. An intercept is one more direction, the constant, which is kept whole.
+of U. An intercept is one more direction, the constant, which is kept whole. A model that
+standardises is the same fit to the columns over their standard deviations, which depend on x alone.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ import numpy as np
 from bothways.spec import Basis, LeastSquares, LinearModel, Ridge, UndeterminedFit
 from bothways.spec.inputs import Indices, Matrix, Vector
 from bothways.theory import knots as placement
+from bothways.theory import standardised
 from bothways.theory.bases import Terms
 from bothways.theory.models import SMOOTHERS
 from bothways.theory.noise import NoiseCovariance
@@ -35,15 +37,20 @@ _LEAST_SLACK = 1e-6
 
 @dataclass(frozen=True)
 class Directions:
-    """What a fit needs of x, whatever the penalty. ``terms`` is None for plain features."""
+    """What a fit needs of x, whatever the penalty. ``terms`` is None for plain features.
+
+    The SVD is of the columns times ``factors``, which is None unless they were standardised.
+    """
 
     terms: Terms | None
     rows: Condensed
     svd: Svd
     intercept: bool
+    factors: Vector | None
 
     def columns(self, at: Matrix) -> Extended:
-        return self.terms.columns(at) if self.terms else extended(at)
+        columns = self.terms.columns(at) if self.terms else extended(at)
+        return columns if self.factors is None else columns * self.factors
 
     @cached_property
     def condensed_u(self) -> Matrix:
@@ -124,6 +131,8 @@ class Regression(Smoother):
         return regression(model, self.x) if lam != self.lam else self
 
     def leave_one_out(self, y: Matrix) -> Matrix:
+        if self.model.standardise:
+            return self._standardised_leave_one_out(y)
         basis, x = self.model.basis, self.x[:, 0]
         groups = [] if basis is None else placement.knots_without_each_row(basis, x)
         if basis is None or all(np.array_equal(knots, self.breakpoints()) for knots, _ in groups):
@@ -141,6 +150,14 @@ class Regression(Smoother):
                 refit = regression(self.model, np.delete(self.x, row, axis=0))
                 residuals[row] = y[row] - refit.predictor(np.delete(y, row, axis=0))(self.x[[row]])
         return residuals
+
+    def _standardised_leave_one_out(self, y: Matrix) -> Matrix:
+        """The scales move with the row left out, so the usual shortcut does not hold."""
+        model = self.model
+        if model.basis or not (self.lam and model.intercept and y.shape[1] == 1 and self.n > 3):
+            return self.refitted(y, lambda x, at: regression(model, x).weights(at))
+        scaled, lams = np.broadcast_to(model.standardise, self.x.shape[1]), np.array([self.lam])
+        return next(standardised.leave_one_out(self.x - self.x[0], y[:, 0], scaled, lams))[:, None]
 
     def shortcut(self, y: Matrix, rows: Indices | None = None) -> Matrix:
         """residual / (1 − leverage), or NaN for a row where that would be inaccurate."""
@@ -214,7 +231,7 @@ def regression(model: LinearModel, x: Matrix) -> Regression:
 
 
 def feature_directions(model: Any, x: Matrix) -> Directions:
-    """The SVD of the features as they are, centred if the model has an intercept."""
+    """The SVD of the features themselves, centred if the model has an intercept."""
     intercept, rows = model.intercept, uncondensed(x)
     # With a penalty, the floats as given have one answer. Without, rank has to be decided.
     exact = model.penalty > 0 and x.shape[1] <= max(len(x), MAX_COMPLETED)
@@ -222,8 +239,20 @@ def feature_directions(model: Any, x: Matrix) -> Directions:
         # Features arrive rounded, and the SVD rounds again: less than this is no information.
         spread = column_norms(x - intercept * x.mean(axis=0))
         rounding = EPS * (2 * column_norms(x) + (16 + np.sqrt(len(x))) * spread)
-        svd = factorise(extended(x), rows, centred=intercept, rounding=0 if exact else rounding)
-    return Directions(None, rows, svd, intercept)
+        return _directions(model, None, extended(x), rows, rounding=0 if exact else rounding)
+
+
+def _directions(
+    model: Any, terms: Terms | None, columns: Extended, rows: Condensed, **bounds: Vector | float
+) -> Directions:
+    """``bounds`` are those that ``factorise`` takes, in the units of the given columns."""
+    factors = None
+    # A basis is shifted only where the fit is the same in any units.
+    if model.standardise and not (terms and terms.shift):
+        factors = 1 / standardised.scales(columns, model.standardise, rows)
+        columns, bounds = columns * factors, {name: factors * b for name, b in bounds.items()}
+    svd = factorise(columns, rows, centred=model.intercept, **bounds)
+    return Directions(terms, rows, svd, model.intercept, factors)
 
 
 def _on_basis(
@@ -241,12 +270,13 @@ def _on_basis(
         terms = terms.shifted(np.sort(rows.nodes[:, 0]))
     with refusing_overflow(f"The fit of {model!r}"):
         columns, error = terms.columns(rows.nodes), terms.error(rows.nodes, len(x))
-        svd = factorise(columns, rows, centred=intercept, error=error)
+        directions = _directions(model, terms, columns, rows, error=error)
+    svd = directions.svd
     lost = svd.kept.sum() < len(svd.v) - missing
     underflows = not lam and svd.d[svd.kept].min(initial=1) < 1e-280
     if underflows or (lost and (svd.floor[~svd.kept] >= _ACCURACY * np.sqrt(lam)).any()):
         raise _ill_conditioned(model)
-    return Regression(model, x, Directions(terms, rows, svd, intercept))
+    return Regression(model, x, directions)
 
 
 def _ill_conditioned(model: LinearModel) -> UndeterminedFit:

@@ -11,18 +11,28 @@ Rows too extreme for that to converge quickly, about two a column at most, are r
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from bothways.spec.inputs import Flags, Matrix, Vector
+from bothways.theory.numerics.condensed import Condensed, uncondensed
+from bothways.theory.numerics.extended import Extended, column_norms, extended
 
 SLOWEST_RATE = 0.5
 PRECISION = 1e-14
 
 
-def scales(x: Matrix, scaled: Flags) -> Vector:
-    """What divides each column: its sample sd if it is ``scaled`` and varies, or else 1."""
-    return np.where(scaled & (np.ptp(x, axis=0) > 0), x.std(axis=0, ddof=1), 1.0)
+def scales(x: Matrix | Extended, scaled: Any, rows: Condensed | None = None) -> Vector:
+    """What divides each column: its sample sd if it is ``scaled`` and varies, or else 1.
+
+    With ``rows``, the columns are given at its nodes, and stand for all of its rows.
+    """
+    columns = extended(x)
+    rows = rows or uncondensed(columns.hi)
+    lengths = column_norms(rows.r @ (columns - rows.mean(columns)).hi)
+    sd = lengths / np.sqrt(max(rows.q.shape[0] - 1, 1))
+    return np.where(np.logical_and(scaled, np.ptp(columns.hi, axis=0) > 0), sd, 1.0)
 
 
 def leave_one_out(x: Matrix, y: Vector, scaled: Flags, lams: Vector) -> Iterator[Vector]:

@@ -25,6 +25,7 @@ from bothways.spec.inputs import Array, Matrix, Vector
 from bothways.theory.decomposition import NON_LINEAR, Predictions
 from bothways.theory.models import NoClosedForm
 from bothways.theory.numerics.extended import column_norms
+from bothways.theory.standardised import scales
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -217,7 +218,9 @@ def orthogonal_fit(problem: Problem, model: Any) -> OrthogonalFit:
     truth = problem.mean(x)
     level = float(truth.mean()) * model.intercept
     means = (truth - level) @ unit[:, used]
-    scores = RULES[type(model)](means, model.lam, lengths[used], noise.sd)
+    # Standardising changes the length of a column, and so its threshold, but not its score.
+    penalised = lengths / scales(x, model.standardise)
+    scores = RULES[type(model)](means, model.lam, penalised[used], noise.sd)
     slopes, variances = np.zeros((2, design.p))
     slopes[used], variances[used] = means + scores.bias, scores.variance
     level_variance = noise.sd**2 / design.n * model.intercept

@@ -13,7 +13,7 @@ from bothways.results.display import Tabular, rounded
 from bothways.results.paths import path_panel
 from bothways.results.sections import Panel, Series
 from bothways.runner import one_thread
-from bothways.spec import inputs
+from bothways.spec import Ridge, inputs
 from bothways.spec.inputs import Flags, Matrix, Vector
 from bothways.theory import RidgePath, standardised
 
@@ -108,7 +108,11 @@ class RidgeTuning(Tabular):
 
     def __repr__(self) -> str:
         copies = f"\n{self.copies:,} rows are copies of others, and were not counted again."
-        return super().__repr__() + copies * bool(self.copies)
+        scaling = (
+            "\nThe penalties are for standardised columns: fit the chosen one as "
+            f"{Ridge(float(f'{self.chosen:.4g}'), standardise=True)!r}."
+        )
+        return super().__repr__() + scaling * bool(self.scaled.any()) + copies * bool(self.copies)
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         path, rules = self.path, ["lowest leave-one-out, chosen", "one standard error", "GCV"]
@@ -133,6 +137,7 @@ def tune_ridge(X: Any, y: Any, lams: Any = (), *, standardise: bool = True) -> R
 
     Returns:
         A ``RidgeTuning``, whose ``chosen`` is the penalty with the lowest leave-one-out error.
+        Unless ``standardise`` is False, it is the penalty for ``Ridge(chosen, standardise=True)``.
 
     Example:
         >>> import pandas as pd

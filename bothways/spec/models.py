@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from bothways.spec import inputs
-from bothways.spec.inputs import Indices
+from bothways.spec.inputs import Flags, Indices
 from bothways.spec.kinds import Description, store
 
 MAX_DEGREE = 50
@@ -47,6 +47,8 @@ class Model(Description, family=True):
     """Two fits to the same data may differ, as each draws random numbers."""
     local = False
     """``sims`` compares every pair of rows, so large training sets are best fitted singly."""
+    standardise: bool | Sequence[bool] = False
+    """Which features each fit divides by their sample sd. Once validated, it is true if any is."""
 
     def require_rows(self, rows: int, columns: int) -> None:
         """Raise if no data of this shape could be fitted."""
@@ -59,6 +61,14 @@ class Model(Description, family=True):
     def replace(self, parameter: str, value: Any) -> Self:
         """A copy with one parameter changed."""
         return replace(self, **{parameter: value})  # type: ignore[type-var]
+
+    def for_features(self, numeric: Flags) -> Self:
+        """This model for an encoded table, in which the 0/1 features of labels are not rescaled."""
+        if self.standardise is True:
+            return self.replace("standardise", numeric)
+        if member := getattr(self, "member", None):
+            return self.replace("member", member.for_features(numeric))
+        return self
 
     def __repr__(self) -> str:
         """As a user would type it, defaults left out."""
@@ -76,10 +86,17 @@ def _typed(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else repr(value)
 
 
+def store_standardise(model: Model) -> None:
+    """Validate ``standardise``. Flags that all agree become one, so equal models compare equal."""
+    flags = [inputs.flag("standardise", each) for each in np.array(model.standardise, object).flat]
+    store(model, "standardise", tuple(flags) if len(set(flags)) > 1 else any(flags))
+
+
 class LinearModel(Model, family=True):
     """Minimises RSS + penalty·‖β‖² on the columns of ``basis``, or of x if that is None."""
 
-    linear = cheap = True
+    linear = True
+    cheap: Any = property(lambda self: not self.standardise)
     intercept: bool = True
     basis: "Basis | None" = None
     penalty = property(lambda self: getattr(self, "lam", 0.0))
@@ -215,13 +232,17 @@ Basis: TypeAlias = Polynomial | Step | CubicSpline | NaturalSpline
 class Ridge(LinearModel):
     """Minimises RSS + lam·‖β‖², which shrinks every coefficient towards 0.
 
-    Features are not rescaled. It is scikit-learn's ``Ridge(alpha=lam)``.
+    By default the features are not rescaled, and it is scikit-learn's ``Ridge(alpha=lam)``. A
+    penalty from ``tune_ridge`` is for ``standardise=True``.
 
     Args:
         lam: The penalty. At 0 the fit is the least-squares one of smallest norm.
         intercept: Whether to fit a constant, which is not penalised.
         basis: A ``Polynomial``, ``Step``, ``CubicSpline`` or ``NaturalSpline``, whose textbook
             basis, less its constant, gives the features. By default they are the columns of x.
+        standardise: Whether each fit first divides every feature by its sample standard deviation
+            in that fit's training rows. It may also be a list with True or False for each column.
+            Coefficients are always in the units of x.
 
     Example:
         >>> import bothways as bw
@@ -233,8 +254,10 @@ class Ridge(LinearModel):
     _: KW_ONLY
     intercept: bool = True
     basis: Basis | None = None
+    standardise: bool | Sequence[bool] = False
 
     def __post_init__(self) -> None:
+        store_standardise(self)
         store(self, "lam", inputs.real("lam", self.lam, least=0))
         store(self, "intercept", inputs.flag("intercept", self.intercept))
         if not isinstance(self.basis, Basis | None):
@@ -499,4 +522,6 @@ def require_shape(model: Model, rows: int, columns: int) -> None:
             f"{model!r} takes one feature, but x has {columns}; "
             "LeastSquares and Ridge take several."
         )
+    if isinstance(flags := model.standardise, tuple) and len(flags) != columns:
+        raise ValueError(f"standardise has {len(flags)} values, but x has {columns} column(s).")
     model.require_rows(rows, columns)

@@ -6,7 +6,7 @@ from typing import Any
 
 from bothways.spec import inputs
 from bothways.spec.kinds import store
-from bothways.spec.models import TYPICAL_PENALTIES, Model, UndeterminedFit
+from bothways.spec.models import TYPICAL_PENALTIES, Model, UndeterminedFit, store_standardise
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,14 +25,19 @@ class _Penalised(Model, family=True):
         return {"lam": TYPICAL_PENALTIES, "intercept": [True, False]}
 
 
+@dataclass(frozen=True, repr=False)
 class Lasso(_Penalised):
     """Minimises RSS/2 + lam·‖β‖₁, which sets some coefficients to exactly 0.
 
-    Features are not rescaled. On n rows it is scikit-learn's ``Lasso(alpha=lam / n)``.
+    By default the features are not rescaled, and on n rows it is scikit-learn's
+    ``Lasso(alpha=lam / n)``.
 
     Args:
         lam: The penalty. At 0 the fit is least squares.
         intercept: Whether to fit a constant, which is not penalised.
+        standardise: Whether each fit first divides every feature by its sample standard deviation
+            in that fit's training rows. It may also be a list with True or False for each column.
+            Coefficients are always in the units of x.
 
     Example:
         >>> import bothways as bw
@@ -40,6 +45,13 @@ class Lasso(_Penalised):
         >>> bw.fit(bw.Lasso(2), x, [5.2, 4.8, 1.2, 0.8]).coef.round(6).tolist()
         [3.0, 1.5, 0.0]
     """
+
+    _: KW_ONLY
+    standardise: bool | Sequence[bool] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        store_standardise(self)
 
 
 class HardThreshold(_Penalised):
@@ -107,14 +119,18 @@ class BestSubset(_Counted):
             )
 
 
+@dataclass(frozen=True, repr=False)
 class PrincipalComponents(_Counted):
     """Least squares on the k directions in which the training inputs vary most.
 
-    Features are not rescaled. The directions do not depend on y, so the fit is a linear smoother.
+    The directions do not depend on y, so the fit is a linear smoother.
 
     Args:
         k: How many directions to use, from 0 to the number of features.
         intercept: Whether to centre the features and fit a constant.
+        standardise: Whether each fit first divides every feature by its sample standard deviation
+            in that fit's training rows. It may also be a list with True or False for each column.
+            Coefficients are always in the units of x.
 
     Example:
         >>> import bothways as bw
@@ -123,5 +139,11 @@ class PrincipalComponents(_Counted):
         6.0
     """
 
+    _: KW_ONLY
+    standardise: bool | Sequence[bool] = False
     linear = True
     basis, penalty = None, 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        store_standardise(self)

@@ -91,8 +91,8 @@ PLANTS = [
     Plant(
         "columns scaled by the population sd",
         "theory/standardised.py",
-        "x.std(axis=0, ddof=1)",
-        "x.std(axis=0)",
+        "rows.q.shape[0] - 1, 1)",
+        "rows.q.shape[0], 1)",
         PENALTY,
     ),
     Plant("an intercept for shifted columns", TUNING, "(self._origin + self", "(self", PENALTY),

@@ -90,5 +90,13 @@ PLANTS = [
           "predictions > MAJORITY", "predictions >= 0.5", VARIANTS + "'two_classes and zero'"),
     Plant("the Bayes rule says the rarer class", "sims/draws.py",
           ".ravel() > 0.5", ".ravel() < 0.5", VARIANTS + "likelier_class"),
+    Plant("a standardised fit takes the population sd", "sims/bases.py",
+          "max(columns.shape[2] - 1, 1)", "columns.shape[2]",
+          "tests/both_ways/test_standardised.py -k stated_terms"),
+    Plant("folds are standardised by all the rows, or not at all", "sims/subsets.py",
+          " or model.standardise:", ":", "tests/both_ways/test_standardised.py -k no_row_helps"),
+    Plant("the axes of a draw that is a matrix are reversed", "bothways/moments.py",
+          "np.moveaxis(draws, 0, -1), draws[0, ..., None]", "draws.T, draws[:1].T",
+          "tests/sims/test_means.py -k arrays"),
 ]
 # fmt: on

@@ -136,5 +136,11 @@ PLANTS = [
     Plant("the Bayes error is p(1 − p)", "theory/classification.py",
           "np.minimum(chance := problem.mean(x), 1 - chance)",
           "np.multiply(chance := problem.mean(x), 1 - chance)", VARIANTS + "likelier_class"),
+    Plant("a standardised lasso keeps its unscaled thresholds", "theory/thresholding.py",
+          "lengths / scales(x, model.standardise)", "lengths",
+          "tests/both_ways/test_standardised.py -k orthogonal"),
+    Plant("standardised ridge takes the usual leave-one-out shortcut", "theory/regression.py",
+          "if self.model.standardise:", "if False:",
+          "tests/both_ways/test_standardised.py -k no_row_helps"),
 ]
 # fmt: on

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
+import bothways as bw
 from bothways.analysis.tuning import tune_ridge
 
 
@@ -92,3 +93,13 @@ def test_the_path_has_a_named_line_for_each_coefficient():
     result = tune_ridge(pd.DataFrame(x, columns=["a", "b"]), x @ [1, -2], [1, 10])
     lines = {line.label: line.y for line in result.panel(path=True).series}
     np.testing.assert_allclose([lines["a"], lines["b"]], result.path.coef[:, 1:].T)
+
+
+def test_the_printed_model_has_the_tuned_coefficients():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.normal(size=(40, 2)) * [0.05, 20], rng.integers(2, size=40)]
+    y = x @ [-18, 0.1, 1] + rng.normal(size=40)
+    result = tune_ridge(x, y, [5])
+    assert "standardised columns: fit the chosen one as Ridge(5, standardise=True)" in repr(result)
+    assert bw.fit(bw.Ridge(5, standardise=True), x, y).coef == pytest.approx(result.coef)
+    assert "standardise" not in repr(tune_ridge(x, y, standardise=False))

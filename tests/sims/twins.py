@@ -33,6 +33,8 @@ def features(model, x, at):
 
 
 def coefficients(model, x, y):
+    if model.standardise:
+        return _standardised(model, x, y)
     if isinstance(model, bw.Lasso):
         return _lasso(model, x, y)
     if isinstance(model, bw.BestSubset | bw.HardThreshold):
@@ -65,6 +67,16 @@ def predict(model, x, y, at):
     if getattr(model, "intercept", True):
         columns = np.c_[np.ones(len(at)), columns]
     return columns @ coefficients(model, x, y)
+
+
+def _standardised(model, x, y):
+    """The plain model on rescaled features, with its slopes put back in their units."""
+    columns = features(getattr(model, "basis", None), x, x)
+    sd = np.where(np.array(model.standardise) & (np.ptp(columns, 0) > 0), columns.std(0, ddof=1), 1)
+    plain = type(model)(
+        *[model.k] if hasattr(model, "k") else [model.lam], intercept=model.intercept
+    )
+    return coefficients(plain, columns / sd, y) / np.r_[[1] * model.intercept, sd]
 
 
 def _lasso(model, x, y):
