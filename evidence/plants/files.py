@@ -121,10 +121,10 @@ PLANTS = [
         in_suite=True,
     ),
     Plant(
-        "the article heads the wrong coefficients Best",
+        "the article gives the larger penalty's coefficients first",
         f"{FILES}/ridge/article.py",
-        '"Best": found.coef["best"]',
-        '"Best": found.coef["one_se"]',
+        '"Coefficient": found.coef["best"]',
+        '"Coefficient": found.coef["one_se"]',
         RIDGE,
     ),
     Plant(

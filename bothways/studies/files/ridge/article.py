@@ -107,14 +107,21 @@ def _scaling(found: Found) -> str:
 
 
 def _coefficients(found: Found) -> Table:
-    columns = {"Best": found.coef["best"], "One standard error": found.coef["one_se"]}
+    best, simpler = (float(f"{found.lams[found.places[rule]]:.3g}") for rule in ("best", "one_se"))
+    columns = {"Coefficient": found.coef["best"]}
+    caption = f"Coefficients for {found.y} in the file's own units, at the penalty {best:,g}."
     if found.scaled.any():
         slopes = np.where(found.scaled, found.slopes[found.places["best"]], np.nan)
-        columns["Best, per standard deviation"] = np.r_[np.nan, slopes]
+        columns["Per standard deviation of the feature"] = np.r_[np.nan, slopes]
+    if found.places["one_se"] != found.places["best"]:
+        columns["Coefficient at a larger penalty"] = found.coef["one_se"]
+        caption += (
+            f" The last column is a second fit, at the penalty {simpler:,g}, which is the largest "
+            "that predicts about as well."
+        )
     return Table(
         id="coefficients",
-        caption=f"Coefficients for {found.y} in the file's own units, at the best penalty and "
-        "at the one-standard-error choice.",
+        caption=caption,
         columns=["Feature", *columns],
         rows=[list(term) for term in zip(found.names, *columns.values(), strict=True)],
     )
