@@ -256,8 +256,8 @@ def test_the_article_of_ridge_has_the_numbers_of_the_python_call(run):
     assert (list(names), coef) == (result.coef_names, pytest.approx(result.coef))
     assert cautious == pytest.approx(result.coef_at(places["one_se"]))
     assert per_sd[1] == pytest.approx(result.coef[1] * data.x.std())
-    header = Path("bothways-report/tables/ridge-coefficients.csv").read_text("utf-8").split("\n")[0]
-    assert "error" not in header and header.endswith("Coefficient at a larger penalty")
+    (table,) = (b for b in ran.results.sections[0].blocks if getattr(b, "id", "") == "coefficients")
+    assert list(table.columns[1::2]) == ["Coefficient", "Coefficient at a larger penalty"]
     _, lam, df, error, gcv = ran.tables["choices"][0]
     assert [lam, df, error.value, error.se, gcv] == pytest.approx(best.iloc[:5].tolist())
     assert f"best penalty is {float(f'{best.lam:.3g}'):,g}, with {best.df:.1f} degrees" in ran.said
