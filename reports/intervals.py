@@ -96,7 +96,9 @@ def _label(name: str) -> str:
 
 def _in_tolerances(check: CheckRecord) -> list[float]:
     """How far the interval's ends and the estimate are past what is claimed, in tolerances."""
-    if math.isnan(check.estimate) and check.verdict is Verdict.REFUTED:
+    # One impossible draw refutes, whatever the rest say, and leaves no interval.
+    unbounded = check.low is None and check.high is None
+    if (unbounded or math.isnan(check.estimate)) and check.verdict is Verdict.REFUTED:
         return [math.inf] * 3
     (low, high), (least, most) = check.interval, check.claimed
     tolerance = max(check.tolerance, math.ulp(0))

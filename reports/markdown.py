@@ -19,6 +19,7 @@ from bothways.reports.verdicts import (
     Overview,
     evidence,
     named,
+    status,
 )
 from bothways.results.sections import (
     Block,
@@ -133,7 +134,7 @@ def _table(table: Table, name: str, label: str, links: bool) -> str:
 
 def _check_table(checks: CheckList) -> str:
     rows: list[list[Span]] = [
-        [Code(code=named(check)), f"{SIGNS[check.verdict]} {check.verdict}", *evidence(check)]
+        [Code(code=named(check)), f"{SIGNS[status(check)]} {status(check)}", *evidence(check)]
         for check in checks.ordered
     ]
     numeric = [False, False, *(True for _ in COLUMNS)]

@@ -4,20 +4,31 @@ import json
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
 
 from bothways.reports.cells import measured, number, typeset
 from bothways.results.checks import Verdict
 from bothways.results.display import rounded
-from bothways.results.document import CheckRecord, Failure, Unjudged
+from bothways.results.document import EXPECTED_FAILURES, CheckRecord, Failure, Unjudged
 from bothways.results.sections import Table
 
-SIGNS: dict[Verdict | Unjudged, str] = {
+
+class Expected(StrEnum):
+    """What a check is marked with, in place of its verdict, if its test allows it to fail."""
+
+    FAILURE = "failed as expected"
+
+
+Status: TypeAlias = Verdict | Unjudged | Expected
+
+SIGNS: dict[Status, str] = {
     Verdict.REFUTED: "✗",
     Unjudged.RAISED: "!",
     Verdict.INCONCLUSIVE: "?",
     Unjudged.NOT_CHECKED: "–",
     Verdict.VERIFIED: "✓",
+    Expected.FAILURE: "○",
 }
 WORST_FIRST = tuple(SIGNS)
 
@@ -67,7 +78,7 @@ class CheckList:
 
     @property
     def ordered(self) -> list[CheckRecord]:
-        return sorted(self.records, key=lambda check: WORST_FIRST.index(check.verdict))
+        return sorted(self.records, key=lambda check: WORST_FIRST.index(status(check)))
 
     @property
     def groups(self) -> dict[str | None, "CheckList"]:
@@ -92,12 +103,12 @@ class CheckList:
         ]
 
     @property
-    def counts(self) -> Counter[Verdict | Unjudged]:
+    def counts(self) -> Counter[Status]:
         """How many have each verdict, worst first."""
-        return Counter(check.verdict for check in self.ordered)
+        return Counter(map(status, self.ordered))
 
     @property
-    def worst(self) -> Verdict | Unjudged:
+    def worst(self) -> Status:
         return min([*self.counts, *(p.verdict for p in self.problems)], key=WORST_FIRST.index)
 
     @property
@@ -118,7 +129,7 @@ class CheckList:
         ways = Counter(
             "two separate exact computations"
             if check.kind == "identity"
-            else "a stated value with a simulation"
+            else "a claim with a simulation"
             if check.scale is None
             else "two simulations"
             for check in checked
@@ -136,12 +147,22 @@ class CheckList:
         failed = len(self) - self.counts[Verdict.VERIFIED]
         if self.counts[Unjudged.NOT_CHECKED] == len(self):
             return "Nothing in this report was checked"
+        if expected := self.counts[Expected.FAILURE]:
+            rest = CheckList([check for check in self.records if status(check) != Expected.FAILURE])
+            if not rest:
+                return "Every check failed as expected"
+            others = rest._of_checks().removeprefix("All ").replace("The one", "One")
+            return f"{others}, and {expected:,} more failed as expected"
         if len(self) == 1:
             only = self.records[0]
             return f"The one check {f'is {only.verdict}' if only.checked else 'raised an error'}"
         if not failed:
             return f"All {len(self):,} checks are verified"
         return f"{failed:,} of {len(self):,} checks {'is' if failed == 1 else 'are'} not verified"
+
+
+def status(check: CheckRecord) -> Status:
+    return Expected.FAILURE if check.group == EXPECTED_FAILURES else check.verdict
 
 
 def named(check: CheckRecord) -> str:
@@ -161,7 +182,7 @@ class Overview:
 
 def overview_of(checks: list[CheckRecord]) -> Overview | None:
     """None where there is no interval to show: every identity that holds is a dot at zero."""
-    checks = [check for check in checks if check.checked]
+    checks = [check for check in checks if isinstance(status(check), Verdict)]
     if all(check.kind == "identity" for check in checks):
         return None
     caption = (
@@ -189,7 +210,8 @@ def evidence(check: CheckRecord) -> Evidence:
     if math.isnan(check.estimate):
         return Evidence(claim, tolerance, "not finite", "–", f"{check.draws:,}")
     estimate = measured(check.estimate, check.se)
-    return Evidence(claim, tolerance, estimate, f"[{low}, {high}]", f"{check.draws:,}")
+    interval = "–" if check.low is None and check.high is None else f"[{low}, {high}]"
+    return Evidence(claim, tolerance, estimate, interval, f"{check.draws:,}")
 
 
 def _claim(check: CheckRecord, error: float) -> str:

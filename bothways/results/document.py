@@ -36,6 +36,10 @@ Known: TypeAlias = Annotated[
 """A number that may be unknown: NaN in Python, where an article can compute with it, or null."""
 
 
+EXPECTED_FAILURES = "Expected to fail"
+"""The ``group`` of checks that failed in tests which allow for that. They are not problems."""
+
+
 class Unjudged(StrEnum):
     """What stands in place of a verdict where a claim has none."""
 
@@ -148,8 +152,9 @@ class CheckRecord(Stored):
 
     @property
     def amiss(self) -> bool:
-        """Whether the claim was tried, and is not verified."""
-        return self.verdict not in (Verdict.VERIFIED, Unjudged.NOT_CHECKED)
+        """Whether the claim was tried, and is not verified though it was meant to be."""
+        failed = self.verdict not in (Verdict.VERIFIED, Unjudged.NOT_CHECKED)
+        return failed and self.group != EXPECTED_FAILURES
 
     @property
     def claimed(self) -> tuple[float, float]:

@@ -7,9 +7,11 @@ failure took, and an undecided example is held back in case a refuted one turns 
 
 import reprlib
 import sys
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import chain
 from typing import Any
 
 from bothways.testing.ledger import Entry, Ledger
@@ -25,11 +27,15 @@ _SHORT.maxstring = _SHORT.maxother = 200
 
 @dataclass
 class Examples:
-    """One run of one property. ``failed`` has the entries of the last example that failed."""
+    """One run of one property.
+
+    ``failed`` has the entries of the last example that failed in each way. Hypothesis tells the
+    ways apart by the error's type and line, and ends by replaying the simplest example of each.
+    """
 
     ledger: Ledger
     passed: list[Entry] = field(default_factory=list)
-    failed: list[Entry] | None = None
+    failed: dict[object, list[Entry]] = field(default_factory=dict)
     undecided: tuple[BaseException, list[Entry]] | None = None
 
     def watching(self, test: Callable[..., Any], fixtures: set[str]) -> Callable[..., Any]:
@@ -51,8 +57,8 @@ class Examples:
     def close(self, passing: bool) -> None:
         """Enter the examples that tell the outcome, and raise for one that was left undecided."""
         self.ledger.patience = None
-        if self.failed is not None and not passing:
-            self.ledger.entries += self.failed
+        if self.failed and not passing:
+            self.ledger.entries += chain.from_iterable(self.failed.values())
         elif self.undecided and passing:
             failure, entries = self.undecided
             self.ledger.entries += entries
@@ -88,5 +94,7 @@ class Examples:
             self.ledger.patience = patience or max(draws // SEARCH_SHARE, 1)
             return True
         # The patience never falls, so every failing example fails again when it is replayed.
-        self.failed, self.ledger.patience = entries, max(patience or 1, draws)
+        self.ledger.patience = max(patience or 1, draws)
+        *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+        self.failed[type(error), frame.f_code.co_filename, line] = entries
         return False

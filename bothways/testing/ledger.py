@@ -1,18 +1,31 @@
 """What the assertions and the pytest plugin tell each other. It imports nothing heavy."""
 
+import os
+import secrets
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypedDict
-
-DEFAULT_SEED = 0
 
 
 class Entry(TypedDict):
-    """One assertion's outcome, as plain data that can travel from an xdist worker."""
+    """One assertion's outcome, as plain data that can travel from an xdist worker.
+
+    Attributes:
+        verdict: That of the whole assertion, or "raised" if an error left it without one.
+        counts: How many of its quantities have each verdict. Each is one check of the report.
+        expected: Whether it failed in a test that allows for that, by ``pytest.raises`` or xfail.
+        records: For a report, each quantity's ``CheckRecord``.
+        figure: For a report, the ``Figure`` of a law that is not verified.
+        parameters: Those of its Hypothesis example.
+    """
 
     verdict: str
+    counts: dict[str, int]
     draws: int
     false_failure: float
+    expected: bool
     records: dict[str, dict[str, Any]]
+    figure: dict[str, Any] | None
     parameters: dict[str, str]
 
 
@@ -33,3 +46,20 @@ class Ledger:
 
 runs: list[Ledger] = []
 """The pytest runs in this process, innermost last. A test's own threads must see it too."""
+
+
+def run_seed(option: str | None = None) -> int:
+    """The seed that ``--bothways-seed`` gives, or else ``BOTHWAYS_SEED``, or else 0."""
+    text = (os.environ.get("BOTHWAYS_SEED") or "0") if option is None else option
+    if text == "random":
+        return _random_seed()
+    if not text.isdecimal():
+        source = "BOTHWAYS_SEED" if option is None else "--bothways-seed"
+        raise ValueError(f"{source}: give a whole number from 0 up, or random, not {text!r}.")
+    return int(text)
+
+
+@cache
+def _random_seed() -> int:
+    """One seed serves the whole process, so that one number replays all of its checks."""
+    return secrets.randbelow(10**9)

@@ -3,13 +3,11 @@
 Pytest loads it in every suite, so it imports nothing heavy and says nothing until a check runs.
 """
 
-import argparse
 import inspect
 import os
-import secrets
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pytest
 
@@ -19,14 +17,15 @@ from bothways.testing.ledger import Entry, Ledger
 
 __tracebackhide__ = True
 
+Report: TypeAlias = pytest.TestReport | pytest.CollectReport
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("bothways", "formulas checked against simulation")
     group.addoption(
         "--bothways-seed",
-        type=_seed,
         metavar="N|random",
-        help=f"the seed from which each check derives its own (default: {ledger.DEFAULT_SEED})",
+        help="the seed from which each check derives its own (default: $BOTHWAYS_SEED, or 0)",
     )
     group.addoption(
         "--bothways-report",
@@ -38,14 +37,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Session(config), "bothways-run")
-
-
-def _seed(text: str) -> int:
-    if text == "random":
-        return secrets.randbelow(10**9)
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"give a whole number from 0 up, or random, not {text!r}")
-    return int(text)
 
 
 _CONFIGURATIONS = (
@@ -81,16 +72,27 @@ def _require_configuration(config: pytest.Config, out: Path) -> None:
 
 
 class Session:
-    """One pytest run. Outcomes ride on test reports, which is how they leave an xdist worker."""
+    """One pytest run. Outcomes ride on pytest's reports, which is how they leave an xdist worker.
+
+    The report of a run in which anything failed, or was left undone, must not look like a pass.
+    Nobody can tell which checks a broken test would have made. So each of pytest's failures is
+    either explained by one of its ``outcomes``, or else kept among the ``errors``.
+    """
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.worker = getattr(config, "workerinput", None)
-        seed = self.worker["bothways_seed"] if self.worker else config.getoption("bothways_seed")
+        option = config.getoption("bothways_seed")
+        try:
+            seed = self.worker["bothways_seed"] if self.worker else ledger.run_seed(option)
+        except ValueError as error:
+            raise pytest.UsageError(str(error)) from None
         folder = config.getoption("bothways_report")
         self.out: Path | None = folder and config.invocation_params.dir / folder
-        self.ledger = Ledger(ledger.DEFAULT_SEED if seed is None else seed, self.out is not None)
+        self.ledger = Ledger(seed, self.out is not None)
         self.outcomes: dict[str, list[Entry]] = {}
+        self.errors: dict[str, str] = {}
+        self.finished = 0
         self.closing: list[str] = []
         if self.out and not self.worker:
             from bothways import reports
@@ -108,7 +110,7 @@ class Session:
         node.workerinput["bothways_seed"] = self.ledger.seed
 
     def pytest_report_header(self) -> list[str]:
-        given = self.config.getoption("bothways_seed") is not None
+        given = self.config.getoption("bothways_seed") is not None or self.ledger.seed
         return [f"bothways: --bothways-seed={self.ledger.seed}"] if given else []
 
     @pytest.hookimpl(wrapper=True)
@@ -147,9 +149,12 @@ class Session:
         return (yield from self._named(str(request.fixturename) if shared else self.ledger.test))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(self) -> Generator[None, Report, Report]:
         report = yield
         entries, self.ledger.entries = self.ledger.entries, []
+        for entry in entries:
+            # The test caught the failure, or is marked xfail.
+            entry["expected"] = entry["verdict"] != "verified" and not report.failed
         if entries:
             vars(report)["bothways"] = entries
             if report.failed and "DeadlineExceeded" in report.longreprtext:
@@ -157,29 +162,40 @@ class Session:
                 report.sections.append(("bothways", advice))
         return report
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for entry in getattr(report, "bothways", ()):
-            # A test that got over its failed check wanted it to fail, on any seed.
-            if entry["verdict"] != "verified" and not report.failed:
-                entry = {**entry, "false_failure": 0.0}
-            self.outcomes.setdefault(report.nodeid, []).append(entry)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self) -> Generator[None, Report, Report]:
+        return (yield from self.pytest_runtest_makereport())
 
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+    def pytest_runtest_logreport(self, report: Report) -> None:
+        self.finished += report.when == "teardown"
+        for entry in getattr(report, "bothways", ()):
+            self.outcomes.setdefault(report.nodeid, []).append(entry)
+        entries = self.outcomes.get(report.nodeid, ())
+        if report.failed and all(e["verdict"] == "verified" or e["expected"] for e in entries):
+            crash = getattr(report.longrepr, "reprcrash", None)
+            error = crash.message if crash else report.longreprtext.strip().rpartition("\n")[2]
+            self.errors.setdefault(report.nodeid, error.removeprefix("E ").strip())
+
+    pytest_collectreport = pytest_runtest_logreport
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.worker:
             return
+        seed, ran = self.ledger.seed, bool(self.outcomes or self.errors)
         if self.outcomes:
-            self.closing = summary.lines(self.outcomes, self.ledger.seed)
+            self.closing = summary.lines(self.outcomes, seed)
         if self.out is None:
             return
-        if not self.outcomes or exitstatus == pytest.ExitCode.INTERRUPTED:
-            why = "the run was interrupted" if self.outcomes else "no check ran"
-            self.closing.append(f"No report was written, as {why}.")
+        if not ran:
+            self.closing.append("No report was written, as no check ran.")
             return
         from bothways import reports
 
+        if self.finished < (total := session.testscollected):
+            self.errors[""] = f"The run stopped after {self.finished:,} of its {total:,} tests."
         arguments = [str(argument) for argument in self.config.invocation_params.args]
         try:
-            reports.write(summary.results(self.outcomes, self.ledger.seed, arguments), self.out)
+            reports.write(summary.results(self.outcomes, self.errors, seed, arguments), self.out)
         except (OSError, ValueError) as error:
             self.closing.append(f"The report could not be written: {error}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR

@@ -2,11 +2,14 @@
 
 import inspect
 import re
+import traceback
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from bothways.agreement.sequential import hurried
 from bothways.results import Check, Verdict
+from bothways.results.laws import LawCheck
 from bothways.runner import Stream
 from bothways.testing import ledger, seeds
 
@@ -14,8 +17,9 @@ __tracebackhide__ = True
 
 _SEEDED = """
     It raises ``Refuted`` or ``Inconclusive`` unless the claim is verified. Unless ``rng`` is given,
-    the seed comes from ``--bothways-seed``, the test's name, the first argument and the keyword
-    ``key``. So every run sees the same draws, Hypothesis's shrinking and replay included.
+    the seed comes from ``--bothways-seed`` or ``BOTHWAYS_SEED``, the test's name, the first
+    argument and the keyword ``key``. So every run sees the same draws, Hypothesis's shrinking and
+    replay included.
 """
 
 
@@ -63,12 +67,23 @@ def raising(check: Callable[..., Check]) -> Callable[..., Check]:
     first, seeded = next(iter(signature.parameters)), "rng" in signature.parameters
 
     def assertion(*arguments: Any, **options: Any) -> Check:
-        if not seeded:
-            return _settled(check(*arguments, **options), "")
-        subject = arguments[0] if arguments else options.get(first)
-        options["rng"], replay = _stream(subject, options)
-        with hurried(ledger.runs[-1].patience if ledger.runs else None):
-            return _settled(check(*arguments, **options), replay)
+        replay = ""
+        try:
+            if seeded:
+                subject = arguments[0] if arguments else options.get(first)
+                options["rng"], replay = _stream(subject, options)
+            with hurried(ledger.runs[-1].patience if ledger.runs else None):
+                result = check(*arguments, **options)
+        except Exception as error:
+            _enter(error)
+            raise
+        _enter(result)
+        if result.verdict is Verdict.VERIFIED:
+            return result
+        kind = Refuted if result.verdict is Verdict.REFUTED else Inconclusive
+        failure = kind(f"{result.reason}\n{replay}".strip())
+        failure.check = result
+        raise failure
 
     name = check.__name__.replace("check", "assert") if "_" in check.__name__ else "assert_agrees"
     summary, _, rest = (check.__doc__ or "").partition("\n")
@@ -89,40 +104,43 @@ def _stream(subject: Any, options: dict[str, Any]) -> tuple[Stream, str]:
             raise ValueError("Give key or rng, not both: rng replaces the seed that key varies.")
         return stream, f"Replay with rng={stream if stream.path else stream.seed}."
     stream = seeds.stream_for(key, seeds.subject(subject, options.get("atol", 0)))
-    if ledger.runs:
-        return stream, f"Replay with --bothways-seed={stream.seed}."
-    return stream, "The same call replays these draws; another key= gives new ones."
+    setting = "--bothways-seed" if ledger.runs else "BOTHWAYS_SEED"
+    return stream, f"Replay with {setting}={stream.seed}."
 
 
-def _settled(check: Check, replay: str) -> Check:
-    """Enter the check in the run's ledger, and raise unless it is verified."""
-    if ledger.runs:
-        run = ledger.runs[-1]
-        run.entries.append(
-            ledger.Entry(
-                verdict=check.verdict.value,
-                draws=check.draws,
-                false_failure=check.false_failure,
-                records=_records(check) if run.reporting else {},
-                parameters={},
-            )
-        )
-    if check.verdict is Verdict.VERIFIED:
-        return check
-    kind = Refuted if check.verdict is Verdict.REFUTED else Inconclusive
-    failure = kind(f"{check.reason}\n{replay}".strip())
-    failure.check = check
-    raise failure
+def _enter(outcome: Check | Exception) -> None:
+    """Enter an assertion in the run's ledger, however it ended."""
+    if not ledger.runs:
+        return
+    run = ledger.runs[-1]
+    entry = ledger.Entry(
+        verdict="raised",
+        counts={"raised": 1},
+        draws=0,
+        false_failure=0,
+        expected=False,
+        records=_records(outcome) if run.reporting else {},
+        figure=None,
+        parameters={},
+    )
+    if isinstance(outcome, Check):
+        entry["verdict"], entry["draws"] = outcome.verdict.value, outcome.draws
+        entry["counts"] = dict(Counter(p.verdict.value for p in outcome.components or [outcome]))
+        entry["false_failure"] = outcome.false_failure
+    if run.reporting and isinstance(outcome, LawCheck) and not outcome:
+        entry["figure"] = {"caption": outcome.reason, "panels": [outcome.panel().model_dump()]}
+    run.entries.append(entry)
 
 
-def _records(check: Check) -> dict[str, dict[str, Any]]:
+def _records(outcome: Check | Exception) -> dict[str, dict[str, Any]]:
     """Each quantity's record, by its label or position in brackets."""
     # Pydantic loads only in a run that writes a report.
-    from bothways.results.document import CheckRecord
+    from bothways.results.document import CheckRecord, Unjudged
 
+    if isinstance(outcome, Exception):
+        error = "".join(traceback.format_exception_only(outcome)).strip()
+        return {"": CheckRecord.unjudged("", Unjudged.RAISED, error).model_dump(mode="json")}
     return {
-        part.name and f"[{part.name.strip('[]')}]": CheckRecord.of("", part, part.scale).model_dump(
-            mode="json"
-        )
-        for part in check.components or (check,)
+        part.name and f"[{part.name.strip('[]')}]": CheckRecord.of("", part).model_dump(mode="json")
+        for part in outcome.components or (outcome,)
     }

@@ -3,7 +3,12 @@
 import dataclasses
 import math
 import re
+import sys
+import threading
+import traceback
+import unittest
 from collections.abc import Mapping, Set
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +19,27 @@ from bothways.testing import ledger
 
 def stream_for(key: Any, *subject: Any) -> Stream:
     """The stream of the run's seed, the test now running, the user's key and the subject."""
-    seed, test = ledger.DEFAULT_SEED, ""
     if ledger.runs:
         seed, test = ledger.runs[-1].seed, ledger.runs[-1].test
+    else:
+        seed, test = ledger.run_seed(), _unittest_name()
     return Stream(seed).child(test, _spelled(key), _spelled(subject))
+
+
+def _unittest_name() -> str:
+    """The test that unittest is running, if any, named as the plugin names it.
+
+    So a test has the same draws under either runner. unittest has no hook that tells, but its
+    ``TestCase.run`` is on the stack: of this thread, or of the main one if the test started this.
+    """
+    frames = sys._current_frames()
+    for thread in (threading.current_thread(), threading.main_thread()):
+        for frame, _ in traceback.walk_stack(frames.get(thread.ident or 0)):
+            if frame.f_code is unittest.TestCase.run.__code__:
+                case = frame.f_locals["self"]
+                file = Path(getattr(sys.modules.get(case.__module__), "__file__", None) or "").name
+                return "::".join([file, type(case).__name__, case.id().rpartition(".")[2]])
+    return ""
 
 
 def subject(expected: Any, atol: Any) -> Any:

@@ -1,9 +1,10 @@
 """A pytest run's checks, as closing lines and as the results behind a report."""
 
+import math
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 from bothways.testing.ledger import Entry
 
@@ -17,58 +18,88 @@ FRAGILE = 1e-6
 """A check that fails a right formula more often than this is short of draws."""
 
 NAMED = 5
+MAX_FIGURES = 20
+"""Each figure takes a few tenths of a second to draw, and one bug can fail hundreds of tests."""
 
 
 def lines(outcomes: Outcomes, seed: int) -> list[str]:
-    """The counts, the chance that the suite fails right formulas, and the tests to blame."""
-    entries = [entry for test in sorted(outcomes) for entry in outcomes[test]]
-    counts = Counter(entry["verdict"] for entry in entries)
-    verdicts = ", ".join(f"{counts[v]:,} {v}" for v in ("verified", "refuted", "inconclusive"))
+    """The closing lines. They count each quantity as one check, as the report does."""
+    entries = [entry for test in outcomes for entry in outcomes[test]]
+    counts = Counter(dict.fromkeys(("verified", "refuted", "inconclusive"), 0))
+    for entry in entries:
+        for verdict, count in entry["counts"].items():
+            expected = entry["expected"] and verdict != "verified"
+            counts["failed as expected" if expected else verdict] += count
+    verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
     draws = sum(entry["draws"] for entry in entries)
-    chance = min(sum(entry["false_failure"] for entry in entries), 1)
-    worst = {test: max(entry["false_failure"] for entry in outcomes[test]) for test in outcomes}
-    fragile = sorted((t for t in worst if worst[t] > FRAGILE), key=lambda t: (-worst[t], t))
-    return [
-        f"{verdicts}; {draws:,} draws; --bothways-seed={seed}",
-        f"Chance of a false failure in the whole suite, on a new seed: about {chance:.2g}",
-        *(f"Short of draws ({worst[t]:.1g}); raise max_draws in {t}" for t in fragile[:NAMED]),
+    return [f"{verdicts}; {draws:,} draws; --bothways-seed={seed}", *_flakiness(outcomes)]
+
+
+def _flakiness(outcomes: Outcomes) -> Iterator[str]:
+    """The chance that the suite fails right formulas, and the tests that passed by luck.
+
+    A refuted formula is not right, so it has no part in that chance. A check that failed says in
+    its own message what would settle it, which need not be more draws.
+    """
+    chances = [
+        (entry["false_failure"], test, entry["verdict"])
+        for test in outcomes
+        for entry in outcomes[test]
+        if entry["verdict"] in ("verified", "inconclusive") and not entry["expected"]
     ]
+    if chances:
+        total = min(math.fsum(chance for chance, _, _ in chances), 1)
+        yield f"Chance of a false failure in the whole suite, on a new seed: about {total:.2g}"
+    # In rising order, so that each test is left with its largest chance.
+    lucky = {test: c for c, test, verdict in sorted(chances) if verdict == "verified"}
+    for test in sorted(lucky, key=lambda test: (-lucky[test], test))[:NAMED]:
+        if lucky[test] > FRAGILE:
+            yield f"Short of draws ({lucky[test]:.1g}); raise max_draws in {test}"
 
 
-def results(outcomes: Outcomes, seed: int, arguments: Sequence[str]) -> "Results":
-    """Every quantity checked, in an order that does not depend on the workers."""
-    from bothways.results.document import CheckRecord, Results
-    from bothways.results.sections import Section, Text
+def results(
+    outcomes: Outcomes, errors: Mapping[str, str], seed: int, arguments: Sequence[str]
+) -> "Results":
+    """Every quantity checked, in an order that does not depend on the workers.
 
-    checks = [
-        CheckRecord.model_validate(
-            record
-            | {"id": f"tests/{test}{_number(index, outcomes[test])}{position}"}
-            | _example(test, entry, outcomes[test])
-        )
-        for test in sorted(outcomes)
-        for index, entry in enumerate(outcomes[test])
-        for position, record in entry["records"].items()
+    ``errors`` has what else went wrong, by node id; that of the whole run is empty.
+    """
+    from bothways.results.document import EXPECTED_FAILURES, CheckRecord, Failure, Results
+    from bothways.results.sections import Block, Figure, Section, Text
+
+    checks, laws = [], []
+    for test, entries in sorted(outcomes.items()):
+        for index, entry in enumerate(entries, 1):
+            name = test + f"#{index}" * (len(entries) > 1)
+            # Several examples of one property fold into one line.
+            group = f"tests/{test}" if entry["parameters"] and entries[1:] else None
+            for position, record in entry["records"].items():
+                expected = entry["expected"] and record["verdict"] != "verified"
+                place = {
+                    "id": f"tests/{name}{position}",
+                    "group": EXPECTED_FAILURES if expected else group,
+                    "parameters": entry["parameters"] or None,
+                }
+                checks.append(CheckRecord.model_validate(record | place))
+            if entry["figure"] and not entry["expected"]:
+                laws.append((f"{name}. {entry['figure']['caption']}", entry["figure"]["panels"]))
+    alt = "The error of the draws' law against the band of its tolerance."
+    blocks: list[Block] = [
+        Figure(id=f"law-{number}", caption=caption, alt=alt, panels=panels)
+        for number, (caption, panels) in enumerate(laws[:MAX_FIGURES], 1)
     ]
-    blocks = [Text(spans=[line]) for line in lines(outcomes, seed)]
+    blocks += [Text(spans=[line]) for line in _flakiness(outcomes)]
     return Results(
         title="Checks of a test suite",
         command=shlex.join(["pytest", *_without_seed(arguments), f"--bothways-seed={seed}"]),
         seed=seed,
         checks=checks,
-        sections=[Section(id="tests", title="Tests", blocks=list(blocks))],
+        failures=[
+            Failure(id=f"tests/{test}".rstrip("/"), part="measurement", error=error)
+            for test, error in sorted(errors.items())
+        ],
+        sections=[Section(id="tests", title="Tests", blocks=blocks)],
     )
-
-
-def _example(test: str, entry: Entry, entries: Sequence[Entry]) -> dict[str, Any]:
-    """A property's examples carry their parameters, and several of them fold into one line."""
-    if not entry["parameters"]:
-        return {}
-    return {"parameters": entry["parameters"]} | ({"group": f"tests/{test}"} if entries[1:] else {})
-
-
-def _number(index: int, entries: Sequence[Entry]) -> str:
-    return f"#{index + 1}" if len(entries) > 1 else ""
 
 
 def _without_seed(arguments: Sequence[str]) -> list[str]:

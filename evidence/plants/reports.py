@@ -39,4 +39,32 @@ PLANTS = [
         "if False else",
         "tests/reports/test_writing.py -k a_lone_answer",
     ),
+    Plant(
+        "an assertion that raises leaves no trace",
+        "bothways/testing/raising.py",
+        "_enter(error)",
+        "del error",
+        "tests/testing/test_plugin.py -k draws_raise",
+    ),
+    Plant(
+        "a test that fails before its check is left out of the report",
+        "bothways/testing/plugin.py",
+        "if report.failed and all(",
+        "if report.failed and entries and all(",
+        "tests/testing/test_plugin.py -k outside_its_checks",
+    ),
+    Plant(
+        "every failed check is marked as expected",
+        "bothways/testing/plugin.py",
+        '!= "verified" and not report.failed',
+        '!= "verified"',
+        "tests/testing/test_plugin.py -k never_marked",
+    ),
+    Plant(
+        "the tests of one unittest case share a stream",
+        "bothways/testing/seeds.py",
+        'case.id().rpartition(".")[2]',
+        '""',
+        "tests/testing/test_plugin.py -k under_unittest",
+    ),
 ]

@@ -148,7 +148,7 @@ def test_the_first_screen_of_a_phone_says_what_was_checked_and_what_verdicts_mea
     (words,) = tab.each(
         "#verdicts", "e.getBoundingClientRect().bottom < innerHeight && e.innerText"
     )
-    for phrase in ("compare a stated value with a simulation", "two ways agree", "is not a pass"):
+    for phrase in ("compare a claim with a simulation", "two ways agree", "is not a pass"):
         assert phrase in words
 
 

@@ -48,6 +48,12 @@ def test_a_refutation_with_no_finite_estimate_is_drawn_out_of_range(tmp_path):
     assert all("not finite" in text for text in written(tmp_path, checks=[check]))
 
 
+def test_a_refutation_by_one_draw_shows_no_interval():
+    check = record(verdict="refuted", low=None, high=None)
+    assert evidence(check).interval == "–"
+    assert _in_tolerances(check) == [math.inf] * 3
+
+
 def test_a_report_of_unchecked_claims_calls_nothing_verified(tmp_path):
     checks = [CheckRecord.unjudged("s/a", Unjudged.NOT_CHECKED, "", 1.5)]
     for text in written(tmp_path, checks=checks):
@@ -79,7 +85,7 @@ def test_the_account_of_what_was_checked_counts_each_kind_of_check():
     unchecked = CheckRecord.unjudged("s/b", Unjudged.RAISED, "")
     checks = [record(), record(), record(kind="identity"), record(scale=1), unchecked]
     assert CheckList(checks).account.endswith(
-        "Here 2 compare a stated value with a simulation, 1 compares two separate exact "
+        "Here 2 compare a claim with a simulation, 1 compares two separate exact "
         "computations, and 1 compares two simulations."
     )
     assert "all 2 compare" in CheckList(checks[:2]).account

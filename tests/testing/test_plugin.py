@@ -1,11 +1,13 @@
 import json
 import re
+import sys
 
 import pytest
 
 # In-process runs unload what they import, which NumPy and SciPy do not survive.
 import bothways.reports
-import bothways.testing.assertions  # noqa: F401
+import bothways.testing.assertions
+from bothways.results.document import CheckRecord, Results
 
 pytest_plugins = ["pytester"]
 
@@ -47,6 +49,7 @@ def test_wrong():
 def run(pytester, monkeypatch):
     """Run a suite with only this plugin, found by its entry point's name."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("BOTHWAYS_SEED", raising=False)
 
     def run(source, *arguments, runner=pytester.runpytest_inprocess):
         pytester.makepyfile(test_suite=HEADER + source)
@@ -87,8 +90,8 @@ def test_the_summary_counts_verdicts_and_adds_up_the_chance_of_a_false_failure(r
         [
             "E * Refuted: expected 2 to within 0.02, but 16,384 draws*factor of 2*",
             "E * Replay with --bothways-seed=0.",
-            "7 verified, 1 refuted, 0 inconclusive; 114,688 draws; --bothways-seed=0",
-            "Chance of a false failure*7e-09*",
+            "8 verified, 1 refuted, 0 inconclusive; 114,688 draws; --bothways-seed=0",
+            "Chance of a false failure*6e-09*",
         ]
     )
     result.stdout.no_fnmatch_line("*assertions.py*")
@@ -189,20 +192,184 @@ def test_a_bad_option_stops_the_run_before_any_test(run, option):
     result.stderr.fnmatch_lines([f"*{option.partition('=')[0]}: *"])
 
 
-@pytest.mark.parametrize(
-    ("body", "why"),
-    [
-        ("pass", "no check ran"),
-        ("assert_identity(1, 1)\ndef test_two():\n    raise KeyboardInterrupt", "*interrupted"),
-    ],
-)
-def test_an_empty_or_interrupted_run_writes_no_report(run, pytester, body, why):
-    def runner(*arguments):
+def test_a_run_without_checks_writes_no_report(run, pytester):
+    result = run("def test_one():\n    pass", "--bothways-report=out")
+    result.stdout.fnmatch_lines(["No report was written, as no check ran."])
+    assert not (pytester.path / "out").exists()
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    """Matplotlib does not survive being unloaded either, so load all that a report needs."""
+    check = bothways.check(0, lambda rng, n: rng.normal(size=n), atol=1, min_draws=1024, rng=0)
+    results = Results(title="", command="", seed=0, checks=[CheckRecord.of("a", check)])
+    bothways.reports.write(results, tmp_path_factory.mktemp("report"))
+
+
+@pytest.fixture
+def report(loaded, run, pytester):
+    """Run one passing check and some more tests, and return the output and the report."""
+
+    def in_process(*arguments):
         return pytester.runpytest_inprocess(*arguments, no_reraise_ctrlc=True)
 
-    result = run(f"def test_one():\n    {body}", "--bothways-report=out", runner=runner)
-    result.stdout.fnmatch_lines([f"No report was written, as {why}."])
-    assert not (pytester.path / "out").exists()
+    def report(source, *arguments, runner=in_process):
+        source = f"def test_right():\n    assert_identity(1, 1)\n{source}"
+        result = run(source, "--bothways-report=out", *arguments, runner=runner)
+        out = pytester.path / "out"
+        return result, bothways.reports.read(out), (out / "report.md").read_text("utf-8")
+
+    return report
+
+
+RAISING = """
+def test_divides():
+    assert_agrees(1, lambda rng, n: 1 / 0, atol=0.1)
+
+def test_not_finite():
+    assert_agrees(1, lambda rng, n: normal(rng, n) * float("nan"), atol=0.1)
+"""
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_checks_whose_draws_raise_come_first_in_the_report(report, pytester, workers):
+    elsewhere = {"runner": pytester.runpytest_subprocess} if workers else {}
+    result, stored, words = report(RAISING, f"-n{workers}", **elsewhere)
+    result.stdout.fnmatch_lines(["1 verified, 0 refuted, 0 inconclusive, 2 raised; *"])
+    assert [check.verdict for check in stored.checks] == ["raised", "raised", "verified"]
+    assert not stored.failures
+    assert "2 of 3 checks are not verified" in words
+    assert words.index("ZeroDivisionError") < words.index("not finite") < words.index("test_right")
+
+
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("def test_it():\n    assert_identity(1 / 0, 1)", "ZeroDivisionError"),
+        ("@pytest.fixture\ndef f():\n    [][0]\ndef test_it(f): ...", "IndexError"),
+        ("@pytest.fixture\ndef f():\n    yield\n    [][0]\ndef test_it(f): ...", "IndexError"),
+        ("@pytest.mark.xfail(strict=True)\ndef test_it():\n    assert_identity(1, 1)", "XPASS"),
+        ("def test_it():\n    raise KeyboardInterrupt", "stopped after 1 of its 2 tests"),
+        ("def test_it():\n    pytest.exit('', 0)", "stopped after 1 of its 2 tests"),
+        ("import no_such_module", "No module named 'no_such_module'"),
+    ],
+)
+def test_a_run_that_failed_outside_its_checks_is_reported_as_incomplete(report, source, error):
+    _, stored, words = report(source)
+    assert [error in failure.error for failure in stored.failures] == [True]
+    assert not stored.all_verified
+    assert "**! The report is incomplete" in words
+
+
+@pytest.mark.slow
+def test_each_way_in_which_a_property_fails_is_reported_with_its_example(report, pytester):
+    _, stored, _ = report(
+        """
+@settings(deadline=None, database=None, derandomize=True)
+@given(st.sampled_from([1, 2, 3]))
+def test_it(k):
+    assert_identity(1, [1, 2, "three"][k - 1])
+""",
+        runner=pytester.runpytest_subprocess,
+    )
+    found = {check.verdict: check.parameters for check in stored.checks if check.amiss}
+    assert found == {"refuted": {"k": "2"}, "raised": {"k": "3"}}
+
+
+def test_failures_that_tests_allow_for_are_marked_as_expected_and_counted_once(report):
+    result, stored, words = report(
+        """
+def test_caught():
+    with pytest.raises(Refuted):
+        assert_identity(1, 2)
+
+@pytest.mark.xfail
+def test_known_bug():
+    assert_identity([1, 1, 1], [1, 1, 2])
+"""
+    )
+    result.stdout.fnmatch_lines(["3 verified, 0 refuted, 0 inconclusive, 2 failed as expected; *"])
+    assert re.findall(r"(\d+) verified", words) == ["3"]
+    assert "**✓ 3 checks are verified, and 2 more failed as expected.**" in words
+    assert "What went wrong" not in words
+    assert [check.verdict for check in stored.checks].count("refuted") == 2
+
+
+def test_a_failure_that_a_test_does_not_allow_for_is_never_marked_as_expected(report):
+    source = "@pytest.mark.xfail(raises=Inconclusive)\ndef test_it():\n    assert_identity(1, 2)"
+    assert "**✗ 1 of 2 checks is not verified.**" in report(source)[2]
+
+
+def test_a_refuted_bound_is_neither_short_of_draws_nor_a_false_failure(run):
+    result = run(
+        "from bothways import AtMost\ndef test_it():\n    assert_agrees(AtMost(0), normal)"
+    )
+    result.stdout.fnmatch_lines(["0 verified, 1 refuted*"])
+    result.stdout.no_fnmatch_line("*max_draws*")
+    result.stdout.no_fnmatch_line("Chance of a false failure*")
+
+
+@pytest.mark.slow
+def test_a_refuted_law_is_drawn_where_it_is_wrong(report):
+    _, stored, words = report(
+        """
+from statistics import NormalDist
+def test_it():
+    assert_distribution(NormalDist(), lambda rng, n: rng.standard_t(5, n))
+"""
+    )
+    (figure,) = (block for block in stored.sections[0].blocks if block.type == "figure")
+    error = figure.panels[0].series[1].y
+    # Heavy tails put too many draws below a low x, and too few below a high one.
+    assert error.index(max(error)) < error.index(min(error))
+    assert min(max(error), -min(error)) > 10
+    assert "test_it" in figure.caption
+    assert "∞" not in words
+
+
+CASES = """
+import unittest
+
+class TestIt(unittest.TestCase):
+    def test_one(self):
+        self.note()
+
+    def test_two(self):
+        self.note()
+
+    def test_in_a_thread(self):
+        with __import__("concurrent.futures").futures.ThreadPoolExecutor() as pool:
+            pool.submit(self.note).result()
+
+    def test_wrong(self):
+        assert_agrees(2, normal, atol=0.2, min_draws=1024)
+
+    def note(self):
+        with open("seen", "a") as seen:
+            print(assert_agrees(1, normal, atol=0.2, min_draws=1024).estimate.value, file=seen)
+"""
+
+
+@pytest.mark.slow
+def test_under_unittest_each_test_has_the_stream_that_pytest_gives_it(run, pytester, monkeypatch):
+    run(CASES)
+    by_default = seen(pytester)
+    run(CASES, "--bothways-seed=7")
+    under_pytest = seen(pytester)
+    assert len({*by_default, *under_pytest}) == 6
+    (pytester.path / "seen").unlink()
+    monkeypatch.setenv("BOTHWAYS_SEED", "7")
+    pytester.run(sys.executable, "-m", "unittest").stderr.fnmatch_lines(["*BOTHWAYS_SEED=7."])
+    assert seen(pytester) == under_pytest
+
+
+def test_the_option_overrides_the_seed_of_the_environment(run, monkeypatch):
+    source = "def test_it():\n    assert_identity(1, 1)"
+    monkeypatch.setenv("BOTHWAYS_SEED", "7")
+    run(source).stdout.fnmatch_lines(["1 verified*--bothways-seed=7"])
+    monkeypatch.setenv("BOTHWAYS_SEED", "seven")
+    run(source).stderr.fnmatch_lines(["*BOTHWAYS_SEED: give a whole number*"])
+    run(source, "--bothways-seed=0").stdout.fnmatch_lines(["1 verified*--bothways-seed=0"])
 
 
 PLANTED = """
@@ -275,7 +442,10 @@ def test_after():
     )
     result.assert_outcomes(passed=2, failed=1)
     checks = json.loads((pytester.path / "out" / "results.json").read_text())["checks"]
-    assert len({check["group"] for check in checks if "test_expected" in check["id"]}) == 1
+    assert {(c["verdict"], c["group"]) for c in checks if "test_expected" in c["id"]} == {
+        ("verified", "tests/test_suite.py::test_expected"),
+        ("inconclusive", "Expected to fail"),
+    }
 
 
 def test_a_folder_that_pytest_takes_for_a_test_path_never_costs_the_configuration(
