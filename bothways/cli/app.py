@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -163,6 +165,11 @@ def report(
 
 
 def main() -> None:
+    # Windows gives a file or a pipe a code page that lacks "−", "λ" and most users' letters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # The collector would rescan the libraries' objects all through their imports, and at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

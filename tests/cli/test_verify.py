@@ -214,3 +214,25 @@ def test_an_import_loads_only_what_it_needs(code, absent):
     probe = f"{code}; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not set(absent.split()) & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "said"),
+    [
+        ("studies", 0, "σ"),
+        ("decompose --help", 0, "bias²"),
+        ("ridge data.csv --y Цена --jobs 1 --no-checks", 0, "Цена (response)"),
+        ("ridge data.csv --y none --jobs 1", 2, "'Цена'"),
+    ],
+)
+def test_output_to_a_file_is_utf_8_whatever_the_code_page(tmp_path, command, status, said):
+    rows = "".join(f"{n % 7},{n * n % 11}\n" for n in range(12))
+    (tmp_path / "data.csv").write_text(f"x,Цена\n{rows}", "utf-8")
+    ran = subprocess.run(
+        [sys.executable, "-m", "bothways", *command.split()],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252", "PYTHONPATH": str(EXAMPLES.parent)},
+        capture_output=True,
+    )
+    assert ran.returncode == status
+    assert said in (ran.stdout + ran.stderr).decode("utf-8")
