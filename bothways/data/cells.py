@@ -1,13 +1,14 @@
 """A column before it has a meaning: which of its cells are numbers, words or nothing."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bothways.data.numerals import Numerals
+from bothways.data.numerals import Numerals, numeral
 from bothways.spec.inputs import Flags
 
 ABSENT = {"", "nan", "nat", "<na>"}
@@ -19,6 +20,8 @@ _SPREADSHEET_ERROR = re.compile(
 
 MARKERS = {"na", "n/a", "n.a.", "null", "none", "missing", "?", ".", "..", "-", "--", "–", "—"}
 """Missing among numbers, though each could be the name of a category."""
+
+_CODE = re.compile(r"\d+(?:st|nd|rd|th|[A-Z])").fullmatch
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,14 @@ class Cells:
         return Cells(self.name, self.numerals.take(rows), self.absent[rows], self.marked[rows])
 
     def _coded(self, words: set[str]) -> bool:
-        """Whether the supposed unit is part of a label, as in 1st, 2nd and 3rd, or 4A and 4B."""
-        label = re.compile(r"\d+(?:st|nd|rd|th|[A-Z])").fullmatch
-        return bool(words) and all(map(label, words | self.distinct(self.numerals.found)))
+        """Whether the supposed unit is part of a label.
+
+        A unit is shared by different numbers, whereas in "1. White" and "2. Black" each number has
+        a word of its own. Ordinals and codes such as 4A and 5A share their endings all the same.
+        """
+        if not words:
+            return False
+        cells = words | self.distinct(self.numerals.found)
+        numbers = Counter(unit for *_, unit in set(filter(None, map(numeral, cells))))
+        own = sum(count == 1 for count in numbers.values())
+        return 2 * own > numbers.total() or all(map(_CODE, cells))

@@ -2,16 +2,15 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import chardet
-import clevercsv
+import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bothways.data.formulas import uncalculated
@@ -25,8 +24,8 @@ MAX_CELLS = 20_000_000
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
-# Left to choose among all encodings, chardet takes a table with one accent for Thai or Big5.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# Left to choose among all encodings, a detector takes a table with one accent for Thai or Big5.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 # Any bytes can be read as Windows-1252, but no language that it serves is spelled like this.
 _SIGNS = "[ƒ„†‡ˆ‰‹˜›¤¦¨¬¯³¶¸¹¼¾¿Ÿ”]"
 _GARBLED = re.compile(
@@ -85,13 +84,23 @@ def _visible(text: str) -> str:
     return unicodedata.normalize("NFC", _UNSEEN.sub("", text))
 
 
+def _detected(raw: bytes) -> str | None:
+    """The detector scores prose, which a table is not, so no reading is dropped as too untidy.
+
+    For the same reason it can rank "â‚¬" above "€", though text is hardly ever UTF-8 by chance.
+    """
+    readings = charset_normalizer.from_bytes(
+        raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    ranked = sorted(
+        readings, key=lambda one: not (one.encoding == "utf_8" and one.multi_byte_usage)
+    )
+    return ranked[0].encoding if ranked else None
+
+
 def _decoded(source: Source) -> str:
     raw = source.path.read_bytes()
-    encoding = (
-        source.encoding
-        or chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
-    )
-    if encoding is None:
+    if (encoding := source.encoding or _detected(raw)) is None:
         raise ValueError(f"{source.path} is not a text file; save it as CSV, TSV or .xlsx.")
     try:
         text = raw.decode(encoding)
@@ -117,7 +126,7 @@ def _delimited(source: Source, response: str) -> Grid:
     separator = SEPARATORS.get(source.separator or "") or _sniffed(text, response, source.path)
     _within(text.count("\n"), MAX_ROWS, "rows", source.path)
     _within(text.count(separator), MAX_CELLS, "cells", source.path)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = _split(io.StringIO(text), separator)
     rows, lines, line = [], [], 1
     try:
         for cells in reader:
@@ -135,6 +144,13 @@ def _delimited(source: Source, response: str) -> Grid:
     return Grid(rows, lines, separator=separator)
 
 
+def _split(lines: Iterable[str], separator: str) -> Any:
+    """A CSV reader. The separator " " stands for any run of spaces and tabs."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
 def _sniffed(text: str, response: str, path: Path) -> str:
     """Commas in numbers can look more regular than the separator, so the header speaks first."""
     head = text[:100_000].casefold().split("\n")[:200]
@@ -147,23 +163,23 @@ def _sniffed(text: str, response: str, path: Path) -> str:
     if 2 * sum("\t" in line.strip() for line in head) > len(head):
         return "\t"
     sample = text if len(text) <= 10_000 else text[:10_000].rsplit("\n", 1)[0]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
-    if dialect is None or not dialect.delimiter:
+    try:
+        return csv.Sniffer().sniff(sample, delimiters=",;\t|").delimiter
+    except csv.Error:
         raise ValueError(
             f"It is not clear what separates the columns of {path}, and two or more are needed; "
             f"say which with --separator {'|'.join(SEPARATORS)}."
-        )
-    return str(dialect.delimiter)
+        ) from None
 
 
 def _has_cell(lines: list[str], separator: str, name: str) -> bool:
-    """Whether a line has this cell, and the lines mostly have as many cells as it."""
-    rows = [re.split(f"{re.escape(separator)} *", line.strip(" ")) for line in lines if line]
-    widths = Counter(map(len, rows))
+    """Whether a line has this cell, and most lines have as many cells, or more that are empty."""
+    rows = [[cell.strip() for cell in next(_split([line], separator), [])] for line in lines]
+    rows = list(filter(any, rows))
+    widths = {max(i for i, cell in enumerate(row, 1) if cell) for row in rows if name in row}
     return any(
-        len(row) > 1 and 2 * widths[len(row)] > len(rows)
-        for row in rows
-        if name in (cell.strip(' "') for cell in row)
+        2 * sum(len(row) >= width and not any(row[width:]) for row in rows) > len(rows)
+        for width in widths - {1}
     )
 
 

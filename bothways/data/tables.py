@@ -177,9 +177,18 @@ def _notes(table: Records, response: int) -> Flags:
 
 
 def _require_aligned(table: Records, body: list[list[str]], lines: Indices) -> None:
-    """Refuse a row longer than the header: there is no telling which of its cells have moved."""
+    """Refuse a row whose cells may have moved, as there is no telling which.
+
+    That is a row longer than the header, or a shorter one where an empty cell would leave no trace.
+    """
     width, kept = len(table.columns), set(table.lines.tolist())
     for row, line in zip(body, lines.tolist(), strict=True):
+        if table.separator == " " and len(row) < width and line in kept:
+            raise ValueError(
+                f"Line {line} of {table.source.path} has {len(row)} cells, but the header has "
+                f"{width}, and spaces do not show which are missing. Write NA for a missing value, "
+                "and put quotes round any name that holds a space."
+            )
         if any(row[width:]) and line in kept:
             raise ValueError(
                 f"Line {line} of {table.source.path} has {len(row)} cells, but the header has "

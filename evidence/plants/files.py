@@ -155,4 +155,25 @@ PLANTS = [
         "drop_copies=False",
         "tests/cli/test_files.py -k lines_of_select",
     ),
+    Plant(
+        "the word after a label's number is taken for a unit",
+        "bothways/data/cells.py",
+        "2 * own > numbers.total() or ",
+        "",
+        "tests/data/test_columns.py -k word_of_their_own",
+    ),
+    Plant(
+        "a row with a gap among spaces is read from the left",
+        "bothways/data/tables.py",
+        'table.separator == " " and',
+        "False and",
+        "tests/data/test_grids.py -k gap_among_spaces",
+    ),
+    Plant(
+        "UTF-8 is read as Windows-1252 where that looks tidier",
+        "bothways/data/grids.py",
+        'one.encoding == "utf_8" and',
+        "False and",
+        "tests/data/test_grids.py -k one_accent",
+    ),
 ]

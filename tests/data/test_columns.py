@@ -81,7 +81,9 @@ def test_a_stray_cell_is_an_error_and_never_makes_a_category(read, stray):
         read(column(["1.5", "2.5", stray, "4.5"]), labels=True)
 
 
-@pytest.mark.parametrize("cells", [["$1", "$2", "€3"], ["1%", "2%", "3"], ["1k", "2k", "800"]])
+@pytest.mark.parametrize(
+    "cells", [["$1", "$2", "€3"], ["1%", "2%", "3"], ["1k", "2k", "800"], ["1 g", "2 g", "3 kg"]]
+)
 def test_mixed_units_are_an_error(read, cells):
     with pytest.raises(ValueError, match="line 4"):
         read(column(cells))
@@ -142,6 +144,16 @@ def test_labels_whose_case_may_matter_need_a_choice(read):
 @pytest.mark.parametrize("cells", [["1st", "1st", "2nd"], ["4A", "4A", "4B"], ["18-24", "65+"]])
 def test_labels_that_start_with_digits_are_labels(read, cells):
     assert read(column(cells), labels=True).y.kind == "category"
+
+
+@pytest.mark.parametrize(
+    "form", ["{}. {}", "{}.{}", "{} {}", "{}{}", "0{} {}", "{}) {}", "{} - {}"]
+)
+@pytest.mark.parametrize("words", ["Oak Elm Ash", "No Yes", "Low Middling High Top Other Other"])
+def test_numbers_that_each_have_a_word_of_their_own_are_labels(read, form, words):
+    labels = [form.format(*pair) for pair in enumerate(words.split(), start=1)]
+    cells = labels[:1] * 9 + labels
+    assert read(column(cells), labels=True).y.values.tolist() == cells
 
 
 @pytest.mark.parametrize(

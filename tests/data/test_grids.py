@@ -40,6 +40,7 @@ FORMS = {
     "decimal commas and tabs": written("\t").replace(".", ","),
     "quoted decimal commas": written(cell='"{}"').replace(".", ","),
     "spaces": written(" "),
+    "spaces and tabs": written(" \t ", " \n", cell=" {}").replace("\t", "", 4),
     "NUL padding": written().replace("10.1", "10.1\0") + "\n" * 200,
     "xlsx": {"Sheet": ROWS},
     "xlsx below a title": {"Sheet": [[], ["Title"], [], *([None, *row] for row in ROWS)]},
@@ -89,6 +90,21 @@ def test_commas_in_numbers_are_not_taken_for_the_separator(read, separator):
     rows = [f"{1590955 + 7 * n:,}{separator}{2632359 + n * n:,}\n" for n in range(30)]
     content = f"x{separator}y\n" + "".join(rows)
     assert read(content).y.values.tolist() == [2632359 + n * n for n in range(30)]
+
+
+@pytest.mark.parametrize("separator", [None, "space"])
+def test_any_run_of_spaces_and_tabs_separates_cells_outside_quotes(read, separator):
+    rows = "".join(f'{x}   {y}.\t"a long name"\n' for x, y in zip(X, range(6), strict=True))
+    data = read("x\ty name\n" + rows, x=["x", "name"], separator=separator)
+    assert (data.x[0].values.tolist(), data.y.values.tolist()) == (X, list(range(6)))
+    assert set(data.x[1].values) == {"a long name"}
+
+
+def test_a_gap_among_spaces_is_refused_and_one_between_tabs_is_a_missing_value(read):
+    content = "x\ty\tz\n" + "1\t2\t3\t\n4\t5\t6\t\n" * 2 + "\t8\t9\t\n"
+    assert read(content, x=["x"]).left_out == {"no value for 'x'": [6]}
+    with pytest.raises(ValueError, match=r"Line 6 .* has 2 cells, but the header has 3"):
+        read(content.replace("\t", "   "), x=["x"])
 
 
 def with_formulas(tmp_path, stored, due=True):
