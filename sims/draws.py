@@ -47,6 +47,10 @@ __all__ = [
 
 Draw: TypeAlias = Callable[[Generator, int], Array]
 
+HORIZON_DRAWS = 2**14
+"""The draws that a check makes of these functions before a verdict. Each holds a whole training
+set, so these already meet a rare value of the noise as often as many more single draws would."""
+
 GROUP = 16
 """Fits in one draw of a variance or a squared bias."""
 
@@ -599,7 +603,12 @@ def group_terms(trials: Trials, size: int) -> Matrix:
 
 def in_batches(batch: Draw, most: int) -> Draw:
     """The same draws, made at most ``most`` at a time so that memory stays flat."""
-    return lambda rng, n: np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
+
+    def draw(rng: Generator, n: int) -> Array:
+        return np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
+
+    vars(draw)["horizon_draws"] = HORIZON_DRAWS
+    return draw
 
 
 def _of_trials(

@@ -1,6 +1,5 @@
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -40,18 +39,6 @@ def bothways_command(tmp_path, monkeypatch):
     return lambda *arguments: CliRunner().invoke(
         app, [*map(str, arguments)], catch_exceptions=False
     )
-
-
-@pytest.fixture
-def free_draws(monkeypatch):
-    """Stop the clock by which checks ration their search, so that no machine is too slow for it.
-
-    A test's draws can advance it, by adding to the one item of this list.
-    """
-    now = [0.0]
-    clock = SimpleNamespace(perf_counter=lambda: now[0], thread_time=lambda: 0)
-    monkeypatch.setattr("bothways.agreement.sampling.time", clock)
-    return now
 
 
 @pytest.fixture(autouse=True)

@@ -34,6 +34,8 @@ class Adviser:
                 "The draws never varied, and took nothing from rng. If the quantity is constant, "
                 "compare it with check_identity."
             )
+        if sample.guard.replaying:
+            return "Every call returned the same numbers. Take all randomness from rng."
         if sample.count < quantity.schedule.looks[-1]:
             cause = "another quantity was refuted" if self.any_refuted else "the test had failed"
             return f"The draws stopped early, because {cause}."

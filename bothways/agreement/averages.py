@@ -53,14 +53,16 @@ class Average(Quantity[Tally]):
             "Check the simulation and the tolerance.",
         )
         low, high = self.rule_for(summary).interval(moments, summary.sums, risk / self._blocks)
-        # Among draws that vary, a term that has not done so as far as the horizon is structural.
-        horizon = min(HORIZON // self.batch, self.schedule.looks[-1])
-        settled = self._constant(summary) & (summary.varied and moments.count >= horizon)
-        low, high = np.where(settled, summary.least, low), np.where(settled, summary.most, high)
+        # Among draws that vary, a term that does not is taken to be constant. The search for rare
+        # events holds it to the same horizon as the others.
+        constant = self._constant(summary) & summary.varied
+        low, high = np.where(constant, summary.least, low), np.where(constant, summary.most, high)
         rounding = 2 * np.spacing(np.abs(moments.mean))
         low, high = self.bounds(low - rounding, high + rounding)
-        # Such a term can bear a claim out, but a rarer event could be just what the claim is about.
-        open_ = ~self._any(~settled) & ~self.target.holds((low, high))
+        # Where a constant differs from the claim, a rare event may be just what the claim is about.
+        # So whatever min_draws says, it refutes only once each stream has reached the full horizon.
+        early = moments.count * self.batch < HORIZON
+        open_ = early & ~self._any(~constant) & ~self.target.holds((low, high))
         return np.where(open_, -np.inf, low), np.where(open_, np.inf, high)
 
     def bounds(self, low: Vector, high: Vector) -> Interval:
@@ -99,7 +101,9 @@ class Average(Quantity[Tally]):
             return (
                 "The draws never varied.",
                 "If the quantity is constant, compare it with check_identity; if it hangs on a "
-                "rare event, declare bounds or raise max_draws.",
+                "rare event, declare bounds or raise max_draws."
+                + f" A constant that differs is refuted at max_draws={HORIZON // self.batch}."
+                * (summary.varied and summary.moments.count * self.batch < HORIZON),
             )
         column = columns[summary.effective[columns].argmin()]
         if (effective := summary.effective[column]) >= GUARD:

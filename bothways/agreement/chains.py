@@ -46,7 +46,7 @@ def chains(
     half = (length - skipped) // 2
 
     def draw(rng: Generator, n: int) -> Any:
-        means, drifts = [], []
+        means, halves = [], []
         axes: labels.Axes = ()
         for _ in range(n):
             result = run(rng, length)
@@ -58,8 +58,8 @@ def chains(
             axes = axes or labels.columns(result)
             states = labels.arranged(result, as_numbers(result, length), axes)[skipped:]
             means.append(states.mean(axis=0))
-            drifts.append(states[:half].mean(axis=0) - states[-half:].mean(axis=0))
-        traces.report_drifts(np.reshape(drifts, (n, -1)))
+            halves.append([states[:half].mean(axis=0), states[-half:].mean(axis=0)])
+        traces.report_halves(*np.reshape(halves, (n, 2, -1)).swapaxes(0, 1))
         return dict(zip(axes[0], np.transpose(means), strict=True)) if axes else np.array(means)
 
     return starting_at(COSTLY_DRAWS, draw)

@@ -1,9 +1,8 @@
 """One stream of draws, made chunk by chunk and kept only as a running summary."""
 
-import math
-import time
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,18 @@ from bothways.runner.traces import WATCHED_CALLS, Trace, tracing
 CHUNK_DRAWS = 2**14
 CHUNK_NUMBERS = 2**20
 
+SHORT_CALLS = 32
+"""A stream's third and fourth chunks are each drawn in this many calls.
+
+Something that is drawn once for a whole call shows only between calls, and a few long ones are
+often alike by chance. A state that comes in one call out of ten is missed by 66 calls less than
+once in 1,000.
+"""
+
 
 @dataclass
 class Sample:
-    """The running summary of one stream.
-
-    ``pace`` is the least time that a draw has taken, and ``watching`` the guard's time in all.
-    """
+    """The running summary of one stream."""
 
     quantity: Quantity[Any]
     stream: Stream
@@ -33,33 +37,29 @@ class Sample:
     label: str | None = None
     count: int = 0
     summary: Any = None
-    pace: float = math.inf
-    watching: float = 0.0
 
     @property
     def inert(self) -> bool:
         """Whether the draws neither vary nor take anything from ``rng``, and so show nothing."""
-        return not (self.guard.used_rng or self.guard.varied)
+        return self.guard.replaying and not self.guard.varied
 
     def extend(self, count: int) -> None:
         """Draw until there are ``count`` draws."""
         if count <= self.count:
             return
         sizes = _chunk_sizes(count - self.count, self.quantity.target.size)
-        work = partial(_chunk, self.quantity, self.stream, count, sizes[0])
+        split = not self.count and len(sizes) < SHORT_CALLS
+        work = partial(_chunk, self.quantity, self.stream, count, sizes[0], split)
         chunks = runner.run(work, list(enumerate(sizes)), jobs=self.jobs, label=self.label)
-        for summary, trace, pace in chunks:
+        for summary, trace in chunks:
             self.summary = summary if self.summary is None else self.summary + summary
-            self.pace = min(self.pace, pace)
             self.guard.add(trace)
         self.count = count
-        started = time.thread_time()
         self.guard.inspect()
-        self.watching += time.thread_time() - started
 
     def interval(self, risk: float) -> Interval:
         low, high = self.quantity.interval(self.summary, risk)
-        if self.inert:
+        if self.guard.replaying:
             return np.full_like(low, -np.inf), np.full_like(high, np.inf)
         return low, high
 
@@ -72,18 +72,29 @@ def _chunk_sizes(draws: int, quantities: int) -> list[int]:
 
 
 def _chunk(
-    quantity: Quantity[Any], stream: Stream, look: int, size: int, item: tuple[int, int]
-) -> tuple[Any, Trace, float]:
-    """The summary of some draws, their trace, and the time that each took."""
+    quantity: Quantity[Any],
+    stream: Stream,
+    look: int,
+    size: int,
+    split: bool,
+    item: tuple[int, int],
+) -> tuple[Any, Trace]:
+    """The summary of one chunk's draws, and what the guard is to see of them."""
     index, n = item
-    rng, started, summary = stream.child(look, index).generator(), time.perf_counter(), None
-    # The last chunk's leftover draws share its call, so that only a batch splits a chunk.
-    most = CHUNK_DRAWS // quantity.batch if quantity.batch > 1 else n
+    rng, parts, watched = stream.child(look, index).generator(), [], []
+    # The last chunk's leftover draws share its call, but a call of batches is kept short.
+    calls = runner.chunk_sizes(n, CHUNK_DRAWS // quantity.batch if quantity.batch > 1 else n)
+    if split := split and index in (2, 3):
+        calls = runner.chunk_sizes(n, max(-(-n // SHORT_CALLS), 3))
     with tracing(rng, index) as trace:
-        for count in runner.chunk_sizes(n, most):
+        for count in calls:
             draws = quantity.draw(rng, count * quantity.batch)
-            if n == size:
+            if split:
+                # A copy, as a function may hand back the same buffer each time.
+                watched.append(quantity.watched(draws).copy())
+            elif n == size:
                 trace.see(quantity.watched(draws))
-            part = quantity.summary(draws, look)
-            summary = part if summary is None else summary + part
-    return summary, trace, (time.perf_counter() - started) / n
+            parts.append(quantity.summary(draws, look))
+    if split:
+        trace.see(*watched)
+    return reduce(add, parts), trace

@@ -20,24 +20,33 @@ DRAWS_LIMIT = 2**36
 COSTLY_DRAWS = 2**10
 """The first look where each draw is a whole chain or a whole fit."""
 
-HORIZON = 2**20
-"""The draws within which an event as rare as 1 in 100,000 is all but sure to show."""
+HORIZON, HORIZON_RARITY = 2**20, 100_000
+"""These draws miss an event of chance 1 in this many 3 times in 10⁵, and twice as many draws miss
+it 8 times in 10¹⁰. That is within the rates for verifying and for refuting."""
+
+SEARCH_NUMBERS = 2**26
+"""The search for rare events stops at this many numbers, so over 64 quantities shorten it."""
 
 _FEWEST_DRAWS = 16
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The counts of draws at which a verdict is sought, and whether the user chose the first."""
+    """The counts of draws at which a verdict is sought, and whether the user chose the first.
+
+    ``horizon`` is the count of single draws to search for rare events. A user who chose the first
+    look has thereby chosen a horizon, and there is no search.
+    """
 
     looks: tuple[int, ...]
     chosen: bool = True
+    horizon: int = 0
 
     @classmethod
-    def of(cls, min_draws: int | None, max_draws: int, start: int = MIN_DRAWS) -> "Schedule":
+    def of(cls, min_draws: int | None, max_draws: int, horizon: int = HORIZON) -> "Schedule":
         last = inputs.whole("max_draws", max_draws, least=_FEWEST_DRAWS, most=DRAWS_LIMIT)
         if min_draws is None:
-            return cls(doubling(min(start, last), last), chosen=False)
+            return cls(doubling(min(horizon, MIN_DRAWS, last), last), False, horizon)
         first = inputs.whole("min_draws", min_draws, least=_FEWEST_DRAWS)
         if last < first:
             raise ValueError(
@@ -45,6 +54,11 @@ class Schedule:
                 "other."
             )
         return cls(doubling(first, last))
+
+    def search_length(self, batch: int, quantities: int) -> int:
+        """How many batches of draws must be seen before a mean is verified."""
+        affordable = 1 << (SEARCH_NUMBERS // quantities).bit_length() - 1
+        return min(self.horizon // batch, affordable, self.looks[-1])
 
     def level(self, risk: float) -> float:
         """The share of ``risk`` for one side of the interval at one look."""
@@ -55,14 +69,15 @@ class Schedule:
         return float(-ndtri(self.level(risk)) - ndtri(miss / 2))
 
 
-def starting_at(look: int, draw: Draw) -> Draw:
-    """Mark a draw function of our own as one whose default first look is ``look``."""
-    vars(draw)["first_look"] = look
+def starting_at(draws: int, draw: Draw) -> Draw:
+    """Mark a draw function of our own as one that needs only these ``draws`` before a verdict."""
+    vars(draw)["horizon_draws"] = draws
     return draw
 
 
 def first_look(draw: Draw) -> int:
-    return int(getattr(draw, "first_look", MIN_DRAWS))
+    """The draws that a mean needs before a verdict. Our own draw functions each fix their own."""
+    return int(getattr(draw, "horizon_draws", HORIZON))
 
 
 def doubling(first: int, last: int) -> tuple[int, ...]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bothways.agreement import budgets, verdicts
+from bothways.agreement.horizons import Search
 from bothways.agreement.quantity import Quantity
 from bothways.agreement.sampling import Sample
 from bothways.agreement.schedules import FALSE_REFUTATION, FALSE_VERIFICATION
-from bothways.agreement.scouting import BEFORE_REFUTING, BEFORE_VERIFYING, Scout
 from bothways.results import Check
 from bothways.runner import Seed, Stream
 from bothways.runner.contexts import holding
@@ -34,18 +34,22 @@ def judge(
     """The verdict on any quantity's claim."""
     target, looks, patience = quantity.target, quantity.schedule.looks, _patience.get()
     stream, guard = Stream.of(rng), Guard(quantity.where)
-    sample = Sample(quantity, stream.child("draws"), guard, jobs, label)
-    fresh = Sample(quantity, stream.child("confirmation"), guard, jobs, label)
-    scout = Scout(sample, Sample(quantity, stream.child("scout"), guard, jobs=1))
-    before_refuting = BEFORE_VERIFYING if patience else BEFORE_REFUTING
+    sample, fresh, further = (
+        Sample(quantity, stream.child(name), guard, jobs, label)
+        for name in ("draws", "confirmation", "scout")
+    )
+    search = Search(sample, fresh, further)
     refuted: dict[int, Check] = {}
     undecided = np.ones(target.size, dtype=bool)
     for look in looks:
         sample.extend(look)
+        last = look == looks[-1] or sample.inert or look >= (patience or looks[-1])
         refuting = _refutes(sample, fresh, undecided)
-        vetoed = scout.vetoes(refuting, verifying=False, allowance=before_refuting)
-        if indices := np.flatnonzero(refuting & ~vetoed).tolist():
-            refuted |= verdicts.refuted(sample, indices, scout, before_refuting)
+        vetoed = search.vetoes(refuting, verifying=False)
+        # Draws that look dependent, though not yet beyond doubt, get another look before a verdict.
+        postponed = guard.suspicious and not last
+        if not postponed and (indices := np.flatnonzero(refuting & ~vetoed).tolist()):
+            refuted |= verdicts.refuted(search, indices)
             undecided[indices] = False
         # Verified is judged anew at each look, so a late rare event can still withdraw it.
         interval = sample.interval(FALSE_VERIFICATION)
@@ -55,14 +59,14 @@ def judge(
             # The verdict is known; the others get only the draws that right formulas would need.
             needed = budgets.budget(quantity, sample.summary)
             wanting &= (look < needed) & (needed <= looks[-1]) & quantity.exhaustive
-        last = look == looks[-1] or sample.inert or look >= (patience or looks[-1])
         if (last or not wanting.any()) and not patience:
-            doubted = scout.vetoes(verified, verifying=True, allowance=BEFORE_VERIFYING)
+            doubted = search.vetoes(verified, verifying=True)
             vetoed, wanting = vetoed | doubted, wanting | doubted & (not refuted)
-        if last or not wanting.any():
+        if last or not (wanting.any() or (guard.suspicious and not refuted)):
             break
+    search.advise()
     low, high = np.where(vetoed, -np.inf, interval[0]), np.where(vetoed, np.inf, interval[1])
-    return verdicts.final(sample, (low, high), refuted, fresh, scout)
+    return verdicts.final(search, (low, high), refuted)
 
 
 def _refutes(sample: Sample, fresh: Sample, undecided: Flags) -> Flags:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bothways.agreement import horizons
 from bothways.agreement.quantity import Quantity
 from bothways.agreement.schedules import MAX_DRAWS, MIN_DRAWS, Schedule, first_look
 from bothways.agreement.sequential import judge
 from bothways.agreement.targets import Target
 from bothways.results import Check
 from bothways.runner import Seed, Stream
-from bothways.runner.draws import Draw, require_draw
+from bothways.runner.draws import Draw, as_array, require_draw
+from bothways.runner.workers import check_jobs
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,21 @@ class Setup:
         label: str | None = None,
     ) -> "Setup":
         require_draw(draw)
+        check_jobs(jobs)
         target = Target.of(expected, rtol, atol)
         schedule = Schedule.of(min_draws, max_draws, first_look(draw))
         return cls(target, schedule, Stream.of(rng), jobs, label)
+
+    def require_affordable(self, draw: Draw, batch: int = 1, booleans_exact: bool = False) -> None:
+        """Refuse draws too slow for the search for rare events, which exact Booleans never need."""
+        rng = self.stream.child("timing").generator()
+
+        def call(n: int) -> bool:
+            return as_array(draw(rng, n), n).dtype != bool or not booleans_exact
+
+        length = self.schedule.search_length(batch, self.target.size)
+        if length > self.schedule.looks[0]:
+            horizons.require_affordable(call, length, batch, self.jobs)
 
     def pilot(self, draw: Draw) -> Any:
         """Draws on a stream of their own, by which to fix things before the check starts."""

@@ -2,54 +2,55 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from bothways.agreement import advice, budgets, slips
-from bothways.agreement.quantity import Quantity
+from bothways.agreement.horizons import Search
 from bothways.agreement.sampling import Sample
 from bothways.agreement.schedules import FALSE_REFUTATION
-from bothways.agreement.scouting import Allowance, Scout
 from bothways.agreement.targets import Interval
 from bothways.results import Check, Estimate, Verdict
 
 LISTED = 5
 """How many failed quantities a joint reason spells out."""
 
-SURE_TO_SHOW = 7
-"""An event that is expected this many times fails to show less than once in 1,000."""
 
-
-def refuted(
-    sample: Sample, indices: Sequence[int], scout: Scout, allowance: Allowance
-) -> dict[int, Check]:
+def refuted(search: Search, indices: Sequence[int]) -> dict[int, Check]:
     """The checks of the quantities that this look refutes."""
+    sample, horizon = search.deciding, search.horizon(verifying=False)
     quantity, summary = sample.quantity, sample.summary
     estimate = quantity.estimate(summary)
     interval = quantity.interval(summary, FALSE_REFUTATION / quantity.target.size)
     certain, checks = quantity.certain(summary), {}
+    if quantity.slips:
+        # No draw is made for a hint, but all that were made sharpen it.
+        drawn = [each.summary for each in search.streams(verifying=False) if each.count]
+        pooled = quantity.estimate(reduce(add, drawn))
     for index in indices:
         part = _part(sample, index, Verdict.REFUTED, estimate, interval)
         sentences = [part.reason, "" if certain[index] else "A fresh stream confirmed it."]
+        if horizon:
+            sentences.append(_proviso(horizon))
         if part.relation == "near" and quantity.slips:
-            sentences += _hints(quantity, index, part, scout, allowance)
-        checks[index] = replace(part, reason=" ".join(filter(None, sentences)))
+            sentences += [
+                slips.ratio(part.expected, part.estimate.value, 4 * part.estimate.se),
+                slips.hint(
+                    quantity.slips, part.expected, pooled[index].value, 4 * pooled[index].se
+                ),
+            ]
+        checks[index] = replace(part, reason=" ".join(filter(None, sentences)), horizon=horizon)
     return checks
 
 
-def final(
-    sample: Sample,
-    interval: Interval,
-    refuted: dict[int, Check],
-    fresh: Sample,
-    scout: Scout,
-) -> Check:
+def final(search: Search, interval: Interval, refuted: dict[int, Check]) -> Check:
     """The whole check, from the last look's interval and the refutations on the way to it."""
-    quantity, summary = sample.quantity, sample.summary
+    sample, horizon = search.deciding, search.horizon(verifying=True)
+    quantity, summary, proviso = sample.quantity, sample.summary, _proviso(horizon)
     estimate, verified = quantity.estimate(summary), quantity.target.holds(interval)
-    proviso, horizon = _proviso(sample, scout)
-    parts, adviser = [], advice.Adviser(sample, [fresh, scout.further], bool(refuted))
+    parts, adviser = [], advice.Adviser(sample, [search.confirming, search.further], bool(refuted))
     for index in range(quantity.target.size):
         if index in refuted:
             parts.append(refuted[index])
@@ -57,10 +58,11 @@ def final(
         verdict = Verdict.VERIFIED if verified[index] else Verdict.INCONCLUSIVE
         part = _part(sample, index, verdict, estimate, interval)
         why = proviso if verified[index] else adviser.why(index, part)
-        parts.append(replace(part, reason=f"{part.reason} {why}".strip()))
+        parts.append(replace(part, reason=f"{part.reason} {why}".strip(), horizon=horizon))
     whole = joined(parts, quantity.target.layout.shape, proviso)
     if sample.guard.varied and not sample.guard.used_rng:
         whole = replace(whole, reason=f"{whole.reason} No seed replays this, as draw ignores rng.")
+    horizon = next(iter(refuted.values())).horizon if refuted else horizon
     whole = replace(whole, false_failure=budgets.false_failure(sample), horizon=horizon)
     return quantity.finished(summary, whole)
 
@@ -126,27 +128,7 @@ def _part(
     return replace(part, reason=f"{verdict.capitalize()}: {finding}")
 
 
-def _hints(
-    quantity: Quantity[Any], index: int, part: Check, scout: Scout, allowance: Allowance
-) -> list[str]:
-    """The ratio, and any slip that still fits once further draws have sharpened the number."""
-    found = part.estimate
-    ratio = slips.ratio(part.expected, found.value, 4 * found.se)
-    if slips.fitting(quantity.slips, part.expected, found.value, 4 * found.se):
-        if 4 * found.se > slips.SHARP * abs(found.value):
-            scout.explore(allowance)
-        if scout.further.count:
-            found = quantity.estimate(scout.deciding.summary + scout.further.summary)[index]
-    return [ratio, slips.hint(quantity.slips, part.expected, found.value, 4 * found.se)]
-
-
-def _proviso(sample: Sample, scout: Scout) -> tuple[str, int | None]:
-    """What a verdict could have missed, in words that a seed reproduces, and as a number."""
-    quantity = sample.quantity
-    if quantity.proven(sample.summary):
-        return "This allows for events too rare to have been drawn.", None
-    rarity = sample.count * quantity.batch // SURE_TO_SHOW
-    horizon = max(rarity, scout.further.count * quantity.batch // SURE_TO_SHOW)
-    if scout.wanted:
-        return f"These draws alone could miss an event rarer than 1 in {rarity:,}.", horizon
-    return f"An event rarer than 1 in {rarity:,} could have been missed.", horizon
+def _proviso(horizon: int | None) -> str:
+    if horizon is None:
+        return "This allows for events too rare to have been drawn."
+    return f"An event rarer than 1 in {horizon:,} could have been missed."

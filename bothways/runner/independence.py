@@ -1,9 +1,13 @@
 """The guard against draws that are not independent, for every function that takes a ``draw``.
 
 It sets two calls side by side. If all their draws are independent and alike, the sign of
-``first[i] − second[i]`` is a fair coin at each i, whatever the law, its tails or its ties. Each
-test bounds a sum of such coins by Hoeffding's or Chernoff's inequality, so the chance of a false
-alarm is a theorem.
+``first[i] − second[i]`` is a fair coin at each i, whatever the law, its tails or its ties. Most
+tests bound a sum of such coins by Hoeffding's or Chernoff's inequality. The others use that, given
+which values were drawn, every order of them is equally likely.
+
+Each test gives a *surprise*: minus the log of a bound on the chance of what it saw. The k-th
+inspection may spend 1 / (k(k + 1)) of ``FALSE_ALARM``, shared among all the tests and columns.
+Those shares add up to 1, so the chance of any false alarm in a whole check is a theorem.
 """
 
 import math
@@ -13,19 +17,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaln, xlogy
 
-from bothways.runner.traces import WATCHED_CALLS, Trace
-from bothways.spec.inputs import Flags, Indices, Matrix, Vector
+from bothways.runner.traces import Trace
+from bothways.spec.inputs import Indices, Matrix, Vector
 
 FALSE_ALARM = 1e-9
+
+FALSE_SUSPICION = 1e-2
+"""Suspicion only sends a check on to its next look, so it may be mistaken far more often."""
 
 CLOSE_COLUMNS, CLOSE_DRAWS = 8, 2**15
 """The tests that cost a transform or a sort see these many columns, evenly spread, and draws."""
 
 BLOCKS = (16, 256)
-
-TELLING_DRAWS = 800
-"""Honest calls that vary and hold this many draws are all alike about once in 10⁹ at most."""
 
 TELLING_SIGNS = 80
 """A call with this many unequal neighbours comes again with a chance below 2 to that power."""
@@ -60,24 +65,36 @@ _CAUSES = {
 
 @dataclass
 class Guard:
-    """Running evidence of dependence. ``where(column)`` names a column in a message."""
+    """Running evidence of dependence. ``where(column)`` names a column in a message.
+
+    ``suspicious`` says that the evidence is strong, though short of an alarm.
+    """
 
     where: Callable[[int], str] = lambda column: ""
     used_rng: bool = False
     varied: bool = False
+    suspicious: bool = False
+    _calls_differed: bool = False
     _totals: dict[tuple[str, int], Matrix] = field(default_factory=dict)
     _seen: set[int] = field(default_factory=set)
     _inspections: int = 0
     _draws: int = 0
-    _calls: list[NDArray[Any]] = field(default_factory=list)
+    _watched: list[tuple[NDArray[Any], tuple[int, ...]]] = field(default_factory=list)
     _unpaired: Matrix | None = None
+
+    @property
+    def replaying(self) -> bool:
+        """Whether nothing has shown that a further call can give new numbers."""
+        return not (self.used_rng or self._calls_differed)
 
     def add(self, trace: Trace) -> None:
         self.used_rng |= trace.used_rng
         if trace.draws is not None:
-            self._calls.append(trace.draws)
-        for source, sums in enumerate(trace.drifts):
-            self._count(("drift", source), sums)
+            self._watched.append((trace.draws, trace.lengths))
+        # One call may run several kinds of chain, whose drifts must not cancel.
+        kinds = max(len(trace.drifts) // max(len(trace.lengths), 1), 1)
+        for place, sums in enumerate(trace.drifts):
+            self._count(("drift", place % kinds), sums)
         unpaired, self._unpaired = self._unpaired, trace.level
         if unpaired is not None and trace.level is not None:
             self._count(("mean", 0), _means(unpaired, trace.level))
@@ -85,41 +102,51 @@ class Guard:
 
     def inspect(self) -> None:
         """Raise ``ValueError`` if the calls that were added show dependence."""
-        calls, self._calls = self._calls, []
-        n = min(map(len, calls))
-        runs = [np.ascontiguousarray(call[:n].reshape(n, -1).T, dtype=float) for call in calls]
-        self._refuse_replays(runs)
-        width = len(runs[0])
+        chunks, lengths = zip(*self._watched, strict=True)
+        self._watched = []
+        whole = [
+            np.ascontiguousarray(each.reshape(len(each), -1).T, dtype=float) for each in chunks
+        ]
+        n, width = min(map(len, chunks)), len(whole[0])
+        runs = [run[:, :n] for run in whole]
+        self._refuse_copied_generators(runs)
+        self.varied |= any((run != run[:, :1]).any() for run in runs)
         few = np.linspace(0, width - 1, min(width, CLOSE_COLUMNS)).astype(np.intp)
+        closely = self._draws < CLOSE_DRAWS
         with np.errstate(invalid="ignore", over="ignore"):
-            for first, second in zip(runs[::2], runs[1::2], strict=False):
-                for test, sums in _sums(first, second, few, self._draws < CLOSE_DRAWS):
+            for first, second, calls in zip(runs[::2], runs[1::2], lengths[::2], strict=False):
+                self._calls_differed |= not np.array_equal(first, second, equal_nan=True)
+                for test, sums in _sums(first, second, few, closely, min(calls[0], n)):
                     self._count(test, sums)
+            if closely:
+                self._count(("odd call", 0), _odd_calls(np.hstack(whole), np.concatenate(lengths)))
         self._inspections, self._draws = self._inspections + 1, self._draws + n * len(runs)
-        columns = np.concatenate([np.arange(width), few])
-        tests = len(self._totals) * len(columns) * self._inspections * (self._inspections + 1)
-        for (kind, _), sums in self._totals.items():
-            surprise = _SURPRISES[kind](sums)
-            if surprise.max() > math.log(tests / FALSE_ALARM):
-                if kind == "drift":
-                    raise ValueError(_UNSETTLED)
-                # The closely watched rows come last, whether or not a test has the others.
-                row = int(surprise.argmax())
-                column = few[row % len(few)] if kind in ("lag", "tie") else columns[row]
-                cause = _CAUSES["call" if kind == "mean" else kind]
-                raise ValueError(f"The draws{self.where(int(column))} are not independent: {cause}")
+        self._judge(np.concatenate([np.arange(width), few]), few)
+
+    def _judge(self, columns: Indices, few: Indices) -> None:
+        surprises = [(kind, _SURPRISES[kind](sums)) for (kind, _), sums in self._totals.items()]
+        tests = sum(len(surprise) for _, surprise in surprises)
+        largest = max(surprise.max() for _, surprise in surprises)
+        self.suspicious = bool(largest > math.log(tests / FALSE_SUSPICION))
+        alarm = math.log(tests * self._inspections * (self._inspections + 1) / FALSE_ALARM)
+        for kind, surprise in surprises:
+            if surprise.max() <= alarm:
+                continue
+            if kind == "drift":
+                raise ValueError(_UNSETTLED)
+            # The closely watched rows come last, whether or not a test has the others.
+            row = int(surprise.argmax())
+            where = self.where(int(few[row % len(few)] if kind in ("lag", "tie") else columns[row]))
+            if kind == "replay":
+                raise ValueError(_REPLAYED.format(where=where))
+            cause = _CAUSES["call" if kind in ("mean", "odd call") else kind]
+            raise ValueError(f"The draws{where} are not independent: {cause}")
 
     def _count(self, test: tuple[str, int], sums: Matrix) -> None:
         self._totals[test] = _added(self._totals.get(test), sums)
 
-    def _refuse_replays(self, runs: list[Matrix]) -> None:
-        varied = [(run != run[:, :1]).any(axis=1) for run in runs]
-        self.varied |= bool(np.any(varied))
-        alike: Flags = varied[0] & np.all([(run == runs[0]).all(axis=1) for run in runs], axis=0)
-        telling = len(runs) * runs[0].shape[1] >= TELLING_DRAWS or not self.used_rng
-        if len(runs) >= WATCHED_CALLS and telling and alike.any():
-            raise ValueError(_REPLAYED.format(where=self.where(int(alike.argmax()))))
-        # Workers each copy a generator that draw keeps for itself, and so repeat some calls only.
+    def _refuse_copied_generators(self, runs: list[Matrix]) -> None:
+        """Workers each copy a generator that draw keeps for itself, and so repeat some calls."""
         for run in () if self.used_rng else runs:
             if np.count_nonzero(_neighbours(run[:1])) >= TELLING_SIGNS:
                 if (digest := hash(run.tobytes())) in self._seen:
@@ -128,21 +155,24 @@ class Guard:
 
 
 def _sums(
-    first: Matrix, second: Matrix, few: Indices, closely: bool
+    first: Matrix, second: Matrix, few: Indices, closely: bool, length: int
 ) -> Iterator[tuple[tuple[str, int], Matrix]]:
-    """What two calls, each (columns, n), add to every test. The last axis is that of the rows."""
+    """What two runs add to every test. Each is (columns, n), made by calls of this ``length``."""
     one, other, n = first[few], second[few], first.shape[1]
     centre = np.median(np.hstack([one[:, :32], other[:, :32]]), axis=1, keepdims=True)
     # Draws can depend on each other in size alone, and a variance would suffer from that.
     sizes = _signs(np.abs(one - centre), np.abs(other - centre))
     signs = np.vstack([_signs(first, second), sizes])
 
+    yield ("replay", 0), _replays(first, second)
     yield ("position", 0), _coins(_neighbours(first) * _neighbours(second))
     yield ("call", 0), _blocks(signs, n)
     yield ("neighbour", 0), _coins(signs[:, 1:] * signs[:, :-1])
     if closely:
         yield ("lag", 0), _lags(np.vstack([signs[few], sizes]))
-    for size in BLOCKS:
+    if length < n:
+        yield ("call", 1), _blocks(signs, length)
+    for size in BLOCKS if length == n else ():
         yield ("block", size), _blocks(signs, size)
     if closely:
         yield ("tie", 0), np.transpose([_ties(*pair) for pair in zip(one, other, strict=True)])
@@ -191,6 +221,38 @@ def _means(first: Matrix, second: Matrix) -> Matrix:
     return np.array([np.where(known, statistic, 0), np.ones_like(statistic)])
 
 
+def _replays(first: Matrix, second: Matrix) -> Matrix:
+    """The surprise that two calls gave the same numbers in the same order, or −∞ if they did not.
+
+    If k of the n values lie above their mean, they have at least C(n, k) equally likely orders.
+    """
+    surprise, same = np.full(len(first), -np.inf), (first == second).all(axis=1)
+    above = (first[same] > first[same].mean(axis=1, keepdims=True)).sum(axis=1)
+    surprise[same] = _log_choose(first.shape[1], above)
+    return surprise[None]
+
+
+def _odd_calls(draws: Matrix, lengths: Indices) -> Matrix:
+    """The surprise that some calls have their own share of the draws above the overall mean.
+
+    Given that k of all n draws lie above it, each of the C(n, k) ways to place them is equally
+    likely. Any other law on those ways, divided by that one, has a mean of at most 1, so Markov's
+    inequality makes its log a surprise. The other law here gives about one call a chance of its
+    own, from Jeffreys's prior, and leaves the rest at k / n.
+    """
+    high = draws > draws.mean(axis=1, keepdims=True)
+    counts = np.add.reduceat(high, lengths.cumsum() - lengths, axis=1, dtype=np.intp)
+    share, odd = high.mean(axis=1, keepdims=True), 1 / (len(lengths) + 1)
+    common = xlogy(counts, share) + xlogy(lengths - counts, 1 - share)
+    own = betaln(counts + 0.5, lengths - counts + 0.5) - betaln(0.5, 0.5)
+    mixed = np.logaddexp(math.log1p(-odd) + common, math.log(odd) + own).sum(axis=1)
+    return (mixed + _log_choose(lengths.sum(), counts.sum(axis=1)))[None]
+
+
+def _log_choose(n: int, k: Indices) -> Vector:
+    return -betaln(k + 1, n - k + 1) - math.log(n + 1)
+
+
 def _ties(first: Vector, second: Vector) -> tuple[float, float, float]:
     """A χ² of how the two calls share each repeated value, and its degrees of freedom.
 
@@ -229,7 +291,8 @@ def _chernoff(sums: Matrix) -> Vector:
     return sums[1] * (ratio - 1 - np.log(ratio)) / 2 - sums[2:].sum(axis=0)
 
 
-_SURPRISES = {
+_SURPRISES: dict[str, Callable[[Matrix], Vector]] = {
     **dict.fromkeys(("position", "neighbour", "lag", "drift"), _hoeffding),
     **dict.fromkeys(("call", "mean", "block", "tie"), _chernoff),
+    **dict.fromkeys(("replay", "odd call"), lambda sums: sums[0]),
 }

@@ -19,23 +19,27 @@ WATCHED_DRAWS = 2**12
 
 @dataclass
 class Trace:
-    """A chunk's first call: its ``level``, and the ``draws`` themselves early in a run of chunks.
+    """What a chunk first drew: its ``level``, and early in a run of chunks the ``draws`` too.
 
-    The level is the count, mean and sum of squares of each column. ``drifts`` has the sums of
-    squares and the sums of what ``report_drifts`` was told.
+    The level is the count, mean and sum of squares of each column. ``lengths`` are those of the
+    calls that made the draws. ``drifts`` has the sums of squares and the sums of what
+    ``report_halves`` compares.
     """
 
     index: int
     draws: NDArray[Any] | None = None
+    lengths: tuple[int, ...] = ()
     level: Matrix | None = None
     drifts: list[Matrix] = field(default_factory=list)
     used_rng: bool = False
 
-    def see(self, draws: NDArray[Any]) -> None:
+    def see(self, *calls: NDArray[Any]) -> None:
+        """Note the draws of one call, or of several in a row. Only the first notice counts."""
         if self.level is not None:
             return
+        draws, self.lengths = np.concatenate(calls), tuple(map(len, calls))
         if self.index < WATCHED_CALLS or self.index * len(draws) < WATCHED_DRAWS:
-            self.draws = draws.copy()
+            self.draws = draws
         with np.errstate(all="ignore"):
             columns = draws.reshape(len(draws), -1).T
             centred = np.subtract(columns, columns[:, :1], dtype=float, order="C")
@@ -56,9 +60,17 @@ def tracing(rng: Generator, index: int) -> Iterator[Trace]:
     trace.used_rng = position(rng) != before
 
 
-def report_drifts(drifts: Matrix) -> None:
-    """Tell the guard each chain's first half less its second, as (chains, columns)."""
+def report_halves(first: Matrix, second: Matrix) -> None:
+    """Tell the guard the means of each chain's two halves, as (chains, columns).
+
+    The guard needs differences that are symmetric about 0 for any stationary chain. A chain's own
+    halves give one only if it is reversible. The first half of one chain and the second of another
+    are independent and have one law, so they always do. Each pair of chains gives two such
+    differences, which depend on each other and so are tested apart.
+    """
     if trace := _current.get():
+        even, odd = slice(0, len(first) - 1, 2), slice(1, None, 2)
+        drifts = np.hstack([first[even] - second[odd], first[odd] - second[even]])
         trace.drifts.append(np.array([(drifts**2).sum(axis=0), drifts.sum(axis=0)]))
 
 

@@ -62,3 +62,14 @@ def test_named_functions_of_the_state_keep_their_names():
 def test_bad_input_is_named(run, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         bw.chains(run, length=10, **options)(np.random.default_rng(0), 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stationary_chain_that_is_not_reversible_raises_no_alarm(seed):
+    def sawtooth(rng, length):
+        """It climbs by one in every step, and wraps round once in 3,000."""
+        return (rng.integers(3000) + np.arange(length)) % 3000
+
+    draw = bw.chains(sawtooth, length=2, burn_in=0)
+    assert bw.check(1499.5, draw, rtol=0.1, rng=seed)

@@ -69,7 +69,7 @@ def test_two_simulations_are_never_broadcast():
 
 
 def test_one_simulation_paired_with_itself_has_its_own_mean():
-    assert bw.check_same_mean(normal(), normal(), paired=True, atol=1e-9, rng=0).draws == 2**20
+    assert bw.check_same_mean(normal(), normal(), paired=True, atol=1e-9, rng=0).horizon == 100_000
 
 
 def test_single_draws_are_stacked_even_from_one_buffer():
@@ -96,9 +96,10 @@ def dirichlet(rng, n):
 def test_a_structural_zero_is_verified_once_it_has_matched_as_far_as_the_horizon():
     mean = np.array([0.625, 0.375, 0, 0])
     result = bw.check(mean, dirichlet, atol=0.01, rng=0)
-    assert (result.verdict, result.draws) == ("verified", 2**20)
+    assert (result.verdict, result.horizon) == ("verified", 100_000)
     covariance = (np.diag(mean) - np.outer(mean, mean)) / 1.08
-    assert bw.check_covariance(covariance, dirichlet, atol=0.01, rng=0).draws == 2**16
+    result = bw.check_covariance(covariance, dirichlet, atol=0.01, rng=0)
+    assert (result.verdict, result.horizon) == ("verified", 100_000)
 
 
 def test_a_component_that_never_varied_refutes_nothing():

@@ -29,7 +29,7 @@ def test_a_right_formula_is_verified_by_an_interval_inside_the_tolerance():
     assert result.verdict == "verified"
     assert 1.98 <= result.low < result.estimate.low < result.estimate.high < result.high <= 2.02
     assert result.estimate.se == pytest.approx(2 / np.sqrt(result.draws), rel=0.02)
-    assert f"1 in {result.draws // 7:,}" in result.reason
+    assert "1 in 100,000" in result.reason
 
 
 def test_a_wrong_formula_is_refuted_by_an_interval_outside_the_tolerance():

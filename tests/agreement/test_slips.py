@@ -4,8 +4,6 @@ import pytest
 import bothways as bw
 from bothways.agreement.slips import SHARP, SLIPS, hint
 
-pytestmark = pytest.mark.usefixtures("free_draws")
-
 
 @pytest.mark.parametrize("draw", [lambda r, n: r.normal(9, 1, n), lambda r, n: r.exponential(9, n)])
 @pytest.mark.parametrize(
@@ -25,7 +23,8 @@ def test_a_refutation_names_the_one_slip_that_fits(draw, formula, slip):
 
 
 def test_a_probability_has_slips_of_its_own():
-    result = bw.check_probability(0.8, lambda rng, n: rng.random(n) < 0.2, rtol=0.01, rng=0)
+    options = {"rtol": 0.01, "min_draws": 2**18, "rng": 0}
+    result = bw.check_probability(0.8, lambda rng, n: rng.random(n) < 0.2, **options)
     assert result.reason.endswith("That fits the chance of the opposite event.")
 
 

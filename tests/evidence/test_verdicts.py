@@ -8,14 +8,8 @@ from evidence.verdicts import errors, laws, tails
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", ["errors", "dependence", "tails", "peers"])
+@pytest.mark.parametrize("part", ["errors", "horizon", "dependence", "hints", "tails", "peers"])
 def test_the_quick_evidence_keeps_every_promise(part, capsys):
-    assert command.main(["--quick", part]) == 0, capsys.readouterr().out
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("part", ["horizon", "hints"])
-def test_so_do_the_parts_that_depend_on_how_fast_the_draws_are(part, capsys, free_draws):
     assert command.main(["--quick", part]) == 0, capsys.readouterr().out
 
 

@@ -87,7 +87,7 @@ def test_ties_that_first_show_late_are_no_trouble():
     assert guard.varied
 
 
-def test_a_slight_offset_for_each_call_shows_over_the_scouts_many_calls(free_draws):
+def test_a_slight_offset_for_each_call_shows_over_the_many_calls_of_the_search():
     with pytest.raises(ValueError, match="between calls"):
         bw.check(0, lambda r, n: r.normal(0, 0.025) + r.normal(size=n), atol=1, rng=0)
 
@@ -131,3 +131,61 @@ def test_the_guards_bound_holds_at_a_level_where_alarms_can_be_counted(name, mon
         except ValueError:
             alarms += 1
     assert alarms <= 10
+
+
+@pytest.mark.parametrize("budget", [{"max_draws": 2048}, {}])
+@pytest.mark.parametrize(
+    "chance",
+    [lambda rng: rng.beta(0.88, 0.12), lambda rng: 1.0 * (rng.random() < 0.89)],
+    ids=["beta", "all or nothing"],
+)
+def test_a_chance_that_is_drawn_once_for_each_call_is_an_error(chance, budget):
+    def coins(rng, n):
+        return rng.random(n) < chance(rng)
+
+    for seed in range(20):
+        with pytest.raises(ValueError, match="not independent"):
+            bw.check_probability(bw.AtLeast(0.9), coins, rng=seed, **budget)
+
+
+def test_one_odd_call_among_many_is_an_error():
+    guard, calls = Guard(), [np.ones(16, bool)] * 32
+    for index, seen in enumerate([calls, [*calls[1:], np.zeros(16, bool)]]):
+        trace = Trace(index, used_rng=True)
+        trace.see(*seen)
+        guard.add(trace)
+    with pytest.raises(ValueError, match="between calls"):
+        guard.inspect()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ignoring_rng", [False, True])
+def test_many_coins_in_few_draws_raise_no_alarm(ignoring_rng):
+    own = np.random.default_rng(0)
+
+    def coins(rng, n):
+        return (own if ignoring_rng else rng).random((n, 50)) < 0.5
+
+    options = {"atol": 0.4, "min_draws": 16, "max_draws": 16}
+    results = [bw.check_probability([0.5] * 50, coins, rng=seed, **options) for seed in range(200)]
+    assert not any(result.verdict == "refuted" for result in results)
+
+
+def test_a_few_replayed_draws_are_never_a_verdict():
+    def replayed(rng, n):
+        return np.random.default_rng(3).random(n)
+
+    options = {"atol": 1, "bounds": (0, 1), "min_draws": 16, "rng": 0}
+    assert "same numbers" in bw.check(0.5, replayed, max_draws=16, **options).reason
+    with pytest.raises(ValueError, match="same numbers on every call"):
+        bw.check(0.5, replayed, **options)
+
+
+def test_suspicion_short_of_an_alarm_sends_a_check_on_until_it_is_sure(monkeypatch):
+    def check():
+        return bw.check(0, ar1(0.06), atol=1, min_draws=2**14, rng=0)
+
+    with pytest.raises(ValueError, match="the one before it"):
+        check()
+    monkeypatch.setattr(independence, "FALSE_SUSPICION", 1e-300)
+    assert check()

@@ -45,6 +45,7 @@ def check_correlation(
     relations.require_within(expected, -1, 1, "A correlation")
     setup = Setup.of(expected, draw, rng, **options)
     pairs = pairs_of(draw, setup.target)
+    setup.require_affordable(pairs)
     pilot = setup.pilot(pairs)
     if (pilot == pilot[0]).all(axis=0).any():
         raise ValueError(

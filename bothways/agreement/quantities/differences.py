@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,13 +16,15 @@ from bothways.agreement.quantities.means import (
     Statistic,
     check_statistic,
 )
-from bothways.agreement.schedules import MAX_DRAWS, MIN_DRAWS, Schedule, first_look, starting_at
+from bothways.agreement.schedules import MIN_DRAWS, first_look, starting_at
+from bothways.agreement.setups import Setup
 from bothways.agreement.targets import Layout, tolerances
 from bothways.results import Check
 from bothways.runner import Seed, Stream
 from bothways.runner.draws import Draw, as_numbers, called, require_draw
 from bothways.spec.inputs import Array
 
+_BUDGET = ("min_draws", "max_draws", "jobs")
 _DIFFERENCE = Statistic(
     "difference of the means", lambda pairs, layout: pairs[:, 0] - pairs[:, 1], by_column=False
 )
@@ -61,12 +64,16 @@ def check_same_mean(
     """
     require_draw(first, "first")
     require_draw(second, "second")
-    stream = Stream.of(rng)
-    start = min(first_look(first), first_look(second))
-    schedule = Schedule.of(options.get("min_draws"), options.get("max_draws", MAX_DRAWS), start)
+    stream, start = Stream.of(rng), min(first_look(first), first_look(second))
+    reference = starting_at(start, partial(second))
+    budget: dict[str, Any] = {name: value for name, value in options.items() if name in _BUDGET}
+    # Slow draws are refused before the pilot run, when the tolerance is not yet known.
+    setup = Setup.of(0, reference, stream, atol=1, **budget)
+    if options.get("bounds") is None and options.get("max_variance") is None:
+        setup.require_affordable(reference)
     # Without rtol the pilot run gives only the shape, and a rough scale for the record.
     relative = np.any(labels.values(options.get("rtol", 0)))
-    count = min(schedule.looks[0], MIN_DRAWS if relative else 256)
+    count = min(setup.schedule.looks[0], MIN_DRAWS if relative else 256)
     pilot = called(second, stream.child("pilot").generator(), count)
     scale = _size_of_mean(as_numbers(pilot, count).astype(float))
     layout = Layout(scale.shape, labels.columns(pilot))

@@ -49,6 +49,9 @@ class Statistic:
     by_column: bool = True
 
 
+MEAN = Statistic()
+
+
 def check(
     expected: Any,
     draw: Draw,
@@ -76,8 +79,9 @@ def check(
         rtol: The tolerance as a share of ``expected``: one value, or one for each quantity.
         atol: The absolute tolerance, which an expected 0 needs.
         rng: A seed or a NumPy ``Generator``.
-        min_draws: The draws before the first verdict. By default there are 16,384, and cheap
-            draws are then searched further for rare events. Giving it turns that search off.
+        min_draws: The draws before the first verdict. By default there are 16,384, and 2²⁰ in
+            all are then searched for events as rare as 1 in 100,000. Giving it turns that search
+            off, and is required where the search would take over two minutes.
         max_draws: The budget. Memory does not grow with it.
         squared: Whether the claim is about the square of the mean.
         bounds: The range ``(low, high)`` of the draws, which makes both promises theorems.
@@ -94,11 +98,21 @@ def check(
         >>> print(result.verdict)
         verified
     """
-    setup = Setup.of(
-        expected, draw, rng, rtol=rtol, atol=atol, min_draws=min_draws, max_draws=max_draws
+    return check_statistic(
+        MEAN,
+        expected,
+        draw,
+        rng,
+        rtol=rtol,
+        atol=atol,
+        min_draws=min_draws,
+        max_draws=max_draws,
+        squared=squared,
+        bounds=bounds,
+        max_variance=max_variance,
+        jobs=jobs,
+        label=label,
     )
-    mean = Mean.of(setup, draw, Statistic(), squared, bounds, max_variance)
-    return judge(mean, setup.stream, jobs=jobs, label=label)
 
 
 def check_statistic(
@@ -115,6 +129,8 @@ def check_statistic(
     """``check``, for a quantity that is the mean of a statistic."""
     setup = Setup.of(expected, draw, rng, **options)
     mean = Mean.of(setup, draw, statistic, squared, bounds, max_variance)
+    if isinstance(mean.rule, Asymptotic):
+        setup.require_affordable(draw, statistic.batch, booleans_exact=statistic is MEAN)
     return judge(mean, setup.stream, jobs=setup.jobs, label=setup.label)
 
 

@@ -50,6 +50,7 @@ def check_ratio(
     spare = target.expected + np.sign(ends) * np.where(target.expected, np.abs(target.expected), 1)
     ends = np.where(np.isinf(ends), spare, ends)
     pairs = pairs_of(draw, target)
+    setup.require_affordable(pairs)
     # Weights can be of any size, and their fourth powers must stay in range.
     top, bottom = np.abs(setup.pilot(pairs)).max(axis=0)
     sizes = np.array([*[max(top, np.abs(ends).max() * bottom)] * 2, bottom])
