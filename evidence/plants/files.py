@@ -174,6 +174,6 @@ PLANTS = [
         "bothways/data/grids.py",
         'one.encoding == "utf_8" and',
         "False and",
-        "tests/data/test_grids.py -k one_accent",
+        "tests/data/test_grids.py -k never_taken",
     ),
 ]

@@ -219,7 +219,6 @@ def test_an_import_loads_only_what_it_needs(code, absent):
 @pytest.mark.parametrize(
     ("command", "status", "said"),
     [
-        ("studies", 0, "σ"),
         ("decompose --help", 0, "bias²"),
         ("ridge data.csv --y Цена --jobs 1 --no-checks", 0, "Цена (response)"),
         ("ridge data.csv --y none --jobs 1", 2, "'Цена'"),

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bothways.data.cells import Cells
 from bothways.data.numerals import Numerals
 
 
@@ -153,6 +154,7 @@ def test_labels_that_start_with_digits_are_labels(read, cells):
 def test_numbers_that_each_have_a_word_of_their_own_are_labels(read, form, words):
     labels = [form.format(*pair) for pair in enumerate(words.split(), start=1)]
     cells = labels[:1] * 9 + labels
+    assert not Cells.of("y", Numerals.of(cells), ()).numeric
     assert read(column(cells), labels=True).y.values.tolist() == cells
 
 

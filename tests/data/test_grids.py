@@ -64,6 +64,12 @@ def test_one_accent_in_a_file_of_numbers_is_read_rightly(read, name, encoding):
     assert read(written().replace("y", name).encode(encoding), y=name).y.name == name
 
 
+@pytest.mark.parametrize("text", ["prix €", "12 €", "−3", "№", "Цена", "ÅÄÖ"])
+def test_utf_8_is_never_taken_for_another_encoding(text):
+    for content in (written().replace("y", text), written() + f"1,{text}\n"):
+        assert grids._detected(content.encode()) == "utf_8"
+
+
 def test_an_accent_far_down_a_file_is_read_rightly(read):
     content = "g,y\n" + "abcdefghijklmnopqrstuvwxyz,1\n" * 8000 + "é,2\n"
     assert read(content.encode("cp1252")).x[0].values[-1] == "é"
