@@ -162,9 +162,14 @@ def _sniffed(text: str, response: str, path: Path) -> str:
             break
     if 2 * sum("\t" in line.strip() for line in head) > len(head):
         return "\t"
-    sample = text if len(text) <= 10_000 else text[:10_000].rsplit("\n", 1)[0]
+    # The sniffer needs regular lines, so it sees those past any title. It ranks the comma low,
+    # since that may be a decimal mark.
+    filled = [" ".join(line.split()) for line in head if line.strip(" ,;|")]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(";|, ")
     try:
-        return csv.Sniffer().sniff(sample, delimiters=",;\t|").delimiter
+        sample = "\n".join(filled[len(filled) // 2 :])[:10_000]
+        return sniffer.sniff(sample, delimiters=";|, ").delimiter
     except csv.Error:
         raise ValueError(
             f"It is not clear what separates the columns of {path}, and two or more are needed; "

@@ -56,6 +56,12 @@ def test_every_form_of_a_file_gives_the_same_numbers(read, form):
     assert (data.x[0].values.tolist(), data.y.values.tolist()) == (X, Y)
 
 
+@pytest.mark.parametrize("form", [form for form in FORMS if "xlsx" not in form])
+def test_a_mistyped_name_is_corrected_in_every_form_of_text(read, form):
+    with pytest.raises(ValueError, match=r"(?i)Did you mean 'y'"):
+        read(FORMS[form], y="yy")
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "name", ["Größe", "prix €", "µg", "año", "°C", "m³", "Conceição", "l’été", "määrä"]
