@@ -37,7 +37,8 @@ class Column:
 
 def kind_of(cells: Cells) -> Kind:
     if cells.numeric:
-        return "number"
+        numbered = dates.numbered(cells.name, cells.distinct(cells.numerals.found))
+        return "date" if numbered else "number"
     words = cells.distinct(cells.words)
     return "date" if words and 2 * sum(map(dates.is_date, words)) >= len(words) else "category"
 
@@ -143,7 +144,7 @@ def dated(table: Records, cells: Cells) -> Column:
         remedy = "Give --dates day-first or --dates month-first, or --category for labels."
         raise _at(table, cells, differ, "can be read in two ways", remedy)
     reading = "dates, as years with a fraction"
-    if any(map(dates.short_year, cells.distinct(~cells.marked))):
+    if cells.numerals.found.any() or any(map(dates.short_year, cells.distinct(~cells.marked))):
         # The slack is for the first hours of a year, which a mean year's length can misplace.
         reading += f", from {int(np.nanmin(years) + 0.005)} to {int(np.nanmax(years) + 0.005)}"
     return Column(cells.name, "date", np.where(cells.marked, np.nan, years), cells.marked, reading)

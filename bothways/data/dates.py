@@ -20,6 +20,27 @@ _MONTH_NAMED = re.compile(
 _YEAR_FIRST = re.compile(
     rf"(?:\d{{4}}([./-])\d\d?\1\d\d?|(?:19|20)\d\d-(?:0\d|1[0-2])){_TIME}"
 ).fullmatch
+_DIGITS = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])").fullmatch
+# A spreadsheet's days from 1927 to 2091, or Unix's seconds or milliseconds from 2001 to 2033.
+_COUNT = re.compile(r"(?:(?P<D>[1-6]\d{4})|(?P<s>1\d{9})|(?P<ms>1\d{12}))(?:[.,]\d+)?").fullmatch
+_CLOCKS = {"D": ("1899-12-30", 86_400_000), "s": ("1970", 1000), "ms": ("1970", 1)}
+_HEADING = re.compile(
+    r"(?i:(?<![a-z])(?<!\bto.)(?<!_to_)(?:date(?:time)?|datum|fecha|timestamp)(?![a-z])|^day$)"
+    r"|(?<=[a-z])(?<!To)Date(?![a-z])"
+).search
+
+
+def numbered(heading: str, numbers: set[str]) -> bool:
+    """Whether these different numbers are dates.
+
+    Numbers are not all like 20240131 by chance. A count of days or seconds could be anything, so
+    its heading must say that it is a date. R, SAS and Stata count days from later origins than a
+    spreadsheet does, and stay below 30,000.
+    """
+    if len(numbers) > 2 and all(map(_DIGITS, numbers)):
+        return True
+    counts = bool(_HEADING(heading)) and all(map(_COUNT, numbers))
+    return counts and any(float(cell.replace(",", ".")) >= 30_000 for cell in numbers)
 
 
 def is_date(cell: str) -> bool:
@@ -36,7 +57,9 @@ def years(cells: Sequence[str], order: str) -> Vector:
     """Each date in years, or NaN. ``order`` is "day-first" or "month-first", for 01/02/2024."""
     codes, distinct = pd.factorize(np.array(cells, dtype=object))
     full = _centuries({short for cell in distinct if (short := short_year(cell))})
-    spelled = [_spelled_out(cell, order, full) for cell in distinct]
+    # A spreadsheet leaves numbers among written dates where it has swapped the day and the month.
+    written = any(map(is_date, distinct))
+    spelled = [_spelled_out(cell, order, full) if written else _counted(cell) for cell in distinct]
     moments = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True)
     days = (moments - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
     return 1970 + days.to_numpy(dtype=float)[codes] / 365.2425
@@ -53,6 +76,14 @@ def _centuries(shorts: set[str]) -> dict[str, str]:
     torn = any(49 <= year < 69 for year in ordered) and any(year >= 69 for year in ordered)
     earliest = min(gaps[max(gaps)], 69) if torn else 69
     return {short: ("19" if int(short) >= earliest else "20") + short for short in shorts}
+
+
+def _counted(cell: str) -> str | None:
+    """A date that was saved as a number, in ISO's form."""
+    if not ((count := _COUNT(cell)) and (unit := count.lastgroup)):
+        return cell if _DIGITS(cell) else None
+    origin, milliseconds = _CLOCKS[unit]
+    return str(np.datetime64(origin, "ms") + round(float(cell.replace(",", ".")) * milliseconds))
 
 
 def _spelled_out(cell: str, order: str, full: dict[str, str]) -> str | None:

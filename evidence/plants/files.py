@@ -176,4 +176,11 @@ PLANTS = [
         "False and",
         "tests/data/test_grids.py -k never_taken",
     ),
+    Plant(
+        "a spreadsheet's days are counted from New Year's Day",
+        "bothways/data/dates.py",
+        '"1899-12-30"',
+        '"1900-01-01"',
+        "tests/data/test_columns.py -k saved_as_a_number",
+    ),
 ]

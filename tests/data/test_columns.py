@@ -174,6 +174,33 @@ def test_a_date_is_the_same_number_however_it_is_written(read, cells):
     assert read(column(cells)).y.values.tolist() == (1970 + days / 365.2425).tolist()
 
 
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("y", ["20231231", "20240105", "20240201"]),
+        ("Date", ["45291", "45296.0", "45323,0"]),
+        ("orderDate", ["45291", "45296", "45323"]),
+        ("timestamp", ["1703980800", "1704412800", "1706745600"]),
+        ("start_date", ["1703980800000", "1704412800000", "1706745600000"]),
+    ],
+)
+def test_a_date_that_was_saved_as_a_number_is_the_same_date(read, heading, cells):
+    days = np.array(["2023-12-31", "2024-01-05", "2024-02-01"], dtype="datetime64[D]").astype(float)
+    found = read(column(cells).replace("y", heading), y=heading).y
+    assert found.values.tolist() == (1970 + days / 365.2425).tolist()
+    assert found.reading.endswith("to 2024")
+
+
+@pytest.mark.parametrize(
+    ("heading", "first"),
+    [(name, 45291) for name in ["salary", "sales per day", "paid_to_date", "PaidToDate", "updates"]]
+    + [("date", 19722), ("date", 1), ("y", 20240130)],
+)
+def test_other_numbers_are_not_taken_for_dates(read, heading, first):
+    content = column([str(first + step) for step in range(4)]).replace("y", heading)
+    assert read(content, y=heading, x=["x"]).y.kind == "number"
+
+
 def test_dates_that_read_both_ways_name_the_option(read):
     content = column(["01/01/2024", "01/02/2024"])
     with pytest.raises(ValueError, match=r"line 3.*'01/02/2024'.*--dates day-first"):
@@ -182,7 +209,7 @@ def test_dates_that_read_both_ways_name_the_option(read):
         assert np.ptp(read(content, dates=order).y.values) * 365.2425 == pytest.approx(days)
 
 
-@pytest.mark.parametrize("stray", ["soon", "30/02/2024", "01/31/2024"])
+@pytest.mark.parametrize("stray", ["soon", "45313", "30/02/2024", "01/31/2024"])
 def test_a_stray_cell_among_dates_is_an_error(read, stray):
     with pytest.raises(ValueError, match="line 4"):
         read(column(["20/01/2024", "21/01/2024", stray, "23/01/2024"]))
