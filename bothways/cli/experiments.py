@@ -3,7 +3,7 @@
 import inspect
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -175,7 +175,8 @@ def performance(
 ) -> None:
     """Report the performance of estimates that were simulated elsewhere.
 
-    The file has a row for each fit. One with a missing number counts as a failed fit.
+    The file has a row for each fit. One that lacks a number which its method gives elsewhere in the
+    condition counts as a failed fit. An interval's ends may be -Inf and Inf.
 
     \b
     Examples:
@@ -252,32 +253,28 @@ def _deliver(
     title: str,
     jobs: int | None = None,
     scheduler: str | None = None,
-    appendix: "list[Section] | None" = None,
+    appendix: "Sequence[Section]" = (),
 ) -> None:
     runs: list[ExperimentRun] = []
 
     def results(engine: "Engine") -> "Results":
         from bothways.experiments.measures import checked_level
-        from bothways.results.document import Results
-        from bothways.results.sections import Section
+        from bothways.experiments.runs import results_of
 
         checked_level(given["level"])
         runs.append(compute(engine))
-        blocks = runs[0].blocks(given["reference"], given["level"])
         command, settings = file_options.as_typed(context, given)
-        return Results(
-            title=title,
-            command=command,
-            seed=given.get("seed", 0),
-            settings=settings,
-            sections=[Section(id="experiment", title=title, blocks=blocks), *(appendix or [])],
+        reference, level = given["reference"], given["level"]
+        return results_of(
+            runs[0], title, reference, level, appendix, command=command, settings=settings
         )
 
     def conclude(results: "Results") -> None:
         from bothways.studies.files import request
 
         typer.echo(f"\n{runs[0].summary(given['level'])}\n")
-        typer.echo(textwrap.fill(" ".join(request.answer(results)), 100) + "\n")
+        for paragraph in request.answer(results):
+            typer.echo(textwrap.fill(paragraph, 100) + "\n")
 
     deliver(
         results,

@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bothways.data import columns, tables
+from bothways.data.cells import Cells
 from bothways.data.columns import Column
 from bothways.data.sources import Roles, Source
+from bothways.spec.inputs import Vector
 
-_INFINITIES = ("inf", "+inf", "-inf", "infinity", "-infinity")
+_INFINITIES = {
+    sign + word: -np.inf if sign in ("-", "−") else np.inf
+    for sign in ("", "+", "-", "−")
+    for word in ("inf", "infinity", "∞")
+}
 _LABELS = ("method", "replication")
 
 
@@ -27,13 +33,21 @@ class Estimates:
         return pd.DataFrame({column.name: column.values for column in used})
 
 
-def load(source: Source, named: Mapping[str, str], by: Sequence[str]) -> Estimates:
-    """``named`` has the column of each role. The usual names stand in for roles that it lacks."""
-    source = replace(source, missing=[*source.missing, *_INFINITIES])
-    # A last row with a method and no numbers is a failed fit, unless the method is missing too.
-    first = named.get("method") or next(iter(named.values()), "estimate")
+def load(
+    source: Source, named: Mapping[str, str], by: Sequence[str], label: str | None = None
+) -> Estimates:
+    """``named`` has the column of each role. The usual names stand in for roles that it lacks.
+
+    A first or last row with no finite number is a fit, and not a note, if it has a ``label``: the
+    method, or else a condition. That column may be known only once the file has been read.
+    """
+    first = label or named.get("method") or next(iter(named.values()), "estimate")
     others = [*named.values(), *(name for names in by for name in names.split(","))]
-    table = tables.read(source, Roles(first, tuple(name for name in others if name != first)))
+    # The reader of tables knows only finite numbers, so the infinite ones are put back afterwards.
+    finite = replace(source, missing=[*source.missing, *_INFINITIES])
+    table = tables.read(finite, Roles(first, tuple(name for name in others if name != first)))
+    stated = {marker.strip().lower() for marker in source.missing}
+    infinities = {word: value for word, value in _INFINITIES.items() if word not in stated}
     factors = [table.find(name) for name in table.listed(by)]
     places = {role: table.find(name) for role, name in named.items()}
     usual = {
@@ -43,15 +57,25 @@ def load(source: Source, named: Mapping[str, str], by: Sequence[str]) -> Estimat
         and role not in places
         and place not in (*places.values(), *factors)
     }
-    if "method" in usual:
-        return load(source, {**named, "method": table.columns[usual["method"]].name}, by)
     places |= usual
-    table = _without_notes(table, places)
+    if (labelled := places.get("method", next(iter(factors), None))) is not None:
+        if labelled != table.find(first):
+            return load(source, named, by, table.columns[labelled].name)
+        table = _without_notes(table, labelled)
     literal = {table.find(name) for name in table.listed(source.category)}
     numeric = [table.columns[place] for role, place in places.items() if role not in _LABELS]
 
+    def infinite(cells: Cells) -> Vector:
+        """The value of each infinite cell, and NaN for the others."""
+        values = np.full(len(cells.text), np.nan)
+        rows = np.flatnonzero(cells.absent).tolist()
+        values[rows] = [infinities.get(cells.text[row].lower(), np.nan) for row in rows]
+        return values
+
     def labels(place: int) -> Column:
         cells = table.columns[place]
+        other = np.isnan(infinite(cells))
+        cells = replace(cells, absent=cells.absent & other, marked=cells.marked & other)
         if cells.absent.any():
             line = table.lines[cells.absent.argmax()]
             raise ValueError(
@@ -64,8 +88,9 @@ def load(source: Source, named: Mapping[str, str], by: Sequence[str]) -> Estimat
         cells = table.columns[place]
         # In a design, 999 is a value like any other.
         genuine = [*source.genuine, *cells.distinct(cells.numerals.found & designed)]
-        stated = replace(table, source=replace(source, genuine=genuine))
-        return columns.numbers(stated, cells, numeric)
+        lenient = replace(table, source=replace(source, genuine=genuine))
+        column = columns.numbers(lenient, cells, numeric)
+        return replace(column, values=np.where(cells.absent, infinite(cells), column.values))
 
     def factor(place: int) -> Column:
         cells = table.columns[place]
@@ -88,10 +113,8 @@ def load(source: Source, named: Mapping[str, str], by: Sequence[str]) -> Estimat
     return Estimates(roles, list(map(factor, factors)), table.skipped)
 
 
-def _without_notes(table: tables.Records, places: Mapping[str, int]) -> tables.Records:
-    """A row with no number, whose method no other row has, is a footnote."""
-    if "method" not in places:
-        return table
+def _without_notes(table: tables.Records, labelled: int) -> tables.Records:
+    """A row with no number, whose label no other row has, is a footnote."""
     numberless = ~np.any([cells.numerals.found for cells in table.columns], axis=0)
-    lone = ~pd.Index(table.columns[places["method"]].text).duplicated(keep=False)
+    lone = ~pd.Index(table.columns[labelled].text).duplicated(keep=False)
     return table.without(numberless & lone, "a note")

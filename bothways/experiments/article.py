@@ -1,23 +1,26 @@
-"""The report of a run: the answer, the design, a table for each measure, failures and plots."""
+"""The report of a run: the answer, the design, a table for each measure, failures and plots.
 
+A sentence has no test of its own. It reads the 95% intervals that ``performance`` and ``compare``
+give, quotes them, and names their conditions, so that it cannot disagree with a table or a plot.
+"""
+
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
-
-import numpy as np
-from scipy.special import bdtr, bdtrc
 
 from bothways.experiments import measures, plots
 from bothways.experiments.conditions import Labels, at, factors_of, shown, spelled
 from bothways.experiments.measures import MEASURES
 from bothways.experiments.outputs import Outputs
-from bothways.experiments.scores import Score, leaders, scores
+from bothways.experiments.scores import Contest, Score, contests, scores
+from bothways.results import Estimate
 from bothways.results.sections import Block, Figure, Heading, Table, text
 
-MAIN = ("bias", "empirical_se", "rmse", "coverage", "rejection")
+MAIN = ("bias", "empirical_se", "rmse", "coverage", "unbounded", "rejection")
 MOST_ROWS = 2000
 """A longer table is a CSV file only."""
 
@@ -25,8 +28,11 @@ MOST_MESSAGES = 20
 MOST_PANELS, MOST_ZIPS = 9, 12
 MOST_ESTIMANDS_PLOTTED = 3
 MOST_STEPS = 2000
-SURPRISE = 0.001
-"""The chance that any coverage is called off its level when none is."""
+MOST_NAMED = 6
+"""A sentence names this many conditions, and leaves any others to a table."""
+
+BETTER = {"rmse": -1, "coverage": 1}
+"""The measures on which the methods are ranked, each with the sign of a gain."""
 
 
 def blocks(
@@ -63,33 +69,161 @@ class _Article:
     def estimands(self) -> list[str]:
         return list(dict.fromkeys(cell.estimand for cell in self.cells))
 
+    @cached_property
+    def contests(self) -> dict[str, list[Contest]]:
+        return {n: list(contests(self.cells, n, sign, self.level)) for n, sign in BETTER.items()}
+
     def summary(self) -> Iterator[Block]:
         least, most = min(c.count for c in self.cells), max(c.count for c in self.cells)
         yield Heading(title="The answer")
         yield text(
-            "{methods} in {conditions}, with {count} replications{each}.",
+            "{methods} in {conditions}, with {least}{most}{each}.",
             methods=_counted(len(self.methods), "method"),
             conditions=_counted(len(self.conditions), "condition"),
-            count=f"{least:,}" + f" to {most:,}" * (most > least),
+            least=f"{least:,} to " * (most > least),
+            most=_counted(most, "replication"),
             each=" of each" * (len(self.conditions) > 1),
         )
-        if found := leaders(self.cells):
-            yield self._on_error(found)
-        worst = max(self.scores["failure"], key=lambda score: score.estimate.value)
-        if worst.failed:
+        yield from self._on_the_best("rmse", "has the least RMSE")
+        yield from self._on_the_level()
+        yield from self._on_the_best("coverage", "covers most often")
+        yield from self._on_counts()
+        yield from self._on_gaps()
+
+    def _on_the_best(self, name: str, does: str) -> Iterator[Block]:
+        """A method is best where the interval of its difference from every rival leaves out 0."""
+        wins: dict[str, list[tuple[Contest, Estimate]]] = defaultdict(list)
+        undecided, sign = [], BETTER[name]
+        for contest in (found := self.contests[name]):
+            gains = [_times(sign, score.estimate) for score in contest.differences.values()]
+            if all(gain.low > 0 for gain in gains):
+                wins[contest.method].append((contest, min(gains, key=lambda gain: gain.low)))
+            else:
+                undecided.append(self._place(contest))
+        if not found:
+            return
+        failed = any(score.failed for contest in found for score in contest.differences.values())
+        opening = "By paired 95% intervals" + " on the replications where both fits worked" * failed
+        if not wins:
             yield text(
-                """**{failed:,} of the {fits:,} {noun} failed**, most often those of {which}:
-                {worst:,} of {count:,}. Every other measure describes only the fits that worked,
-                which may be the easier ones.""",
-                failed=sum(score.failed for score in self.scores["failure"]),
-                fits=sum(cell.count for cell in self.cells),
-                noun="estimates" if self.estimands[1:] else "fits",
-                which=self._named(worst),
-                worst=worst.failed,
-                count=worst.used,
+                "{opening}, no method is shown to be the one that {does}.",
+                opening=opening,
+                does=does,
             )
-        else:
-            yield text("No fit failed.")
+            return
+        noun = "case" if self.estimands[1:] else "condition"
+        whole = len(found) == len(self._fullest)
+        for number, method in enumerate(sorted(wins, key=lambda method: -len(wins[method]))):
+            won, last = wins[method], number == len(wins) - 1
+            leads = [f"{self._place(contest)} by {_ends(gain, 0)}" for contest, gain in won]
+            yield text(
+                "{opening}, **{method} {does}{share}**{compared}. It leads{leads}.{better}{rest}",
+                opening="By the same intervals" if number else opening,
+                method=method,
+                does=does,
+                share=f" in {len(won):,} of {_counted(len(found), noun)}" * bool(self._leading),
+                compared=" in which methods can be paired" * (not whole),
+                leads=_some(leads),
+                better=self._on_covering_better([contest for contest, _ in won]) * (sign > 0),
+                rest=f" No method stands out{_some(undecided)}." * bool(last and undecided),
+            )
+
+    def _on_covering_better(self, won: list[Contest]) -> str:
+        """To cover more often than a method that keeps its level is no merit."""
+        short = {score[:3] for score in self._off_level["below"]}
+        better = [c for c in won if all((*c[:2], rival) in short for rival in c.differences)]
+        if not better:
+            return (
+                f" That need not be better, as some other is not shown to be below {self.level:g}."
+            )
+        return (
+            f" It covers better{_some([self._place(contest) for contest in better])}, where every "
+            f"other method is below {self.level:g}."
+        )
+
+    @cached_property
+    def _coverages(self) -> list[Score]:
+        """From the lowest to the highest."""
+        found = [s for s in self._built_in("coverage") if s.used]
+        return sorted(found, key=lambda score: score.estimate.value)
+
+    @cached_property
+    def _off_level(self) -> dict[str, list[Score]]:
+        """The coverages whose intervals leave out the nominal level, the furthest first."""
+        return {
+            "below": [s for s in self._coverages if s.estimate.high < self.level],
+            "above": [s for s in self._coverages[::-1] if s.estimate.low > self.level],
+        }
+
+    def _on_the_level(self) -> Iterator[Block]:
+        if not self._coverages:
+            return
+
+        def quoted(found: list[Score]) -> str:
+            names = [f" {self._named(s)} ({_ends(s.estimate, self.level)})" for s in found]
+            return f":{_some(names)}" * bool(found)
+
+        below, above = self._off_level.values()
+        yield text(
+            """By their 95% intervals, **{under} of {cases} {verb} below the nominal
+            {level:g}**{below}.{lowest} {over} above it{above}.{chance}""",
+            under=f"{len(below):,}" if below else "none",
+            cases=_counted(len(self._coverages), "coverage"),
+            verb="are" if below[1:] else "is",
+            level=self.level,
+            below=quoted(below),
+            lowest=f" The lowest is that of{quoted(self._coverages[:1])[1:]}." * (not below),
+            over={0: "None is", 1: "1 is"}.get(len(above), f"{len(above):,} are"),
+            above=quoted(above),
+            chance=" Chance alone puts up to 1 right coverage in 40 on each side."
+            * bool(below or above),
+        )
+
+    def _on_counts(self) -> Iterator[Block]:
+        """The fits that failed, the intervals that are unbounded and the outputs left undefined."""
+        fits = "estimates" if self.estimands[1:] else "fits"
+        counts = {(c.condition, c.estimand, c.method): c.count for c in self.cells}
+        yield self._tally(
+            [(s, s.failed, s.used) for s in self.scores["failure"]],
+            f"{fits} failed",
+            "The measures of estimates, intervals and tests describe only the fits that worked, "
+            "which may be the easier ones.",
+        ) or text("No fit failed.")
+        unbounded = [s for s in self._built_in("unbounded") if s.used]
+        if said := self._tally(
+            [(s, round(s.estimate.value * s.used), s.used) for s in unbounded],
+            "intervals with two ends are unbounded",
+            "Each covers if it holds the truth, and makes the mean width infinite.",
+        ):
+            yield said
+        for name, found in self.scores.items():
+            own = [s for s in found if s.definition is not MEASURES.get(name)]
+            if any(s.used != counts[s[:3]] - s.failed for s in own) and (
+                said := self._tally(
+                    [(s, counts[s[:3]] - s.used, counts[s[:3]]) for s in own],
+                    f"{fits} have no {name}",
+                    "Its mean is that of the others.",
+                )
+            ):
+                yield said
+
+    def _tally(self, found: list[tuple[Score, int, int]], what: str, so: str) -> Block | None:
+        """A sentence on some events. Each score comes with their count, and that of its trials."""
+        if not (events := sum(events for _, events, _ in found)):
+            return None
+        worst, most, among = max(found, key=lambda each: each[1] / each[2])
+        return text(
+            "**{events:,} of the {trials:,} {what}**{worst}. {so}",
+            events=events,
+            trials=sum(trials for _, _, trials in found),
+            what=what,
+            worst=f", most often those of {self._named(worst)}: {most:,} of {among:,}"
+            * bool(found[1:]),
+            so=so,
+        )
+
+    def _on_gaps(self) -> Iterator[Block]:
+        """Rows and outputs that a method lacks in some conditions, though no fit failed for it."""
         fullest = self._fullest
         if short := [c for c in self.cells if c.count < fullest[c.condition, c.estimand].count]:
             yield text(
@@ -99,43 +233,23 @@ class _Article:
                 cases=_counted(len(short), "case"),
                 which=self._named(short[0]),
             )
-        covered = self.scores.get("coverage", [])
-        if covered := [s for s in covered if s.used and s.definition is MEASURES["coverage"]]:
-            yield self._on_coverage(covered)
+        given: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for cell in (cell for cell in self.cells if cell.worked.any()):
+            given[cell.method, cell.estimand].update(cell.values)
+        if gaps := [
+            f" {self._named(cell)} ({', '.join(sorted(absent))})"
+            for cell in self.cells
+            if (absent := given[cell.method, cell.estimand] - cell.values.keys())
+        ]:
+            yield text(
+                """An output that a method gives in other conditions is missing from every fit
+                of{gaps}. Those fits are measured without it.""",
+                gaps=_some(gaps),
+            )
 
-    def _on_error(self, found: list[str | None]) -> Block:
-        wins = Counter(filter(None, found)).most_common()
-        cases = _counted(len(found), "case" if self.estimands[1:] else "condition")
-        if not wins:
-            return text("By paired 95% intervals, no method can be told to have the least RMSE.")
-        return text(
-            """By paired 95% intervals, **{best} has the least RMSE in {count:,} of
-            {cases}**{others}.{rest}""",
-            best=wins[0][0],
-            count=wins[0][1],
-            cases=cases,
-            others="".join(f", and {method} in {count:,}" for method, count in wins[1:]),
-            rest=" Elsewhere no method stands out." * (None in found),
-        )
-
-    def _on_coverage(self, found: list[Score]) -> Block:
-        used = np.array([score.used for score in found])
-        hits = np.rint([score.estimate.value * score.used for score in found]).astype(int)
-        tails = bdtr(hits, used, self.level), bdtrc(hits - 1, used, self.level)
-        under, over = (int((tail < SURPRISE / (2 * len(found))).sum()) for tail in tails)
-        lowest = min(found, key=lambda score: score.estimate.value)
-        ties = sum(score.estimate.value == lowest.estimate.value for score in found) - 1
-        return text(
-            """Of {cases} of coverage, {under} below the nominal {level:g} by more than chance can
-            explain, and {over} above it. The lowest is {lowest}, for {which}{ties}.""",
-            cases=_counted(len(found), "estimate"),
-            under=_are(under),
-            over=_are(over),
-            level=self.level,
-            lowest=lowest.estimate,
-            which=self._named(lowest),
-            ties=f" and {_counted(ties, 'other')}" * bool(ties),
-        )
+    def _built_in(self, name: str) -> list[Score]:
+        """A measure's scores, without those of an extra output that has its name."""
+        return [s for s in self.scores.get(name, []) if s.definition is MEASURES[name]]
 
     def design(self) -> Iterator[Block]:
         yield Heading(title="Design")
@@ -156,39 +270,16 @@ class _Article:
     def performance(self) -> Iterator[Block]:
         yield Heading(title="Performance")
         yield text(
-            """Each number is followed by its Monte Carlo standard error in brackets, which says
-            how much it would vary from one run of the experiment to the next. Rates are fractions.
+            """A number in brackets is a Monte Carlo standard error, which says how much the one
+            before it would vary from one run of the experiment to the next. Rates are fractions.
             Intervals and tests are taken to be at level {level:g}.""",
             level=self.level,
         )
-        yield Table(
-            id="performance",
-            caption="Every measure, with its 95% Monte Carlo interval and its counts.",
-            columns=[
-                *self._leading,
-                "method",
-                "measure",
-                "value",
-                "se",
-                "low",
-                "high",
-                "used",
-                "failed",
-            ],
-            rows=[
-                [
-                    *self._placed(s),
-                    s.method,
-                    s.measure,
-                    *vars(s.estimate).values(),
-                    s.used,
-                    s.failed,
-                ]
-                for found in self.scores.values()
-                for s in found
-            ],
-            shown=False,
-        )
+        yield self._listing(
+            "performance",
+            "Every measure, with its 95% Monte Carlo interval and its counts.",
+            [score for found in self.scores.values() for score in found],
+        ).model_copy(update={"shown": False})
         for number, (name, found) in enumerate(self.scores.items()):
             measure = found[0].definition
             id = name.replace("_", "-") if name in MEASURES else f"output-{_slug(name) or number}"
@@ -204,28 +295,61 @@ class _Article:
                     own = [score for score in found if score.estimand == estimand]
                     if own:
                         yield from self._figures(id, measure, own)
-            if measure is MEASURES["coverage"]:
-                yield from self._zips(found)
+            if name == "coverage":
+                yield from self._zips()
+                if off := [score for side in self._off_level.values() for score in side]:
+                    caption = f"The coverages whose 95% intervals leave out {self.level:g}."
+                    yield self._listing("coverage-off-level", caption, off)
+            if paired := [s for c in self.contests.get(name, []) for s in c.differences.values()]:
+                caption = (
+                    f"{measure.title} of the method that leads, less that of each other, on the "
+                    "replications where both worked. From low to high is a 95% interval."
+                )
+                yield self._listing(f"{id}-differences", caption, paired)
+
+    def _listing(self, id: str, caption: str, found: list[Score]) -> Table:
+        """Scores with the columns of ``performance``."""
+        columns = ["method", "measure", "value", "se", "low", "high", "used", "failed"]
+        return Table(
+            id=id,
+            caption=caption,
+            columns=[*self._leading, *columns],
+            rows=[
+                [
+                    *self._placed(s),
+                    s.method,
+                    s.measure,
+                    *vars(s.estimate).values(),
+                    s.used,
+                    s.failed,
+                ]
+                for s in found
+            ],
+            shown=len(found) <= MOST_ROWS,
+        )
 
     def _table(self, id: str, measure: measures.Measure, found: list[Score]) -> Table:
         methods = list(dict.fromkeys(score.method for score in found))
         rows: dict[tuple[int, str], dict[str, Score]] = defaultdict(dict)
         for score in found:
             rows[score.condition, score.estimand][score.method] = score
-        failing = list(dict.fromkeys(score.method for score in found if score.failed))
+        # An extra output has a count of its own, which the failures do not give.
+        count = "failed" if measure in MEASURES.values() else "used"
+        whole = {key: 0 if count == "failed" else self._fullest[key].count for key in rows}
+        counted = list(dict.fromkeys(s.method for s in found if getattr(s, count) != whole[s[:2]]))
 
         def row(each: dict[str, Score]) -> list[Any]:
             return [
                 *self._placed(next(iter(each.values()))),
                 *(each[method].estimate if method in each else None for method in methods),
-                *(each[method].failed if method in each else None for method in failing),
+                *(getattr(each.get(method), count, None) for method in counted),
             ]
 
         meaning = measure.meaning.replace("the reference", str(self.reference))
         return Table(
             id=id,
             caption=f"{measure.title}: {meaning}. Monte Carlo standard errors are in brackets.",
-            columns=[*self._leading, *methods, *(f"{method} failed" for method in failing)],
+            columns=[*self._leading, *methods, *(f"{method} {count}" for method in counted)],
             rows=list(map(row, rows.values())),
             shown=len(rows) <= MOST_ROWS,
             brackets=True,
@@ -266,28 +390,28 @@ class _Article:
             return []
         return plots.on_one_axis(
             [
-                plots.Chart(self.conditions, found, self.methods, self.level)
+                replace(chart, scores=found, among=chart.scores)
                 .lollipop(inner)
                 .model_copy(update={"title": title})
                 for title, found in groups.items()
             ]
         )
 
-    def _zips(self, found: list[Score]) -> Iterator[Block]:
-        usable = [s for s in found if s.used and s.estimand == found[0].estimand]
-        worst = sorted(usable, key=lambda score: score.estimate.value)
+    def _zips(self) -> Iterator[Block]:
+        worst = [s for s in self._coverages if s.estimand == self._coverages[0].estimand]
         places = list(dict.fromkeys(score.condition for score in worst))[:3]
         picked = [score[:3] for score in worst if score.condition in places][:MOST_ZIPS]
         cells = [c for c in self.cells if (c.condition, c.estimand, c.method) in picked]
         # Figures have three panels to a row, which is then one method's.
         cells.sort(key=lambda cell: self.methods[cell.method] * (len(places) == 3))
         if cells:
-            some = ", where coverage is lowest" * (len(cells) < len(usable))
+            some = ", where coverage is lowest" * (len(cells) < len(self._coverages))
             yield Figure(
                 id="coverage-zip",
                 caption=f"Zip plots{some}. Up to {plots.ZIP_TEETH} evenly ranked intervals are "
                 "stacked, from those that hold the truth nearest their middle to those that miss "
-                "it furthest. The colour should change at the dotted line. A lean shows bias.",
+                "it furthest. The colour should change at the dotted line. A lean shows bias. Very "
+                "long intervals are cut off at the sides.",
                 alt=f"Stacks of intervals in {_counted(len(cells), 'panel')}, with those that miss "
                 "the truth on top.",
                 panels=plots.zips(self.conditions, cells, self.level),
@@ -348,17 +472,36 @@ class _Article:
         cells = [shown(label) if isinstance(label, bool) else label for label in labels]
         return [*cells, *[part.estimand] * any(self.estimands)]
 
+    def _place(self, part: Score | Outputs | Contest) -> str:
+        return f" on {part.estimand}" * bool(part.estimand) + at(self.conditions[part.condition])
+
     def _named(self, part: Score | Outputs) -> str:
-        estimand = f" on {part.estimand}" * bool(part.estimand)
-        return f"{part.method}{estimand}{at(self.conditions[part.condition])}"
+        return part.method + self._place(part)
 
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _are(count: int) -> str:
-    return {0: "none is", 1: "1 is"}.get(count, f"{count:,} are")
+def _some(phrases: list[str]) -> str:
+    """A list of phrases that each start with a space, and may hold commas."""
+    if (more := len(phrases) - MOST_NAMED) > 0:
+        phrases = [*phrases[:MOST_NAMED], f" and {more:,} more that the report's tables show"]
+    return ";".join(phrases)
+
+
+def _times(sign: int, found: Estimate) -> Estimate:
+    low, high = (found.low, found.high) if sign > 0 else (-found.high, -found.low)
+    return Estimate(sign * found.value, found.se, low, high)
+
+
+def _ends(found: Estimate, threshold: float) -> str:
+    """An interval, with enough digits to tell its ends from each other and from ``threshold``."""
+    if math.isinf(found.low):
+        return "an infinite amount"
+    numbers = {found.low, found.high, threshold}
+    digits = next(d for d in range(3, 18) if len({f"{x:.{d}g}" for x in numbers}) == len(numbers))
+    return f"{found.low:.{digits}g} to {found.high:.{digits}g}"
 
 
 def _slug(name: str) -> str:

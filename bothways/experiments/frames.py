@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bothways.experiments.conditions import MAX_CONDITIONS, Labels, at, label_of
-from bothways.experiments.outputs import UNDERSTOOD, Outputs, failures
+from bothways.experiments.outputs import RESULTS, UNDERSTOOD, Outputs, failures, provided
 from bothways.experiments.runs import ExperimentRun
 from bothways.spec import inputs
 from bothways.spec.inputs import Vector
@@ -32,8 +32,9 @@ def performance(
 ) -> pd.DataFrame:
     """The table of ``ExperimentRun.performance``, from estimates that were made elsewhere.
 
-    A row with a missing or infinite number is a failed fit. Columns named "estimate", "method" and
-    "replication" are used for those roles unless others are given.
+    A row is a failed fit if it lacks a number that its method gives elsewhere in the condition, or
+    has an impossible one. An interval may have infinite ends. Columns named "estimate", "method"
+    and "replication" are used for those roles unless others are given.
 
     Args:
         frame: A data frame with a row for each method in each replication of each condition.
@@ -89,7 +90,7 @@ def run_of(
     outputs = outputs | {"estimate": usual(outputs.get("estimate"), "estimate")}
     _require_columns(frame, named, truth)
     numbers = {role: _numbers(frame, name) for role in UNDERSTOOD if (name := outputs.get(role))}
-    if not numbers.keys() & {"estimate", "low", "high", "p"}:
+    if not numbers.keys() & RESULTS:
         raise ValueError("Name the column of estimates, of an interval's ends, or of p-values.")
     if truth is None and numbers.keys() & {"estimate", "low", "high"}:
         raise ValueError("Bias and coverage need the truth: give its value, or its column.")
@@ -105,6 +106,9 @@ def run_of(
     replications = _names(frame[replication]) if replication else None
     order = np.lexsort((methods, places))
     edges = np.flatnonzero(np.diff(places[order]) | np.diff(methods[order])) + 1
+    # In a condition where a method always fails, it has the measures that it has in the others.
+    largest = pd.DataFrame(numbers).groupby(methods).max()
+    roles = [list(provided(each)) for each in largest.to_dict("records")]
     conditions: dict[int, Labels] = {}
     cells = []
     for rows in np.split(order, edges):
@@ -120,7 +124,7 @@ def run_of(
                 "Remove the repeats, or name the column that tells them apart as the method or as "
                 "a condition (by)."
             )
-        values = {role: column[rows] for role, column in numbers.items()}
+        values = provided({role: numbers[role][rows] for role in roles[methods[first]]})
         true = constant if truths is None else _the_truth(truths[rows], truth, where)
         errors = failures(values, {}, len(rows))
         cells.append(Outputs(place, name, "", true, len(rows), values, errors, {}, own))

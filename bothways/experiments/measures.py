@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from bothways.agreement.rules import effective_draws, skew_corrected, unit_for
-from bothways.experiments.outputs import UNDERSTOOD, Outputs
+from bothways.experiments.outputs import Outputs
 from bothways.moments import Moments
 from bothways.results import Estimate
 from bothways.spec import inputs
@@ -36,9 +36,7 @@ class Rows:
 
     @classmethod
     def of(cls, outputs: Outputs, measure: str, level: float) -> "Rows":
-        """Those that worked; or for the failure rate, all."""
-        every = measure == "failure"
-        return cls(outputs, np.flatnonzero(outputs.worked | every), level)
+        return cls(outputs, np.flatnonzero(outputs.usable(measure)), level)
 
     def __getitem__(self, name: str) -> Vector:
         return self.outputs.values[name][self.rows]
@@ -199,6 +197,13 @@ MEASURES = {
         lambda rows: rows.interval[1] - rows.interval[0],
         POSITIVE,
     ),
+    "unbounded": Measure(
+        "Unbounded intervals",
+        "the share of intervals that have an infinite end",
+        ("an interval with two ends",),
+        lambda rows: np.isinf(rows.interval[0]) | np.isinf(rows.interval[1]),
+        SHARE,
+    ),
     "rejection": Measure(
         "Rejection rate",
         "the share of tests that reject, by the p-value or else by an interval that leaves out 0",
@@ -225,8 +230,9 @@ MEASURES = {
 
 
 def average(name: str) -> Measure:
-    """The measure of an output that is not understood."""
-    return Measure(name, "its mean", (name,), lambda rows: rows[name], PLAIN, lambda level: None)
+    """The measure of an extra output."""
+    meaning = "its mean over the fits that have it"
+    return Measure(name, meaning, (name,), lambda rows: rows[name], PLAIN, lambda level: None)
 
 
 def lacks(measure: Measure, outputs: Outputs, reference: bool = False) -> list[str]:
@@ -246,14 +252,14 @@ def lacks(measure: Measure, outputs: Outputs, reference: bool = False) -> list[s
 def measures_of(outputs: Outputs, reference: bool = False) -> dict[str, Measure]:
     """Every measure that these outputs allow."""
     found = {name: m for name, m in MEASURES.items() if not lacks(m, outputs, reference)}
-    for name in outputs.values:
-        if name in found:
+    for name in filter(outputs.is_extra, outputs.values):
+        # A method may flag its own unbounded sets, such as two rays, that its ends do not show.
+        if name in found and name != "unbounded":
             raise ValueError(
                 f"The method {outputs.method!r} returns {name!r}, which is also the name of a "
                 "measure of its performance. Give that output another name."
             )
-        if name not in UNDERSTOOD:
-            found[name] = average(name)
+        found[name] = average(name)
     found["failure"] = found.pop("failure")
     return found
 
@@ -301,9 +307,11 @@ def difference(measure: Measure, first: Rows, second: Rows) -> Estimate:
         return UNKNOWN
     with np.errstate(all="ignore"):
         pair = [measure.terms(rows) for rows in (first, second)]
+        scale = measure.scale
+        if not all(np.isfinite(terms).all() for terms in pair):
+            return _without_error(scale.of(pair[0].mean()) - scale.of(pair[1].mean()))
         if all(_is_share(measure, terms) for terms in pair):
             return _difference_of_shares(np.subtract(*pair, dtype=float))
-        scale = measure.scale
         a, b = (scale.of(t.mean()) + scale.slope(t.mean()) * (t - t.mean()) for t in pair)
         return _mean(a - b)
 
@@ -321,7 +329,7 @@ def _mean(terms: Vector) -> Estimate:
     Satterthwaite's, from the kurtosis.
     """
     if len(terms) < 2 or not np.isfinite(terms).all():
-        return Estimate(float(terms.mean()), math.nan, math.nan, math.nan)
+        return _without_error(terms.mean())
     unit = unit_for(np.abs(terms).max())
     moments = Moments.of((terms / unit)[:, None])
     low, high = skew_corrected(moments, 0.025)
@@ -331,6 +339,12 @@ def _mean(terms: Vector) -> Estimate:
     low, high = np.fmin(low, moments.mean - half), np.fmax(high, moments.mean + half)
     parts = (moments.mean, moments.se, low, high)
     return Estimate(*(float(part[0] * unit) for part in parts))
+
+
+def _without_error(value: float) -> Estimate:
+    """A mean with no standard error. One infinite term shows for certain that it is not finite."""
+    end = float(value) if math.isinf(value) else math.nan
+    return Estimate(float(value), math.nan, end, end)
 
 
 def _share(terms: Any) -> Estimate:

@@ -1,4 +1,10 @@
-"""What methods return: read into named numbers, with the failures set apart."""
+"""What methods return: read into named numbers, with the failures set apart.
+
+Whether a fit fails depends on its data, so leaving out a valid result biases every measure. A fit
+is therefore failed only if it raised, lacks a number that its method does give, or has one that is
+impossible. An *extra* output, which is any that is not understood, fails nothing and is averaged
+over the fits that have it. Runs, draws, data frames and files are all judged here.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -12,6 +18,8 @@ from bothways.spec import inputs
 from bothways.spec.inputs import Flags, Indices, Vector
 
 UNDERSTOOD = ("estimate", "se", "df", "low", "high", "p")
+RESULTS = frozenset({"estimate", "low", "high", "p"})
+"""The understood outputs that mean something alone. ``se`` and ``df`` only qualify an estimate."""
 
 Key: TypeAlias = tuple[str, str]
 """An estimand and an output. The estimand is "" where there is only one, or it holds for all."""
@@ -53,7 +61,9 @@ def named_numbers(result: Any, truth: Truth, shape: tuple[int, ...]) -> dict[Key
     def read(value: Any, estimand: str, output: str) -> None:
         if (fields := _fields(value, shape)) is None:
             numbers = _numbers(value, output or "estimate")
-            if numbers.shape == shape or (not numbers.ndim and (output == "df" or value is None)):
+            # One number for a whole batch is a missing axis, unless the data cannot have set it.
+            constant = not numbers.ndim and (output == "df" or not np.isfinite(numbers))
+            if numbers.shape == shape or constant:
                 found[estimand, output or "estimate"] = numbers[()]
             elif truth.listed and not estimand and numbers.shape == (*shape, len(truth.values)):
                 for name, column in zip(truth.values, np.moveaxis(numbers, -1, 0), strict=True):
@@ -130,6 +140,19 @@ class Outputs:
     def worked(self) -> Flags:
         return ~flagged(self.errors.values(), self.count)
 
+    def is_extra(self, name: str) -> bool:
+        return name in self.values and name not in UNDERSTOOD
+
+    def usable(self, name: str) -> Flags:
+        """The replications from which a measure, or an output, is taken.
+
+        An extra output counts even in a failed fit. It often says why the fit failed, as with
+        ``converged`` or ``selected``, whose mean over the fits that worked would always be 1.
+        """
+        if self.is_extra(name):
+            return ~np.isnan(self.values[name])
+        return self.worked | (name == "failure")
+
 
 def flagged(rows: Iterable[Indices], count: int) -> Flags:
     flags = np.zeros(count, dtype=bool)
@@ -138,14 +161,29 @@ def flagged(rows: Iterable[Indices], count: int) -> Flags:
     return flags
 
 
+def provided(values: Mapping[str, Vector]) -> dict[str, Vector]:
+    """``values`` without the understood outputs that are NaN in every replication.
+
+    A median beside a mean has no standard error, and has not failed for that. If no result would be
+    left, the method did fail every time, and it keeps all its outputs and so all its measures.
+    """
+    kept = {
+        name: column
+        for name, column in values.items()
+        if name not in UNDERSTOOD or not np.isnan(column).all()
+    }
+    return kept if RESULTS & kept.keys() else dict(values)
+
+
 def failures(values: Mapping[str, Vector], raised: Messages, count: int) -> Messages:
     """The errors that were ``raised``, and one for each other row whose numbers cannot be used."""
     faults: dict[str, Flags] = {}
-    for name, column in values.items():
-        if not np.isfinite(column).all():
+    for name in (understood := [name for name in UNDERSTOOD if name in values]):
+        if not np.isfinite(column := values[name]).all():
             faults[f"{name} is NaN"] = np.isnan(column)
-            # Infinite degrees of freedom stand for the normal law.
-            faults[f"{name} is infinite"] = np.isinf(column) & (name != "df")
+            faults[f"{name} is infinite"] = np.isinf(column) & ~_may_be_infinite(name, values)
+    if not understood:
+        faults["every output is NaN"] = np.all([np.isnan(c) for c in values.values()], axis=0)
     if "se" in values:
         faults["se is negative"] = values["se"] < 0
     if "df" in values:
@@ -160,6 +198,19 @@ def failures(values: Mapping[str, Vector], raised: Messages, count: int) -> Mess
             errors[message] = np.flatnonzero(fresh)
             failed |= fresh
     return errors
+
+
+def _may_be_infinite(name: str, values: Mapping[str, Vector]) -> Flags:
+    """Where infinity is a value of an output, and not a sign that the fit broke down.
+
+    An interval may be open on either side, and infinite degrees of freedom give the normal law. An
+    estimate may lie at the open end of its own interval, as the odds ratio of a table with an empty
+    cell does.
+    """
+    column = values[name]
+    if name == "estimate":
+        return (column == values.get("low", math.nan)) | (column == values.get("high", math.nan))
+    return column == {"low": -math.inf, "high": math.inf, "df": math.inf}.get(name, math.nan)
 
 
 def in_order(names: Collection[str]) -> list[str]:

@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from bothways.experiments.outputs import Key, Messages, Outputs, Truth, failures, in_order
+from bothways.experiments.outputs import (
+    Key,
+    Messages,
+    Outputs,
+    Truth,
+    failures,
+    in_order,
+    provided,
+)
 from bothways.spec.inputs import Matrix
 
 
@@ -16,7 +24,7 @@ from bothways.spec.inputs import Matrix
 class Piece:
     """The replications from ``start`` to ``stop``. ``values`` has a row for each of the ``keys``.
 
-    ``layouts`` are the sets of keys that came with all of an estimand's numbers finite. A failed
+    ``layouts`` are the sets of keys that came with a fit that worked, for some estimand. A failed
     fit may have other keys, as when a method returns a bare NaN. Messages hold replications.
     """
 
@@ -42,9 +50,18 @@ class Piece:
         return Piece(start, stop, self.keys, values, [], {}, {})
 
     def outputs(
-        self, layout: Sequence[Key], truth: Truth, condition: int = 0, method: str = ""
+        self,
+        layout: Sequence[Key],
+        truth: Truth,
+        condition: int = 0,
+        method: str = "",
+        *,
+        required: bool = False,
     ) -> Iterator[Outputs]:
-        """One for each estimand of ``layout``, with rows that count from the piece's start."""
+        """One for each estimand of ``layout``, with rows that count from the piece's start.
+
+        The piece itself shows which outputs the method provides, unless all are ``required``.
+        """
         count = self.stop - self.start
         raised, warnings = (
             {message: rows - self.start for message, rows in each.items()}
@@ -52,6 +69,7 @@ class Piece:
         )
         for estimand, keys in by_estimand(layout).items():
             values = {name: self.column(keys[name]) for name in in_order(keys)}
+            values = values if required else provided(values)
             errors = failures(values, raised, count)
             yield Outputs(
                 condition, method, estimand, truth[estimand], count, values, errors, warnings
@@ -79,7 +97,7 @@ class Tray:
         for layout, where, table in self.batches:
             for key, numbers in zip(layout, table, strict=True):
                 values[places[key], where] = numbers
-            if layout not in layouts and _has_a_whole_row(layout, table):
+            if layout not in layouts and _any_worked(layout, table):
                 layouts[layout] = None
         errors, warnings = (
             {message: np.array(rows, dtype=np.intp) for message, rows in each.items()}
@@ -97,12 +115,9 @@ def by_estimand(layout: Sequence[Key]) -> dict[str, dict[str, Key]]:
     return {estimand: common | keys for estimand, keys in found.items()} or {"": common}
 
 
-def _has_a_whole_row(layout: Sequence[Key], table: Matrix) -> bool:
-    finite = {
-        key: np.isfinite(row) | (key[1] == "df") for key, row in zip(layout, table, strict=True)
-    }
-    groups = by_estimand(layout).values()
-    return any(np.all([finite[key] for key in keys.values()], axis=0).any() for keys in groups)
+def _any_worked(layout: Sequence[Key], table: Matrix) -> bool:
+    piece = Piece(0, table.shape[1], list(layout), table, [], {}, {})
+    return any(each.worked.any() for each in piece.outputs(layout, Truth({})))
 
 
 def joined(pieces: Iterable[Piece], stop: int) -> Piece:

@@ -6,8 +6,8 @@ from typing import Any
 
 from bothways.experiments import measures
 from bothways.experiments.conditions import at
-from bothways.experiments.measures import Rows
 from bothways.experiments.running import Work
+from bothways.experiments.scores import Score, scores
 from bothways.spec import inputs
 
 PILOT = 500
@@ -32,7 +32,12 @@ def reach(work: Work, targets: Mapping[str, float], most: int, level: float) -> 
     counts, label = [min(PILOT, most)] * len(work.jobs), "Pilot"
     while counts != work.counts:
         work.extend(counts, label)
-        needed = _needed(work, targets, level)
+        cells = list(work.outputs())
+        found = [score for name in targets for score in scores(cells, None, level, name)]
+        needed = list(counts)
+        for score in found:
+            count = _needed(score, counts[score.condition], targets[score.measure])
+            needed[score.condition] = max(needed[score.condition], count)
         counts, label = [min(count, most) for count in needed], "Fits"
     if short := [place for place, count in enumerate(needed) if count > most]:
         worst = max(short, key=needed.__getitem__)
@@ -41,17 +46,24 @@ def reach(work: Work, targets: Mapping[str, float], most: int, level: float) -> 
             f"condition(s). It would take about {needed[worst]:,}"
             f"{at(work.jobs[worst].condition.labels)}."
         )
+    if unknown := [score for score in found if math.isnan(score.estimate.se)]:
+        first = unknown[0]
+        why = "infinite" if math.isinf(first.estimate.value) else "not defined"
+        work.tell(
+            f"The precision asked for is not reached in {len(unknown):,} case(s) that have no "
+            f"Monte Carlo error. The {first.measure} of {first.method!r}"
+            f"{at(work.jobs[first.condition].condition.labels)} is "
+            f"{why if first.used > 1 else f'known from {first.used} fit(s)'}."
+        )
 
 
-def _needed(work: Work, targets: Mapping[str, float], level: float) -> list[int]:
-    needed, cells = list(work.counts), list(work.outputs())
-    for name, target in targets.items():
-        for outputs, measure in measures.having(name, cells):
-            found = measures.estimated(measure, Rows.of(outputs, name, level))
-            # Until a rare event has come, the standard error is too small, but not the interval.
-            error = max(found.se, (found.high - found.low) / (2 * measures.Z))
-            if error > target:
-                count = min(outputs.count * MARGIN * min(error / target, 1e9) ** 2, 1e18)
-                place = outputs.condition
-                needed[place] = max(needed[place], STEP * math.ceil(count / STEP))
-    return needed
+def _needed(score: Score, count: int, target: float) -> int:
+    """The replications that a score needs, given its error after ``count`` of them."""
+    found = score.estimate
+    if score.used == 1 and not math.isinf(found.value):
+        return 2 * count  # A second fit will come, and with it an error.
+    # Until a rare event has come, the standard error is too small, but not the interval.
+    error = max(found.se, (found.high - found.low) / (2 * measures.Z))
+    if not error > target:
+        return count
+    return STEP * math.ceil(min(count * MARGIN * min(error / target, 1e9) ** 2, 1e18) / STEP)

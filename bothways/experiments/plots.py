@@ -89,12 +89,13 @@ def colours_of(cells: Iterable[Outputs]) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Chart:
-    """The scores of one measure and one estimand."""
+    """The scores of one measure and one estimand, ``among`` any others that share their axis."""
 
     conditions: Sequence[Labels]
     scores: Sequence[Score]
     colours: Mapping[str, int]
     level: float
+    among: Sequence[Score] = ()
 
     @cached_property
     def places(self) -> list[int]:
@@ -126,9 +127,9 @@ class Chart:
         for number, (label, line) in enumerate(lines.items()):
             xs, found = zip(*sorted(line, key=lambda point: point[0]), strict=True)
             group = number if len(self.factors) > 1 else self.colours[found[0].method]
-            values = [score.estimate.value for score in found]
+            values = list(map(self._height, found))
             series.append(Series(role="trace", x=xs, y=values, label=label, group=group))
-            series.append(_points(xs, found, label, group))
+            series.append(self._points(xs, found, label, group))
         xs = np.sort(np.array(self.factors[x], dtype=float))
         doubling = xs[0] > 0 and xs[-1] > 8 * xs[0] and np.median(xs) < 0.4 * (xs[0] + xs[-1])
         aim = self._aim(xs[0], xs[-1])
@@ -148,11 +149,11 @@ class Chart:
             xs = [self.places.index(s.condition) + shift if names else number for s in found]
             label, group = method if names else "", self.colours[method]
             if (ideal := self._ideal) is not None:
-                stems = [(ideal, score.estimate.value, np.nan) for score in found]
+                stems = [(ideal, self._height(score), np.nan) for score in found]
                 series.append(
                     Series(role="limit", x=np.repeat(xs, 3), y=np.ravel(stems), group=group)
                 )
-            series.append(_points(xs, found, label, group))
+            series.append(self._points(xs, found, label, group))
         series += self._aim(-0.5, len(ticks) - 0.5)
         return self._panel(", ".join(names) or "method", series, x_ticks=ticks)
 
@@ -167,7 +168,7 @@ class Chart:
         edges = np.repeat(np.arange(len(order) + 1) + 0.5, 2)[1:-1]
         series = []
         for method, found in self._by_method.items():
-            values = {score.condition: score.estimate.value for score in found}
+            values = {score.condition: self._height(score) for score in found}
             steps = np.repeat([values.get(place, np.nan) for place in order], 2)
             series.append(
                 Series(role="trace", x=edges, y=steps, label=method, group=self.colours[method])
@@ -203,19 +204,38 @@ class Chart:
     def _varying(self, place: int) -> Labels:
         return {name: self.conditions[place].get(name) for name in self.factors}
 
+    @cached_property
+    def _infinities(self) -> dict[float, float]:
+        """The heights at which infinite values are drawn, clear of everything finite."""
+        found = [score.estimate for score in self.among or self.scores]
+        ys = np.array([self._ideal or 0, *(y for e in found for y in (e.value, e.low, e.high))])
+        finite = ys[np.isfinite(ys)]
+        gap = 0.25 * np.ptp(finite) or 1
+        heights = {np.inf: finite.max() + gap, -np.inf: finite.min() - gap}
+        return {value: height for value, height in heights.items() if value in ys}
+
+    def _height(self, score: Score) -> float:
+        return self._infinities.get(score.estimate.value, score.estimate.value)
+
+    def _points(self, xs: Any, found: Sequence[Score], label: str, group: int) -> Series:
+        y = list(map(self._height, found))
+        low, high = np.transpose([(score.estimate.low, score.estimate.high) for score in found])
+        return Series(role="simulated", x=xs, y=y, low=low, high=high, label=label, group=group)
+
     def _aim(self, left: float, right: float) -> list[Series]:
-        ideal = self._ideal
-        return [] if ideal is None else [Series(role="guide", x=[left, right], y=[ideal, ideal])]
+        """Grey lines at the ideal value, and at each infinity that occurs."""
+        lines = {"infinity": self._infinities.get(np.inf), "": self._ideal}
+        lines["minus infinity"] = self._infinities.get(-np.inf)
+        return [
+            Series(role="guide", x=[left, right], y=[y, y], label=label)
+            for label, y in lines.items()
+            if y is not None
+        ]
 
     def _panel(self, x_label: str, series: list[Series], **more: Any) -> Panel:
         estimand = self.scores[0].estimand
         y_label = self._measure.title + f" of {estimand}" * bool(estimand)
         return Panel(x_label=x_label, y_label=y_label, series=series, **more)
-
-
-def _points(xs: Any, found: Sequence[Score], label: str, group: int) -> Series:
-    y, _, low, high = np.array([list(vars(score.estimate).values()) for score in found]).T
-    return Series(role="simulated", x=xs, y=y, low=low, high=high, label=label, group=group)
 
 
 def listed(labels: Sequence[Label]) -> str:
@@ -238,9 +258,8 @@ def zips(conditions: Sequence[Labels], cells: Sequence[Outputs], level: float) -
     ends = np.concatenate([[0.0], *(stack[:2].ravel() for stack in stacks)])
     # A few wild intervals would squeeze all the others into a line.
     inner = np.quantile(ends[np.isfinite(ends)], [0.01, 0.99], method="nearest")
-    left, right = np.clip(
-        [ends.min(), ends.max()], *(inner + np.ptp(inner) * np.array([-0.25, 0.25]))
-    )
+    margin = 0.25 * np.ptp(inner) or 1
+    left, right = np.clip([ends.min(), ends.max()], inner[0] - margin, inner[1] + margin)
     left, right = min(left, 0), max(right, 0)
     panels = []
     for cell, (low, high, centile) in zip(cells, stacks, strict=True):
@@ -255,6 +274,7 @@ def zips(conditions: Sequence[Labels], cells: Sequence[Outputs], level: float) -
                 group=group,
             )
             for rows, label, group in ((covers, "covers the truth", 5), (~covers, "misses it", 1))
+            if rows.any()
         ]
         aim = Series(role="limit", x=[left, right], y=[level] * 2, label="nominal level", group=6)
         panels.append(

@@ -1,6 +1,7 @@
 """What came of an experiment: its estimates, and the tables, plots and report of them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,7 +65,8 @@ class ExperimentRun(Tabular):
             column = np.full(edges[-1], np.nan)
             for cell, start in zip(cells, edges, strict=False):
                 if name in cell.values:
-                    np.copyto(column[start:][: cell.count], cell.values[name], where=cell.worked)
+                    own = column[start:][: cell.count]
+                    np.copyto(own, cell.values[name], where=cell.usable(name))
             return column
 
         def texts(each: Iterable[Messages]) -> Any:
@@ -99,7 +101,7 @@ class ExperimentRun(Tabular):
         Returns:
             A row for each condition, method and measure. It has the ``value``, its standard error
             ``se``, a 95% interval from ``low`` to ``high``, and the counts of replications that
-            were ``used`` and that ``failed``.
+            were ``used`` and that ``failed``. An extra output uses the fits that have it.
         """
         return self._scored(list(scores(self.cells, reference, level, measure)))
 
@@ -113,6 +115,7 @@ class ExperimentRun(Tabular):
 
         Returns:
             The columns of ``performance``. The errors allow for the methods' sharing their data.
+            An extra output is compared on the replications where both have it.
         """
         return self._scored(list(differences(self.cells, a, b, level)))
 
@@ -193,13 +196,8 @@ class ExperimentRun(Tabular):
             for name, check in (checks or {}).items()
             for at, part in enumerate(check.components or [check])
         ]
-        results = Results(
-            title=title,
-            command=f"experiment.run({self._asked()}rng={self.seed})",
-            seed=self.seed or 0,
-            checks=records,
-            sections=[Section(id="experiment", title=title, blocks=self.blocks(reference, level))],
-        )
+        command = f"experiment.run({self._asked()}rng={self.seed})"
+        results = results_of(self, title, reference, level, command=command, checks=records)
         return reports.write(results, out)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -218,26 +216,31 @@ class ExperimentRun(Tabular):
 
     def _table(self, level: float = 0.95) -> tuple[list[str], list[list[str]]]:
         cells, factors = self.cells[:ROWS_SHOWN], list(factors_of(self.conditions))
-        found = [{s.measure: s for s in scores([cell], None, level)} for cell in cells]
-        names = {name: score.definition for each in found for name, score in each.items()}
+        found: dict[tuple[int, str, str], dict[str, Score]] = defaultdict(dict)
+        for score in scores(cells, None, level):
+            found[score[:3]][score.measure] = score
+        names = {name: s.definition for each in found.values() for name, s in each.items()}
         brief = [n for n in names if n in article.MAIN or names[n] not in MEASURES.values()]
         named = any(cell.estimand for cell in cells)
 
-        def cell_text(score: Score | None) -> str:
+        def cell_text(score: Score | None, cell: Outputs) -> str:
             if score is None or np.isnan(score.estimate.value):
                 return "–"
             value, se = score.estimate.value, score.estimate.se
-            return f"{rounded(value, se)} ({rounded(se, se)})"
+            error = "" if np.isnan(se) else f" ({rounded(se, se)})"
+            # The last column gives the count of any measure that uses just the fits that worked.
+            own_count = score.used != cell.count - score.failed
+            return rounded(value, se) + error + f" in {score.used:,}" * own_count
 
         rows = [
             [
                 *(shown(self.conditions[cell.condition].get(name)) for name in factors),
                 *[cell.estimand][:named],
                 cell.method,
-                *(cell_text(each.get(name)) for name in brief),
+                *(cell_text(each.get(name), cell) for name in brief),
                 f"{each['failure'].failed:,} of {cell.count:,}",
             ]
-            for cell, each in zip(cells, found, strict=True)
+            for cell, each in zip(cells, found.values(), strict=True)
         ]
         columns = [*factors, *["estimand"][:named], "method", *brief, "failed"]
         if more := len(self.cells) - len(cells):
@@ -269,3 +272,16 @@ class ExperimentRun(Tabular):
             for name in factors_of(self.conditions)
         }
         return pd.DataFrame(leading | columns, copy=False)
+
+
+def results_of(
+    run: ExperimentRun,
+    title: str,
+    reference: str | None,
+    level: float,
+    appendix: Sequence[Section] = (),
+    **fields: Any,
+) -> Results:
+    """The report of a run, from Python or from a command. ``fields`` are those of ``Results``."""
+    section = Section(id="experiment", title=title, blocks=run.blocks(reference, level))
+    return Results(title=title, seed=run.seed or 0, sections=[section, *appendix], **fields)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from bothways.experiments import measures
-from bothways.experiments.measures import Measure, Rows
+from bothways.experiments.measures import MEASURES, Measure, Rows
 from bothways.experiments.outputs import Outputs
 from bothways.results import Estimate
 
@@ -35,18 +36,20 @@ def scores(
         raise ValueError(f"The reference {reference!r} gives no estimate, so it has no precision.")
     if only is not None:
         measures.having(only, cells, bool(references))
+    hidden = _hidden(cells) if only is None else None
     for cell in cells:
         other = references.get((cell.condition, cell.estimand))
+        # Most measures use the same rows, which keep what is computed from them.
         worked = Rows.of(cell, "", level)
         for name, measure in measures.measures_of(cell, other is not None).items():
-            if only not in (None, name):
+            if only not in (None, name) or measure is hidden:
                 continue
             rows, failed = worked, cell.count - len(worked.rows)
-            if name == "failure":
+            if name == "failure" or cell.is_extra(name):
                 rows = Rows.of(cell, name, level)
             elif name == "relative_precision" and other:
-                _, (own, theirs), failed = _paired(cell, other)
-                rows = Rows(cell, own, level, Rows(other, theirs, level))
+                own, theirs, failed = _paired(cell, other, name, level)
+                rows = Rows(cell, own.rows, level, theirs)
             found = measures.estimated(measure, rows)
             yield Score(
                 cell.condition,
@@ -61,50 +64,64 @@ def scores(
 
 
 def differences(cells: Sequence[Outputs], a: str, b: str, level: float) -> Iterator[Score]:
-    """``a`` less ``b``, on the replications where both worked. Failure rates use them all."""
+    """``a`` less ``b``, on the replications that the measure can use of both."""
     level = measures.checked_level(level)
     firsts, seconds = _cells_of(a, cells), _cells_of(b, cells)
     if a == b:
         raise ValueError(f"Compare two different methods, not {a!r} with itself.")
     if not (shared := [key for key in firsts if key in seconds]):
         raise ValueError(f"{a!r} and {b!r} have no estimand in common in any condition.")
+    hidden = _hidden([*firsts.values(), *seconds.values()])
     for key in shared:
-        pair = firsts[key], seconds[key]
-        common, worked, failed = _paired(*pair)
-        every, some = (
-            [Rows(cell, rows, level) for cell, rows in zip(pair, places, strict=True)]
-            for places in (common, worked)
-        )
-        theirs = measures.measures_of(pair[1])
-        for name, measure in measures.measures_of(pair[0]).items():
-            if name in theirs and theirs[name].needs == measure.needs:
-                first, second = every if name == "failure" else some
-                found = measures.difference(measure, first, second)
-                yield Score(*key, f"{a} - {b}", name, found, len(first.rows), failed, measure)
+        theirs = measures.measures_of(seconds[key])
+        for name, measure in measures.measures_of(firsts[key]).items():
+            if name in theirs and theirs[name].needs == measure.needs and measure is not hidden:
+                yield _difference(firsts[key], seconds[key], name, measure, level)
 
 
-def leaders(cells: Sequence[Outputs]) -> list[str | None]:
-    """For each condition and estimand with rival estimates, the method with the least error.
+class Contest(NamedTuple):
+    """A ``method`` that may be best in a condition, and its measure less that of each rival."""
 
-    It is None unless every paired 95% interval bears that out.
+    condition: int
+    estimand: str
+    method: str
+    differences: dict[str, Score]
+
+
+def contests(cells: Sequence[Outputs], name: str, sign: int, level: float) -> Iterator[Contest]:
+    """One for each condition and estimand in which several methods have a measure and are paired.
+
+    The best has the greatest measure times ``sign``. The differences are those of ``compare``.
+    Each pair has its own replications, so the methods meet in turn and the better goes on: one that
+    is better than every other is then sure to be the last.
     """
-    rivals: dict[tuple[int, str], list[Outputs]] = defaultdict(list)
+    measure = MEASURES[name]
+    groups: dict[tuple[int, str], list[Outputs]] = defaultdict(list)
     for cell in cells:
-        if "estimate" in cell.values and cell.worked.any():
-            rivals[cell.condition, cell.estimand].append(cell)
-    mse = measures.MEASURES["mse"]
+        if not measures.lacks(measure, cell) and cell.worked.any():
+            groups[cell.condition, cell.estimand].append(cell)
 
-    def beats(first: Outputs, second: Outputs) -> bool:
-        if first.replications is None and first.count != second.count:
-            return False
-        own, theirs = _paired(first, second)[1]
-        return measures.difference(mse, Rows(first, own), Rows(second, theirs)).high < 0
+    def better(a: Outputs, b: Outputs) -> Outputs:
+        return b if sign * _difference(a, b, name, measure, level).estimate.value < 0 else a
 
-    return [
-        next((c.method for c in group if all(beats(c, d) for d in group if d is not c)), None)
-        for group in rivals.values()
-        if group[1:]
-    ]
+    for key, group in groups.items():
+        if group[1:] and all(_can_be_paired(group[0], cell) for cell in group):
+            best = reduce(better, group)
+            rivals = [cell for cell in group if cell is not best]
+            found = {c.method: _difference(best, c, name, measure, level) for c in rivals}
+            yield Contest(*key, best.method, found)
+
+
+def _difference(a: Outputs, b: Outputs, name: str, measure: Measure, level: float) -> Score:
+    first, second, failed = _paired(a, b, name, level)
+    found, pair = measures.difference(measure, first, second), f"{a.method} - {b.method}"
+    return Score(a.condition, a.estimand, pair, name, found, len(first.rows), failed, measure)
+
+
+def _hidden(cells: Sequence[Outputs]) -> Measure | None:
+    """The share of unbounded intervals is listed only if there is one, or it is asked for."""
+    ends = (c.values[end][c.worked] for c in cells for end in ("low", "high") if end in c.values)
+    return None if any(np.isinf(end).any() for end in ends) else MEASURES["unbounded"]
 
 
 def _cells_of(method: str, cells: Sequence[Outputs]) -> dict[tuple[int, str], Outputs]:
@@ -114,17 +131,21 @@ def _cells_of(method: str, cells: Sequence[Outputs]) -> dict[tuple[int, str], Ou
     return found
 
 
-def _paired(first: Outputs, second: Outputs) -> tuple[Any, Any, int]:
-    """The rows of the replications in common, those where both worked, and the rest's count."""
-    if first.replications is not None:
-        common = np.intersect1d(first.replications, second.replications, True, True)[1:]
-    elif first.count == second.count:
-        common = (np.arange(first.count),) * 2
-    else:
+def _can_be_paired(first: Outputs, second: Outputs) -> bool:
+    return first.replications is not None or first.count == second.count
+
+
+def _paired(first: Outputs, second: Outputs, name: str, level: float) -> tuple[Rows, Rows, int]:
+    """Each one's rows that a measure can use of both, and how often either fit failed."""
+    if not _can_be_paired(first, second):
         raise ValueError(
             f"{first.method!r} has {first.count:,} rows where {second.method!r} has "
             f"{second.count:,}, so they cannot be paired by order. Name the column that numbers "
             "the replications, with replication= or --replication."
         )
-    both = first.worked[common[0]] & second.worked[common[1]]
-    return common, [rows[both] for rows in common], int((~both).sum())
+    own = theirs = np.arange(first.count)
+    if first.replications is not None:
+        _, own, theirs = np.intersect1d(first.replications, second.replications, True, True)
+    both = first.usable(name)[own] & second.usable(name)[theirs]
+    failed = int((~first.worked[own] | ~second.worked[theirs]).sum())
+    return Rows(first, own[both], level), Rows(second, theirs[both], level), failed

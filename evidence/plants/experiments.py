@@ -6,6 +6,7 @@ HERE = "bothways/experiments"
 RUNNING, STORE, MEASURES, DRAWS = (
     f"tests/experiments/test_{name}.py -k" for name in ("running", "store", "measures", "draws")
 )
+VALID, REPORTING = (f"tests/experiments/test_{name}.py -k" for name in ("outputs", "reporting"))
 STUDY = "tests/studies/test_catalogue.py -k 'intervals and verified'"
 
 PLANTS = [
@@ -33,9 +34,65 @@ PLANTS = [
     Plant(
         "an infinite number is no failure",
         f"{HERE}/outputs.py",
-        '(name != "df")',
-        '(name == "df")',
+        "np.isinf(column) & ~_may_be_infinite(name, values)",
+        "np.isnan(column)",
         f"{RUNNING} never_redrawn",
+    ),
+    Plant(
+        "an unbounded interval is a failed fit",
+        f"{HERE}/outputs.py",
+        '"low": -math.inf, "high": math.inf, ',
+        "",
+        f"{VALID} fiellers_set",
+    ),
+    Plant(
+        "an undefined extra output fails its fit",
+        f"{HERE}/outputs.py",
+        "[name for name in UNDERSTOOD if name in values]",
+        "list(values)",
+        f"{VALID} undefined",
+    ),
+    Plant(
+        "an extra output is averaged over the fits that worked",
+        f"{HERE}/outputs.py",
+        "return ~np.isnan(self.values[name])",
+        "return ~np.isnan(self.values[name]) & self.worked",
+        f"{VALID} why_a_fit_failed",
+    ),
+    Plant(
+        "a method with no standard error always fails",
+        f"{HERE}/outputs.py",
+        "return kept if RESULTS & kept.keys() else dict(values)",
+        "return dict(values)",
+        f"{VALID} no_standard_error",
+    ),
+    Plant(
+        "each call of a draw decides afresh which outputs the method gives",
+        f"{HERE}/draws.py",
+        "required=bool(required)",
+        "required=False",
+        f"{VALID} size_of_a_call",
+    ),
+    Plant(
+        "a file's -Inf is read as Inf",
+        "bothways/data/estimates.py",
+        "word: -np.inf if",
+        "word: np.inf if",
+        "tests/cli/test_experiments.py -k every_role",
+    ),
+    Plant(
+        "a coverage is called low by its value, and not by its interval",
+        f"{HERE}/article.py",
+        "s.estimate.high < self.level",
+        "s.estimate.value < self.level",
+        f"{REPORTING} off_its_level",
+    ),
+    Plant(
+        "a method is called best by its value, and not by its intervals",
+        f"{HERE}/article.py",
+        "all(gain.low > 0 for",
+        "all(gain.value > 0 for",
+        f"{REPORTING} that_of_compare",
     ),
     Plant(
         "the error of se_error leaves out that of the empirical SE",
@@ -62,7 +119,7 @@ PLANTS = [
     Plant(
         "a comparison keeps the other method's failed fits",
         f"{HERE}/scores.py",
-        " & second.worked[common[1]]",
+        " & second.usable(name)[theirs]",
         "",
         f"{MEASURES} both_worked",
     ),

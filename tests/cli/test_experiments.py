@@ -11,6 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bothways as bw
+from bothways import reports
 from bothways.data import Source, estimates
 from bothways.experiments.runs import ExperimentRun
 
@@ -141,6 +142,28 @@ def test_a_file_of_estimates_gives_the_table_of_the_python_call(command, saved):
     frame = pd.read_csv(io.StringIO(FITS))
     assert_reported(bw.performance(frame, truth=0.5, reference="OLS", **roles))
     assert "3 of the 10 fits failed" in result.stdout
+
+
+@pytest.mark.parametrize("infinity", ["Inf", "inf", "Infinity", "∞"])
+def test_a_file_may_hold_unbounded_intervals_and_a_method_with_none(command, infinity):
+    rows = ["IV,1,-oo,oo", "IV,2,1,oo", "IV,3,-1,4", "IV,NA,NA,NA", *["median,1,,"] * 4]
+    content = "\n".join(["method,estimate,lo,hi", *rows]).replace("oo", infinity)
+    Path("fits.csv").write_text(content, encoding="utf-8")
+    result = command("performance", "fits.csv", "--low", "lo", "--high", "hi", "--truth", 0)
+    table = reported().set_index(["method", "measure"])
+    assert list(table.value["IV"][["coverage", "unbounded", "width"]]) == [2 / 3, 2 / 3, np.inf]
+    assert list(table.value[:, "failure"]) == [1 / 4, 0]
+    assert "2 of the 3 intervals with two ends are unbounded" in result.stdout
+    (section, _) = reports.read("bothways-report").sections
+    assert [b.rows for b in section.blocks if getattr(b, "id", "") == "width"] == [[["∞", 1]]]
+
+
+def test_infinity_is_a_value_in_every_role_unless_it_is_said_to_be_missing(tmp_path):
+    path, named = tmp_path / "fits.csv", {"low": "lo", "high": "hi"}
+    path.write_text("nu,lo,hi\nt5,-1,2\nInf,-2,3\nt5,-1.5,1\nInf,-Inf,+Inf\n")
+    frame = estimates.load(Source(path), named, ["nu"]).frame()
+    assert frame.iloc[-1].to_dict() == {"lo": -np.inf, "hi": np.inf, "nu": "Inf"}
+    assert np.isnan(estimates.load(Source(path, missing=["-Inf"]), named, ["nu"]).frame().lo[3])
 
 
 def test_rows_that_were_dropped_from_a_file_are_pointed_out(command):

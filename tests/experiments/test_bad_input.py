@@ -37,7 +37,6 @@ def raises_by_chance(x, rng):
         ({"method": lambda x: {"a" if x[0] > 0 else "b": 1}}, r"changed its keys from \([ab]\) to"),
         ({"method": lambda x: {"ab"[len(x) % 2]: 1}}, r"at n=9 changed its keys from \(a\) to \(b"),
         ({"method": lambda x: {"estimate": 1, "bias": 1}}, "'bias', which is also the name"),
-        ({"method": lambda x: {"low": 0, "high": np.inf}}, "high is infinite. For a one-sided"),
         ({"method": lambda x: {"p": 5}}, "all of its first 40.*p is not between 0 and 1"),
         ({"method": lambda x: None}, "failed on all.*estimate is NaN"),
         ({"method": lambda x, y: 0}, "'it' cannot be called.*'y'"),
