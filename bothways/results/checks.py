@@ -55,8 +55,8 @@ class Check(Tabular):
         name: A component's label or position.
         scale: Where two simulations are compared, the size of what they estimate.
         false_failure: About the chance that a right claim with such draws is not verified.
-        horizon: An event rarer than 1 in this many draws could have been missed. It depends on
-            the machine's speed, and is None where the verdict allows for any event.
+        horizon: An event rarer than 1 in this many draws could have been missed. It is None
+            where the verdict allows for any event.
 
     Example:
         >>> import bothways as bw
@@ -121,10 +121,7 @@ class Check(Tabular):
         return self.verdict is Verdict.VERIFIED
 
     def __repr__(self) -> str:
-        lines = [super().__repr__(), self.reason]
-        if self.horizon and f"1 in {self.horizon:,}" not in self.reason and self:
-            lines.append(f"With the search for rare events, that is 1 in {self.horizon:,}.")
-        return "\n".join(lines)
+        return f"{super().__repr__()}\n{self.reason}"
 
     def _stated(self, digits: int) -> str:
         if self.relation == "between":

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -91,7 +92,8 @@ def written(name, changes=""):
             "",
             "Prefer the polynomial of degree 4|error, 86.01, with 5 coefficients|higher by 3.66"
             "|test error is 105, and no usable|size 19 or 20|are 2, 5 and 1|jumps by −24"
-            "|hardly separate",
+            "|hardly separate|The step function does worst. Its best|error of 196.9"
+            "|its variance 17, where the winner's are 0 and 5|mainly by bias: it is flat",
             "",
         ),
         (
@@ -100,6 +102,8 @@ def written(name, changes=""):
             "is 4.333, and the polynomial of degree 2 would have had 4.2, which is 3.1% less",
             "chose well|+0",
         ),
+        ("basis-functions", "truth=(x>-1.5)*80", "The polynomial does worst", "is flat"),
+        ("basis-functions", "truth=x", "spline does worst, though|mainly by variance", "by bias"),
         ("basis-functions", "spline_coef=3,1,-2,3,0", "does not jump", "jumps by"),
         ("least-squares", "", "variance 0.00015137|gives 0.00015, which is 0.91% low|within", ""),
         ("least-squares", "n=15 line=0,-2", "mean −2|beyond the 2% tolerance", "within the"),
@@ -112,6 +116,7 @@ def written(name, changes=""):
         ),
         # The error at 200 features is above the peak at 30, which is a peak all the same.
         ("ridge", "n=20 k=10 lam=1 p_min=10 p_max=200 noise_sd=2", "peaks at p = 30", "no peak"),
+        ("ridge", "n=20 k=1 p_min=15 p_max=60 p_step=5", "lies beyond the peak", "then rises"),
         ("ridge", "n=20 k=5 p_min=5 p_max=5", "At p = 5 features", "peak|the truth is 0"),
         ("ridge", f"{SMALL_RIDGE} remarks=false", "double descent", "slips|usual wording"),
         ("ensemble", "members=6", "3,550 training rows and 627|20 fits in all", "wins"),
@@ -158,11 +163,18 @@ def written(name, changes=""):
         pytest.param(
             "ridge",
             "",
-            "peaks at p = 200 features, at 32.5|low at 37 of the 37|p = 190, by 5.6%",
+            "peaks at p = 200 features, at 32.5|low at 37 of the 37|p = 190, by 5.6%"
+            "|least at p = 40, at 1.25|rises to 12 at p = 400|no size beyond the peak",
             "",
             marks=pytest.mark.slow,
         ),
-        pytest.param("ensemble", "", "5,049 fits", "", marks=pytest.mark.slow),
+        (
+            "ensemble",
+            "",
+            "5,049 fits|is not reliably better|whose height is 1.13|only with that row",
+            "beats",
+        ),
+        ("intervals", "", "by 2 percentage points on average, with a coverage as low as 91.4%", ""),
     ],
 )
 def test_the_prose_follows_the_settings(name, changes, said, unsaid):
@@ -201,7 +213,8 @@ def test_one_check_that_fell_short_is_set_beside_the_answer(name, verdict):
     first = next(iter(checks))
     failed = article.findings[first] if verdict is Unjudged.RAISED else checks[first]
     checks[first] = failed.model_copy(update={"verdict": verdict})
-    opening = prose(article.run.section(replace(article.findings, checks=checks)).blocks[:5])
+    _, *blocks = article.run.section(replace(article.findings, checks=checks)).blocks
+    opening = prose(takewhile(lambda block: block.type != "heading", blocks))
     assert f"Do not rely on this answer yet: 1 of the {len(checks)} checks" in opening
     assert f"(1 {verdict})" in opening
 
@@ -252,11 +265,15 @@ def test_basis_functions_reproduces_the_toy_curves_figures(reference):
 
 def test_basis_functions_draws_its_three_fits_on_one_plot():
     article = written("basis-functions")
-    (panel,) = article.block("figure", "winners").panels
+    panel, _ = article.block("figure", "winners").panels
+    assert panel.series[-1].label == "Polynomial"  # The winner lies on top.
     assert [series.role for series in panel.series] == ["data", "fit", "fit", "fit"]
     grid, curve = article.series("winners", "Polynomial")
     coef = np.polyfit(*article.series("winners", "Observed"), 4)
     assert curve == pytest.approx(np.polyval(coef, grid))
+    at, miss = article.series("winners", "Polynomial", panel=1)
+    truth = np.polyval(np.poly([0, -2, 2, -6]), at) + 20
+    assert miss == pytest.approx(np.interp(at, grid, curve) - truth)
     assert article.column("continuity", "From the right").tolist() == [167, 129, 68, -6]
     assert article.column("continuity", "Jump").tolist() == [0, 0, 0, -24]
 
@@ -299,9 +316,9 @@ def test_the_rows_that_ridge_discusses_stand_in_a_short_table():
     article = written("ridge", "n=20 k=5 p_min=5 p_max=40 p_step=1")
     named = {int(p) for p in re.findall(r"p = (\d+)", article.answer)}
     shown = article.column("averaged-key", "p")
-    assert len(named) == 2
+    assert len(named) > 2
     assert named <= set(shown)
-    assert len(shown) <= 4
+    assert len(shown) <= 5
 
 
 def test_smoothers_shows_the_terms_of_a_fit_worked_by_hand():
@@ -332,6 +349,13 @@ def test_shrinkage_finds_the_penalties_and_risks_that_quadrature_does():
     assert worked == pytest.approx([0.52, 0.819254, 1.219853, 0.4, 0.314747, 0.869138], abs=1e-6)
 
 
+def test_ridge_wins_on_a_weak_signal_with_a_penalty_beyond_any_threshold():
+    article = written("shrinkage", "nonzero=1 size=1")
+    # The risk (10 + λ²)/(1 + λ)² is least at λ = 10.
+    assert article.block("table", "risks").rows[0][2:4] == pytest.approx([10, 10 / 11])
+    assert "Ridge wins with 1 coefficient" in article.answer
+
+
 @pytest.mark.slow
 def test_resampling_measures_what_a_plain_loop_does():
     article = written("resampling", "truth=x n=12 folds=3 degree=1 max_degree=2 noise_sd=1")
@@ -350,10 +374,12 @@ def test_resampling_measures_what_a_plain_loop_does():
     )
     scores, se = errors.mean(axis=1), stats.sem(errors[0])
     below, above = 7 / 6 - scores[0] > 2 * se, scores[0] - 7 / 6 > 2 * se
-    shown = [cell.value for cell in article.block("table", "coverage").rows[0][1:]]
+    shown = [cell.value for cell in article.block("table", "coverage").rows[0][1:4]]
     assert shown == pytest.approx(
         [1 - (below | above).mean(), below.mean(), above.mean()], abs=0.02
     )
+    ideal = stats.t(2).cdf(2) - stats.t(2).cdf(-2)
+    assert article.column("coverage", "If independent")[0] == pytest.approx(ideal)
     tests = [1 + ((fitted(d, range(12)) - x[:, None]) ** 2).mean(axis=0) for d in (1, 2)]
     chosen = scores.argmin(axis=0)
     won, error = scores.min(axis=0).mean(), np.choose(chosen, tests).mean()
@@ -418,14 +444,14 @@ def test_the_ensemble_is_compared_row_by_row_with_one_fit_to_all_the_training_ro
     together = (split.test_y - members.mean(axis=0)) ** 2
     whole = (split.test_y - least_squares(split.x, split.y, split.test_x)) ** 2
     low, high = stats.ttest_rel(together, whole).confidence_interval()
-    answer = article.answer.replace("−", "-")
+    answer = article.prose.replace("−", "-")
     assert f"is {together.mean():.5g}, against {whole.mean():.5g}" in answer
     assert (
         f"is {np.mean(together - whole):.2g}, with a 95% interval from {low:.2g} to {high:.2g}"
         in answer
     )
     assert low < 0 < high
-    assert "not clearly better or worse" in answer
+    assert "not reliably better or worse" in answer
     member = np.mean((split.test_y - members) ** 2)
     last = article.block("table", "curve").rows[-1]
     assert last == pytest.approx([4, member, together.mean(), members.var(axis=0).mean()])
@@ -434,6 +460,28 @@ def test_the_ensemble_is_compared_row_by_row_with_one_fit_to_all_the_training_ro
 def test_an_ensemble_of_fits_to_few_rows_is_said_to_do_worse():
     article = Article(study_on(sample(2000, features=10), 0.01), EnsembleSettings(members=2))
     assert "does worse than one fit" in article.answer
+
+
+def test_a_lead_that_one_wild_row_gives_is_not_called_a_win():
+    data = sample(2000)
+    data.x[:, 1][7] = 60  # A slip of the pen, which some members are spared.
+    article = Article(study_on(data, 0.5), EnsembleSettings(members=20))
+    rows = article.block("table", "splits").rows
+    assert sum(row[2] == "the ensemble" for row in rows) > len(rows) / 2
+    assert "is not reliably better or worse" in article.answer
+
+
+def test_the_most_influential_row_is_the_one_whose_removal_moves_the_fit_most():
+    data = sample(40)
+    lone = replace(data, x=np.c_[data.x, np.arange(40) == 3])
+    for each in (data, lone):
+        split = Averaging(each, EnsembleSettings(members=2), np.random.default_rng(0), 0.8)
+        x, y = split.x[:, :2], split.y
+        others = ~(split.x[:, 2:] > 0.5).any(axis=1)
+        x, y, rows = x[others], y[others], np.flatnonzero(others)
+        fits = [least_squares(np.delete(x, i, 0), np.delete(y, i), x) for i in range(len(y))]
+        moved = ((fits - least_squares(x, y, x)) ** 2).sum(axis=1)
+        assert split.most_influential() == rows[moved.argmax()]
 
 
 def test_copied_rows_stay_on_one_side_and_do_not_narrow_the_interval():

@@ -1,6 +1,7 @@
 """The article on basis-functions."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -13,11 +14,19 @@ from bothways.studies.basis_functions.settings import BasisFunctions, Family
 from bothways.studies.findings import Findings
 from bothways.studies.wording import comparison, listed, math
 
+STIFFNESS = {
+    "polynomial": "one polynomial of that degree cannot follow the truth over the whole range",
+    "steps": "it is flat between its knots, and cannot follow the truth where that changes",
+    "cubic-spline": "it is one cubic between its knots and smooth across them, unlike the truth",
+}
+"""Why a fit of each family has bias, if it has any."""
+
 
 def article(settings: BasisFunctions, rng: Generator, findings: Findings) -> Iterator[Block]:
     tried: list[Family] = findings.measured["families"]
     yield Heading(title="The answer")
     yield from _answer(tried)
+    yield _worst(tried, findings)
     yield pieces_article.answer(settings, findings)
     yield wording.standing(findings)
     yield Heading(title="The exercise")
@@ -38,8 +47,12 @@ def _validated(family: Family, size: int) -> Estimate:
     return Estimate.student(family.mse[size - 1], family.se[size - 1], len(family.fold_mse) - 1)
 
 
+def _best_first(tried: list[Family]) -> list[Family]:
+    return sorted(tried, key=lambda family: family.mse[family.size - 1])
+
+
 def _answer(tried: list[Family]) -> Iterator[Block]:
-    first, second, _ = sorted(tried, key=lambda family: family.mse[family.size - 1])
+    first, second, _ = _best_first(tried)
     chosen, mse = _named(first, first.size), first.mse[first.size - 1]
     paired = Estimate.mean_of(second.fold_mse - first.fold_mse)
     yield text(
@@ -54,7 +67,7 @@ def _answer(tried: list[Family]) -> Iterator[Block]:
         other=second.coefficients,
         gap=second.mse[second.size - 1] - mse,
         se=paired.se,
-        clear="the folds agree on it" if paired.low > 0 else "these data hardly separate the two",
+        clear="it is more than chance" if paired.low > 0 else "these data hardly separate the two",
     )
     errors = {
         _named(family, size): error
@@ -71,6 +84,42 @@ def _answer(tried: list[Family]) -> Iterator[Block]:
         if chosen in best
         else f"and {listed(best, 'or')} would have had {errors[best[0]]:.4g}, which is "
         f"{wording.percent(1 - errors[best[0]] / errors[chosen])} less",
+    )
+
+
+def _worst(tried: list[Family], findings: Findings) -> Block:
+    """Which family does worst, and which exact term of its error is to blame."""
+    best, second, worst = _best_first(tried)
+    terms, bests = (
+        [findings[f"best-{family.key}/{term}"].exact for term in ("bias2", "variance")]
+        for family in (worst, best)
+    )
+    # An unbiased fit has a bias² of rounding error.
+    bias2, best_bias2 = (b * (b > 1e-12 * v) for b, v in (terms, bests))
+    more_bias, more_variance = bias2 - best_bias2, terms[1] - bests[1]
+    if more_bias + more_variance <= 0:
+        why = "So its expected error is no higher, and it came last by the luck of these data."
+    elif more_bias > more_variance:
+        why = f"So it loses mainly by bias: {STIFFNESS[worst.key]}."
+    else:
+        why = (
+            f"So it loses mainly by variance: it has {worst.coefficients} coefficients, against "
+            f"{best.coefficients}, and each one picks up noise."
+        )
+    return text(
+        """**The {name} does worst**{unclear}. Its best, {model}, has a cross-validated error of
+        {mse:.4g}. Its exact bias² is {bias2:.3g} and its variance {variance:.3g}, where the
+        winner's are {best_bias2:.3g} and {best_variance:.3g}. {why}""",
+        name=worst.name.lower(),
+        unclear=f", though the folds hardly separate it from the {second.name.lower()}"
+        * bool(Estimate.mean_of(worst.fold_mse - second.fold_mse).low <= 0),
+        model=_named(worst, worst.size),
+        mse=worst.mse[worst.size - 1],
+        bias2=bias2,
+        variance=terms[1],
+        best_bias2=best_bias2,
+        best_variance=bests[1],
+        why=why,
     )
 
 
@@ -143,15 +192,26 @@ def _curve(family: Family) -> Panel:
 
 def _winners(settings: BasisFunctions, tried: list[Family]) -> Iterator[Block]:
     x, y = settings.data()
-    series = [Series(role="data", label="Observed", x=x, y=y)] + [
-        Series(role="fit", label=family.name, x=family.curve[0], y=family.curve[1], group=group)
-        for group, family in enumerate(tried)
-    ]
+    fits, misses = [Series(role="data", label="Observed", x=x, y=y)], []
+    # Good fits nearly coincide, so the best is drawn last, and a second panel sets them apart.
+    for family in reversed(_best_first(tried)):
+        group = [each.key for each in tried].index(family.key)
+        line = partial(Series, role="fit", label=family.name, group=group)
+        fits.append(line(x=family.curve[0], y=family.curve[1]))
+        # A step is given by its two ends alone, but the truth curves between them.
+        places = np.arange(family.curve.shape[1])
+        finer = np.linspace(0, places[-1], places[-1] * max(400 // len(places), 1) + 1)
+        grid, curve = (np.interp(finer, places, row) for row in family.curve)
+        with np.errstate(all="ignore"):  # The truth need only be finite at the inputs.
+            misses.append(line(x=grid, y=curve - settings.f(grid)))
     yield Figure(
         id="winners",
-        caption="Each family's best model, refitted on all the rows.",
+        caption="Each family's best model, refitted on all the rows, and its error.",
         alt=f"The data, with {listed(_named(family, family.size) for family in tried)}.",
-        panels=[Panel(x_label="x", y_label="y", series=series)],
+        panels=[
+            Panel(x_label="x", y_label="y", series=fits),
+            Panel(x_label="x", y_label="Fit less the truth", series=misses),
+        ],
     )
     yield Table(
         id="winners",

@@ -5,45 +5,98 @@ from typing import Any
 
 from numpy.random import Generator
 
+from bothways.results import Estimate
 from bothways.results.sections import Block, Figure, Formula, Heading, Panel, Series, Table, text
 from bothways.studies import wording
 from bothways.studies.ensemble.settings import FIXED_POINTS, FIXED_ROWS, RTOL, EnsembleSettings
 from bothways.studies.findings import Findings
 from bothways.studies.wording import comparison, listed, percent
 
+BETTER = {-1: "the ensemble", 0: "neither", 1: "the one fit"}
+
 
 def on_any_data(settings: EnsembleSettings, rng: Generator, findings: Findings) -> Iterator[Block]:
-    split, curve = findings.measured["split"], findings.measured["curve"]
-    member, together, gap = curve["member"][-1], curve["ensemble"][-1], curve["gap"]
-    if gap.low <= 0 <= gap.high:
-        verdict = "is not clearly better or worse than"
-    else:
-        verdict = "beats" if gap.value < 0 else "does worse than"
+    split, curve, splits = (findings.measured[name] for name in ("split", "curve", "splits"))
     yield Heading(title="The answer")
-    yield text(
-        """**With these training rows, the average of {m} fits to subsets {verdict} one fit to them
-        all.** Its test MSE, the mean squared error on {test:,} held-out rows, is {together:.5g},
-        against {whole:.5g}. The difference, paired row by row, is {gap:.2g}, with a 95% interval
-        from {low:.2g} to {high:.2g}. The ensemble also has {gain} less error than its own members
-        have on average. That alone shows little, as an average never has more.""",
-        m=settings.members,
-        verdict=verdict,
-        test=split["test"],
-        together=together,
-        whole=curve["whole"],
-        gap=gap.value,
-        low=gap.low,
-        high=gap.high,
-        gain=percent(1 - together / member),
-    )
-    if split["copies"]:
-        yield text(
-            "Copies of other rows, {copies:,} in all, stay with their originals in the split.",
-            copies=split["copies"],
-        )
+    yield from _answer(settings, split, curve, splits)
+    if split["grouping"]:
+        yield text("{grouping}", grouping=split["grouping"])
     yield wording.standing(findings)
     yield from _exercise(settings, split, curve)
+    yield text(
+        """Each interval allows for the luck of the test rows, and takes the fitted models as
+        given. So we repeat the comparison on other random splits, and without each split's most
+        influential training row, which is the one of largest Cook's distance. The checks refit the
+        first split's largest ensemble, and its single fit, by a second method that shares no
+        arithmetic with the first."""
+    )
+    yield Table(
+        id="splits",
+        caption="The largest ensemble's test MSE less that of one fit to all the training rows. "
+        "The first split is the exercise's.",
+        columns=[
+            "Split",
+            "Difference",
+            "Clearly better",
+            "Without that row",
+            "Then clearly better",
+        ],
+        rows=[
+            [number, gap, BETTER[_side(gap)], without, BETTER[_side(without)]]
+            for number, (gap, without) in enumerate(splits["gaps"], 1)
+        ],
+    )
     yield from _derivation(settings, findings)
+
+
+def _side(gap: Estimate) -> int:
+    """The sign of a difference, or 0 if its 95% interval holds zero."""
+    return int(gap.low > 0) - int(gap.high < 0)
+
+
+def _answer(
+    settings: EnsembleSettings, split: dict[str, Any], curve: dict[str, Any], splits: dict[str, Any]
+) -> Iterator[Block]:
+    """A lead counts only if most splits show it, both with and without their one row."""
+    sides = [(_side(gap), _side(without)) for gap, without in splits["gaps"]]
+    side = next((s for s in (-1, 1) if 2 * sides.count((s, s)) > len(sides)), 0)
+    shown, (gap, without) = [first for first, _ in sides], splits["gaps"][0]
+    yield text(
+        """**The average of {m} fits to subsets {verdict} one fit to all the training rows.** Of
+        {count} random splits of the rows, it is clearly better on {better} and clearly worse on
+        {worse}. Without each split's most influential row, those counts are {still_better} and
+        {still_worse}.""",
+        m=settings.members,
+        verdict={-1: "beats", 0: "is not reliably better or worse than", 1: "does worse than"}[
+            side
+        ],
+        count=len(sides),
+        better=shown.count(-1),
+        worse=shown.count(1),
+        still_better=[then for _, then in sides].count(-1),
+        still_worse=[then for _, then in sides].count(1),
+    )
+    yield text(
+        """On the first split its test MSE, the mean squared error on {test:,} held-out rows, is
+        {together:.5g}, against {whole:.5g}. The paired difference is {gap}. Without the most
+        influential training row{oddity}, it is {without}.{rests} The ensemble also has {gain} less
+        error than its own members have on average. That alone shows little, as an average never
+        has more.""",
+        test=split["test"],
+        together=curve["ensemble"][-1],
+        whole=curve["whole"],
+        gap=_with_interval(gap),
+        oddity=splits["oddity"],
+        without=_with_interval(without),
+        rests=" So this split shows a clear difference only with that row."
+        * (sides[0][0] != 0 == sides[0][1]),
+        gain=percent(1 - curve["ensemble"][-1] / curve["member"][-1]),
+    )
+
+
+def _with_interval(gap: Estimate) -> str:
+    value, low, high = (wording.signed(each, ".2g") for each in (gap.value, gap.low, gap.high))
+    return f"{value}, with a 95% interval from {low} to {high}"
 
 
 def _exercise(
@@ -81,12 +134,6 @@ def _exercise(
     )
     rows = [sizes.index(m) for m in (*settings.sizes, settings.members) if m in sizes]
     yield from wording.with_excerpt(table, rows, "The test errors at the sizes that are checked.")
-    yield text(
-        """The interval in the answer allows for the luck of the test rows, and takes the fitted
-        models as given, so another split of the rows may answer differently. The checks refit the
-        largest ensemble's members, and the single fit, by a second method that shares no arithmetic
-        with the first."""
-    )
 
 
 def _derivation(settings: EnsembleSettings, findings: Findings) -> Iterator[Block]:

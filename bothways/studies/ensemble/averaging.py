@@ -1,5 +1,6 @@
 """One split of some data into training and test rows, and the ensembles fitted to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +24,18 @@ MEMBER = Ridge(0)
 
 @dataclass(frozen=True)
 class Data:
-    """Numeric features and a response, and how to name them. Copied rows share a group."""
+    """Numeric features and a response, and how to name them.
+
+    Rows of one group stay on one side of a split, and the sentence ``grouping`` says why.
+    """
 
     x: Matrix
     y: Vector
     target: str
     source: str
     groups: Indices | None = None
+    grouping: str = ""
+    features: Sequence[str] = ()
 
 
 class Averaging:
@@ -54,6 +60,7 @@ class Averaging:
         # No error depends on the level of x or y, and a large one would swamp them in rounding.
         x, y = data.x - data.x.mean(axis=0), data.y - data.y.mean()
         self.x, self.y, self.test_x, self.test_y = x[train], y[train], x[test], y[test]
+        self.train = train
         self.test_groups, self.whole = places[test], fit(MEMBER, self.x, self.y)
         if self.whole.train_mse <= 1e-14 * np.var(y) or not np.ptp(self.y):
             raise ValueError(
@@ -69,8 +76,25 @@ class Averaging:
             rows.append(errors(predictions, self.test_y))
         member, together = np.transpose(rows)
         whole = (self.test_y - sims.predict(MEMBER, self.x, self.y, self.test_x)) ** 2
-        difference = self.mean((self.test_y - predictions.mean(axis=0)) ** 2 - whole)
-        return {"member": member, "ensemble": together, "whole": whole.mean(), "gap": difference}
+        return {"member": member, "ensemble": together, "whole": whole.mean(), "gap": self.gap()}
+
+    def gap(self, without: int | None = None) -> Estimate:
+        """The largest ensemble's test MSE less the single fit's, perhaps ``without`` one row."""
+        x, y, members, count = self.x, self.y, self.members, self.settings.members
+        if without is not None:
+            x, y = np.delete(x, without, axis=0), np.delete(y, without)
+            members = sims.Subsampling(MEMBER, x, y, self.test_x, self.subset - 1)
+        together = members.predictions(self._generator(count), count).mean(axis=0)
+        whole = sims.predict(MEMBER, x, y, self.test_x)
+        return self.mean((self.test_y - together) ** 2 - (self.test_y - whole) ** 2)
+
+    def most_influential(self) -> int:
+        """The training row of largest Cook's distance, which goes as e²h/(1 − h)².
+
+        A row of leverage h = 1 is fitted exactly and moves no other row's fit, so it counts as 0.
+        """
+        leverage, residuals = theory.leverages(MEMBER, self.x), self.y - self.whole.predict(self.x)
+        return int(np.argmax(residuals**2 * leverage / np.maximum(1 - leverage, 1e-4) ** 2))
 
     def by_theory(self) -> Vector:
         """The MSE of the members, their average and the whole fit; the gap; and the ambiguity."""

@@ -1,6 +1,7 @@
 """What ensemble claims and measures."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -23,7 +24,7 @@ from bothways.studies.ensemble.settings import FIXED_POINTS, RTOL, EnsembleSetti
 from bothways.studies.study import Claim, Identity, Measurement
 from bothways.studies.tolerances import FIRST_LOOK, condition, decomposition_claim
 
-PILOT_DRAWS, REFITS = 256, 32
+PILOT_DRAWS, REFITS, SPLITS = 256, 32, 12
 ANSWER = ("member-mse", "ensemble-mse", "whole-mse", "ensemble-less-whole")
 
 
@@ -39,9 +40,10 @@ def claims_on(
             "train": len(averaging.y),
             "test": len(averaging.test_y),
             "subset": averaging.subset,
-            "copies": 0 if data.groups is None else len(data.y) - len(np.unique(data.groups)),
+            "grouping": data.grouping,
         },
     )
+    yield Measurement("splits", _splits, data, averaging, subset_share)
     curve = Measurement("curve", averaging.curve)
     yield Identity(
         [*(f"answer/{name}" for name in ANSWER), "ambiguity-identity"],
@@ -59,6 +61,28 @@ def claims_on(
     yield decomposition_claim(
         "fixed-subsets", *averaging.known_truth(), averaging.test_x[:FIXED_POINTS]
     )
+
+
+def _splits(
+    data: Data, first: Averaging, subset_share: float | None, rng: Generator
+) -> dict[str, Any]:
+    """The answer's difference on several splits, with and without their most influential row.
+
+    One split's interval takes its fits as given, so it cannot show that a lead is the luck of the
+    split, or the work of one row. The ``first`` is the exercise's own.
+    """
+    gaps = [(first.gap(), first.gap(row := first.most_influential()))]
+    for child in rng.spawn(SPLITS - 1):
+        # With few rows, or groups of unequal size, a split can leave too little to fit.
+        with suppress(ValueError):
+            other = Averaging(data, first.settings, child, subset_share)
+            gaps.append((other.gap(), other.gap(other.most_influential())))
+    oddity = ""
+    if data.features:
+        column = int(np.argmax(np.abs(first.x[row]) / data.x.std(axis=0)))
+        value, median = data.x[first.train[row], column], np.median(data.x[:, column])
+        oddity = f", whose {data.features[column]} is {value:g} where the median is {median:g}"
+    return {"gaps": gaps, "oddity": oddity}
 
 
 def _largest(curve: dict[str, Any]) -> list[float]:
@@ -109,8 +133,9 @@ def abalone() -> Data:
     from sklego.datasets import load_abalone
 
     table = load_abalone(as_frame=True)
-    x = pd.get_dummies(table.drop(columns="rings"), columns=["sex"]).to_numpy(dtype=float)
-    return Data(x, table["rings"].to_numpy(dtype=float), "the number of rings", "the Abalone data")
+    x = pd.get_dummies(table.drop(columns="rings"), columns=["sex"])
+    arrays = x.to_numpy(dtype=float), table["rings"].to_numpy(dtype=float)
+    return Data(*arrays, "the number of rings", "the Abalone data", features=list(x))
 
 
 def claims(settings: EnsembleSettings, rng: Generator) -> Iterator[Claim | Measurement]:

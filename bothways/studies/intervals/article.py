@@ -34,20 +34,22 @@ def _answer(settings: Intervals, findings: Findings, exact: dict[str, Any]) -> I
     nearest, worst = least(distance), int(np.argmin(coverage["wald"]))
     n, p = settings.conditions[worst]
     count = len(settings.conditions)
+    dip = float(min(min(coverage[method]) for method in nearest))
     longer = width["clopper-pearson"] / width["wilson"] - 1
     yield Heading(title="The answer")
     yield text(
         """**The usual {level} interval, Wald's, covers the proportion {low:.1%} of the time at
         {where}**{worst}. {nearest} {come} nearest to {level}, missing it by
-        {distance:.3f}{average}. Clopper–Pearson's coverage is {floor:.1%} or more, and its interval
-        is {longer} {than} than Wilson's{average}.""",
+        {distance:.2g} percentage points{average}{dips}. Clopper–Pearson's coverage is {floor:.1%}
+        or more, and its interval is {longer} {than} than Wilson's{average}.""",
         level=f"{100 * level:g}%",
         low=coverage["wald"][worst],
         where=f"n = {n} and p = {p:g}",
         worst=f", its lowest in the {count} conditions" * (count > 1),
         nearest=listed(f"{METHODS[method]}'s" for method in nearest),
         come="come equally" if nearest[1:] else "comes",
-        distance=distance[nearest[0]],
+        distance=100 * distance[nearest[0]],
+        dips=f", with a coverage as low as {dip:.1%}" * (count > 1 and dip < level),
         average=" on average" * (count > 1),
         floor=np.floor(1000 * min(coverage["clopper-pearson"])) / 1000,
         longer=wording.percent(abs(longer)),

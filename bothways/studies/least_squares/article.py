@@ -23,7 +23,7 @@ def article(settings: LeastSquaresSettings, rng: Generator, findings: Findings) 
         r"""**The fitted slope has mean {mean} and variance {exact:.5g}**, over training sets of
         {n:,} rows. The familiar formula, the noise's variance over $N$ times the variance of the
         inputs, gives {familiar:.5g}, which is {gap} low. That is {reach} the {rtol:.0%} tolerance
-        of the check.""",
+        of the check{so}.""",
         mean=wording.signed(findings["line/slope-mean"].exact),
         exact=exact,
         n=settings.n,
@@ -31,6 +31,7 @@ def article(settings: LeastSquaresSettings, rng: Generator, findings: Findings) 
         gap=percent(gap),
         reach="within" if gap < RTOL else "beyond",
         rtol=RTOL,
+        so=", so the gap rests on the exact formula and not on the simulation" * bool(gap < RTOL),
     )
     yield text(
         """The cubic that is fitted to {truth} is {mean} on average, {which}.""",
@@ -129,7 +130,8 @@ def _many_lines(settings: LeastSquaresSettings, findings: Findings) -> Iterator[
         Series(role="data", label="One fit", x=lines["coef"][:, 0], y=lines["coef"][:, 1]),
         Series(role="closed", label="Truth", x=[intercept], y=[slope], group=1),
     ]
-    gap = lines["variance"].value[-1] / findings["line/total-variance"].exact - 1
+    exact = findings["line/total-variance"].exact
+    gap = lines["variance"].value[-1] / exact - 1
     yield Heading(title=f"{sets:,} lines", level=2)
     yield text(
         r"""Now {model}. We fit a line to each of {sets:,} sets with fresh inputs. From them we
@@ -160,10 +162,10 @@ def _many_lines(settings: LeastSquaresSettings, findings: Findings) -> Iterator[
         ],
     )
     yield text(
-        """A variance from {sets:,} sets has a standard error of about {share} of itself, and here
-        the total came out {gap} {side} the exact one.""",
+        """The total variance from these {sets:,} sets came out {gap} {side} the exact one. Its
+        standard error is {share} of the exact one.""",
         sets=sets,
-        share=percent(np.sqrt(2 / (sets - 1))),
+        share=percent(lines["variance"].se[-1] / exact),
         gap=percent(abs(gap)),
         side="above" if gap > 0 else "below",
     )

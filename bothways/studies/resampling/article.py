@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import stdtr
 
 from bothways.results import Estimate
 from bothways.results.sections import Block, Figure, Formula, Heading, Panel, Series, Table, text
@@ -136,9 +137,11 @@ def _coverage(settings: Resampling, findings: Findings) -> Iterator[Block]:
     yield text(
         r"""The usual standard error is the standard deviation of the $k$ folds' errors, divided by
         $\sqrt{k}$. It treats those errors as independent draws from one law, which they are not:
-        their fits share rows, and each fold has its own inputs. A hold-out has only one fold, and
-        so no such interval. {verdict}""",
-        verdict=f"Its coverage is clearly below 95% for {listed(short)}."
+        their fits share rows, and each fold has its own inputs. Even if they were, and were normal
+        too, $k$ errors would give only a rough standard error, and Student's $t$ law would give the
+        coverage in the last column. A hold-out has only one fold, and so no such interval.
+        {verdict}""",
+        verdict=f"The coverage is clearly below 95% for {listed(short)}."
         if short
         else "Here no method's interval clearly falls short of 95%.",
     )
@@ -146,8 +149,11 @@ def _coverage(settings: Resampling, findings: Findings) -> Iterator[Block]:
         id="coverage",
         caption="How often the estimate ± 2 standard errors holds the test error, as a share of "
         f"{settings.training_sets:,} simulated training sets.",
-        columns=["Method", "Holds it", "Wholly below it", "Wholly above it"],
-        rows=[[m, c["covers"], c["below"], c["above"]] for m, c in coverages.items()],
+        columns=["Method", "Holds it", "Wholly below it", "Wholly above it", "If independent"],
+        rows=[
+            [m, c["covers"], c["below"], c["above"], 2 * stdtr(settings.methods[m] - 1, 2) - 1]
+            for m, c in coverages.items()
+        ],
     )
 
 

@@ -42,7 +42,9 @@ def article(settings: RidgeSettings, rng: Generator, findings: Findings) -> Iter
     yield from _single_run(settings, run)
     yield Heading(title="The derivation")
     yield from _given_design(settings, findings)
-    yield from _over_designs(settings, findings, exact, [0, top, low])
+    yield from _over_designs(
+        settings, findings, exact, [int(exact.argmin()), top, low, len(sizes) - 1]
+    )
 
 
 def _answer(settings: RidgeSettings, exact: Vector, top: int, low: int, inner: bool) -> Block:
@@ -54,13 +56,28 @@ def _answer(settings: RidgeSettings, exact: Vector, top: int, low: int, inner: b
             {last} features. It is {top:.3g} at its highest, at p = {peak}, and {low:.3g} at its
             lowest, at p = {trough}."""
     else:
-        template = """**The expected test error peaks at p = {peak} features, at {top:.3g}, and
-            falls again** to {low:.3g} at p = {trough}. This is called double descent. With about as
+        template = """**The expected test error peaks at p = {peak} features, at {top:.3g}, and is
+            least at p = {best}, at {least:.3g}.** After the peak it falls to {low:.3g} at p =
+            {trough}{rises}. {rank} A fall after such a peak is called double descent. With about as
             many features as its {n} rows, the design is almost singular, and the fit chases noise
             along its weakest directions. With more, many fits match the data, and ridge takes one
-            with small coefficients."""
+            with small coefficients. That tames the noise, but loses the part of the signal that the
+            rows do not span, which grows with p."""
     at = {"first": sizes[0], "last": sizes[-1], "peak": sizes[top], "trough": sizes[low]}
-    return text(template, top=exact[top], low=exact[low], n=settings.n, **at)
+    best = int(exact.argmin())
+    return text(
+        template,
+        top=exact[top],
+        low=exact[low],
+        best=sizes[best],
+        least=exact[best],
+        rises=f", and then rises to {exact[-1]:.3g} at p = {sizes[-1]}" * (low < len(sizes) - 1),
+        rank="So the best of the sizes tried lies beyond the peak."
+        if best > top
+        else f"So no size beyond the peak does as well as p = {sizes[best]}.",
+        n=settings.n,
+        **at,
+    )
 
 
 def _slips() -> Iterator[Block]:

@@ -72,8 +72,10 @@ def _answer(settings: Shrinkage, findings: Findings) -> Iterator[Block]:
     verdict = listed(verdicts)
     yield text(
         """**{verdict}.** {always}There are {p} orthogonal features, any other coefficient is 0, and
-        each method has its best penalty. The winning {risk}, where least squares has {p}. A risk is
-        the coefficients' total squared error, on average.""",
+        each method has its best penalty, up to {most} for the lasso and best subset. The winning
+        {risk}, where least squares has {p}. A risk is the coefficients' total squared error, on
+        average.""",
+        most=MOST_PENALTY,
         verdict=verdict[0].upper() + verdict[1:],
         always="So no method is best for every truth. " * (len(winners) > 1),
         p=settings.p,
@@ -100,9 +102,11 @@ def _tuned(settings: Shrinkage, findings: Findings) -> Iterator[Block]:
         ]
         for group, (method, label) in enumerate(LABELS.items()):
             curve, name = tuned[f"{truth}/{method}"], f"{truth}/{method}/risk"
+            found = wording.simulated(findings, [name])
             series += [
                 Series(role="exact", label=label, x=curve["lams"], y=curve["risks"], group=group),
-                *wording.points([curve["lam"]], wording.simulated(findings, [name]), label, group),
+                *wording.points([curve["lam"]], found, label, group)
+                * bool(curve["lam"] <= MOST_PENALTY),
             ]
             rows.append([_described(coef), label, curve["lam"], *comparison(findings, name)])
         if p >= FEWEST_FOR_STEIN:
@@ -119,9 +123,11 @@ def _tuned(settings: Shrinkage, findings: Findings) -> Iterator[Block]:
         )
     yield Heading(title="Orthogonal features", level=2)
     yield text(
-        """First let the columns of $X$ be orthogonal and of length 1. Each method takes the penalty
-        from 0 to {most}, in steps of 0.01, that gives it the least risk. That uses the truth,
-        which no real analysis has, so these risks show what a well-chosen fixed penalty can do.""",
+        r"""First let the columns of $X$ be orthogonal and of length 1. Each method takes the
+        penalty that gives it the least risk. For ridge that is $p/\sum_j \mu_j^2$. The others try 0
+        to {most} in steps of 0.01, as noise crosses a higher threshold too rarely to simulate; so
+        where their best is {most}, a higher one may do better. All this uses the truth, which no
+        real analysis has, so these risks show what a well-chosen fixed penalty can do.""",
         most=MOST_PENALTY,
     )
     yield Figure(

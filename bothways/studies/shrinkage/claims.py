@@ -80,10 +80,12 @@ def _orthogonal(settings: Shrinkage, rng: Generator) -> Iterator[Claim | Measure
     for truth, coef in settings.truths.items():
         for method, kind in MODELS.items():
             risks = _exact(method, coef[:, None], lams)["risk"].sum(axis=0)
-            best = int(risks.argmin())
-            tuned[f"{truth}/{method}"] = {"lams": lams, "risks": risks, "lam": lams[best]}
-            draw = sims.draws.risk(_problem(x, coef), kind(lams[best], intercept=False))
-            yield Claim(f"{truth}/{method}/risk", risks[best], draw, rtol=RTOL, **BUDGET)
+            # Ridge's risk is least at p/‖μ‖², which for a weak signal is far beyond any threshold.
+            lam = settings.p / (coef @ coef) if method == "ridge" else lams[int(risks.argmin())]
+            tuned[f"{truth}/{method}"] = {"lams": lams, "risks": risks, "lam": lam}
+            risk = _exact(method, coef, lam)["risk"].sum()
+            draw = sims.draws.risk(_problem(x, coef), kind(lam, intercept=False))
+            yield Claim(f"{truth}/{method}/risk", risk, draw, rtol=RTOL, **BUDGET)
         if settings.p >= FEWEST_FOR_STEIN:
             exact, draw = theory.james_stein_risk(coef), sims.draws.james_stein(coef)
             yield Claim(f"{truth}/james-stein/risk", exact, draw, rtol=RTOL, **BUDGET)

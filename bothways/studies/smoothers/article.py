@@ -53,7 +53,7 @@ def article(settings: Smoothers, rng: Generator, findings: Findings) -> Iterator
     yield wording.standing(findings)
     yield from wording.close_call(findings, {m: f"{n}/test-error" for n, m in models.items()})
     rows = [list(models).index(name) for name in winners]
-    yield from wording.with_excerpt(terms, rows, "The best model of each family.")
+    yield from wording.with_excerpt(terms, rows, "The best of the models tried in each family.")
     yield from _exercise(settings, findings)
     yield from _derivation(families, findings)
     yield from _estimates(findings)
