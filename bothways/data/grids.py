@@ -101,7 +101,10 @@ def _detected(raw: bytes) -> str | None:
 def _decoded(source: Source) -> str:
     raw = source.path.read_bytes()
     if (encoding := source.encoding or _detected(raw)) is None:
-        raise ValueError(f"{source.path} is not a text file; save it as CSV, TSV or .xlsx.")
+        raise ValueError(
+            f"{source.path} is not a text file in UTF-8, UTF-16 or Windows-1252; save it as CSV, "
+            "TSV or .xlsx, or name its encoding with --encoding."
+        )
     try:
         text = raw.decode(encoding)
     except (UnicodeError, LookupError) as error:
@@ -154,12 +157,14 @@ def _split(lines: Iterable[str], separator: str) -> Any:
 def _sniffed(text: str, response: str, path: Path) -> str:
     """Commas in numbers can look more regular than the separator, so the header speaks first."""
     head = text[:100_000].casefold().split("\n")[:200]
-    for separators in (",;\t|", " "):
-        named = [each for each in separators if _has_cell(head, each, response.casefold())]
-        if len(named) == 1:
-            return named[0]
-        if named:
-            break
+    agreeing = {each: _agreeing(head, each, response.casefold()) for each in SEPARATORS.values()}
+    spaced = agreeing.pop(" ")
+    named = [each for each, count in agreeing.items() if count]
+    # Tabs can mark an empty cell and leave a label whole, so they give way only to a better fit.
+    if named in ([], ["\t"]) and spaced > agreeing["\t"]:
+        return " "
+    if len(named) == 1:
+        return named[0]
     if 2 * sum("\t" in line.strip() for line in head) > len(head):
         return "\t"
     # The sniffer needs regular lines, so it sees those past any title. It ranks the comma low,
@@ -177,15 +182,17 @@ def _sniffed(text: str, response: str, path: Path) -> str:
         ) from None
 
 
-def _has_cell(lines: list[str], separator: str, name: str) -> bool:
-    """Whether a line has this cell, and most lines have as many cells, or more that are empty."""
+def _agreeing(lines: list[str], separator: str, name: str) -> int:
+    """How many lines have the cells of a header with this name; 0 unless most of them do.
+
+    They are counted from the header down, and may have further cells that are empty.
+    """
     rows = [[cell.strip() for cell in next(_split([line], separator), [])] for line in lines]
-    rows = list(filter(any, rows))
-    widths = {max(i for i, cell in enumerate(row, 1) if cell) for row in rows if name in row}
-    return any(
-        2 * sum(len(row) >= width and not any(row[width:]) for row in rows) > len(rows)
-        for width in widths - {1}
-    )
+    rows, best = list(filter(any, rows)), 0
+    for top in (top for top, row in enumerate(rows) if name in row):
+        if (width := max(place for place, cell in enumerate(rows[top], start=1) if cell)) > 1:
+            best = max(best, sum(len(row) >= width and not any(row[width:]) for row in rows[top:]))
+    return best if 2 * best > len(rows) else 0
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:

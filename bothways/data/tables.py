@@ -90,6 +90,9 @@ def read(source: Source, roles: Roles) -> Records:
     body, lines = grid.rows[top + 1 :], np.array(grid.lines[top + 1 :], dtype=np.intp)
     if not body:
         raise ValueError(f"{source.path} has no rows of data below line {grid.lines[top]}.")
+    # NumPy starts its header with "# ", which among spaces looks like one more name.
+    if grid.separator == " " and headings[0] == "#" and median(map(len, body)) < len(headings):
+        del headings[0]
     grids.require_size(len(body), len(headings), source.path)
     transposed = zip_longest(*body, fillvalue="")
     columns = [

@@ -40,6 +40,7 @@ FORMS = {
     "decimal commas and tabs": written("\t").replace(".", ","),
     "quoted decimal commas": written(cell='"{}"').replace(".", ","),
     "spaces": written(" "),
+    "NumPy's header over spaces": "# " + written(" "),
     "spaces and tabs": written(" \t ", " \n", cell=" {}").replace("\t", "", 4),
     "NUL padding": written().replace("10.1", "10.1\0") + "\n" * 200,
     "xlsx": {"Sheet": ROWS},
@@ -110,6 +111,11 @@ def test_any_run_of_spaces_and_tabs_separates_cells_outside_quotes(read, separat
     data = read("x\ty name\n" + rows, x=["x", "name"], separator=separator)
     assert (data.x[0].values.tolist(), data.y.values.tolist()) == (X, list(range(6)))
     assert set(data.x[1].values) == {"a long name"}
+
+
+def test_a_space_typed_for_one_tab_does_not_join_two_numbers(read):
+    data = read("x\ty\tz\n1\t5\t100\n2\t6 200\n3\t7\t300\n4\t9\t400\n", x=["x"])
+    assert data.y.values.tolist() == [5, 6, 7, 9]
 
 
 def test_a_gap_among_spaces_is_refused_and_one_between_tabs_is_a_missing_value(read):
