@@ -44,4 +44,4 @@ experiment = bw.Experiment(
 if __name__ == "__main__":
     run = experiment.run(1000, rng=0)
     print(run)
-    print(run.compare("likelihood", "firth").query("measure == 'rmse'"))
+    print(run.compare("likelihood", "firth").query("measure == 'rmse'").to_string())

@@ -144,8 +144,7 @@ class _Article:
     @cached_property
     def _coverages(self) -> list[Score]:
         """From the lowest to the highest."""
-        found = [s for s in self._built_in("coverage") if s.used]
-        return sorted(found, key=lambda score: score.estimate.value)
+        return sorted(self._built_in("coverage"), key=lambda score: score.estimate.value)
 
     @cached_property
     def _off_level(self) -> dict[str, list[Score]]:
@@ -158,67 +157,63 @@ class _Article:
     def _on_the_level(self) -> Iterator[Block]:
         if not self._coverages:
             return
-
-        def quoted(found: list[Score]) -> str:
-            names = [f" {self._named(s)} ({_ends(s.estimate, self.level)})" for s in found]
-            return f":{_some(names)}" * bool(found)
-
         below, above = self._off_level.values()
         yield text(
-            """By their 95% intervals, **{under} of {cases} {verb} below the nominal
-            {level:g}**{below}.{lowest} {over} above it{above}.{chance}""",
-            under=f"{len(below):,}" if below else "none",
-            cases=_counted(len(self._coverages), "coverage"),
-            verb="are" if below[1:] else "is",
+            "By their 95% intervals, **{under} below the nominal {level:g}**{below}. {over} above "
+            "it{above}.{chance}",
+            under=f"{len(below):,} of {_counted(len(self._coverages), 'coverage')} "
+            f"{'are' if below[1:] else 'is'}"
+            if below
+            else "no coverage is",
             level=self.level,
-            below=quoted(below),
-            lowest=f" The lowest is that of{quoted(self._coverages[:1])[1:]}." * (not below),
+            below=self._quoted(below),
             over={0: "None is", 1: "1 is"}.get(len(above), f"{len(above):,} are"),
-            above=quoted(above),
-            chance=" Chance alone puts up to 1 right coverage in 40 on each side."
+            above=self._quoted(above),
+            chance=" Chance alone puts up to 1 in 40 nominal coverages on each side."
             * bool(below or above),
         )
+
+    def _quoted(self, found: list[Score]) -> str:
+        names = [f" {self._named(s)} ({_ends(s.estimate, self.level)})" for s in found]
+        return f":{_some(names)}" * bool(found)
 
     def _on_counts(self) -> Iterator[Block]:
         """The fits that failed, the intervals that are unbounded and the outputs left undefined."""
         fits = "estimates" if self.estimands[1:] else "fits"
-        counts = {(c.condition, c.estimand, c.method): c.count for c in self.cells}
-        yield self._tally(
+        if not any(score.failed for score in self.scores["failure"]):
+            yield text("No fit failed.")
+        yield from self._tally(
             [(s, s.failed, s.used) for s in self.scores["failure"]],
             f"{fits} failed",
             "The measures of estimates, intervals and tests describe only the fits that worked, "
             "which may be the easier ones.",
-        ) or text("No fit failed.")
-        unbounded = [s for s in self._built_in("unbounded") if s.used]
-        if said := self._tally(
-            [(s, round(s.estimate.value * s.used), s.used) for s in unbounded],
+        )
+        yield from self._tally(
+            [(s, round(s.estimate.value * s.used), s.used) for s in self._built_in("unbounded")],
             "intervals with two ends are unbounded",
             "Each covers if it holds the truth, and makes the mean width infinite.",
-        ):
-            yield said
+        )
+        counts = {(c.condition, c.estimand, c.method): c.count for c in self.cells}
         for name, found in self.scores.items():
-            own = [s for s in found if s.definition is not MEASURES.get(name)]
-            if any(s.used != counts[s[:3]] - s.failed for s in own) and (
-                said := self._tally(
-                    [(s, counts[s[:3]] - s.used, counts[s[:3]]) for s in own],
-                    f"{fits} have no {name}",
-                    "Its mean is that of the others.",
-                )
-            ):
-                yield said
+            own = [(s, counts[s[:3]]) for s in found if s.definition is not MEASURES.get(name)]
+            if any(s.used != count - s.failed for s, count in own):
+                gaps = [(s, count - s.used, count) for s, count in own]
+                yield from self._tally(gaps, f"{fits} have no {name}", "Its mean is over the rest.")
 
-    def _tally(self, found: list[tuple[Score, int, int]], what: str, so: str) -> Block | None:
-        """A sentence on some events. Each score comes with their count, and that of its trials."""
-        if not (events := sum(events for _, events, _ in found)):
-            return None
+    def _tally(self, found: list[tuple[Score, int, int]], what: str, so: str) -> Iterator[Block]:
+        """A sentence on any events. Each score comes with their count, and that of its trials."""
+        if not (total := sum(events for _, events, _ in found)):
+            return
         worst, most, among = max(found, key=lambda each: each[1] / each[2])
-        return text(
-            "**{events:,} of the {trials:,} {what}**{worst}. {so}",
-            events=events,
+        ties = sum(events * among == most * trials for _, events, trials in found) - 1
+        where = f", most often those of {self._named(worst)}: {most:,} of {among:,}"
+        yield text(
+            "**{total:,} of the {trials:,} {what}**{where}{ties}. {so}",
+            total=total,
             trials=sum(trials for _, _, trials in found),
             what=what,
-            worst=f", most often those of {self._named(worst)}: {most:,} of {among:,}"
-            * bool(found[1:]),
+            where=where * bool(found[1:]),
+            ties=f", and as often in {_counted(ties, 'other case')}" * bool(ties),
             so=so,
         )
 
@@ -248,8 +243,8 @@ class _Article:
             )
 
     def _built_in(self, name: str) -> list[Score]:
-        """A measure's scores, without those of an extra output that has its name."""
-        return [s for s in self.scores.get(name, []) if s.definition is MEASURES[name]]
+        """A measure's scores from at least one fit, but not those of an extra output so named."""
+        return [s for s in self.scores.get(name, []) if s.used and s.definition is MEASURES[name]]
 
     def design(self) -> Iterator[Block]:
         yield Heading(title="Design")

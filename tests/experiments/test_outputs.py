@@ -51,6 +51,7 @@ def ratios(batched=True):
 UNBOUNDED = stats.norm.cdf(Z - 0.5) - stats.norm.cdf(-Z - 0.5)
 
 
+@pytest.mark.slow
 @both_modes
 def test_fiellers_set_covers_when_it_is_unbounded_and_its_width_is_infinite(batched):
     run = ratios(batched).run(1000, rng=0)

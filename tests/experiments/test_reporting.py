@@ -169,6 +169,12 @@ def test_the_ranking_by_rmse_is_that_of_compare_even_where_the_mse_would_give_an
     )
 
 
+def test_a_tie_for_the_most_failures_is_said_to_be_one():
+    frame = {"method": [*"aabbcc"], "estimate": [1, None, 2, None, 1, 2]}
+    prose = blocks_of(run_of(frame, 0, {}, None, (), None))[0]
+    assert "2 of the 6 fits failed, most often those of a: 1 of 2, and as often in 1 other" in prose
+
+
 def test_a_single_replication_is_shown_with_no_error():
     frame = {"method": ["a", "b"], "estimate": [1.5, 2], "se": [1, 1]}
     run = run_of(frame, 0, {"se": "se"}, None, (), None)
