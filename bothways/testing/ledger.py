@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import threading
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypedDict
@@ -16,6 +17,8 @@ class Entry(TypedDict):
         expected: Whether it failed in a test that allows for that, by ``pytest.raises`` or xfail.
         records: For a report, each quantity's ``CheckRecord``.
         figure: For a report, the ``Figure`` of a law that is not verified.
+        advice: How to shorten a slow search for rare events. It depends on the clock, so it is
+            for the terminal alone.
         parameters: Those of its Hypothesis example.
     """
 
@@ -26,6 +29,7 @@ class Entry(TypedDict):
     expected: bool
     records: dict[str, dict[str, Any]]
     figure: dict[str, Any] | None
+    advice: list[str]
     parameters: dict[str, str]
 
 
@@ -34,7 +38,8 @@ class Ledger:
     """A pytest run's seed, the test now running, and its outcomes not yet collected.
 
     Entries hold a record of each quantity only if the run is ``reporting``. Once a property is
-    sure to fail, ``patience`` is the most draws that its other examples are worth.
+    sure to fail, ``patience`` is the most draws that its other examples are worth. The tests run
+    in ``thread``.
     """
 
     seed: int
@@ -42,6 +47,7 @@ class Ledger:
     test: str = ""
     entries: list[Entry] = field(default_factory=list)
     patience: int | None = None
+    thread: int = field(default_factory=threading.get_ident)
 
 
 runs: list[Ledger] = []

@@ -153,8 +153,8 @@ class Session:
         report = yield
         entries, self.ledger.entries = self.ledger.entries, []
         for entry in entries:
-            # The test caught the failure, or is marked xfail.
-            entry["expected"] = entry["verdict"] != "verified" and not report.failed
+            # Unless it failed, the test caught the failure, or is marked xfail.
+            entry["expected"] &= not report.failed
         if entries:
             vars(report)["bothways"] = entries
             if report.failed and "DeadlineExceeded" in report.longreprtext:

@@ -5,8 +5,10 @@ import re
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from threading import get_ident
 from typing import Any
 
+from bothways.agreement.horizons import slow_searches
 from bothways.agreement.sequential import hurried
 from bothways.results import Check, Verdict
 from bothways.results.laws import LawCheck
@@ -72,12 +74,15 @@ def raising(check: Callable[..., Check]) -> Callable[..., Check]:
             if seeded:
                 subject = arguments[0] if arguments else options.get(first)
                 options["rng"], replay = _stream(subject, options)
-            with hurried(ledger.runs[-1].patience if ledger.runs else None):
+            with (
+                hurried(ledger.runs[-1].patience if ledger.runs else None),
+                slow_searches() as advice,
+            ):
                 result = check(*arguments, **options)
         except Exception as error:
-            _enter(error)
+            _enter(error, [])
             raise
-        _enter(result)
+        _enter(result, advice)
         if result.verdict is Verdict.VERIFIED:
             return result
         kind = Refuted if result.verdict is Verdict.REFUTED else Inconclusive
@@ -108,7 +113,7 @@ def _stream(subject: Any, options: dict[str, Any]) -> tuple[Stream, str]:
     return stream, f"Replay with {setting}={stream.seed}."
 
 
-def _enter(outcome: Check | Exception) -> None:
+def _enter(outcome: Check | Exception, advice: list[str]) -> None:
     """Enter an assertion in the run's ledger, however it ended."""
     if not ledger.runs:
         return
@@ -118,9 +123,12 @@ def _enter(outcome: Check | Exception) -> None:
         counts={"raised": 1},
         draws=0,
         false_failure=0,
-        expected=False,
+        # The plugin withdraws this if the test fails. An error in another thread fails no test,
+        # so there a pass does not show that the test allows for it.
+        expected=not (isinstance(outcome, Check) and outcome) and get_ident() == run.thread,
         records=_records(outcome) if run.reporting else {},
         figure=None,
+        advice=advice,
         parameters={},
     )
     if isinstance(outcome, Check):

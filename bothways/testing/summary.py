@@ -32,7 +32,10 @@ def lines(outcomes: Outcomes, seed: int) -> list[str]:
             counts["failed as expected" if expected else verdict] += count
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
     draws = sum(entry["draws"] for entry in entries)
-    return [f"{verdicts}; {draws:,} draws; --bothways-seed={seed}", *_flakiness(outcomes)]
+    # One sentence serves all the examples of a test.
+    slow = {test: words for test in outcomes for e in outcomes[test] for words in e["advice"]}
+    advice = [f"{test}: {slow[test]}" for test in sorted(slow)]
+    return [f"{verdicts}; {draws:,} draws; --bothways-seed={seed}", *_flakiness(outcomes), *advice]
 
 
 def _flakiness(outcomes: Outcomes) -> Iterator[str]:

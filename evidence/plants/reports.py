@@ -42,7 +42,7 @@ PLANTS = [
     Plant(
         "an assertion that raises leaves no trace",
         "bothways/testing/raising.py",
-        "_enter(error)",
+        "_enter(error, [])",
         "del error",
         "tests/testing/test_plugin.py -k draws_raise",
     ),
@@ -56,8 +56,8 @@ PLANTS = [
     Plant(
         "every failed check is marked as expected",
         "bothways/testing/plugin.py",
-        '!= "verified" and not report.failed',
-        '!= "verified"',
+        "&= not report.failed",
+        "&= True",
         "tests/testing/test_plugin.py -k never_marked",
     ),
     Plant(

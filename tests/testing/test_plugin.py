@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import sys
 
@@ -295,9 +296,33 @@ def test_known_bug():
     assert [check.verdict for check in stored.checks].count("refuted") == 2
 
 
-def test_a_failure_that_a_test_does_not_allow_for_is_never_marked_as_expected(report):
-    source = "@pytest.mark.xfail(raises=Inconclusive)\ndef test_it():\n    assert_identity(1, 2)"
+@pytest.mark.parametrize(
+    "source",
+    [
+        "@pytest.mark.xfail(raises=Inconclusive)\ndef test_it():\n    assert_identity(1, 2)",
+        """
+from concurrent.futures import ThreadPoolExecutor
+def test_it():
+    with ThreadPoolExecutor() as pool:
+        pool.submit(assert_identity, 1, 2)
+""",
+    ],
+    ids=["another failure", "lost in a thread"],
+)
+def test_a_failure_that_a_test_does_not_allow_for_is_never_marked_as_expected(report, source):
     assert "**✗ 1 of 2 checks is not verified.**" in report(source)[2]
+
+
+@pytest.mark.slow
+def test_advice_on_a_slow_search_is_in_the_summary_and_not_in_the_report(report, monkeypatch):
+    source = "def test_it():\n    assert_agrees(1, normal, atol=0.1)"
+    found = []
+    for seconds in (math.inf, 0):
+        monkeypatch.setattr("bothways.agreement.horizons.ADVICE_SECONDS", seconds)
+        result, stored, _ = report(source)
+        advised = re.findall(r"::(\w+): The search for rare .*min_draws=", result.stdout.str())
+        found.append((advised, stored))
+    assert found == [([], stored), (["test_it"], stored)]
 
 
 def test_a_refuted_bound_is_neither_short_of_draws_nor_a_false_failure(run):
