@@ -143,12 +143,15 @@ def ridge_left_out(
         slopes = np.linalg.solve(rest, (products - grown * own * response[:, None])[..., None])
         residuals[part] = grown * (response - np.vecdot(own, slopes[..., 0]))
     for place in np.flatnonzero(np.isnan(residuals)):
-        row = rows[place]
-        z = _centred(x, np.delete(x, row, axis=0))
-        fits = RidgeFits(Ridge(lam, standardise=scaled.tolist()), np.delete(z, row, axis=0)[None])
-        predicted = fits.predict(np.delete(y, row)[None, :, None], z[None, [row]])
-        residuals[place] = y[row] - predicted.item()
+        residuals[place] = ridge_without(x, y, scaled, lam, np.arange(n) == rows[place]).item()
     return residuals
+
+
+def ridge_without(x: Matrix, y: Vector, scaled: Flags, lam: float, out: Flags) -> Vector:
+    """The residuals at the rows ``out`` of a fit that standardises, and is made, without them."""
+    z, y = _centred(x, x[~out]), y - y.mean()
+    fits = RidgeFits(Ridge(lam, standardise=scaled.tolist()), z[None, ~out])
+    return y[out] - fits.predict(y[None, ~out, None], z[None, out])[0, :, 0]
 
 
 def column_scales(x: Matrix, scaled: Flags) -> Vector:

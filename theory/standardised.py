@@ -7,6 +7,10 @@ With R = λ(ZᵀZ + λI)⁻¹ and u = Δ·R(z + u), which iteration solves at th
 
     e = (r − uᵀβ) / (1 − h − uᵀRz / λ).
 
+A row may be left out with its copies, c rows in all. The sum of squares then shrinks c times as
+much, the sd has the divisor n − c − 1, and the leverage counts c times. A group of unlike rows has
+no shortcut.
+
 Rows too extreme for that to converge quickly, about two a column at most, are refitted.
 """
 
@@ -15,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from bothways.spec.inputs import Flags, Matrix, Vector
+from bothways.spec.inputs import Flags, Indices, Matrix, Vector
 from bothways.theory.numerics.condensed import Condensed, uncondensed
 from bothways.theory.numerics.extended import Extended, column_norms, extended
 
@@ -35,29 +39,39 @@ def scales(x: Matrix | Extended, scaled: Any, rows: Condensed | None = None) -> 
     return np.where(np.logical_and(scaled, np.ptp(columns.hi, axis=0) > 0), sd, 1.0)
 
 
-def leave_one_out(x: Matrix, y: Vector, scaled: Flags, lams: Vector) -> Iterator[Vector]:
-    """For each penalty above 0, the n residuals of ridge with a free intercept."""
+def leave_one_out(
+    x: Matrix, y: Vector, scaled: Flags, lams: Vector, groups: Indices | None = None
+) -> Iterator[Vector]:
+    """For each penalty above 0, the n residuals of ridge with a free intercept.
+
+    Each row is predicted without the rows that share its number in ``groups``.
+    """
     n, y = len(y), y - y.mean()
-    # A training set's sd divides its sum of squares by n − 2.
+    groups = np.arange(n) if groups is None else groups
+    _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
+    unlike = np.bincount(groups, (x != x[firsts[groups]]).any(axis=1) | (y != y[firsts[groups]]))
+    c = np.where(unlike, 1, sizes)[groups]
+    # A training set's sd divides its sum of squares by n − 2, if it lacks one row.
     z = (x - x.mean(axis=0)) / (scales(x, scaled) * np.where(scaled, np.sqrt(1 + 1 / (n - 2)), 1))
-    delta = n / (n - 1) * z[:, scaled] ** 2 / (n - 2)
-    rate = delta.max(axis=1, initial=0)
-    extreme = np.flatnonzero(rate > SLOWEST_RATE)
-    refitted = np.array([_refitted(x, y, scaled, lams, row) for row in extreme.tolist()])
+    delta = (np.c_[c * n / (n - c)] * z[:, scaled] ** 2 - np.c_[c - 1]) / np.c_[n - c - 1]
+    rate = np.abs(delta).max(axis=1, initial=0)
+    extreme = np.flatnonzero((rate > SLOWEST_RATE) | (unlike[groups] > 0))
+    refitted = np.empty((len(lams), len(extreme)))
+    for group in np.unique(groups[extreme]):
+        refitted[:, groups[extreme] == group] = _refitted(x, y, scaled, lams, groups == group)
     delta[extreme] = rate[extreme] = 0
     left, d, v = directions(z)
     along, squares, v = left.T @ y, left**2, v[:, scaled]
     # Kept apart, since a small penalty's share would be lost in 1 − h and y − ŷ.
-    unseen, free = y - left @ along, 1 - 1 / n - squares.sum(axis=1)
+    unseen, free = y - left @ along, 1 - c / n - c * squares.sum(axis=1)
     unseen[free < 1e-13] = free[free < 1e-13] = 0
     for index, lam in enumerate(lams):
         damping = lam / (d**2 + lam)
         pull = left @ (v * (d * damping)[:, None])
         u = _fixed_point(delta, rate, pull, v, 1 - damping)
         residual = unseen + left @ (damping * along) - u @ (along * d * damping / lam @ v)
-        residual /= free + squares @ damping - np.vecdot(u, pull) / lam
-        if len(extreme):
-            residual[extreme] = refitted[:, index]
+        residual /= free + c * (squares @ damping - np.vecdot(u, pull) / lam)
+        residual[extreme] = refitted[index]
         yield residual
 
 
@@ -71,12 +85,13 @@ def _fixed_point(delta: Matrix, rate: Vector, pull: Matrix, v: Matrix, fitted: V
     return u
 
 
-def _refitted(x: Matrix, y: Vector, scaled: Flags, lams: Vector, row: int) -> Vector:
-    rest, others = np.delete(x, row, axis=0), np.delete(y, row)
+def _refitted(x: Matrix, y: Vector, scaled: Flags, lams: Vector, out: Flags) -> Matrix:
+    """(penalties, rows): the residuals of the rows ``out``, from fits to the others."""
+    rest, others = x[~out], y[~out]
     middle, scale = rest.mean(axis=0), scales(rest, scaled)
     left, d, v = directions((rest - middle) / scale)
-    terms = (v @ ((x[row] - middle) / scale)) * (left.T @ (others - others.mean()))
-    return y[row] - others.mean() - d / (d**2 + lams[:, None]) @ terms
+    terms = ((x[out] - middle) / scale @ v.T) * (left.T @ (others - others.mean()))
+    return y[out] - others.mean() - d / (d**2 + lams[:, None]) @ terms.T
 
 
 def directions(z: Matrix) -> tuple[Matrix, Vector, Matrix]:

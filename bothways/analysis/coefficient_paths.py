@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from bothways.analysis.encoding import for_table, numeric
 from bothways.analysis.fits import fit
 from bothways.results.coefficient_paths import CoefficientPath
 from bothways.spec import BestSubset, HardThreshold, Lasso, PrincipalComponents, Ridge, inputs
 from bothways.spec.inputs import Vector
-from bothways.theory import basis_matrix
+from bothways.theory import basis_matrix, standardised
 
 MAX_VALUES = 1000
 DEFAULT_VALUES = 100
@@ -20,7 +21,8 @@ def coefficient_path(model: Any, x: Any, y: Any, values: Any = None) -> Coeffici
     Args:
         model: A ``Ridge``, ``Lasso``, ``HardThreshold``, ``BestSubset`` or
             ``PrincipalComponents``. Its own ``lam`` or ``k`` is replaced by each of the values.
-        x: The features, as a matrix or a data frame. They are not rescaled.
+        x: The features, as a matrix or a data frame. They are rescaled only if the model has
+            ``standardise=True``.
         y: The response.
         values: The penalties or sizes. By default they run from a fit that is close to least
             squares to one whose coefficients are all 0, or nearly.
@@ -55,10 +57,11 @@ def coefficient_path(model: Any, x: Any, y: Any, values: Any = None) -> Coeffici
 
 
 def _whole_range(model: Any, x: Any, y: Any) -> Vector:
-    columns = inputs.as_matrix(inputs.features("x", x))
+    columns = inputs.as_matrix(inputs.features("x", numeric(x)))
     response = inputs.response("y", y, len(columns))
     if basis := getattr(model, "basis", None):
-        columns = basis_matrix(basis, x)[:, 1:]
+        columns = basis_matrix(basis, numeric(x))[:, 1:]
+    columns = columns / standardised.scales(columns, for_table(model, x).standardise)
     if model.intercept:
         columns, response = columns - columns.mean(axis=0), response - response.mean()
     if hasattr(model, "k"):

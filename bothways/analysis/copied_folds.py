@@ -35,6 +35,9 @@ def _penalised(model: Any, x: Matrix, y: Vector, rows: Indices, counts: Indices)
 
 @without_copies.register
 def _regression(model: LinearModel, x: Matrix, y: Vector, rows: Indices, counts: Indices) -> Vector:
+    if model.standardise:
+        # The scales, and with them the penalty, move with the rows that are left out.
+        return np.full(len(rows), np.nan)
     if model.basis is None or model.basis.knots == ():
         residuals = _penalised(model, x, y, rows, counts)
     else:

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from copy import deepcopy
 from typing import Any, cast
 
 import numpy as np
 
 from bothways import theory
 from bothways.analysis.copied_folds import without_copies
+from bothways.analysis.encoding import for_table, numeric
 from bothways.analysis.fits import fit
 from bothways.analysis.fold_differences import FoldDifferences, fold_se
-from bothways.analysis.held_out import predictions, require_loss
+from bothways.analysis.held_out import Learner, predictions, require_loss
 from bothways.analysis.observations import Observations, require_renumberable
-from bothways.analysis.splits import held_out, splits
+from bothways.analysis.splits import held_out, is_splitter, splits
 from bothways.results.validations import CrossValidation, CrossValidations
 from bothways.runner import Seed, Stream, one_thread
 from bothways.sims.estimators import Refitter
@@ -44,6 +45,7 @@ def cross_validate(
             at random, and one seed deals them alike for every model.
         loss: "squared", or "zero-one" for a classifier.
         groups: A label for each row. Rows with one label stay together, as copied rows do.
+            Without groups or a splitter, a time series is dealt in blocks of time.
         rng: A seed or a ``Generator``, for the folds and for the model's own randomness.
 
     Returns:
@@ -100,7 +102,7 @@ def cross_validate_all(
     for model in models:
         require_loss(model, loss)
     stream = Stream.of(rng)
-    candidates = _Candidates(models, x, y, loss, groups, stream)
+    candidates = _Candidates(models, x, y, loss, groups, stream, in_blocks=not is_splitter(folds))
     data, tests = candidates.data, None
     with one_thread():
         if folds == "loo":
@@ -119,14 +121,15 @@ def cross_validate_all(
         else _pooled(model, outcome, sizes, passes, tests and tuple(tests), data)
         for index, model in enumerate(models)
     ]
-    fitted = [
-        (outcome, candidates.refitters.get(index, outcome.model))
-        for index, outcome in enumerate(outcomes)
+    learners = {
+        outcome: Learner(
+            candidates.refitters.get(index, candidates.models[index]),
+            form,
+        )
+        for index, (outcome, form) in enumerate(zip(outcomes, candidates.forms, strict=True))
         if isinstance(outcome, CrossValidation)
-    ]
-    # The caller may change the rows before asking for a difference.
-    kept = replace(data, x=data.x.copy(), y=data.y.copy()) if fitted[1:] else data
-    return CrossValidations(outcomes, models, FoldDifferences(fitted, kept, sizes, passes, stream))
+    }
+    return CrossValidations(outcomes, models, FoldDifferences(learners, sizes, passes, stream))
 
 
 _Sums = dict[int, Vector | UndeterminedFit]
@@ -137,25 +140,41 @@ class _Candidates:
     """Some models on one data set, and what their fits to its folds can share."""
 
     def __init__(
-        self, models: Sequence[Any], x: Any, y: Any, loss: Loss, groups: Any, stream: Stream
+        self,
+        models: Sequence[Any],
+        x: Any,
+        y: Any,
+        loss: Loss,
+        groups: Any,
+        stream: Stream,
+        in_blocks: bool,
     ) -> None:
-        self.models, self.stream = models, stream
+        self.models = models = [for_table(model, x) for model in models]
+        self.stream = stream
         self.refitters = {
             index: Refitter(model)
             for index, model in enumerate(models)
             if not (isinstance(model, Model) or is_smoother(model))
         }
-        numeric = len(self.refitters) < len(models)
-        self.x = inputs.features("x", x) if numeric else np.empty((1, 0))
+        any_built_in = len(self.refitters) < len(models)
+        self.x = inputs.features("x", numeric(x)) if any_built_in else np.empty((1, 0))
         self.matrix = inputs.as_matrix(self.x)
-        self.data = Observations.of(x, y, groups, loss, *[models[i] for i in self.refitters])
+        # The caller may change the rows before asking for a difference.
+        x, y = deepcopy((x, y)) if models[1:] else (x, y)
+        self.data = Observations.of(x, y, groups, loss, *models[:1], in_blocks=in_blocks)
+        # Built-in models all take one form of x, so they share it.
+        kinds = [Model if isinstance(model, Model) else index for index, model in enumerate(models)]
+        forms = dict.fromkeys(kinds[:1], self.data)
+        for kind, model in zip(kinds, models, strict=True):
+            forms[kind] = forms.get(kind) or self.data.with_features(x, model)
+        self.forms = [forms[kind] for kind in kinds]
         if self.data.units < 2:
             raise ValueError(f"Cross-validation needs at least 2 {self.data.unit_name}.")
         built_in = {index: model for index, model in enumerate(models) if isinstance(model, Model)}
         for model in built_in.values():
             with suppress(UndeterminedFit):
                 require_shape(model, *self.matrix.shape)
-        self.y = self.data.response if numeric else np.empty(0)
+        self.y = self.data.response if any_built_in else np.empty(0)
         # The shared work gives sums of squares, and no predictions.
         shared = built_in if loss == "squared" else {}
         self.shared = shared_factorisations(shared, self.matrix, self.y)
@@ -163,7 +182,7 @@ class _Candidates:
     def leave_one_out(self) -> tuple[_Sums, Indices]:
         """A fold for each unit, and their sizes. A linear model seldom needs a refit."""
         data = self.data
-        unit_of = np.arange(data.units) if data.groups is None else data.groups
+        unit_of = data.unit_of
         sizes = np.bincount(unit_of)
         linear = [i for i, m in enumerate(self.models) if is_linear(m) and i not in self.refitters]
         others = [index for index in range(len(self.models)) if index not in linear]
@@ -189,7 +208,7 @@ class _Candidates:
         if sizes.min() == 1:
             residuals = theory.leave_one_out(model, self.x, y)
             by_unit[sizes == 1] = np.bincount(unit_of, self._of(residuals, slice(None)))[sizes == 1]
-        if sizes.max() > 1 and not self.data.grouped:
+        if sizes.max() > 1 and self.data.only_copies:
             rows, counts = np.unique(unit_of, return_index=True)[1][sizes > 1], sizes[sizes > 1]
             # Knots that tie, say. A real refit then names the cause.
             with suppress(ValueError):
@@ -252,7 +271,7 @@ class _Candidates:
         return float(losses.sum())
 
     def _refit(self, index: int, train: Indices, ordered: Indices | None, test: Indices) -> Any:
-        model, data = self.models[index], self.data
+        model, data = self.models[index], self.forms[index]
         if refitter := self.refitters.get(index):
             rng = self.stream.child("fit", test[0], len(train)).generator()
             x, at = data.features(train, train), data.features(test, train)
@@ -283,4 +302,6 @@ def _pooled(
             f"The errors of {model!r} overflow: it predicts far beyond its training rows, "
             "or y needs rescaling."
         )
-    return CrossValidation(model, float(mse), se, fold_mse, tests, data.copies, data.loss)
+    return CrossValidation(
+        model, float(mse), se, fold_mse, tests, data.copies, data.loss, data.blocks
+    )

@@ -1,15 +1,21 @@
 """The families of curves that ``select`` tries, cross-validated on common folds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self, cast
 
 import numpy as np
 
 from bothways import runner
 from bothways.analysis.cross_validation import cross_validate_all
 from bothways.analysis.fits import fit
+from bothways.analysis.fold_differences import FoldDifferences
+from bothways.analysis.observations import Observations
+from bothways.results import Estimate
 from bothways.results.trials import Curve, Trial
+from bothways.results.validations import CrossValidations
 from bothways.runner import Stream
 from bothways.spec import (
     CubicSpline,
@@ -50,25 +56,52 @@ def as_validated(model: Curve, x: Vector, folds: Any) -> "Curve | OnGrid":
     return OnGrid(model) if isinstance(model, SmoothingSpline) and on_grid(x, folds) else model
 
 
-def trials(
-    families: list[list[Curve]],
-    x: Vector,
-    y: Vector,
-    folds: Any,
-    stream: Stream,
-    jobs: int | None,
-) -> list[Trial]:
-    def validated(models: list[Curve]) -> list[Trial]:
-        fitted = [as_validated(model, x, folds) for model in models]
-        return list(map(Trial.of, models, cross_validate_all(fitted, x, y, folds, stream)))
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Every candidate cross-validated on common folds, and the paired differences between them."""
 
-    jobs = 1 if jobs == -1 and len(x) <= ROWS_FOR_WORKERS else jobs
-    done = runner.run(validated, families, jobs=jobs, label="Cross-validating")
-    return [trial for family in done for trial in family]
+    outcomes: dict[Trial, Any]
+    """Each candidate's ``CrossValidation`` or ``UndeterminedFit``, family by family."""
+    paired: FoldDifferences
+
+    @classmethod
+    def of(
+        cls,
+        families: list[list[Curve]],
+        data: Observations,
+        folds: Any,
+        stream: Stream,
+        jobs: int | None,
+    ) -> Self:
+        def validated(models: list[Curve]) -> CrossValidations:
+            fitted = [as_validated(model, data.x, folds) for model in models]
+            return cross_validate_all(fitted, data.x, data.y, folds, stream, groups=data)
+
+        jobs = 1 if jobs == -1 and data.rows <= ROWS_FOR_WORKERS else jobs
+        done = list(runner.run(validated, families, jobs=jobs, label="Cross-validating"))
+        outcomes = zip(chain(*families), chain(*done), strict=True)
+        parts = [cast(FoldDifferences, family._paired) for family in done]
+        paired = replace(parts[0], learners=dict(ChainMap(*(part.learners for part in parts))))
+        return cls({Trial.of(model, outcome): outcome for model, outcome in outcomes}, paired)
+
+    def gain(self, better: Trial, worse: Trial) -> Estimate | None:
+        """The error of ``worse`` less that of ``better``, if they differ and it has an interval."""
+        one, other = self.outcomes[worse], self.outcomes[better]
+        return None if one is other else self.paired.interval(one, other)
+
+    def shows_worse(self, trial: Trial, rival: Trial) -> bool:
+        return self.paired.shows_worse(self.outcomes[trial], self.outcomes[rival])
 
 
-def best_and_simplest(tried: Sequence[Trial], variance: float) -> tuple[Trial, Trial]:
-    """The lowest error, and the fewest df within one standard error of it.
+def best_and_simplest(
+    tried: Sequence[Trial], variance: float, shows_worse: Callable[[Trial, Trial], bool]
+) -> tuple[Trial, Trial]:
+    """The lowest error, and the fewest df among the candidates that are about as good.
+
+    Those are within one standard error of the lowest. But that standard error is mostly the luck
+    of the rows, which all candidates share, so it can hide a clear loss. Hence a paired interval
+    must not show a candidate to be worse than the best, nor than the next of its own family. The
+    second comparison is the sharper, as two neighbours in a family differ by little else.
 
     Errors within rounding of each other, or of zero next to the ``variance`` of y, count as equal.
     """
@@ -79,9 +112,14 @@ def best_and_simplest(tried: Sequence[Trial], variance: float) -> tuple[Trial, T
     def error(trial: Trial) -> float:
         return float(f"{max(trial.mse, 1e-22 * variance):.10g}")
 
+    def is_beaten(trial: Trial) -> bool:
+        following = [t for t in usable if t.family == trial.family and t.df > trial.df][:1]
+        return any(error(r) < error(trial) and shows_worse(trial, r) for r in (best, *following))
+
     best = min(usable, key=lambda trial: (error(trial), trial.df))
     near = [trial for trial in usable if error(trial) <= error(best) + best.se]
-    return best, min(near, key=lambda trial: (trial.df, error(trial)))
+    near.sort(key=lambda trial: (trial.df, error(trial)))
+    return best, next(trial for trial in near if not is_beaten(trial))
 
 
 def to_grid(x: Vector) -> Vector:

@@ -63,7 +63,7 @@ def decompose_data(
         >>> result.train_size, result.bias2_plus_noise.low < 1 < result.bias2_plus_noise.high
         (80, True)
     """
-    model = prepared(estimator, loss)
+    model = prepared(estimator, X, loss)
     data = Observations.of(X, y, groups, loss, estimator)
     task = Task(Learner(model, data), Layout.pairs(training_units(train_size, data, paired=True)))
     return decomposed([task], rounds_for(rounds, estimator), halvings, rng, jobs)[0]
@@ -128,7 +128,7 @@ def compared(
     jobs: int | None = None,
 ) -> Comparison:
     """``compare``, where each model has the same rows in a form of its own."""
-    fitted = {name: prepared(model, loss) for name, model in models.items()}
+    fitted = {name: prepared(model, tables[name], loss) for name, model in models.items()}
     first = next(iter(models))
     data = Observations.of(tables[first], y, groups, loss, models[first])
     layout = Layout.pairs(training_units(train_size, data, paired=True))
@@ -159,6 +159,7 @@ def decomposed(
                 train_size=train_size,
                 train_groups=task.layout.train if data.grouped else None,
                 copies=data.copies,
+                blocks=data.blocks,
                 fits=task.layout.parts * rings,
                 _pairable=pairable,
             )

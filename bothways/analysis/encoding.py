@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bothways.analysis.copies import copied_rows
-from bothways.spec import inputs
-from bothways.spec.inputs import Flags, Indices, Matrix, Vector
+from bothways.spec import Model, inputs
+from bothways.spec.inputs import Flags, Matrix, Vector
 
 LEAST_ROWS = 5
 MAX_FEATURES = 5_000
@@ -62,7 +61,7 @@ class Encoding:
             if name not in table:
                 raise ValueError(f"X has no column {name!r}, which the fit was made on.")
             if labels is None:
-                blocks.append(inputs.finite(f"Column {name!r}", table[name])[:, None])
+                blocks.append(inputs.finite(f"Column {name!r}", _years(table[name]))[:, None])
                 continue
             codes = pd.Index(labels, dtype=object).get_indexer(table[name].astype(object))
             if codes.min() < 0:
@@ -74,24 +73,43 @@ class Encoding:
         return np.hstack(blocks, dtype=float)
 
 
+def has_text(x: Any) -> bool:
+    """Whether x is a data frame or a Series with labels or dates among its columns."""
+    if not hasattr(x, "iloc"):
+        return False
+    for _, column in pd.DataFrame(x).select_dtypes(exclude=["number", "bool"]).items():
+        words = pd.to_numeric(column.dropna().astype(object), errors="coerce").isna()
+        if isinstance(column.dtype, pd.CategoricalDtype) or words.any():
+            return True
+    return False
+
+
+def numeric(x: Any) -> Any:
+    """The features of a table that has text; anything else as it is."""
+    return encoded(x) if has_text(x) else x
+
+
+def for_table(model: Any, x: Any) -> Any:
+    """The model to fit to ``numeric(x)``, which does not standardise the features of labels."""
+    encodes = isinstance(model, Model) and has_text(x)
+    return model.for_features(Encoding.of(x).numeric) if encodes else model
+
+
 def encoded(x: Any) -> Matrix:
     """The features of a table, with a 0/1 column for each of its own labels."""
     return Encoding.of(x)(x)
 
 
-def counted_once(x: Matrix, y: Vector) -> Indices:
-    """The rows that are not copies of earlier ones, which must be enough to learn from."""
-    copies = copied_rows(x, y)
-    kept = np.arange(len(y)) if copies is None else np.unique(copies, return_index=True)[1]
-    if len(kept) < LEAST_ROWS:
+def require_learnable(x: Matrix, y: Vector, units: int) -> None:
+    """Refuse data in which too little varies, or that a split can divide in too few ``units``."""
+    if units < LEAST_ROWS:
         raise ValueError(
-            f"Too few rows: there are {len(kept)}{' without copies' * (len(kept) < len(y))}, and "
+            f"Too few rows: there are {units}{' that a split may part' * (units < len(y))}, and "
             f"at least {LEAST_ROWS} are needed."
         )
     for name, values in (("predictor", x), ("response", y)):
         if not np.ptp(values, axis=0).any():
             raise ValueError(f"Every row has the same {name}, so there is nothing to learn.")
-    return np.sort(kept)
 
 
 def _table(x: Any, width: int = 1) -> pd.DataFrame:
@@ -104,6 +122,8 @@ def _table(x: Any, width: int = 1) -> pd.DataFrame:
     else:
         if np.ma.is_masked(x):
             raise ValueError("X has masked values; remove or fill them.")
+        if isinstance(x, pd.Series) and width == 1:
+            return _table(x.to_frame("x1"))
         array = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
         array = array.reshape(1) if np.isscalar(x) else array
         if array.ndim not in (1, 2):
@@ -113,6 +133,14 @@ def _table(x: Any, width: int = 1) -> pd.DataFrame:
     if table.empty:
         raise ValueError("X has no rows or no columns.")
     return table.infer_objects()
+
+
+def _years(column: pd.Series) -> pd.Series:
+    """Dates as years with a fraction, as a file's are read; other columns as they are."""
+    if column.dtype.kind != "M":
+        return column
+    since = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    return 1970 + since / pd.Timedelta(days=1) / 365.2425
 
 
 def _labels(name: str, column: pd.Series) -> list[Any] | None:

@@ -1,5 +1,6 @@
 """One model fitted to given data."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,10 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bothways.analysis.encoding import Encoding, has_text
 from bothways.results.display import Tabular, frame
 from bothways.sims.models import Fits, prepare
-from bothways.spec import Model, Step, UndeterminedFit, inputs
+from bothways.spec import (
+    Basis,
+    CubicSpline,
+    Model,
+    NaturalSpline,
+    Polynomial,
+    Step,
+    UndeterminedFit,
+    inputs,
+)
 from bothways.spec.inputs import Array, Vector
+from bothways.theory import basis_matrix
 from bothways.theory.coefficients import CoefficientMap
 from bothways.theory.models import smoother_of
 from bothways.theory.numerics.extended import column_norms
@@ -35,7 +47,7 @@ class Fit(Tabular):
         model: The model, as it was given.
         x: The training inputs.
         y: The training responses.
-        columns: The names of a data frame's columns, or None.
+        columns: The names of a data frame's columns, with one for each label of text; or None.
 
     Example:
         >>> import bothways as bw
@@ -48,9 +60,13 @@ class Fit(Tabular):
     x: Array
     y: Vector
     columns: tuple[str, ...] | None
+    _encoding: Encoding | None = None
 
     def predict(self, x: Any) -> Vector:
         """One prediction per point. Named columns, or a Series' keys, are matched by name."""
+        return self._at(self._encoding(x) if self._encoding else x)
+
+    def _at(self, x: Any) -> Vector:
         return self._predictor(inputs.points("x", x, self.x[0].size, self.columns))[:, 0]
 
     @property
@@ -61,7 +77,7 @@ class Fit(Tabular):
     @cached_property
     def residuals(self) -> Vector:
         if self._fits:
-            return self.y - self.predict(self.x)
+            return self.y - self._at(self.x)
         return self._smoother.residuals(self.y[:, None])[:, 0]
 
     @property
@@ -147,21 +163,28 @@ class Fit(Tabular):
         """A step function's is broken at its knots."""
         if self._fits or not isinstance(getattr(self.model, "basis", None), Step):
             grid = np.linspace(low, high, 400)
-            return grid, self.predict(grid)
+            return grid, self._at(grid)
         edges = np.r_[low, self.knots[(self.knots > low) & (self.knots <= high)], high]
-        levels = self.predict(edges[:-1])
+        levels = self._at(edges[:-1])
         grid = np.c_[edges[:-1], edges[1:], edges[1:]]
         return grid.ravel(), np.c_[levels, levels, levels * np.nan].ravel()
 
+    @property
+    def _model(self) -> Any:
+        """As it is fitted: the features of labels are never standardised."""
+        if self._encoding and isinstance(self.model, Model):
+            return self.model.for_features(self._encoding.numeric)
+        return self.model
+
     @cached_property
     def _smoother(self) -> Smoother:
-        return smoother_of(self.model, self.x)
+        return smoother_of(self._model, self.x)
 
     @cached_property
     def _fits(self) -> Fits | None:
         """Real fits, for a built-in model of which ``theory`` has no weights."""
         if isinstance(self.model, Model) and not self.model.linear:
-            return prepare(self.model, inputs.as_matrix(self.x)[None])
+            return prepare(self._model, inputs.as_matrix(self.x)[None])
         return None
 
     @cached_property
@@ -194,14 +217,46 @@ class Fit(Tabular):
         if self._smoother.redundant:
             rows.append(["coefficients", "not unique; these have the smallest norm"])
         try:
-            errors = [f"{se:.3g}" for se in self.coef_se] if has_noise else [""] * len(self.coef)
+            origin, shown = centred(self)
+            errors = [f"{se:.3g}" for se in shown.coef_se] if has_noise else [""] * len(shown.coef)
         except ValueError as overflow:
             return [repr(self.model), "value"], [*rows, ["coefficients", str(overflow)]]
-        terms = zip(self.coef_names, self.coef, errors, strict=True)
+        if origin:
+            rows.insert(0, ["x is measured from", f"{origin:.15g}"])
+        digits = max(digits_needed(shown), 6)
+        terms = zip(shown.coef_names, shown.coef, errors, strict=True)
         return [repr(self.model), "value", "se"], [
-            *([name, f"{coef:.6g}", se] for name, coef, se in terms),
+            *([name, f"{coef:.{digits}g}", se] for name, coef, se in terms),
             *([*row, ""] for row in rows),
         ]
+
+
+def centred(fitted: Fit) -> tuple[float, Fit]:
+    """An origin, and the same curve as a function of x less that origin.
+
+    Where x lies further from 0 than its range, as years do, its powers are so nearly collinear
+    that printed coefficients cannot give the curve. The origin is then a round number near the
+    middle of x, and otherwise 0.
+    """
+    model, x = fitted.model, fitted.x
+    has_powers = isinstance(model, Polynomial | CubicSpline | NaturalSpline)
+    if not (has_powers and model != Polynomial(0) and np.abs(x).min() > np.ptp(x) > 0):
+        return 0.0, fitted
+    origin = round(float(x.min() + np.ptp(x) / 2), -math.floor(math.log10(np.ptp(x) / 2)))
+    if not isinstance(model, Polynomial) and not isinstance(model.knots, int):
+        model = model.replace("knots", np.subtract(model.knots, origin))
+    return origin, fit(model, x - origin, fitted.y)
+
+
+def digits_needed(fitted: Fit) -> int:
+    """The significant digits with which a curve's coefficients give it to 0.5% of y's range.
+
+    Its terms may cancel. Rounding to d digits moves each by at most 5·10⁻ᵈ of its own size.
+    """
+    if not isinstance(fitted.model, Basis) or not np.ptp(fitted.y):
+        return 1
+    sizes = np.abs(basis_matrix(fitted.model, fitted.x)) @ np.abs(fitted.coef)
+    return math.ceil(math.log10(np.clip(1000 * sizes.max() / np.ptp(fitted.y), 10, 1e17)))
 
 
 def fit(model: Any, x: Any, y: Any) -> Fit:
@@ -209,7 +264,8 @@ def fit(model: Any, x: Any, y: Any) -> Fit:
 
     Args:
         model: A built-in model, or any smoother with ``weights(x, at)``.
-        x: One predictor, or a matrix or a data frame with a column for each.
+        x: One predictor, or a matrix or a data frame with a column for each. Each label of a
+            text or categorical column gets a 0/1 feature.
         y: The response. Rows match by position.
 
     Returns:
@@ -220,9 +276,11 @@ def fit(model: Any, x: Any, y: Any) -> Fit:
         >>> bw.fit(bw.Polynomial(2), [0, 1, 2], [0, 1, 4]).predict([3]).round(6).tolist()
         [9.0]
     """
-    rows = inputs.frozen(inputs.features("x", x))
+    encoding = Encoding.of(x) if has_text(x) else None
+    rows = inputs.frozen(inputs.features("x", encoding(x) if encoding else x))
     response = inputs.frozen(inputs.response("y", y, len(rows)))
-    fitted = Fit(model, rows, response, inputs.labels(x))
+    columns = tuple(encoding.names) if encoding else inputs.labels(x)
+    fitted = Fit(model, rows, response, columns, encoding)
     # Whatever the data do not determine is an error now, and not at the first use.
     _ = fitted._fits or fitted._smoother
     return fitted

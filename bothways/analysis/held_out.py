@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bothways.analysis import fits
+from bothways.analysis.encoding import for_table
 from bothways.analysis.observations import Observations, require_renumberable
 from bothways.analysis.rings import Rings
 from bothways.sims.estimators import Refitter, failure_of, predict_numbers, predict_values
@@ -89,11 +90,11 @@ class Learner:
         return HeldOut(predicted, members)
 
 
-def prepared(estimator: Any, loss: Loss) -> Model | Refitter:
-    """The model in the form that is fitted to parts of the rows, if it suits the loss."""
+def prepared(estimator: Any, x: Any, loss: Loss) -> Model | Refitter:
+    """The model in the form that is fitted to parts of the rows of x, if it suits the loss."""
     require_renumberable(estimator)
     require_loss(estimator, loss)
-    return estimator if isinstance(estimator, Model) else Refitter(estimator)
+    return for_table(estimator, x) if isinstance(estimator, Model) else Refitter(estimator)
 
 
 def require_loss(estimator: Any, loss: Loss) -> None:

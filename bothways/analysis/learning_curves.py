@@ -58,7 +58,7 @@ def learning_curve(
         >>> curve.train_size, curve.gain.low > 0
         ((24, 49, 99, 198, 397), True)
     """
-    fitted = prepared(model, loss)
+    fitted = prepared(model, X, loss)
     data = Observations.of(X, y, groups, loss, model)
     resampler = Resampler.of(data, RINGS_PER_ROUND * rounds_for(rounds, model), Stream.of(rng))
     learner = Learner(fitted, data)
@@ -82,6 +82,7 @@ def learning_curve(
         loss=loss,
         fits=10 * sum(resampler.batches) * len(sizes),
         copies=data.copies,
+        blocks=data.blocks,
         _points={size: data.pairable(outcomes[size].terms) for size in sizes},
         _units=data.units,
     )
@@ -95,4 +96,5 @@ def _sizes(train_size: Any, data: Observations) -> tuple[list[int], list[int]]:
     sizes = {training_units(size, data, paired=False) for size in asked}
     largest = inputs.whole("The largest train_size", max(sizes), least=2)
     halves = [] if listed else [largest >> times for times in range(2, _DOUBLINGS + 1)]
-    return sorted({*sizes, largest // 2}), [size for size in halves if size >= _SMALLEST]
+    least = _SMALLEST * data.blocks / data.rows if data.blocks else _SMALLEST
+    return sorted({*sizes, largest // 2}), [size for size in halves if size >= least]

@@ -1,8 +1,9 @@
 """A user's features, responses and groups, validated once and matched by position."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -12,52 +13,110 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bothways.analysis.copies import copied_rows
+from bothways.analysis.encoding import has_text, numeric
+from bothways.analysis.time_series import BLOCKS, dates_of, time_blocks
 from bothways.results.differences import Pairable
 from bothways.results.influences import Influence
+from bothways.sims.estimators import Refitter
 from bothways.spec import Ensemble, Model, inputs, is_smoother
 from bothways.spec.inputs import Array, Indices, Vector
 from bothways.spec.problems import MAJORITY, Loss
 
+TRIAL_ROWS = 200
+
 
 @dataclass(frozen=True, eq=False)
-class Observations:
-    """Rows of ``x`` and ``y``. A split keeps each unit whole: a group, or a row with any copies.
+class Units:
+    """What no split may divide: a group, a block of time, or a row with the rows that tie with it.
 
     ``groups`` numbers the units from 0, unless each is one row; ``grouped`` says that the user
-    gave them. ``originals`` numbers the sets of copies, and ``classes`` lists the labels of a
-    classification. A ``pairwise`` x has a column for each row, as a precomputed kernel does.
+    gave them. ``originals`` numbers the sets of copied or tied rows, and ``blocks`` counts the
+    blocks of time, which is 0 unless the rows are a time series.
+    """
+
+    rows: int
+    groups: Indices | None
+    grouped: bool
+    originals: Indices | None
+    blocks: int
+
+    @staticmethod
+    def found(x: Any, y: Any, groups: Any = None, dates: Sequence[Vector] | None = ()) -> "Units":
+        """From validated data. ``dates`` are any beside x; None rules out blocks of time.
+
+        The user's ``groups`` take the place of blocks. Units that were found already stand.
+        """
+        if isinstance(groups, Units):
+            return Units(*(getattr(groups, field.name) for field in fields(Units)))
+        table, rows = _table(x), len(y)
+        if groups is not None:
+            groups, names = inputs.numbered("groups", groups, rows, sort=False)
+            # A group for each row is the user's word that the rows are independent.
+            originals = copied_rows(table, y) if len(names) < rows else None
+            groups = groups if originals is None else _joined(groups, originals)
+            return Units(rows, groups, True, originals, 0)
+        originals, y = copied_rows(table, y), np.asarray(y).ravel()
+        numbers = y if y.dtype.kind in "biuf" else np.unique(y, return_inverse=True)[1]
+        if dates is not None:
+            blocks = time_blocks(table, numbers.astype(float), [*dates, *dates_of(x)], originals)
+            if blocks is not None:
+                # Rows that agree at different times are no copies, and need no more than blocks.
+                return Units(rows, blocks, False, None, BLOCKS)
+        return Units(rows, originals, False, originals, 0)
+
+    @property
+    def units(self) -> int:
+        return self.rows if self.groups is None else int(self.groups.max()) + 1
+
+    @property
+    def unit_of(self) -> Indices:
+        """Each row's unit."""
+        return np.arange(self.rows) if self.groups is None else self.groups
+
+    @property
+    def only_copies(self) -> bool:
+        """Whether the rows of each unit are all equal, which shortcuts to leave-one-out need."""
+        return not (self.grouped or self.blocks)
+
+    @property
+    def copies(self) -> int:
+        """The rows that repeat another."""
+        return 0 if self.originals is None else self.rows - int(self.originals.max()) - 1
+
+    @property
+    def unit_name(self) -> str:
+        if self.grouped:
+            return "groups that share no copied row" if self.copies else "groups"
+        return "blocks of time" if self.blocks else "distinct rows" if self.copies else "rows"
+
+
+@dataclass(frozen=True, eq=False)
+class Observations(Units):
+    """Rows of ``x`` and ``y``, with their units.
+
+    ``classes`` lists the labels of a classification. A ``pairwise`` x has a column for each row,
+    as a precomputed kernel does.
     """
 
     x: Any
     y: NDArray[Any]
-    groups: Indices | None
-    grouped: bool
-    originals: Indices | None
     classes: NDArray[Any] | None
     pairwise: bool
 
     @classmethod
-    def of(cls, x: Any, y: Any, groups: Any, loss: Loss, *models: Any) -> "Observations":
+    def of(
+        cls, x: Any, y: Any, groups: Any, loss: Loss, *models: Any, in_blocks: bool = True
+    ) -> "Observations":
         """Validated data, with x in the form that the ``models`` take."""
-        x, pairwise = _features(x, models)
-        rows = x.shape[0]
+        rows, dates = _table(x).shape[0], dates_of(y) if in_blocks else None
         if loss == "squared":
             y, classes = _numbers(y, rows), None
         else:
             codes, classes = _labels(y, rows)
             y = classes[codes]
-        if groups is None:
-            originals = copied_rows(x, y)
-            return cls(x, y, originals, False, originals, classes, pairwise)
-        groups, names = inputs.numbered("groups", groups, rows, sort=False)
-        # A group for each row is the user's word that the rows are independent.
-        originals = copied_rows(x, y) if len(names) < rows else None
-        groups = groups if originals is None else _joined(groups, originals)
-        return cls(x, y, groups, True, originals, classes, pairwise)
-
-    @property
-    def units(self) -> int:
-        return len(self.y) if self.groups is None else int(self.groups.max()) + 1
+        features, pairwise = _features(x, y, models)
+        units = Units.found(x, y, groups, dates)
+        return cls(**vars(units), x=features, y=y, classes=classes, pairwise=pairwise)
 
     @cached_property
     def finite(self) -> bool:
@@ -85,17 +144,6 @@ class Observations:
     def loss(self) -> Loss:
         return "squared" if self.classes is None else "zero-one"
 
-    @property
-    def copies(self) -> int:
-        """The rows that repeat another."""
-        return 0 if self.originals is None else len(self.y) - int(self.originals.max()) - 1
-
-    @property
-    def unit_name(self) -> str:
-        if self.grouped:
-            return "groups that share no copied row" if self.copies else "groups"
-        return "distinct rows" if self.copies else "rows"
-
     def features(self, rows: Indices, train: Indices) -> Any:
         """These rows of x, for a fit to the rows ``train``, in the container that x came in."""
         if sparse.issparse(self.x):
@@ -105,7 +153,7 @@ class Observations:
 
     def with_features(self, x: Any, model: Any) -> "Observations":
         """The same rows and units, with x in the form that ``model`` takes."""
-        x, pairwise = _features(x, [model])
+        x, pairwise = _features(x, self.y, [model])
         return replace(self, x=x, pairwise=pairwise)
 
     def pairable(self, terms: dict[str, Influence]) -> Pairable:
@@ -126,16 +174,35 @@ def require_renumberable(model: Any) -> None:
         )
 
 
-def _features(x: Any, models: Sequence[Any]) -> tuple[Any, bool]:
+def _features(x: Any, y: NDArray[Any], models: Sequence[Any]) -> tuple[Any, bool]:
     """x in the form that the models take, and whether it has a column for each row."""
     if all(isinstance(model, Model) for model in models):
-        x = inputs.as_matrix(inputs.features("X", x))
+        x = inputs.as_matrix(inputs.features("X", numeric(x)))
+    elif all(map(is_smoother, models)):
+        x = inputs.features("X", numeric(x))
     else:
-        x = inputs.features("X", x) if all(map(is_smoother, models)) else _table(x)
+        x = numeric(x) if has_text(x) and _needs_numbers(models[0], x, y) else _table(x)
     pairwise = any(map(_is_pairwise, models))
     if pairwise and x.shape != (x.shape[0],) * 2:
         raise ValueError(f"A precomputed kernel or distance must be square, not {x.shape}.")
     return x, pairwise
+
+
+def _needs_numbers(model: Any, x: Any, y: NDArray[Any]) -> bool:
+    """Whether an estimator fails on a table's text, and fits it once it is encoded.
+
+    Only a trial can tell, since any pipeline may have an encoder of its own.
+    """
+    rows = np.random.default_rng(0).permutation(len(y))[:TRIAL_ROWS]
+
+    def fits(form: Callable[[Any], Any]) -> bool:
+        with suppress(ValueError, TypeError), warnings.catch_warnings(action="ignore"):
+            sample = form(x.iloc[rows])
+            with Refitter(model).fitted(sample, y[rows], np.random.default_rng(0)):
+                return True
+        return False
+
+    return not fits(_table) and fits(numeric)
 
 
 def _is_pairwise(model: Any) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bothways.analysis.encoding import has_text
 from bothways.analysis.fits import fit
 from bothways.analysis.sweeps import parameter_names, varied
 from bothways.spec import Ensemble, Model, UndeterminedFit
@@ -32,8 +33,9 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the model to the rows of X, which has a column for each feature."""
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        names = getattr(self, "feature_names_in_", None)
+        text = has_text(X)
+        X, y = validate_data(self, X, y, skip_check_array=text, dtype=np.float64, y_numeric=True)
+        names = None if text else getattr(self, "feature_names_in_", None)
         try:
             self.fit_ = fit(self.model, X if names is None else pd.DataFrame(X, columns=names), y)
         except UndeterminedFit as error:
@@ -44,7 +46,9 @@ class Regressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Vector:
         """One prediction for each row of X."""
         check_is_fitted(self)
-        return self.fit_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        text = self.fit_._encoding is not None
+        X = validate_data(self, X, skip_check_array=text, dtype=np.float64, reset=False)
+        return self.fit_.predict(X)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"model": self.model} | (_parameters(self.model) if deep else {})

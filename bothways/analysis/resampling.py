@@ -103,6 +103,8 @@ def training_units(train_size: Any, data: Observations, *, paired: bool) -> int:
         return most
     if isinstance(train_size, Integral):
         count = inputs.whole("train_size", train_size, least=1)
+        # The user counts rows, and did not ask for blocks.
+        count = max(round(count * data.blocks / data.rows), 1) if data.blocks else count
     else:
         share = inputs.real("train_size", train_size, above=0)
         if share >= 1:

@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bothways.analysis import curves
-from bothways.analysis.encoding import counted_once
+from bothways.analysis.encoding import numeric, require_learnable
 from bothways.analysis.fits import Fit, fit
+from bothways.analysis.observations import Observations
+from bothways.analysis.splits import is_splitter
+from bothways.results.data_decompositions import split_note
 from bothways.results.display import Tabular, frame, rounded
 from bothways.results.sections import Panel, Series
 from bothways.results.trials import FAMILIES, Curve, Trial
 from bothways.runner import Seed, Stream
-from bothways.spec import inputs
+from bothways.spec import Polynomial, inputs
 from bothways.spec.inputs import Vector
 from bothways.spec.models import MAX_DEGREE
 
@@ -30,12 +33,14 @@ class Selection(Tabular):
 
     Attributes:
         chosen: The curve with the fewest degrees of freedom among those within one standard
-            error of the best.
+            error of the best, that a paired interval shows to be worse neither than the best nor
+            than the next of their own family.
         best: The curve with the lowest cross-validated error.
         fit: The chosen curve, fitted to all the rows.
         candidates: Every curve's ``model``, ``df``, ``mse`` and ``se``, or its ``failure``.
         folds: The folds that were used.
-        copies: How many rows were copies of others, and so were not counted again.
+        copies: How many rows repeat another, and stayed with it in every fold.
+        blocks: For a time series, the blocks of time that the folds kept whole; otherwise 0.
 
     Example:
         >>> import bothways as bw
@@ -50,6 +55,8 @@ class Selection(Tabular):
     candidates: tuple[Trial, ...]
     folds: Any
     copies: int
+    blocks: int
+    _contest: curves.Contest
 
     def predict(self, x: Any) -> Vector:
         """The chosen curve at each point of ``x``."""
@@ -115,17 +122,14 @@ class Selection(Tabular):
             own for name in FAMILIES.values() if (own := [t for t in usable if t.family == name])
         ]
 
-    def __repr__(self) -> str:
-        copies = f"\n{self.copies:,} rows are copies of others, and were not counted again."
-        return super().__repr__() + copies * bool(self.copies)
-
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         rows = [
             [repr(t.model), f"{t.df:g}", rounded(t.mse, t.se), rounded(t.se, t.se)]
             for t in self.leaders
         ]
         return ["model", "df", "mse", "se", "standing"], [
-            [*row, self.standing(t.model)] for row, t in zip(rows, self.leaders, strict=True)
+            *([*row, self.standing(t.model)] for row, t in zip(rows, self.leaders, strict=True)),
+            *split_note(self),
         ]
 
 
@@ -137,6 +141,7 @@ def select(
     max_degree: int = 10,
     max_knots: int = 10,
     knots: Sequence[float] = (),
+    groups: Any = None,
     rng: Seed = None,
     jobs: int | None = None,
 ) -> Selection:
@@ -144,17 +149,19 @@ def select(
 
     Args:
         x: One predictor, as numbers.
-        y: The response. Rows match by position, and a row's copies count as one row.
+        y: The response. Rows match by position.
         folds: A count, "loo" or a scikit-learn splitter. The default is 10, rows allowing.
         max_degree: The highest polynomial.
         max_knots: The most knots of a regression spline. Step functions get twice as many.
         knots: Knots to use in place of the quantiles of x.
+        groups: A label for each row. Rows with one label are held out together, as tied rows are.
+            Without groups, a time series is held out in blocks of time.
         rng: A seed or a ``Generator``, which deals the folds.
         jobs: The number of worker processes, or −1 for every core.
 
     Returns:
-        A ``Selection``, whose ``chosen`` is the simplest curve within one standard error of
-        the best.
+        A ``Selection``, whose ``chosen`` is the simplest curve that is within one standard error
+        of the best, and is not shown to be worse by a paired interval.
 
     Example:
         >>> import numpy as np
@@ -164,14 +171,14 @@ def select(
         >>> bw.select(x, y, folds=5, rng=0).chosen
         Polynomial(2)
     """
-    given = inputs.as_matrix(inputs.features("x", x))
+    given = inputs.as_matrix(inputs.features("x", numeric(x)))
     if given.shape[1] != 1:
         raise ValueError(
             f"select takes one predictor, not {given.shape[1]}; tune_ridge takes more."
         )
-    every = given[:, 0], inputs.response("y", y, len(given))
-    kept = counted_once(given, every[1])
-    x, y = (values[kept] for values in every)
+    data = Observations.of(x, y, groups, "squared", Polynomial(0), in_blocks=not is_splitter(folds))
+    x, y = given[:, 0], data.y
+    require_learnable(given, y, data.units)
     if np.ndim(knots) != 1:
         raise TypeError(f"knots is a list of positions, not {knots!r}; max_knots takes a count.")
     families = curves.candidates(
@@ -179,14 +186,16 @@ def select(
         inputs.whole("max_knots", max_knots, least=1, most=MAX_KNOTS),
         inputs.finite("knots", knots).tolist(),
     )
-    folds = min(DEFAULT_FOLDS, len(y)) if folds is None else folds
+    folds = min(DEFAULT_FOLDS, data.units) if folds is None else folds
     if isinstance(folds, int) and folds > len(y):
         raise ValueError(
             f"Too few rows for {folds} folds: there are {len(y)}. Use fewer folds, or 'loo'."
         )
-    # A splitter may name rows by their place, and cross-validation keeps its copies together.
-    rows, responses = every if hasattr(folds, "get_n_splits") else (x, y)
-    tried = curves.trials(families, rows, responses, folds, Stream.of(rng), jobs)
-    best, chosen = curves.best_and_simplest(tried, float(y.var() + 1e-8 * y.mean() ** 2))
+    contest = curves.Contest.of(families, data, folds, Stream.of(rng), jobs)
+    tried, variance = tuple(contest.outcomes), float(y.var() + 1e-8 * y.mean() ** 2)
+    best, chosen = curves.best_and_simplest(tried, variance, contest.shows_worse)
+    folds = min(folds, data.units) if isinstance(folds, int) else folds
     fitted = fit(chosen.model, x, y)
-    return Selection(chosen.model, best.model, fitted, tuple(tried), folds, len(given) - len(y))
+    return Selection(
+        chosen.model, best.model, fitted, tried, folds, data.copies, data.blocks, contest
+    )

@@ -1,4 +1,4 @@
-"""The folds of a cross-validation. A group, or a row and its copies, falls in one fold whole."""
+"""The folds of a cross-validation. Each unit, such as a group, falls in one fold whole."""
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bothways.analysis.observations import Observations
+from bothways.analysis.observations import Observations, Units
 from bothways.runner import Stream
 from bothways.sims.estimators import seeded
 from bothways.sims.folds import Splits
@@ -18,6 +18,10 @@ from bothways.spec.inputs import Indices
 FOLDS_AT_ONCE = 256
 
 
+def is_splitter(folds: Any) -> bool:
+    return hasattr(folds, "get_n_splits")
+
+
 def splits(folds: Any, data: Observations, groups: Any, stream: Stream) -> Iterator[Splits]:
     """For a count or a splitter, a batch at a time, so that many take no more memory than a few."""
     if isinstance(folds, Integral):
@@ -25,10 +29,10 @@ def splits(folds: Any, data: Observations, groups: Any, stream: Stream) -> Itera
         name = f"folds (for {most:,} {'groups' if data.grouped else 'rows'})"
         count = min(inputs.whole(name, folds, least=2, most=most), data.units)
         return held_out(deal(data.units, count, stream), data)
-    if not hasattr(folds, "get_n_splits"):
+    if not is_splitter(folds):
         raise ValueError(f"folds must be a count, 'loo' or a scikit-learn splitter, not {folds!r}.")
-    if data.grouped and data.copies:
-        groups = data.groups
+    if (data.grouped and data.copies) or isinstance(groups, Units):
+        groups = data.groups if data.grouped else None
     splitter = seeded(folds, stream.child("splitter").generator())
     return _batched(splitter.split(data.x, data.y, groups), data)
 

@@ -142,11 +142,13 @@ def sweep_data(
         >>> result.difference(1, 2).better
         'degree = 2'
     """
-    values, model = _listed(values), prepared(estimator, loss)
+    values, model = _listed(values), prepared(estimator, X, loss)
     data = Observations.of(X, y, groups, loss, estimator)
 
     if parameter != TRAIN_SIZE:
-        settings = [(prepared(varied(estimator, parameter, v), loss), train_size) for v in values]
+        settings = [
+            (prepared(varied(estimator, parameter, v), X, loss), train_size) for v in values
+        ]
     elif train_size is None:
         settings = [(model, value) for value in values]
     else:

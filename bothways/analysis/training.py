@@ -62,9 +62,9 @@ def of_data(learner: Learner, units: int, asked: bool, stream: Stream) -> Traini
     if not asked:
         return Training()
     data, rng = learner.data, stream.child("training").generator()
-    unit_of = np.arange(len(data.y)) if data.groups is None else data.groups
     sets = [
-        np.flatnonzero(rng.permutation(data.units)[unit_of] < units) for _ in range(TRAINING_SETS)
+        np.flatnonzero(rng.permutation(data.units)[data.unit_of] < units)
+        for _ in range(TRAINING_SETS)
     ]
     rng = stream.child("fits").generator()
     error = Estimate.mean_of(np.array([_own_loss(learner, rows, rng) for rows in sets]))

@@ -1,20 +1,25 @@
 """Choosing ridge's penalty by leave-one-out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from bothways import theory
-from bothways.analysis.encoding import Encoding, counted_once
+from bothways.analysis.encoding import Encoding, require_learnable
+from bothways.analysis.fold_differences import fold_se
+from bothways.analysis.observations import Units
+from bothways.analysis.time_series import dates_of
+from bothways.results.data_decompositions import split_note
 from bothways.results.display import Tabular, rounded
 from bothways.results.paths import path_panel
 from bothways.results.sections import Panel, Series
 from bothways.runner import one_thread
 from bothways.spec import Ridge, inputs
-from bothways.spec.inputs import Flags, Matrix, Vector
+from bothways.spec.inputs import Flags, Indices, Matrix, Vector
 from bothways.theory import RidgePath, standardised
 
 PENALTIES = 50
@@ -30,7 +35,8 @@ class RidgeTuning(Tabular):
             coefficients are for the centred features, as they were penalised.
         scaled: Which features were standardised.
         mean_mse: The leave-one-out error of predicting the mean.
-        copies: How many rows were copies of others, and so were not counted again.
+        copies: How many rows repeat another, and were left out with it.
+        blocks: For a time series, the blocks of time that were left out in turn; otherwise 0.
 
     Example:
         >>> import bothways as bw
@@ -43,6 +49,8 @@ class RidgeTuning(Tabular):
     scaled: Flags
     mean_mse: float
     copies: int
+    blocks: int
+    _worse: Flags
     _encoding: Encoding
     _origin: Vector
     _middle: Vector
@@ -50,11 +58,17 @@ class RidgeTuning(Tabular):
 
     @property
     def places(self) -> dict[str, int]:
-        """Where along the path each rule falls: "best", "one_se" and "gcv"."""
+        """Where along the path each rule falls: "best", "one_se" and "gcv".
+
+        "one_se" is the largest penalty that is within one standard error of the best, and that a
+        paired interval does not show to be worse.
+        """
         path = self.path
         best = int(path.loo_mse.argmin())
-        near = np.flatnonzero(path.loo_mse <= path.loo_mse[best] + path.loo_se[best])
-        return {"best": best, "one_se": int(near[-1]), "gcv": int(path.gcv.argmin())}
+        near = np.flatnonzero(
+            (path.loo_mse <= path.loo_mse[best] + path.loo_se[best]) & ~self._worse
+        )
+        return {"best": best, "one_se": int(near.max(initial=best)), "gcv": int(path.gcv.argmin())}
 
     @property
     def chosen(self) -> float:
@@ -107,12 +121,11 @@ class RidgeTuning(Tabular):
         )
 
     def __repr__(self) -> str:
-        copies = f"\n{self.copies:,} rows are copies of others, and were not counted again."
         scaling = (
             "\nThe penalties are for standardised columns: fit the chosen one as "
             f"{Ridge(float(f'{self.chosen:.4g}'), standardise=True)!r}."
         )
-        return super().__repr__() + scaling * bool(self.scaled.any()) + copies * bool(self.copies)
+        return super().__repr__() + scaling * bool(self.scaled.any())
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         path, rules = self.path, ["lowest leave-one-out, chosen", "one standard error", "GCV"]
@@ -120,20 +133,24 @@ class RidgeTuning(Tabular):
             [rule, f"{path.lams[i]:.4g}", f"{path.df[i]:.3g}"]
             + [rounded(error[i], path.loo_se[i]) for error in (path.loo_mse, path.loo_se, path.gcv)]
             for rule, i in zip(rules, self.places.values(), strict=True)
-        ]
+        ] + split_note(self)
 
 
-def tune_ridge(X: Any, y: Any, lams: Any = (), *, standardise: bool = True) -> RidgeTuning:
+def tune_ridge(
+    X: Any, y: Any, lams: Any = (), *, standardise: bool = True, groups: Any = None
+) -> RidgeTuning:
     """Choose the penalty of ridge regression by exact leave-one-out.
 
     Args:
         X: An array or a data frame. Each label of a text, categorical or Boolean column gets a
             0/1 feature, which is not rescaled.
-        y: The response. Rows match by position, and a row's copies count as one row.
+        y: The response. Rows match by position.
         lams: The penalties to try. By default there are 50, from nearly least squares to
             nearly the mean.
         standardise: Whether each fit divides the numeric columns by their standard deviation
             in its own training rows.
+        groups: A label for each row. Rows with one label are held out together, as tied rows are.
+            Without groups, a time series is held out in blocks of time.
 
     Returns:
         A ``RidgeTuning``, whose ``chosen`` is the penalty with the lowest leave-one-out error.
@@ -152,21 +169,43 @@ def tune_ridge(X: Any, y: Any, lams: Any = (), *, standardise: bool = True) -> R
     inputs.real("Each penalty", given.min(initial=1), above=0)
     encoding = Encoding.of(X)
     every = encoding(X)
-    y = inputs.response("y", y, len(every))
-    kept = counted_once(every, y)
+    dates, y = dates_of(y), inputs.response("y", y, len(every))
+    units = Units.found(X, y, groups, dates)
+    require_learnable(every, y, units.units)
     # Far from zero a mean is rounded, whereas a difference of two rows is exact.
-    origin, x, y = every[0].copy(), every[kept] - every[0], y[kept]
-    scaled, middle, n = encoding.numeric & bool(standardise), x.mean(axis=0), len(y)
+    origin, x = every[0].copy(), every - every[0]
+    scaled, middle, unit_of = encoding.numeric & bool(standardise), x.mean(axis=0), units.unit_of
     scale = standardised.scales(x, scaled)
     z = (x - middle) / scale
     with one_thread():
         path = theory.ridge_path(z, y, given if len(given) else _penalties(z))
-        if scaled.any():
-            squares = (e**2 for e in standardised.leave_one_out(x, y, scaled, path.lams))
-            mse, sd = np.array([(errors.mean(), errors.std(ddof=1)) for errors in squares]).T
-            path = replace(path, loo_mse=mse, loo_se=sd / np.sqrt(n))
-    of_mean = float(y.var(ddof=1) * n / (n - 1))
-    return RidgeTuning(path, scaled, of_mean, len(every) - n, encoding, origin, middle, scale)
+        mse, se, worse = _errors(
+            standardised.leave_one_out(x, y, scaled, path.lams, unit_of), unit_of
+        )
+    if scaled.any() or units.groups is not None:
+        path = replace(path, loo_mse=mse, loo_se=se)
+    centred = y - y.mean()
+    others = -np.bincount(unit_of, centred) / (len(y) - np.bincount(unit_of))
+    of_mean = float(np.mean((centred - others[unit_of]) ** 2))
+    return RidgeTuning(
+        path, scaled, of_mean, units.copies, units.blocks, worse, encoding, origin, middle, scale
+    )
+
+
+def _errors(residuals: Iterable[Vector], unit_of: Indices) -> tuple[Vector, Vector, Flags]:
+    """Each penalty's error, its standard error, and whether it is worse than the lowest before it.
+
+    That is judged by a paired 95% t interval over the units that were left out.
+    """
+    sizes, rows, lowest = np.bincount(unit_of), [], None
+    for each in residuals:
+        errors = np.bincount(unit_of, each**2) / sizes
+        lowest = errors if lowest is None or sizes @ errors < sizes @ lowest else lowest
+        reach = stdtrit(len(sizes) - 1, 0.975) * fold_se(errors - lowest, sizes, 1)
+        excess = np.average(errors - lowest, weights=sizes)
+        rows.append((np.mean(each**2), fold_se(errors, sizes, 1), excess - reach))
+    mse, se, low = np.array(rows).T
+    return mse, se, low > 0
 
 
 def _penalties(z: Matrix) -> Vector:

@@ -2,14 +2,18 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from bothways.data import columns, tables
+from bothways.data.cells import Cells
 from bothways.data.columns import Column, Kind
+from bothways.data.dates import years
 from bothways.data.identifiers import identifies
 from bothways.data.sources import Roles, Source
+from bothways.spec.inputs import Flags, Vector
 
 MAX_CATEGORIES = 200
 """More than this in a column that nobody named, and it is taken for free text."""
@@ -21,7 +25,11 @@ _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Complete rows. ``unused`` says why each other column is, and ``left_out`` each other line."""
+    """Complete rows. ``unused`` says why each other column is, and ``left_out`` each other line.
+
+    Two facts come from all the file's columns, used or not. ``dates`` has the values of each column
+    of dates, and ``copies`` marks the rows that agree with an earlier one in every column.
+    """
 
     source: Source
     sheet: str | None
@@ -30,6 +38,8 @@ class Dataset:
     group: Column | None
     unused: dict[str, str]
     left_out: dict[str, list[int]]
+    dates: list[Vector]
+    copies: Flags
 
     @property
     def rows(self) -> int:
@@ -89,7 +99,9 @@ def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False)
             f"{table.columns[y].first(~table.columns[y].absent)[:60]!r}; "
             "`bothways decompose` takes those."
         )
-    used, left_out = _complete([read(place) for place in kinds], table)
+    used, left_out, kept = _complete([read(place) for place in kinds], table)
+    dated = [cells for p, cells in enumerate(table.columns) if p != y and kind(p) == "date"]
+    whole_rows = compress(zip(*(cells.text for cells in table.columns), strict=True), kept)
     dataset = Dataset(
         source=source,
         sheet=table.sheet,
@@ -98,6 +110,8 @@ def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False)
         group=used[-1] if group else None,
         unused=reasons,
         left_out=left_out,
+        dates=[_times(cells, source)[kept] for cells in dated],
+        copies=pd.Series(list(whole_rows)).duplicated().to_numpy(),
     )
     _require_usable(dataset, least_rows)
     return dataset
@@ -134,18 +148,29 @@ def _unsuitable(table: tables.Records, place: int, y: int, kind: Kind) -> str | 
     return identifies(heading, cells, table.columns[y]) if kind == "number" else None
 
 
+def _times(cells: Cells, source: Source) -> Vector:
+    """Dates that only put the rows in order, so that no doubt about one need stop the command."""
+    orders = [source.dates] if source.dates else ["day-first", "month-first"]
+    return min((years(cells.text, order) for order in orders), key=lambda t: np.isnan(t).sum())
+
+
 def _complete(
     used: list[Column], table: tables.Records
-) -> tuple[list[Column], dict[str, list[int]]]:
-    """The columns without the rows that miss a value, and all lines left out so far."""
+) -> tuple[list[Column], dict[str, list[int]], Flags]:
+    """The columns without the rows that miss a value, all lines left out, and the rows kept."""
     kept, left_out = np.ones(len(table.lines), dtype=bool), dict(table.skipped)
     for column in used:
         if (lost := kept & column.missing).any():
             left_out[f"no value for {column.name!r}"] = table.lines[lost].tolist()
         kept &= ~column.missing
-    return [
-        replace(column, values=column.values[kept], missing=column.missing[kept]) for column in used
-    ], left_out
+    return (
+        [
+            replace(column, values=column.values[kept], missing=column.missing[kept])
+            for column in used
+        ],
+        left_out,
+        kept,
+    )
 
 
 def _require_usable(data: Dataset, least_rows: int) -> None:

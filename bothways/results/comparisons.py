@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bothways.results.data_decompositions import DataDecomposition, copies_note, difference
+from bothways.results.data_decompositions import DataDecomposition, difference, split_note
 from bothways.results.decompositions import term_record
 from bothways.results.differences import LABELS, Difference, bars, interval, place_of
 from bothways.results.display import Tabular, frame
@@ -91,4 +91,4 @@ class Comparison(Tabular):
             behind = [] if name == best else [str(gap), interval(gap)]
             rows.append([name, *(str(result.terms[term]) for term in terms), *behind])
         columns = [self[best].size, *terms, f"error less {best}'s", "95% interval"]
-        return columns, [*rows, *copies_note(self[best].copies)]
+        return columns, [*rows, *split_note(self[best])]

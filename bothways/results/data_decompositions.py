@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 TERMS = ("bias2_plus_noise", "variance", "error", "member_error", "diversity")
 
 
-def copies_note(copies: int) -> list[list[str]]:
-    """The row of a table that tells of copied rows, if there are any."""
-    return [[f"copied rows kept together: {copies:,}"]] if copies else []
+def split_note(result: object) -> list[list[str]]:
+    """The row of a table that says which rows a result's splits kept together, if any."""
+    if blocks := getattr(result, "blocks", 0):
+        return [[f"a time series, split in {blocks} blocks of time"]]
+    copies = getattr(result, "copies", 0)
+    return [[f"tied or copied rows kept together: {copies:,}"]] if copies else []
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -37,6 +40,7 @@ class DataDecomposition(Tabular):
         train_groups: With groups, the groups in each; ``train_size`` is then their mean rows.
         fits: How many fits were made.
         copies: How many rows repeat another, and stayed with it in every split.
+        blocks: For a time series, the blocks of time that the splits kept whole; otherwise 0.
 
     Example:
         >>> import bothways as bw
@@ -55,6 +59,7 @@ class DataDecomposition(Tabular):
     train_groups: int | None
     fits: int
     copies: int = 0
+    blocks: int = 0
     _pairable: Pairable = field(compare=False)
 
     @property
@@ -89,7 +94,7 @@ class DataDecomposition(Tabular):
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         columns, rows = term_table(self.terms)
-        return [f"{self.loss} loss, {self.size}", *columns[1:]], [*rows, *copies_note(self.copies)]
+        return [f"{self.loss} loss, {self.size}", *columns[1:]], [*rows, *split_note(self)]
 
 
 def difference(

@@ -1,7 +1,7 @@
 """One model's terms less another's, on the same data and splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -56,6 +56,7 @@ class Difference(Tabular):
     variance: Estimate | None = None
     bias2_plus_noise: Estimate | None = None
     bias2: Estimate | None = None
+    _note: Sequence[Sequence[str]] = field(default=(), compare=False)
 
     @property
     def better(self) -> str | None:
@@ -90,7 +91,7 @@ class Difference(Tabular):
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         columns, rows = term_table(self.terms)
-        return [f"{self.first} less {self.second}", *columns[1:]], rows
+        return [f"{self.first} less {self.second}", *columns[1:]], [*rows, *self._note]
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,7 @@ class Pairable:
             term = (self.terms[name] - other.terms[name]).estimate(least_se)
             low, high = min(term.low, term.value - least), max(term.high, term.value + least)
             terms[name] = replace(term, low=low, high=high)
-        return Difference(first, second, **terms)
+        return Difference(first, second, **terms, _note=())
 
 
 def bars(x: Sequence[float], terms: Sequence[Estimate], label: str = "", group: int = 0) -> Series:

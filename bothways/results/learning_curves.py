@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bothways.results.data_decompositions import copies_note
+from bothways.results.data_decompositions import split_note
 from bothways.results.differences import LABELS, Difference, Pairable, bars, interval, place_of
 from bothways.results.display import Tabular, frame
 from bothways.results.estimates import Estimate
@@ -28,6 +28,7 @@ class LearningCurve(Tabular):
         loss: "squared" or "zero-one".
         fits: How many fits were made in all.
         copies: How many rows repeat another, and stayed with it in every split.
+        blocks: For a time series, the blocks of time that the splits kept whole; otherwise 0.
 
     Example:
         >>> import numpy as np
@@ -44,6 +45,7 @@ class LearningCurve(Tabular):
     loss: Loss
     fits: int
     copies: int
+    blocks: int
     _points: dict[int, Pairable]
     _units: int
 
@@ -134,4 +136,4 @@ class LearningCurve(Tabular):
             for place, size in enumerate(self.sizes)
         ]
         columns = [f"training {self._unit}", f"{LABELS[self.loss]} ± se", "95% interval"]
-        return columns, [*rows, *copies_note(self.copies)]
+        return columns, [*rows, *split_note(self)]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bothways.results import decompositions
-from bothways.results.data_decompositions import DataDecomposition, copies_note, difference
+from bothways.results.data_decompositions import DataDecomposition, difference, split_note
 from bothways.results.decompositions import Decomposition, term_record
 from bothways.results.differences import Difference, place_of
 from bothways.results.display import Tabular, frame
@@ -206,7 +206,7 @@ class Sweep(Tabular):
             if self.exact[place]:
                 exact = (self._exact(place, name) for name in self.terms)
                 rows.append(["exact", *("" if math.isnan(e) else f"{e:.4g}" for e in exact)])
-        rows += copies_note(getattr(self.results[0], "copies", 0))
+        rows += split_note(self.results[0])
         return [self.parameter, *self.terms], rows
 
 

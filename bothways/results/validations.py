@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bothways.results.data_decompositions import copies_note
+from bothways.results.data_decompositions import split_note
 from bothways.results.differences import LABELS, Difference, place_of
 from bothways.results.display import Tabular, frame, rounded
 from bothways.results.estimates import Estimate
@@ -34,6 +34,7 @@ class CrossValidation(Tabular):
         tests: Each fold's test rows, except with "loo".
         copies: How many rows repeat another, and stayed with it.
         loss: "squared" or "zero-one".
+        blocks: For a time series, the blocks of time that the splits kept whole; otherwise 0.
 
     Example:
         >>> import bothways as bw
@@ -49,6 +50,7 @@ class CrossValidation(Tabular):
     tests: tuple[Indices, ...] | None = None
     copies: int = 0
     loss: Loss = "squared"
+    blocks: int = 0
 
     @property
     def error(self) -> float:
@@ -72,7 +74,7 @@ class CrossValidation(Tabular):
         )
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-        return ["model", "folds", _column(self), "se"], [_row(self), *copies_note(self.copies)]
+        return ["model", "folds", _column(self), "se"], [_row(self), *split_note(self)]
 
 
 class CrossValidations(Tabular, list[CrossValidation | UndeterminedFit]):
@@ -141,8 +143,8 @@ class CrossValidations(Tabular, list[CrossValidation | UndeterminedFit]):
             else _row(each)
             for each in self
         ]
-        copies = max((getattr(each, "copies", 0) for each in self), default=0)
-        return ["model", "folds", self._column, "se"], [*rows, *copies_note(copies)]
+        note = max(map(split_note, self), default=[])
+        return ["model", "folds", self._column, "se"], [*rows, *note]
 
 
 def _name(model: Any) -> str:

@@ -7,6 +7,7 @@ _LEAKS = "tests/analysis/test_leaks.py -k "
 _JACKKNIFE = "tests/analysis/test_jackknife.py -k "
 _COMPARE = "tests/analysis/test_compare.py -k "
 _CURVES = "tests/analysis/test_learning_curves.py -k "
+_TIME = "tests/analysis/test_time_series.py -k "
 _COPIED = "tests/analysis/test_copied_folds.py"
 
 PLANTS = [
@@ -165,6 +166,48 @@ PLANTS = [
         "0",
         "tests/analysis/test_copies.py -k by_chance",
         in_suite=True,
+    ),
+    Plant(
+        "a trend passes for dependence",
+        "bothways/analysis/time_series.py",
+        "squares > smooth *",
+        "squares > 0 *",
+        _TIME + "however_they_are_sorted",
+    ),
+    Plant(
+        "blocks of time interleave",
+        "bothways/analysis/time_series.py",
+        "places * BLOCKS // len(times)",
+        "places % BLOCKS",
+        _TIME + "later_days",
+    ),
+    Plant(
+        "a curve is not set beside the next of its family",
+        "bothways/analysis/curves.py",
+        "(best, *following)",
+        "(best,)",
+        "tests/analysis/test_selection.py -k passed_over",
+    ),
+    Plant(
+        "the chosen curve is fitted to one of each set of tied rows",
+        "bothways/analysis/selection.py",
+        "fit(chosen.model, x, y)",
+        "fit(chosen.model, *np.unique([x, y], axis=1))",
+        "tests/analysis/test_selection.py -k every_row",
+    ),
+    Plant(
+        "ridge leaves a row out without its ties",
+        "theory/standardised.py",
+        "np.where(unlike, 1, sizes)",
+        "np.ones_like(sizes)",
+        "tests/analysis/test_tuning.py -k with_its_ties",
+    ),
+    Plant(
+        "a pipeline that picks columns by name is given an encoded array",
+        "bothways/analysis/observations.py",
+        "not fits(_table) and fits(numeric)",
+        "True",
+        "tests/analysis/test_encoding.py -k takes_the_text",
     ),
     Plant(
         "NumPy's global generator is left unseeded",

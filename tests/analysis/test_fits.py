@@ -151,3 +151,13 @@ def test_memory_is_linear_in_the_rows(model, tied):
         tracemalloc.stop()
     assert peak < 2000 * len(x)
     assert 1 / 12 * 0.95 < loo_mse < 1 / 12 * 1.25
+
+
+@pytest.mark.parametrize("degree", [4, 10])
+def test_the_printed_coefficients_give_a_curve_in_years(degree):
+    year = np.arange(1950, 2021)
+    fitted = bw.fit(bw.Polynomial(degree), year, 80 + np.sin(year / 9))
+    lines = [line.split() for line in repr(fitted).splitlines()[2:]]
+    coef, origin = [float(line[1]) for line in lines[: degree + 1]], float(lines[degree + 1][-1])
+    printed = np.polynomial.polynomial.polyval(year - origin, coef)
+    assert printed == pytest.approx(fitted.predict(year), abs=0.01)

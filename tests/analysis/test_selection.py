@@ -38,13 +38,53 @@ def test_select_takes_a_splitter():
     assert result.trial(result.chosen).mse == pytest.approx(expected)
 
 
-def test_copying_the_rows_changes_no_selection():
+def test_copying_the_rows_changes_no_polynomials_error():
     x, y = parabola()
     once, thrice = (select(np.tile(x, k), np.tile(y, k), 3, **FEW) for k in (1, 3))
-    assert thrice.to_frame().equals(once.to_frame())
-    assert thrice.fit.coef_se == pytest.approx(once.fit.coef_se)
-    assert "120 rows are copies" in repr(thrice)
-    assert "copies" not in repr(once)
+    assert thrice.to_frame().mse[:4].tolist() == pytest.approx(once.to_frame().mse[:4].tolist())
+    assert "copied rows kept together: 120" in repr(thrice)
+    assert "copied" not in repr(once)
+
+
+def test_the_chosen_curve_is_fitted_to_every_row_however_many_tie():
+    rng = np.random.default_rng(0)
+    x, sizes = rng.uniform(size=40), rng.integers(1, 9, 40)
+    x, y = x.repeat(sizes), (x + rng.normal(0, 0.1, 40)).repeat(sizes)
+    result = select(x, y, **FEW)
+    assert result.copies == len(x) - 40
+    assert result.predict(x) == pytest.approx(bw.fit(result.chosen, x, y).predict(x))
+
+
+@pytest.mark.slow
+def test_a_few_huge_responses_do_not_hide_a_clear_curve():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 2000)
+    y = x**2 + rng.normal(size=2000) + 40 * (np.arange(2000) < 8)
+    result = select(x, y, **FEW)
+    best, mean = result.trial(result.best), result.trial(bw.Polynomial(0))
+    assert mean.mse < best.mse + best.se
+    assert result.trial(result.chosen).df == 3
+
+
+def never(trial, rival):
+    return False
+
+
+def test_a_curve_is_passed_over_if_shown_worse_than_the_best_or_the_next_of_its_family():
+    tried = [Trial(bw.Polynomial(degree), 10.5 - degree / 10, 1) for degree in range(4)]
+    tried.append(best := Trial(bw.CubicSpline(3), 10, 1))
+    shown = {(tried[0], best), (tried[1], tried[2]), (tried[2], tried[1])}
+    assert best_and_simplest(tried, 100, lambda *pair: pair in shown) == (best, tried[2])
+
+
+def test_a_curve_is_shown_worse_just_where_its_paired_interval_lies_above_zero():
+    x, y = parabola(100)
+    models = [bw.Polynomial(degree) for degree in (0, 1, 2, 3, 9)]
+    results = bw.cross_validate_all(models, x, y, rng=0)
+    pairs = [(one, other) for one in range(5) for other in range(5)]
+    shown = [results._paired.shows_worse(results[one], results[other]) for one, other in pairs]
+    assert shown == [results.difference(*pair).error.low > 0 for pair in pairs]
+    assert any(shown)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +106,7 @@ def test_select_names_bad_input(x, y, options, message):
 
 def test_curves_that_differ_only_by_rounding_tie_and_the_first_wins():
     tried = [Trial(bw.Polynomial(1), 2 + 1e-15, 0.1), Trial(bw.Step(1), 2, 0.1)]
-    assert best_and_simplest(tried, variance=5) == (tried[0], tried[0])
+    assert best_and_simplest(tried, 5, never) == (tried[0], tried[0])
 
 
 def test_the_choice_has_the_fewest_df_within_one_standard_error_of_the_best():
@@ -77,12 +117,12 @@ def test_the_choice_has_the_fewest_df_within_one_standard_error_of_the_best():
         Trial(bw.NaturalSpline(1), 10.8, 0.1),
         Trial(bw.CubicSpline(3), 10, 1),
     ]
-    assert best_and_simplest(tried, variance=100) == (tried[4], tried[3])
+    assert best_and_simplest(tried, 100, never) == (tried[4], tried[3])
 
 
 def test_rounding_error_does_not_decide_between_exact_fits():
     tried = [Trial(bw.Polynomial(2), 1e-27, 1e-29), Trial(bw.Polynomial(5), 1e-29, 1e-31)]
-    assert best_and_simplest(tried, variance=1) == (tried[0], tried[0])
+    assert best_and_simplest(tried, 1, never) == (tried[0], tried[0])
 
 
 @pytest.mark.parametrize("knots", [(), (0.3, 0.6)])

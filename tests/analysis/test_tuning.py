@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.linear_model import Ridge
 
 import bothways as bw
@@ -34,11 +35,24 @@ def test_the_chosen_penalty_has_the_lowest_error_of_real_refits(data):
     assert "chosen" in repr(result)
 
 
-def test_the_one_standard_error_penalty_is_the_largest_that_is_near_the_best(data):
+def test_the_one_standard_error_penalty_is_the_largest_near_the_best_and_not_shown_worse(data):
     result = tune_ridge(*data)
     table, place = result.to_frame(), result.places["one_se"]
     limit = table[table.chosen].eval("loo_mse + loo_se").item()
-    assert table.loo_mse[place] <= limit < table.loo_mse[place + 1 :].min()
+    assert table.loo_mse[place] <= limit
+    x, y = data
+
+    def errors(lam):
+        return bw.cross_validate(bw.Ridge(lam, standardise=True), x, y, "loo").fold_mse
+
+    def is_worse(lam):
+        return (
+            stats.ttest_rel(errors(lam), errors(result.chosen), alternative="greater").pvalue
+            < 0.025
+        )
+
+    assert not is_worse(table.lam[place])
+    assert all(map(is_worse, table[place + 1 :].query(f"loo_mse <= {limit}").lam))
     assert table.gcv[result.places["gcv"]] == table.gcv.min()
 
 
@@ -62,10 +76,34 @@ def test_the_type_of_a_text_column_and_the_index_change_nothing(data, kind):
     assert tune_ridge(other, y).coef == pytest.approx(tune_ridge(x, y).coef)
 
 
-def test_copying_the_rows_changes_no_tuning(data):
-    once, twice = tune_ridge(*data), tune_ridge(*(pd.concat([part] * 2) for part in data))
-    assert twice.to_frame().equals(once.to_frame())
-    assert "30 rows are copies" in repr(twice)
+@pytest.mark.parametrize("standardise", [True, False])
+@pytest.mark.parametrize("grouped", [True, False])
+def test_the_fit_has_every_row_and_each_is_left_out_with_its_ties_or_its_group(
+    data, grouped, standardise
+):
+    rows = np.arange(30).repeat(np.arange(30) % 4 + 1)
+    x, y = (part.iloc[rows] for part in data)
+    units, model = rows // 2 if grouped else rows, bw.Ridge(3, standardise=standardise)
+    result = tune_ridge(x, y, [3], standardise=standardise, groups=units if grouped else None)
+    residuals = [
+        y[units == u] - bw.fit(model, x[units != u], y[units != u]).predict(x[units == u])
+        for u in set(units)
+    ]
+    assert result.path.loo_mse[0] == pytest.approx(np.mean(np.concatenate(residuals) ** 2))
+    assert result.mean_mse == pytest.approx(
+        bw.cross_validate(bw.Polynomial(0), x["size"], y, "loo", groups=units).mse
+    )
+    assert result.coef == pytest.approx(bw.fit(model, x, y).coef)
+    assert f"copied rows kept together: {len(rows) - 30}" in repr(result)
+
+
+def test_a_few_huge_responses_do_not_make_the_cautious_penalty_a_constant():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    result = tune_ridge(x, x + rng.normal(size=2000) + 40 * (np.arange(2000) < 8))
+    path, best = result.path, result.places["best"]
+    assert path.loo_mse[-1] < path.loo_mse[best] + path.loo_se[best]
+    assert path.df[result.places["one_se"]] > 1.5
 
 
 @pytest.mark.parametrize(
@@ -74,7 +112,7 @@ def test_copying_the_rows_changes_no_tuning(data):
         (["1.5"] * 29 + ["oops"], "such as 'oops'"),
         (["a"] * 29 + [None], "missing"),
         ([*range(29), np.nan], "missing"),
-        (pd.date_range("2024", periods=30), "real numbers"),
+        (pd.timedelta_range("1D", periods=30), "real numbers"),
     ],
 )
 def test_a_column_that_cannot_be_read_is_named(data, column, message):

@@ -25,6 +25,7 @@ from bothways.studies.files.ridge import claims as ridge_claims
 from bothways.studies.files.select import claims as select_claims
 from bothways.testing import Refuted
 from bothways.theory import standardised
+from evidence.decomposition.time_series import series
 
 SELECT = "select data.csv --x x --y y --max-degree 4 --max-knots 1 --folds 3"
 RIDGE = "ridge data.csv --y y"
@@ -317,10 +318,68 @@ def test_copied_rows_leak_nothing_and_are_reported(run, command):
     once = run(command)
     pd.concat([sample()] * 5).to_csv("data.csv", index=False)
     copied = run(command)
-    assert error(copied) == pytest.approx(error(once), rel=0.3 if "tree" in command else 1e-9)
+    assert error(copied) == pytest.approx(error(once), rel=0.3 if "tree" in command else 0.01)
     assert "240 of the rows are copies" in copied.said
     assert "240 of the rows are copies" in copied.prose
     assert "copies" not in once.said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [SELECT, f"{SHAPED} loo", RIDGE])
+def test_rows_that_differ_in_an_unused_column_are_ties_and_all_are_fitted(run, command):
+    data = sample().iloc[np.arange(60).repeat(np.arange(60) % 3 + 1)]
+    data.assign(id=range(120)).to_csv("data.csv", index=False)
+    ran = run(command)
+    assert "60 of the rows tie with others" in ran.said
+    assert "cop" not in ran.said
+    assert ran.results.all_verified
+    assert (
+        len(fitted_by_the_report(ran).y)
+        == len(bw.read_file("data.csv", "y", drop_copies=True)[1])
+        == 120
+    )
+    if command != RIDGE:
+        at, values = np.transpose(ran.tables["curve"])
+        expected = bw.fit(fitted_by_the_report(ran).model.model, data.x, data.y).predict(at)
+        assert values == pytest.approx(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "command", [SELECT, f"{SHAPED} loo", RIDGE, ENSEMBLE, f"{DECOMPOSE} linear --learning-curve"]
+)
+def test_a_time_series_is_split_in_blocks_though_its_dates_are_unused_and_shuffled(run, command):
+    X, y = series(np.random.default_rng(0), 200, rho=0.95, dated=True)
+    X.assign(x=X.x + 1, y=y).sample(frac=1, random_state=0).to_csv("data.csv", index=False)
+    ran = run(command + " --x x" * ("--x" not in command))
+    assert "split in 20 blocks of time" in ran.said
+    assert all(check.verdict == "verified" for check in ran.results.checks)
+
+
+@pytest.mark.slow
+def test_a_tree_that_looks_up_the_date_is_not_called_best(run):
+    X, y = series(np.random.default_rng(0), 1000, rho=0.98, dated=True)
+    X.assign(y=y, row=range(1000)).to_csv("data.csv", index=False)
+    command = f"{DECOMPOSE} tree --model linear --drop row"
+    assert "tree is best" in run(command.replace("--drop", "--group")).said
+    assert "tree is best" not in run(command).said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("degree", [3, 9])
+def test_the_printed_formula_gives_the_curve_in_years(run, degree):
+    year = np.random.default_rng(0).uniform(1950, 2020, 100)
+    truth = np.polynomial.Chebyshev.basis(degree, domain=[1950, 2020])
+    y = 80 + truth(year) + np.random.default_rng(1).normal(0, 0.01, 100)
+    pd.DataFrame({"year": year, "y": y}).to_csv("data.csv", index=False)
+    ran = run("select data.csv --x year --y y --max-knots 1")
+    origin = float(ran.prose.split("is year − ")[1].split(".")[0])
+    shown = ran.tables.get("terms", ran.tables["coefficients"])
+    printed = [f"{c:.4g}" if isinstance(c, float) else c for _, c, _ in shown]
+    at, values = np.transpose(ran.tables["curve"])
+    formula = np.polynomial.Polynomial(list(map(float, printed)))
+    assert formula(at - origin) == pytest.approx(values, abs=0.01)
+    assert ran.results.all_verified
 
 
 @pytest.mark.slow
@@ -467,6 +526,15 @@ def test_a_sweep_finds_that_a_stump_is_too_stiff(run):
     assert "lowest at max_depth = None" in ran.said
 
 
+def test_the_answer_of_a_sweep_names_the_model_at_the_value_whose_error_it_gives(run):
+    ran = run(f"{DECOMPOSE} tree --x x --sweep max_depth=1,3")
+    error = ran.tables["sweep"][1][4]
+    assert (
+        "DecisionTreeRegressor(max_depth=3) predicts y with a mean squared error of "
+        f"{bw.Estimate.student(error.value, error.se, 1)}"
+    ) in ran.said
+
+
 def test_groups_keep_a_tree_from_looking_up_repeated_measurements(run):
     data = sample(40).assign(who=range(40), y=np.random.default_rng(1).normal(size=40))
     pd.concat([data.eval(f"y = y + {visit} / 100") for visit in range(8)]).to_csv("data.csv")
@@ -495,7 +563,7 @@ def test_the_article_of_ensemble_has_the_numbers_of_the_python_call(run):
 def test_ensemble_keeps_copies_out_of_the_test_rows(run):
     pd.concat([sample()] * 5).to_csv("data.csv", index=False)
     ran = run(f"{ENSEMBLE} --no-checks")
-    assert "Copies of other rows, 240 in all" in ran.said
+    assert "240 of the rows are copies" in ran.said
     assert "on 45 held-out rows" in ran.said
 
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from bothways.analysis.copies import copied_rows
 from bothways.analysis.encoding import encoded
+from bothways.analysis.observations import Units
+from bothways.analysis.time_series import dates_of
+from bothways.results.data_decompositions import split_note
 from bothways.results.differences import Difference
 from bothways.results.document import Results
 from bothways.spec import inputs
@@ -13,7 +15,6 @@ from bothways.studies.ensemble.averaging import MEMBER
 from bothways.studies.files import python
 from bothways.studies.files.request import Request
 from bothways.studies.running import StudyRun
-from bothways.studies.study import Study
 
 LEAST_ROWS = 20
 SUBSET_SHARE = 3000 / 3550
@@ -22,7 +23,9 @@ SUBSET_SHARE = 3000 / 3550
 
 def run(request: Request, *, members: int = 100) -> Results:
     file = request.data
-    study = _study(python.predictors(file), file.y.values, file.y.name, file.source.path.name)
+    x, names = encoded(python.predictors(file)), (file.y.name, file.source.path.name)
+    data = Data(x, file.y.values, *names, request.units.groups, request.grouping)
+    study = study_on(data, SUBSET_SHARE)
     options = {"n_estimators": members, "max_samples": round(SUBSET_SHARE, 3), "bootstrap": False}
     arguments = ["member", *python.keywords(options | {"random_state": request.seed % 2**32})]
     recipe = python.Recipe(
@@ -43,7 +46,8 @@ def compare_ensemble(X: Any, y: Any, members: int = 100, *, rng: int = 0) -> Dif
 
     Args:
         X: An array or a data frame. Each label of a text column gets a 0/1 feature.
-        y: The response. Rows match by position, and 15% of them are held out for testing.
+        y: The response. Rows match by position, and 15% of them are held out for testing,
+            in blocks of time if they are a time series.
         members: How many fits are averaged. Each sees about 85% of the training rows.
         rng: A whole number, as for the command's ``--seed``.
 
@@ -56,16 +60,13 @@ def compare_ensemble(X: Any, y: Any, members: int = 100, *, rng: int = 0) -> Dif
         >>> print(bw.compare_ensemble(*load_diabetes(return_X_y=True), members=5).better)
         None
     """
-    study, settings = _study(X, y, "y", "X"), EnsembleSettings(members=members)
+    x, settings = encoded(X), EnsembleSettings(members=members)
+    response = inputs.response("y", y, len(x))
+    units = Units.found(X, response, dates=dates_of(y))
+    study = study_on(Data(x, response, "y", "X", units.groups), SUBSET_SHARE)
     request = StudyRun(study, settings, inputs.whole("rng", rng, least=0))
     outcome = Engine(checking=False).run([request])
     if outcome.failures:
         raise ValueError(outcome.failures[0].error)
     gap = outcome.findings[study.name].measured["curve"]["gap"]
-    return Difference(f"the average of {members} fits", "one fit", gap)
-
-
-def _study(table: Any, y: Any, target: str, source: str) -> Study:
-    x = encoded(table)
-    y = inputs.response("y", y, len(x))
-    return study_on(Data(x, y, target, source, groups=copied_rows(x, y)), subset_share=SUBSET_SHARE)
+    return Difference(f"the average of {members} fits", "one fit", gap, _note=split_note(units))

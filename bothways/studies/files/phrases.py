@@ -2,6 +2,7 @@
 
 import re
 
+from bothways.analysis.observations import Units
 from bothways.results import Estimate, differences
 from bothways.results.display import rounded
 from bothways.results.sections import Text, text
@@ -16,11 +17,26 @@ def removed(error: float, of_mean: float) -> str:
     return "over 99.9%" if error < of_mean / 1000 else f"{1 - error / of_mean:.1%}"
 
 
-def on_copies(copies: int, remedy: str) -> list[Text]:
-    """What became of copied rows, if there were any."""
-    which = "is a copy of another" if copies == 1 else "are copies of others"
-    remark = f"{copies:,} of the rows {which}. A copy would give away its original, so {remedy}."
-    return [text(remark)] * bool(copies)
+def grouping(units: Units, whole_copies: int) -> str:
+    """Which rows the splits keep together, and why. ``whole_copies`` agree in every column."""
+    if units.blocks:
+        return (
+            "The rows are a time series: each depends on its neighbours in time, which would give "
+            f"it away in a random split. So they are split in {units.blocks} blocks of time, and "
+            "every error is that on a period that the fit did not see."
+        )
+    if units.copies > whole_copies:
+        which = "ties with another" if units.copies == 1 else "tie with others"
+        which += " in the columns that are used"
+    else:
+        which = "is a copy of another" if units.copies == 1 else "are copies of others"
+    remark = f"{units.copies:,} of the rows {which}. Equal rows would give each other away, so "
+    return (remark + "they stay together in every split.") * bool(units.copies)
+
+
+def said(remark: str) -> list[Text]:
+    """A paragraph, unless the remark is empty."""
+    return [text("{remark}", remark=remark)] * bool(remark)
 
 
 def paired(gap: Estimate | None) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bothways.analysis.encoding import counted_once, encoded
+from bothways.analysis.copies import copied_rows
 from bothways.data import Dataset, Roles, Source, load
 from bothways.results.sections import Listing, Section, text
 from bothways.spec import Model
@@ -23,7 +23,6 @@ class Recipe(NamedTuple):
     remark: str
     lines: Sequence[str]
     imports: Sequence[str] = ()
-    drop_copies: bool = False
 
 
 def read_file(
@@ -40,7 +39,7 @@ def read_file(
         path: The file.
         y: The column to predict.
         x: The columns to predict from; by default, every suitable one.
-        drop_copies: Whether a row that was copied counts once.
+        drop_copies: Whether to leave out copied rows, which agree with another in every column.
         **options: The commands' options for reading: ``sheet``, ``header``, ``separator``,
             ``encoding``, ``decimal`` and ``dates``; and ``missing``, ``genuine`` and
             ``category``, which take lists.
@@ -63,7 +62,8 @@ def read_file(
         options[name] = _texts(options[name])
     data = load(Source(Path(path), **options), Roles(y, _texts(x)), least_rows=2, labels=True)
     table, response = predictors(data), pd.Series(data.y.values, name=data.y.name)
-    kept = counted_once(encoded(table), response.to_numpy()) if drop_copies else slice(None)
+    sets = copied_rows(table, response) if drop_copies else None
+    kept = slice(None) if sets is None else ~(pd.Series(sets).duplicated().to_numpy() & data.copies)
     return table.iloc[kept], response.iloc[kept]
 
 
@@ -80,7 +80,7 @@ def section(data: Dataset, recipe: Recipe) -> Section:
         field.name: value if isinstance(value, int) else _plain(value)
         for field in fields(source)[1:]
         if (value := getattr(source, field.name))
-    } | ({"drop_copies": True} if recipe.drop_copies else {})
+    }
     given = [str(source.path), data.y.name, [column.name for column in data.x]]
     reading = call("X, y = bw.read_file", [*map(repr, given), *keywords(options)])
     imports = sorted({"import bothways as bw", *recipe.imports}, key=lambda s: (s[0] == "f", s))

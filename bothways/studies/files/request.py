@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
+from bothways.analysis.observations import Units
 from bothways.data import Dataset
 from bothways.results.document import Results
 from bothways.results.sections import Block, Cell, Heading, Section, Table, Text, text
 from bothways.studies.engine import Engine, Outcome
 from bothways.studies.files import python
+from bothways.studies.files.phrases import grouping
 from bothways.studies.running import StudyRun
 from bothways.studies.study import Settings, Study
 
@@ -25,6 +28,18 @@ class Request:
     settings: dict[str, Any]
     seed: int
     engine: Engine
+
+    @cached_property
+    def units(self) -> Units:
+        """The rows that every split of this file keeps together."""
+        data = self.data
+        groups = data.group.values if data.group else None
+        return Units.found(python.predictors(data), data.y.values, groups, data.dates)
+
+    @property
+    def grouping(self) -> str:
+        """Why, in the words of the answer."""
+        return grouping(self.units, int(self.data.copies.sum()))
 
     def run(
         self, study: Study, settings: Settings | None = None, *, quick: bool = False

@@ -14,7 +14,7 @@ from bothways.results.sections import Block, Figure, Formula, Heading, Table, Te
 from bothways.results.sweeps import Sweep
 from bothways.studies.files.decompose import curve
 from bothways.studies.files.decompose.found import Found
-from bothways.studies.files.phrases import interval, on_copies
+from bothways.studies.files.phrases import interval, said
 from bothways.studies.findings import Findings
 from bothways.studies.study import Settings
 from bothways.studies.wording import listed
@@ -154,7 +154,7 @@ def _answer(result: DataDecomposition, found: Found) -> Iterator[Text]:
         member=str(result.member_error),
         diversity=str(result.diversity),
     )
-    yield from on_copies(result.copies, "the two stay together in every split")
+    yield from said(found.grouping)
 
 
 def _method(result: DataDecomposition) -> Iterator[Block]:
@@ -171,12 +171,19 @@ def _method(result: DataDecomposition) -> Iterator[Block]:
 
 def _intervals(found: Found) -> Iterator[Text]:
     grouping = "Rows with the same `{group}` stay together, so the error is that on new groups."
+    independent = (
+        "blocks of time" if getattr(found.baseline or found.result, "blocks", 0) else "rows"
+    )
     yield text(
         """The 95% intervals come from a jackknife, which measures how far each block of rows moves
         an estimate. So they allow for which rows were sampled, and not only for the splits. Two
         errors are compared by their **paired difference** on common splits, in which the luck of
         the rows largely cancels. """
-        + (grouping if found.group else "The rows are taken to be independent; see `--group`."),
+        + (
+            grouping
+            if found.group
+            else f"The {independent} are taken to be independent; see `--group`."
+        ),
         group=found.group,
     )
     for name, (model, preprocessing) in found.models.items():

@@ -9,7 +9,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from bothways.analysis.decompositions import compared, decompose_data
 from bothways.analysis.learning_curves import learning_curve
 from bothways.analysis.resampling import rounds_for
-from bothways.analysis.sweeps import TRAIN_SIZE, sweep_data
+from bothways.analysis.sweeps import TRAIN_SIZE, sweep_data, varied
 from bothways.results.document import Results
 from bothways.spec.problems import Loss
 from bothways.studies.files.decompose import estimators
@@ -39,11 +39,15 @@ def run(
     first, y = models[names[0]], data.y.values
     options: dict[str, Any] = {
         "loss": loss,
-        "groups": data.group.values if data.group else None,
+        "groups": request.units,
         "train_size": train_size,
         "rounds": rounds_for(rounds, *(each.estimator for each in models.values())),
         "rng": request.seed,
     }
+
+    def swept(found: Found) -> dict[str, Any]:
+        """The parameter that a sweep varies, at its best value."""
+        return {sweep[0]: sweep[1][found.place]} if sweep and sweep[0] != TRAIN_SIZE else {}
 
     def measure() -> Found:
         try:
@@ -59,7 +63,12 @@ def run(
             y=data.y.name,
             rows=data.rows,
             group=data.group.name if data.group else None,
+            grouping=request.grouping,
         )
+        if changes := swept(found):
+            model = varied(first.model, *next(iter(changes.items())))
+            named = replace(first, model=model).name, first.preprocessing
+            found = replace(found, models={names[0]: named})
         if curve:
             return found
         size = sweep[1][found.place] if sweep and sweep[0] == TRAIN_SIZE else train_size
@@ -69,12 +78,14 @@ def run(
 
     title = "The learning curve of" if curve else "The error of"
     title = f"Comparing {', '.join(names)}" if names[1:] else f"{title} {first.name}"
+    title += f" against {sweep[0]}" if sweep else ""
     study = Study("decompose", title, lambda *_: [Measurement("found", measure)], article=article)
     outcome = request.run(study)
     found: Found = outcome.findings[study.name].measured["found"]
-    swept = {sweep[0]: sweep[1][found.place]} if sweep and sweep[0] != TRAIN_SIZE else {}
-    which = "the model with the lowest error" if swept or names[1:] else "the model"
-    lines = recipe(models[found.name], data, swept, f"These lines fit {which} to all the rows.")
+    which = "the model with the lowest error" if swept(found) or names[1:] else "the model"
+    lines = recipe(
+        models[found.name], data, swept(found), f"These lines fit {which} to all the rows."
+    )
     return request.results(outcome, lines)
 
 

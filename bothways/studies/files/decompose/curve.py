@@ -6,7 +6,7 @@ from bothways.results.differences import LABELS
 from bothways.results.learning_curves import LearningCurve
 from bothways.results.sections import Block, Figure, Heading, Table, text
 from bothways.studies.files.decompose.found import Found
-from bothways.studies.files.phrases import interval, on_copies
+from bothways.studies.files.phrases import interval, said
 
 
 def blocks(curve: LearningCurve, found: Found) -> Iterator[Block]:
@@ -29,7 +29,7 @@ def blocks(curve: LearningCurve, found: Found) -> Iterator[Block]:
         loss=LABELS[curve.loss],
         error=str(error),
     )
-    yield from on_copies(curve.copies, "the two stay together in every split")
+    yield from said(found.grouping)
     yield Heading(title="The curve")
     yield Figure(
         id="learning-curve",

@@ -13,6 +13,7 @@ class Found:
     """``baseline`` predicts the mean or the commonest label, on the splits of the best model.
 
     ``models`` has, by the name on the command line, each one's own name and its preprocessing.
+    In a sweep, it is the name at the best value. ``grouping`` says which rows stayed together.
     """
 
     result: DataDecomposition | Comparison | Sweep | LearningCurve
@@ -21,6 +22,7 @@ class Found:
     y: str
     rows: int
     group: str | None
+    grouping: str
 
     @property
     def name(self) -> str:

@@ -18,7 +18,7 @@ from bothways.results.sections import (
     Text,
     text,
 )
-from bothways.studies.files.phrases import on_copies, paired, removed, with_error
+from bothways.studies.files.phrases import paired, removed, said, with_error
 from bothways.studies.files.ridge.found import Found
 from bothways.studies.findings import Findings
 from bothways.studies.study import Settings
@@ -32,7 +32,7 @@ def article(settings: Settings, rng: Generator, findings: Findings) -> Iterator[
     found: Found = findings.measured["tuning"]
     yield Heading(title="The answer")
     yield from _answer(found)
-    yield from on_copies(found.copies, f"each counts once, which leaves {found.rows:,} rows")
+    yield from said(found.grouping)
     yield standing(findings)
     yield _coefficients(found)
     yield Heading(title="The path")
@@ -62,8 +62,14 @@ def _answer(found: Found) -> Iterator[Text]:
     best, lams = found.places["best"], [float(f"{lam:.3g}") for lam in found.lams]
     mse, se, of_mean = found.loo_mse[best], found.loo_se[best], found.mean_mse
     finding = """**The best penalty is {best:,g}**, with {df:.1f} degrees of freedom and a
-    leave-one-out mean squared error (MSE) of {error}. Generalised cross-validation (GCV) picks
-    {gcv:,g}, and the one-standard-error rule {one_se:,g}. """
+    leave-one-out mean squared error (MSE) of {error}. """
+    # GCV cannot keep rows together, so it would flatter a small penalty.
+    finding += (
+        "The one-standard-error rule picks {one_se:,g}. "
+        if found.grouping
+        else """Generalised cross-validation (GCV) picks {gcv:,g}, and the one-standard-error rule
+        {one_se:,g}. """
+    )
     if len(lams) == 1:
         finding = """**At the penalty {best:,g}** the fit has {df:.1f} degrees of freedom and a
         leave-one-out mean squared error (MSE) of {error}. """
@@ -135,7 +141,7 @@ def _path_tables(found: Found) -> Iterator[Table]:
     columns = ["Penalty", "df", "Leave-one-out MSE", "GCV"]
     rules = {
         "Lowest leave-one-out": found.places["best"],
-        "Largest within one standard error": found.places["one_se"],
+        "Largest that is about as good": found.places["one_se"],
         "Lowest GCV": found.places["gcv"],
         "Smallest penalty tried": 0,
     }
@@ -194,6 +200,7 @@ def _path_figure(found: Found) -> Figure:
 
 
 def _method(found: Found) -> Iterator[Block]:
+    unit = "block of time" if found.blocks else "set of equal rows" if found.grouping else "row"
     categories = """ Each category has a 0/1 column of its own, which is not rescaled, so no
     category serves as a baseline."""
     rescaling = """ Each of those fits standardises by its own rows. That changes its penalty, which
@@ -212,7 +219,9 @@ def _method(found: Found) -> Iterator[Block]:
         r"""The degrees of freedom are $\mathrm{df} = 1 + \sum_j d_j^2 / (d_j^2 + \lambda)$, over
         the singular values $d_j$ of the centred features; the 1 is the intercept. For $n$ rows, GCV
         is the training MSE over $(1 - \mathrm{df}/n)^2$. The one-standard-error rule takes the
-        largest penalty whose leave-one-out error is within one standard error of the lowest.
-        Leave-one-out predicts each row from a fit to all the others."""
+        largest penalty whose leave-one-out error is within one standard error of the lowest, and is
+        not shown to be higher by a paired interval. """
+        + f"Leave-one-out predicts each {unit} from a fit to all the others."
+        + " GCV takes the rows to be independent, so here it is too low." * bool(found.grouping)
         + rescaling * bool(found.scaled.any())
     )

@@ -17,7 +17,8 @@ class Found:
 
     y: str
     rows: int
-    copies: int
+    grouping: str
+    blocks: int
     names: list[str]
     scaled: Flags
     has_labels: bool

@@ -18,11 +18,14 @@ from bothways.results.sections import (
 )
 from bothways.results.trials import FAMILIES, Trial
 from bothways.spec import CubicSpline, NaturalSpline, Polynomial, SmoothingSpline, Step
-from bothways.studies.files.phrases import on_copies, paired, removed, with_error
+from bothways.studies.files.phrases import paired, removed, said, with_error
 from bothways.studies.files.select.found import TABLE_POINTS, Found
 from bothways.studies.findings import Findings
 from bothways.studies.study import Settings
 from bothways.studies.wording import listed, standing
+
+TABLE_DIGITS = 4
+"""The fewest significant digits to which a report rounds a number in a table."""
 
 TERMS = {
     Polynomial: "The term `x^k` is the kth power of $x$.",
@@ -40,7 +43,7 @@ def article(settings: Settings, rng: Generator, findings: Findings) -> Iterator[
     found: Found = findings.measured["selection"]
     yield Heading(title="The answer")
     yield from _answer(found)
-    yield from on_copies(found.copies, f"each counts once, which leaves {found.rows:,} rows")
+    yield from said(found.grouping)
     yield standing(findings)
     yield Heading(title="The chosen curve")
     yield _fit_figure(found)
@@ -71,11 +74,18 @@ def _answer(found: Found) -> Iterator[Text]:
         reason = "It predicts every held-out row to rounding, and nothing simpler does."
     elif chosen == best:
         reason = """Its cross-validated mean squared error (MSE) is {error}. No candidate's is
-        lower, and nothing simpler comes within one standard error of it."""
+        lower."""
     else:
         reason = """Its cross-validated mean squared error (MSE) is {error}. The best, `{best}`, has
         {lowest}, but it takes {best_df:g} degrees of freedom against {df:g}, and gains less than
         one standard error.""" + paired(found.best_gain)
+    if [
+        t for t in found.candidates if t.df < chosen.df and t.mse <= best.mse + best.se
+    ] and not exact:
+        reason += """ Something simpler is within one standard error of the best too, but a paired
+        interval shows that it is worse than the best, or than the next of its own family."""
+    elif chosen == best and not exact:
+        reason += " Nothing simpler comes within one standard error of it."
     yield text(
         "**Choose {chosen}.** {shape} " + reason,
         chosen=repr(chosen.model),
@@ -87,11 +97,7 @@ def _answer(found: Found) -> Iterator[Text]:
         best_df=best.df,
     )
     if chosen == mean:
-        beaten = found.best_gain is not None and found.best_gain.low > 0
         worth = "So no curve in `{x}` clearly beats the mean of `{y}`."
-        worth = (
-            "So a curve in `{x}` may beat the mean of `{y}`, but by little." if beaten else worth
-        )
     else:
         worth = "Against predicting the mean, it removes {share} of the squared error in `{y}`."
         worth += paired(found.gain) * (not exact)
@@ -172,25 +178,40 @@ def _formula(found: Found) -> Iterator[Block]:
         )
         return
     yield text(
-        "The curve is the sum of each term below times its coefficient, where $x$ is `{x}`. "
+        "The curve is the sum of each term below times its coefficient, where $x$ is `{x}`"
+        + (" {shift}, and the knots are shifted likewise" if len(found.knots) else " {shift}")
+        * bool(found.origin)
+        + ". "
         + TERMS[type(model)] * (model not in (Polynomial(0), Polynomial(1))),
         x=found.x,
+        shift=f"{'−' if found.origin > 0 else '+'} {abs(found.origin):.15g}",
     )
     if isinstance(model, NaturalSpline):
         yield Formula(tex=r"d_k(x) = \frac{(x - t_k)_+^3 - (x - t_K)_+^3}{t_K - t_k}.")
-    yield Table(
+    # A fit's standard errors take its rows to be independent.
+    width = 2 if found.grouping else 3
+    table = Table(
         id="coefficients",
-        caption=f"The coefficients of {model!r}. The standard errors make no allowance for the "
-        "choosing.",
-        columns=["Term", "Coefficient", "Standard error"],
-        rows=[list(term) for term in found.terms],
+        caption=f"The coefficients of {model!r}."
+        + " The standard errors make no allowance for the choosing." * (width == 3),
+        columns=["Term", "Coefficient", "Standard error"][:width],
+        rows=[list(term[:width]) for term in found.terms],
     )
+    if found.digits > TABLE_DIGITS:
+        # The terms nearly cancel, so the usual rounding would give another curve.
+        rows = [[name, f"{coef:.{found.digits}g}", se][:width] for name, coef, se in found.terms]
+        yield table.model_copy(update={"id": "terms", "rows": rows})
+        table = table.model_copy(update={"shown": False, "caption": "The same, to full precision."})
+    yield table
     if len(found.knots):
         yield Table(
             id="knots",
             caption=f"The knots of {model!r}, to full precision.",
-            columns=["Knot", found.x],
-            rows=[list(row) for row in enumerate(found.knots, start=1)],
+            columns=["Knot", found.x, "Shifted"][: 2 + bool(found.origin)],
+            rows=[
+                [n, t, t - found.origin][: 2 + bool(found.origin)]
+                for n, t in enumerate(found.knots, 1)
+            ],
             shown=False,
         )
 
@@ -201,21 +222,22 @@ def _candidates(found: Found) -> Iterator[Block]:
         return [repr(trial.model), round(trial.df), error]
 
     def title(trial: Trial) -> str:
-        chosen = ["one-standard-error choice"] * (trial == found.chosen)
+        chosen = ["chosen"] * (trial == found.chosen)
         return " and ".join(["best"] * (trial == found.best) + chosen)
 
     columns = ["Model", "df", "Cross-validated MSE"]
     yield Figure(
         id="errors",
         caption="Cross-validated error against flexibility. The chosen curve is the one furthest "
-        "left in the band. Errors far above the best lie off the top.",
+        "left in the band that no paired interval rules out. Errors far above the best lie off "
+        "the top.",
         alt=f"Error in predicting {found.y} against degrees of freedom, a line for each family. "
         f"None is lower than that of {found.best.model!r}.",
         panels=[Panel(**found.errors)],
     )
     yield Table(
         id="winners",
-        caption="The best of each family, the one-standard-error choice, and the mean.",
+        caption="The best of each family, the chosen curve, and the mean.",
         columns=[*columns, "Standing"],
         rows=[[*row(t), title(t)] for t in found.shown],
     )
@@ -240,8 +262,10 @@ def _method(found: Found) -> Iterator[Text]:
         """Each row is predicted by a fit to all the others. These curves are linear in the
         response, so a shortcut gives those errors without refitting. A smoothing spline's penalty
         is the one thing set on all rows, from the predictor alone."""
+        if found.folds == "loo" and found.unit != "blocks of time"
+        else "Each block of time is predicted by a fit to all the others."
         if found.folds == "loo"
-        else """The rows are dealt at random into {folds} folds, the same for every candidate, and
+        else """The {unit} are dealt at random into {folds} folds, the same for every candidate, and
         each fold is predicted by a fit to the others."""
     )
     step = next(trial.model for trial in found.candidates if isinstance(trial.model, Step))
@@ -259,10 +283,15 @@ def _method(found: Found) -> Iterator[Text]:
         f"{splitting} {placing} {rounding * bool(found.grid)}",
         count=len(found.candidates),
         folds=found.folds,
+        unit=found.unit,
         grid=found.grid,
     )
-    yield text("""The **best** candidate has the lowest cross-validated MSE. The
-    **one-standard-error choice** has the fewest degrees of freedom (df), or effective
-    coefficients, among those within one standard error of the best. Cross-validation takes the
-    rows to be independent; repeated measurements or a time series make it favour curves that are
-    too flexible.""")
+    yield text(
+        """The **best** candidate has the lowest cross-validated MSE. The **chosen** one has the
+        fewest degrees of freedom (df), or effective coefficients, among those that meet two
+        conditions. They are within one standard error of the best. And a paired 95% interval shows
+        them to be worse neither than the best nor than the next of their own family.
+        Cross-validation takes the {unit} to be independent; repeated measurements make it favour
+        curves that are too flexible.""",
+        unit=found.unit,
+    )

@@ -7,10 +7,10 @@ import numpy as np
 
 from bothways.analysis import curves
 from bothways.analysis.cross_validation import cross_validate
-from bothways.analysis.encoding import counted_once
-from bothways.analysis.fits import fit
+from bothways.analysis.fits import centred, digits_needed, fit
+from bothways.analysis.observations import Units
 from bothways.analysis.selection import select
-from bothways.results import Check, Estimate
+from bothways.results import Check
 from bothways.results.document import Candidate, Results
 from bothways.results.trials import Curve, Trial
 from bothways.sims import refits
@@ -19,7 +19,6 @@ from bothways.spec import Knotted, Polynomial, SmoothingSpline, UndeterminedFit
 from bothways.spec.inputs import Indices, Vector
 from bothways.studies.files import comparisons, python
 from bothways.studies.files.comparisons import SAMPLED, Pair, compared, size_of, squared_errors
-from bothways.studies.files.gaps import gap
 from bothways.studies.files.request import Request
 from bothways.studies.files.select.article import article
 from bothways.studies.files.select.found import TABLE_POINTS, Found
@@ -39,11 +38,12 @@ def run(request: Request, **options: Any) -> Results:
             f"--x must be numbers or dates, but {column.name!r} holds labels such as "
             f"{column.values[0][:60]!r}; `bothways ridge` takes those."
         )
-    x, y = column.values, data.y.values
-    found = Measurement("selection", measure, x, y, (column.name, data.y.name), seed, options)
+    x, y, units = column.values, data.y.values, request.units
+    words = column.name, data.y.name, request.grouping
+    found = Measurement("selection", measure, x, y, units, words, seed, options)
     calls = [
         Claim("curve", found, x, y, check=check_curve),
-        Claim("cross-validation", found, x, y, seed, check=check_errors),
+        Claim("cross-validation", found, x, y, units, seed, check=check_errors),
     ]
     study = Study("select", f"Choosing a curve in {column.name}", lambda *_: calls, article=article)
     outcome = request.run(study, quick=data.rows <= curves.ROWS_FOR_WORKERS)
@@ -58,7 +58,6 @@ def run(request: Request, **options: Any) -> Results:
         "These lines fit the chosen curve. It is a scikit-learn regressor, with its coefficients "
         "in model.fit_.",
         [f"model = bw.as_estimator({python.expression(result.chosen.model)})", "model.fit(X, y)"],
-        drop_copies=bool(result.copies),
     )
     return request.results(outcome, recipe, chosen=repr(result.chosen.model), candidates=candidates)
 
@@ -66,28 +65,25 @@ def run(request: Request, **options: Any) -> Results:
 def measure(
     x: Vector,
     y: Vector,
-    names: tuple[str, str],
+    units: Units,
+    words: tuple[str, str, str],
     seed: int,
     options: dict[str, Any],
 ) -> Found:
-    result = select(x, y, **options, rng=seed)
-    (x, y), fitted, chosen = _distinct(x, y), result.fit, result.trial(result.chosen)
+    result = select(x, y, **options, groups=units, rng=seed)
+    fitted, chosen = result.fit, result.trial(result.chosen)
+    origin, printed = centred(fitted)
     smooth = isinstance(result.chosen, SmoothingSpline)
     shares = np.linspace(0, 1, TABLE_POINTS)
     at = np.r_[np.linspace(x.min(), x.max(), TABLE_POINTS), np.quantile(x, shares)]
     shown = dict.fromkeys([result.chosen, *(trial.model for trial in result.leaders)])
     mean, *others = result.candidates
 
-    def gain(better: Trial, worse: Trial) -> Estimate | None:
-        if better.model == worse.model:
-            return None
-        one, other = (curves.as_validated(t.model, x, result.folds) for t in (better, worse))
-        return gap(one, other, x, y, result.folds, seed)
-
     return Found(
-        *names,
+        *words[:2],
         rows=len(y),
-        copies=result.copies,
+        grouping=words[2],
+        unit=units.unit_name,
         folds=result.folds,
         grid=curves.GRID if curves.on_grid(x, result.folds) else None,
         candidates=[mean, *(replace(trial, fold_mse=None) for trial in others)],
@@ -97,23 +93,30 @@ def measure(
         values=result.predict(at),
         knots=fitted.knots if isinstance(result.chosen, Knotted) else np.zeros(0),
         lam=fitted.lam if smooth else None,
-        terms=[] if smooth else [*zip(fitted.coef_names, fitted.coef, fitted.coef_se, strict=True)],
+        origin=origin,
+        digits=digits_needed(printed),
+        terms=[]
+        if smooth
+        else [*zip(printed.coef_names, printed.coef, printed.coef_se, strict=True)],
         errors=result.panel().model_dump(),
         fits=[fit(model, x, y).panel().model_dump() for model in shown],
-        best_gain=gain(result.trial(result.best), chosen),
-        gain=gain(chosen, mean),
+        best_gain=result._contest.gain(result.trial(result.best), chosen),
+        gain=result._contest.gain(chosen, mean),
     )
 
 
 def check_curve(found: Found, x: Vector, y: Vector) -> Check:
     """``theory`` fitted the chosen curve, so ``sims`` fits it again."""
-    (x, y), model, size = _distinct(x, y), found.chosen.model, size_of(y)
+    model, size = found.chosen.model, size_of(y)
     predictions = Pair(found.values, refits.curve(model, x, y, found.at), size)
     if isinstance(model, SmoothingSpline):
         sites, lam = Sites.of(x, y), found.lam or 0
         df, penalty = Pair(found.chosen.df, sites.df(lam)), Pair(lam, sites.penalty(model.df or 0))
         return compared({"predictions": predictions, "df": df, "penalty": penalty})
-    refit, (_, coef, se) = refits.basis_fit(model, x, y), zip(*found.terms, strict=True)
+    listed = isinstance(model, Knotted) and not isinstance(model.knots, int)
+    moved = model.replace("knots", np.subtract(model.knots, found.origin)) if listed else model
+    refit = refits.basis_fit(moved, x - found.origin, y)
+    _, coef, se = zip(*found.terms, strict=True)
     noise = np.sqrt(refit.rss / (len(y) - refit.df))
     pairs = {
         "predictions": predictions._replace(condition=refit.condition),
@@ -126,13 +129,16 @@ def check_curve(found: Found, x: Vector, y: Vector) -> Check:
     return compared(pairs)
 
 
-def check_errors(found: Found, x: Vector, y: Vector, seed: int) -> Check:
+def check_errors(found: Found, x: Vector, y: Vector, units: Units, seed: int) -> Check:
     """The errors that the article shows, from a real refit to each training fold.
 
     A fault in another family could change the choice, so the best of each is checked too.
     """
-    (x, y), pairs = _distinct(x, y), {}
-    tests = cross_validate(Polynomial(0), x, y, found.folds, rng=seed).tests
+    tests = cross_validate(Polynomial(0), x, y, found.folds, groups=units, rng=seed).tests
+    if tests is None and units.groups is not None:
+        order = np.argsort(units.groups, kind="stable")
+        tests = tuple(np.split(order, np.bincount(units.groups).cumsum()[:-1]))
+    pairs = {}
     sizes = np.ones(len(y), dtype=int) if tests is None else np.array(list(map(len, tests)))
     for trial, name in found.shown.items():
         budget = REFITTED_ROWS // (1 if trial in (found.chosen, found.best, found.mean) else 16)
@@ -140,7 +146,7 @@ def check_errors(found: Found, x: Vector, y: Vector, seed: int) -> Check:
             if tests is None:
                 refitted = _left_out(trial.model, x, y, budget)
             else:
-                refitted = _by_fold(trial, x, y, tests, budget, gridded=bool(found.grid))
+                refitted = _by_fold(trial, x, y, tests, budget, found)
         except UndeterminedFit:
             if trial == found.chosen:
                 raise
@@ -158,7 +164,7 @@ def check_errors(found: Found, x: Vector, y: Vector, seed: int) -> Check:
 
 
 def _by_fold(
-    trial: Trial, x: Vector, y: Vector, tests: tuple[Indices, ...], budget: int, *, gridded: bool
+    trial: Trial, x: Vector, y: Vector, tests: tuple[Indices, ...], budget: int, found: Found
 ) -> Vector:
     """Each fold's error, or NaN where it is not refitted.
 
@@ -166,10 +172,12 @@ def _by_fold(
     one that is further from the presented error counts.
     """
     model, errors = trial.model, np.full(len(tests), np.nan)
+    if found.folds == "loo" and found.unit != "blocks of time":
+        model = _with_one_penalty(model, x, y)
     for fold in _affordable(len(tests), len(y), budget):
         test = tests[fold]
         rest, others = np.delete(x, test), np.delete(y, test)
-        rest = curves.to_grid(rest) if gridded and isinstance(model, SmoothingSpline) else rest
+        rest = curves.to_grid(rest) if found.grid and isinstance(model, SmoothingSpline) else rest
         sides = (
             refits.curve(model, rest, others, x[test]),
             fit(model, rest, others).predict(x[test]),
@@ -181,8 +189,7 @@ def _by_fold(
 
 def _left_out(model: Curve, x: Vector, y: Vector, budget: int) -> Vector:
     """Each row's squared error when ``sims`` fits without it, or NaN where it is not refitted."""
-    if isinstance(model, SmoothingSpline):
-        model = SmoothingSpline(Sites.of(x, y).penalty(model.df or 0))
+    model = _with_one_penalty(model, x, y)
     sites, errors = np.unique(x), np.full(len(y), np.nan)
     for site in sites[_affordable(len(sites), len(y), budget)]:
         errors[x == site] = refits.left_out_at(model, x, y, site) ** 2
@@ -196,6 +203,8 @@ def _affordable(count: int, rows: int, budget: int) -> Indices:
     return np.unique(np.linspace(0, count - 1, SAMPLED).round().astype(int))
 
 
-def _distinct(x: Vector, y: Vector) -> tuple[Vector, Vector]:
-    kept = counted_once(x[:, None], y)
-    return x[kept], y[kept]
+def _with_one_penalty(model: Curve, x: Vector, y: Vector) -> Curve:
+    """The shortcut to leave-one-out sets a smoothing spline's penalty once, from all of x."""
+    if isinstance(model, SmoothingSpline):
+        return SmoothingSpline(Sites.of(x, y).penalty(model.df or 0))
+    return model

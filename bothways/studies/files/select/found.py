@@ -16,13 +16,16 @@ class Found:
 
     The chosen curve has the ``values`` at the points ``at``: first TABLE_POINTS evenly spaced
     ones, then quantiles of x. It has a penalty ``lam`` or else ``terms``, each a name, a
-    coefficient and its standard error. ``errors`` and ``fits`` are the fields of Panels.
+    coefficient and its standard error. They are for x less the ``origin``, and need ``digits``
+    significant digits. ``errors`` and ``fits`` are the fields of Panels. ``unit`` names what the
+    folds are made of, and ``grouping`` says why, unless that is single rows.
     """
 
     x: str
     y: str
     rows: int
-    copies: int
+    grouping: str
+    unit: str
     folds: int | str
     grid: int | None
     candidates: list[Trial]
@@ -32,6 +35,8 @@ class Found:
     values: Vector
     knots: Vector
     lam: float | None
+    origin: float
+    digits: int
     terms: list[tuple[str, float, float]]
     errors: dict[str, Any]
     fits: list[dict[str, Any]]

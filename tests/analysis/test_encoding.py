@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+
+import bothways as bw
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({"size": RNG.normal(50, 9, 60), "town": RNG.choice(list("abc"), 60)})
+Y = X["size"] / 9 + 2 * (X.town == "b") + RNG.normal(size=60)
+DUMMIES = pd.get_dummies(X, dtype=float)
+
+
+@pytest.mark.parametrize("model", [bw.LeastSquares(), bw.Lasso(1)])
+def test_a_fit_to_text_is_the_fit_to_its_indicators(model):
+    fitted, expected = bw.fit(model, X, Y), bw.fit(model, DUMMIES, Y)
+    assert fitted.coef_names == ["intercept", "size", "town: a", "town: b", "town: c"]
+    assert fitted.residuals == pytest.approx(expected.residuals)
+    assert fitted.predict(X[["town", "size"]][:2]) == pytest.approx(expected.predict(DUMMIES[:2]))
+    assert bw.as_estimator(model).fit(X, Y).predict(X[:2]) == pytest.approx(fitted.predict(X[:2]))
+    with pytest.raises(ValueError, match="'z', which is not a label"):
+        fitted.predict(X.assign(town="z"))
+
+
+def test_labels_that_look_like_numbers_stay_labels():
+    coded = X.town.map({"a": "1", "b": "2", "c": "3"}).astype("category")
+    fitted = bw.fit(bw.LeastSquares(), coded, Y)
+    assert fitted.predict(coded) == pytest.approx(Y.groupby(X.town).transform("mean").to_numpy())
+
+
+def test_the_indicators_are_never_standardised_so_a_tuned_penalty_carries_over():
+    tuned, model = bw.tune_ridge(X, Y, [7]), bw.Ridge(7, standardise=True)
+    assert bw.fit(model, X, Y).coef == pytest.approx(tuned.coef)
+    assert bw.cross_validate(model, X, Y, "loo").mse == pytest.approx(tuned.path.loo_mse[0])
+    flagged = bw.Ridge(7, standardise=[True, False, False, False])
+    one, other = (
+        bw.decompose_data(*g, Y, rounds=1, rng=0) for g in [(model, X), (flagged, DUMMIES)]
+    )
+    assert one.error.value == pytest.approx(other.error.value)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: bw.cross_validate(LinearRegression(), x, Y, rng=0),
+        lambda x: bw.cross_validate_all(
+            [bw.LeastSquares(), LinearRegression()], x, Y, rng=0
+        ).difference(0, 1),
+        lambda x: bw.compare({"a": bw.Ridge(1), "b": LinearRegression()}, x, Y, rounds=1, rng=0),
+        lambda x: bw.sweep_data(bw.Ridge(1), x, Y, "lam", [1, 9], training=True, rounds=1, rng=0),
+        lambda x: bw.learning_curve(bw.Ridge(1), x, Y, rounds=1, rng=0),
+        lambda x: bw.coefficient_path(
+            bw.Lasso(1), x.rename(columns=lambda c: c.replace("_", ": ")), Y
+        ),
+    ],
+)
+def test_each_function_takes_text_as_it_takes_the_indicators(call):
+    pd.testing.assert_frame_equal(call(X).to_frame(), call(DUMMIES).to_frame())
+
+
+def test_a_model_that_takes_the_text_is_given_it_beside_one_that_does_not():
+    by_name = make_pipeline(make_column_transformer(("passthrough", ["size"])), LinearRegression())
+    found = bw.cross_validate_all([LinearRegression(), by_name], X, Y, 3, rng=0)
+    expected = [bw.cross_validate(bw.Ridge(0), x, Y, 3, rng=0).mse for x in (DUMMIES, X["size"])]
+    assert [each.mse for each in found] == pytest.approx(expected)
+
+
+def test_dates_count_as_years():
+    dates = pd.DataFrame({"date": pd.date_range("2001", periods=30, freq="YS")})
+    assert bw.fit(bw.LeastSquares(), dates, 3 * np.arange(30)).coef[1] == pytest.approx(3, rel=1e-3)
