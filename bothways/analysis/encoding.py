@@ -1,10 +1,12 @@
 """A table of numbers and labels as the features of a linear model."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from bothways.spec import Model, inputs
 from bothways.spec.inputs import Flags, Matrix, Vector
@@ -12,6 +14,8 @@ from bothways.spec.inputs import Flags, Matrix, Vector
 LEAST_ROWS = 5
 MAX_FEATURES = 5_000
 MAX_NUMBERS = 50_000_000
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d").match
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class Encoding:
             if name not in table:
                 raise ValueError(f"X has no column {name!r}, which the fit was made on.")
             if labels is None:
-                blocks.append(inputs.finite(f"Column {name!r}", _years(table[name]))[:, None])
+                values = table[name] if (years := in_years(table[name])) is None else years
+                blocks.append(inputs.finite(f"Column {name!r}", values)[:, None])
                 continue
             codes = pd.Index(labels, dtype=object).get_indexer(table[name].astype(object))
             if codes.min() < 0:
@@ -74,12 +79,13 @@ class Encoding:
 
 
 def has_text(x: Any) -> bool:
-    """Whether x is a data frame or a Series with labels or dates among its columns."""
-    if not hasattr(x, "iloc"):
+    """Whether x is a table with labels or dates among its columns."""
+    if not (hasattr(x, "iloc") or (type(x) is np.ndarray and x.dtype == object and x.ndim == 2)):
         return False
     for _, column in pd.DataFrame(x).select_dtypes(exclude=["number", "bool"]).items():
-        words = pd.to_numeric(column.dropna().astype(object), errors="coerce").isna()
-        if isinstance(column.dtype, pd.CategoricalDtype) or words.any():
+        cells = column.dropna().astype(object)
+        words = cells[pd.to_numeric(cells, errors="coerce").isna()]
+        if isinstance(column.dtype, pd.CategoricalDtype) or any(map(is_hashable, words)):
             return True
     return False
 
@@ -135,16 +141,23 @@ def _table(x: Any, width: int = 1) -> pd.DataFrame:
     return table.infer_objects()
 
 
-def _years(column: pd.Series) -> pd.Series:
-    """Dates as years with a fraction, as a file's are read; other columns as they are."""
-    if column.dtype.kind != "M":
-        return column
-    since = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-    return 1970 + since / pd.Timedelta(days=1) / 365.2425
+def in_years(column: Any) -> Vector | None:
+    """Dates as years with a fraction, as a file's are read, with NaN for a gap; else None.
+
+    Text counts as dates if it starts as 2024-07-02 does, which can be read in only one way.
+    """
+    values = pd.Index(column)
+    values = values.to_timestamp() if isinstance(values, pd.PeriodIndex) else values
+    text = values.dtype.kind == "O" and not isinstance(values, pd.CategoricalIndex)
+    if values.dtype.kind != "M" and not (text and len(values) and _ISO_DATE(str(values[0]))):
+        return None
+    moments = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
+    days = (moments - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
+    return 1970 + days.to_numpy(dtype=float) / 365.2425
 
 
 def _labels(name: str, column: pd.Series) -> list[Any] | None:
-    if column.dtype.kind not in "ObSU":
+    if column.dtype.kind not in "ObSU" or in_years(column) is not None:
         return None
     if column.isna().any():
         raise ValueError(f"Column {name!r} has missing values; remove or fill them.")

@@ -136,9 +136,15 @@ class Fit(Tabular):
         return float(self.model.lam)
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row per coefficient."""
-        errors = self.coef * np.nan if self._fits else self.coef_se
-        rows = zip(self.coef_names, self.coef, errors, strict=True)
+        """One row per coefficient. For a model that has none, one per training row."""
+        try:
+            values = self.coef
+        except TypeError:
+            pairs = zip(self.y, self.residuals, strict=True)
+            return frame([{"y": y, "fitted": y - left, "residual": left} for y, left in pairs])
+        has_errors = not self._fits and self._smoother.residual_df > 0
+        errors = self.coef_se if has_errors else values * np.nan
+        rows = zip(self.coef_names, values, errors, strict=True)
         return frame([{"term": name, "coef": coef, "se": se} for name, coef, se in rows])
 
     def panel(self) -> "Panel":

@@ -197,7 +197,7 @@ def _needs_numbers(model: Any, x: Any, y: NDArray[Any]) -> bool:
 
     def fits(form: Callable[[Any], Any]) -> bool:
         with suppress(ValueError, TypeError), warnings.catch_warnings(action="ignore"):
-            sample = form(x.iloc[rows])
+            sample = form(x.take(rows, axis=0))
             with Refitter(model).fitted(sample, y[rows], np.random.default_rng(0)):
                 return True
         return False

@@ -104,7 +104,7 @@ def training_units(train_size: Any, data: Observations, *, paired: bool) -> int:
     if isinstance(train_size, Integral):
         count = inputs.whole("train_size", train_size, least=1)
         # The user counts rows, and did not ask for blocks.
-        count = max(round(count * data.blocks / data.rows), 1) if data.blocks else count
+        count = round(count * data.blocks / data.rows) if data.blocks else count
     else:
         share = inputs.real("train_size", train_size, above=0)
         if share >= 1:
@@ -117,6 +117,7 @@ def training_units(train_size: Any, data: Observations, *, paired: bool) -> int:
             if paired
             else "a tenth is kept for testing."
         )
+        reason += f" A block has about {data.rows // data.units:,} rows." * bool(data.blocks)
         raise ValueError(
             f"train_size must come to between 1 and {most:,} of the {data.units:,} "
             f"{data.unit_name}, not {count:,}: {reason}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bothways.analysis import curves
-from bothways.analysis.encoding import numeric, require_learnable
+from bothways.analysis.encoding import has_text, numeric, require_learnable
 from bothways.analysis.fits import Fit, fit
 from bothways.analysis.observations import Observations
 from bothways.analysis.splits import is_splitter
@@ -148,7 +148,7 @@ def select(
     """Choose among polynomials, step functions and splines by cross-validation.
 
     Args:
-        x: One predictor, as numbers.
+        x: One predictor, as numbers or dates.
         y: The response. Rows match by position.
         folds: A count, "loo" or a scikit-learn splitter. The default is 10, rows allowing.
         max_degree: The highest polynomial.
@@ -174,10 +174,11 @@ def select(
     given = inputs.as_matrix(inputs.features("x", numeric(x)))
     if given.shape[1] != 1:
         raise ValueError(
-            f"select takes one predictor, not {given.shape[1]}; tune_ridge takes more."
+            "select takes one predictor, of numbers or dates; tune_ridge takes labels, and more."
         )
     data = Observations.of(x, y, groups, "squared", Polynomial(0), in_blocks=not is_splitter(folds))
-    x, y = given[:, 0], data.y
+    # Dates stay as they are, so that the curve can be asked about others.
+    x, y = x if has_text(x) else given[:, 0], data.y
     require_learnable(given, y, data.units)
     if np.ndim(knots) != 1:
         raise TypeError(f"knots is a list of positions, not {knots!r}; max_knots takes a count.")

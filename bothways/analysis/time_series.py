@@ -8,14 +8,15 @@ files are sorted in many ways. And along that order the response must depend on 
 beyond any trend, since independent rows that are sorted by a predictor follow a trend too.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from bothways.analysis.encoding import in_years
 from bothways.spec.inputs import Indices, Matrix, Vector
 
 BLOCKS = 20
@@ -47,8 +48,6 @@ curve that is smooth on the scale of a stretch it leaves far less than this shar
 
 MAX_LABELS = 50
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d").match
-
 
 def time_blocks(
     x: Any, y: NDArray[Any], dates: Sequence[Vector], originals: Indices | None
@@ -78,20 +77,12 @@ def time_blocks(
 
 
 def dates_of(*given: Any) -> list[Vector]:
-    """The dates in the index and the columns of pandas objects, as numbers, with NaN for none."""
-    found = []
-    for table in (each for each in given if hasattr(each, "iloc")):
-        import pandas as pd
-
-        levels = map(table.index.get_level_values, range(table.index.nlevels))
-        for column in (*levels, *(column for _, column in pd.DataFrame(table).items())):
-            values = pd.Index(column)
-            if isinstance(values, pd.PeriodIndex):
-                values = values.to_timestamp()
-            if values.dtype.kind == "M" or (values.dtype.kind == "O" and _ISO_DATE(str(values[0]))):
-                moments = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
-                found.append(np.asarray((moments - moments.min()).total_seconds()))
-    return found
+    """The dates in the index and the columns of pandas objects, in years."""
+    columns: list[Any] = []
+    for table in (pd.DataFrame(each) for each in given if hasattr(each, "iloc")):
+        columns += map(table.index.get_level_values, range(table.index.nlevels))
+        columns += (column for _, column in table.select_dtypes(exclude="number").items())
+    return [years for column in columns if (years := in_years(column)) is not None]
 
 
 def _filled(date: Vector) -> Vector:

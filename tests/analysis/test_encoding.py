@@ -68,6 +68,14 @@ def test_a_model_that_takes_the_text_is_given_it_beside_one_that_does_not():
     assert [each.mse for each in found] == pytest.approx(expected)
 
 
-def test_dates_count_as_years():
-    dates = pd.DataFrame({"date": pd.date_range("2001", periods=30, freq="YS")})
-    assert bw.fit(bw.LeastSquares(), dates, 3 * np.arange(30)).coef[1] == pytest.approx(3, rel=1e-3)
+@pytest.mark.parametrize("kind", ["datetime64[s]", str])
+def test_dates_count_as_years(kind):
+    dates, y = pd.Series(pd.date_range("2001", periods=30, freq="YS")).astype(kind), np.arange(30)
+    assert bw.fit(bw.LeastSquares(), dates.to_frame(), y).coef[1] == pytest.approx(1, rel=1e-3)
+    curve = bw.select(dates, y, max_degree=1, max_knots=1, rng=0)
+    assert curve.predict(dates[5:7]) == pytest.approx([5, 6], abs=0.01)
+
+
+def test_an_array_of_objects_is_read_as_its_table():
+    expected = bw.fit(bw.Ridge(1), X, Y).coef
+    assert bw.fit(bw.Ridge(1), X.to_numpy(), Y).coef == pytest.approx(expected)

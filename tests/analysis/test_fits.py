@@ -161,3 +161,11 @@ def test_the_printed_coefficients_give_a_curve_in_years(degree):
     coef, origin = [float(line[1]) for line in lines[: degree + 1]], float(lines[degree + 1][-1])
     printed = np.polynomial.polynomial.polyval(year - origin, coef)
     assert printed == pytest.approx(fitted.predict(year), abs=0.01)
+
+
+def test_a_fit_without_standard_errors_or_coefficients_still_has_a_frame():
+    exact = bw.fit(bw.Polynomial(2), [0, 1, 2], [1, 4, 9]).to_frame()
+    assert exact.coef.tolist() == pytest.approx([1, 2, 1])
+    assert exact.se.isna().all()
+    near = bw.fit(bw.NearestNeighbors(2), [0, 1, 5], [2, 4, 9]).to_frame()
+    assert near.fitted.tolist() == pytest.approx([3, 3, 6.5])

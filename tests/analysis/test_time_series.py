@@ -112,3 +112,5 @@ def test_an_ensemble_is_tested_on_whole_blocks_and_says_so(days):
 
 def test_a_training_size_counts_rows_and_not_blocks(days):
     assert bw.decompose_data(bw.Ridge(1), *days, train_size=100, rounds=1, rng=0).train_size == 100
+    with pytest.raises(ValueError, match="A block has about 20 rows"):
+        bw.decompose_data(bw.Ridge(1), *days, train_size=5)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bothways.analysis.encoding import encoded
+from bothways.analysis.encoding import Encoding, encoded
 from bothways.analysis.observations import Units
 from bothways.analysis.time_series import dates_of
 from bothways.results.data_decompositions import split_note
@@ -23,8 +23,16 @@ SUBSET_SHARE = 3000 / 3550
 
 def run(request: Request, *, members: int = 100) -> Results:
     file = request.data
-    x, names = encoded(python.predictors(file)), (file.y.name, file.source.path.name)
-    data = Data(x, file.y.values, *names, request.units.groups, request.grouping)
+    encoding = Encoding.of(table := python.predictors(file))
+    data = Data(
+        encoding(table),
+        file.y.values,
+        file.y.name,
+        file.source.path.name,
+        groups=request.units.groups,
+        grouping=request.grouping,
+        features=tuple(encoding.names),
+    )
     study = study_on(data, SUBSET_SHARE)
     options = {"n_estimators": members, "max_samples": round(SUBSET_SHARE, 3), "bootstrap": False}
     arguments = ["member", *python.keywords(options | {"random_state": request.seed % 2**32})]

@@ -2,7 +2,6 @@
 
 import re
 
-from bothways.analysis.observations import Units
 from bothways.results import Estimate, differences
 from bothways.results.display import rounded
 from bothways.results.sections import Text, text
@@ -15,23 +14,6 @@ def with_error(value: float, se: float) -> str:
 def removed(error: float, of_mean: float) -> str:
     """The share of the mean's error that a model removes, which never rounds up to all of it."""
     return "over 99.9%" if error < of_mean / 1000 else f"{1 - error / of_mean:.1%}"
-
-
-def grouping(units: Units, whole_copies: int) -> str:
-    """Which rows the splits keep together, and why. ``whole_copies`` agree in every column."""
-    if units.blocks:
-        return (
-            "The rows are a time series: each depends on its neighbours in time, which would give "
-            f"it away in a random split. So they are split in {units.blocks} blocks of time, and "
-            "every error is that on a period that the fit did not see."
-        )
-    if units.copies > whole_copies:
-        which = "ties with another" if units.copies == 1 else "tie with others"
-        which += " in the columns that are used"
-    else:
-        which = "is a copy of another" if units.copies == 1 else "are copies of others"
-    remark = f"{units.copies:,} of the rows {which}. Equal rows would give each other away, so "
-    return (remark + "they stay together in every split.") * bool(units.copies)
 
 
 def said(remark: str) -> list[Text]:

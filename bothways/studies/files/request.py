@@ -12,7 +12,6 @@ from bothways.results.document import Results
 from bothways.results.sections import Block, Cell, Heading, Section, Table, Text, text
 from bothways.studies.engine import Engine, Outcome
 from bothways.studies.files import python
-from bothways.studies.files.phrases import grouping
 from bothways.studies.running import StudyRun
 from bothways.studies.study import Settings, Study
 
@@ -39,7 +38,7 @@ class Request:
     @property
     def grouping(self) -> str:
         """Why, in the words of the answer."""
-        return grouping(self.units, int(self.data.copies.sum()))
+        return _grouping(self.units, int(self.data.copies.sum()))
 
     def run(
         self, study: Study, settings: Settings | None = None, *, quick: bool = False
@@ -59,6 +58,23 @@ class Request:
             appendix=[python.section(self.data, recipe), _account(self.data)],
             **more,
         )
+
+
+def _grouping(units: Units, whole_copies: int) -> str:
+    """Which rows the splits keep together, and why. ``whole_copies`` agree in every column."""
+    if units.blocks:
+        return (
+            "The rows are a time series: each depends on its neighbours in time, which would give "
+            f"it away in a random split. So they are split in {units.blocks} blocks of time, and "
+            "every error is that on a period that the fit did not see."
+        )
+    if units.copies > whole_copies:
+        which = "ties with another" if units.copies == 1 else "tie with others"
+        which += " in the columns that are used"
+    else:
+        which = "is a copy of another" if units.copies == 1 else "are copies of others"
+    remark = f"{units.copies:,} of the rows {which}. Equal rows would give each other away, so "
+    return (remark + "they stay together in every split.") * bool(units.copies)
 
 
 def answer(results: Results) -> list[str]:
