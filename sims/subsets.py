@@ -81,6 +81,9 @@ def whiten(model: Model, x: Matrix, y: Vector) -> Whitened | None:
     """None unless the model is linear in features that do not depend on the training rows."""
     if not isinstance(model, LinearModel) or model.standardise:
         return None
+    # With more columns than rows, ridge's dual form refits in n²p steps, where this takes p³.
+    if model.penalty and x.shape[1] > len(x):
+        return None
     basis = model.basis
     if basis and (isinstance(basis, NaturalSpline) or isinstance(basis.knots, int)):
         return None

@@ -10,6 +10,7 @@ from bothways import sims, strategies
 from bothways.sims import models
 from bothways.sims.draws import fitted_coefficients
 from bothways.sims.numerics import solvers
+from bothways.sims.subsets import SubsetFits
 from bothways.spec import UndeterminedFit
 from tests.sims import twins
 
@@ -148,3 +149,11 @@ def test_the_lassos_coefficients_are_drawn_and_a_tree_has_none():
     assert (coefficients(linear_model.Lasso(0.5)) != 0).tolist() == [[1, 1, 0, 0]] * 4
     with pytest.raises(TypeError, match="DecisionTreeRegressor has no coefficients"):
         coefficients(tree.DecisionTreeRegressor())
+
+
+def test_ridge_on_more_columns_than_rows_forms_no_matrix_of_columns_by_columns():
+    x, y = np.random.default_rng(0).normal(size=(6, 400)), np.arange(6.0)
+    fits = SubsetFits(bw.Ridge(2), x, y)
+    assert fits.whitened is None
+    slow = twins.predict(bw.Ridge(2), x[:4], y[:4], x)
+    assert_allclose(fits.predict(np.arange(4)[None])[0], slow)
