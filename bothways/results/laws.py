@@ -32,13 +32,17 @@ _DEPTH = -5
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LawCheck(Check):
-    """A ``Check`` of a whole law. Its estimate is the largest error at any x, in tolerances.
+    """A ``Check`` of a whole law. Its estimate is the largest error, in tolerances.
 
     Attributes:
         curve: Four rows, with a column for each x at which draws were counted: x, the expected cdf,
             the error of the draws' cdf in tolerances, and that error's standard error.
         atoms: The same rows for each likely value, with the cdf halfway up its step and the error
             of its own chance.
+        by_chance: The same rows for a law on many numbers, with its values in the order of their
+            chances. Each x is then a count of the least likely values.
+        distance: For a law with values, an estimate of the total variation distance in tolerances,
+            which errs on the low side.
         shows: The coordinate to which these belong, which is the worst one.
         two_sided: Whether too few draws up to an x are an error, as too many are.
 
@@ -52,6 +56,8 @@ class LawCheck(Check):
 
     curve: Matrix = field(default_factory=lambda: np.empty((4, 0)))
     atoms: Matrix = field(default_factory=lambda: np.empty((4, 0)))
+    by_chance: Matrix = field(default_factory=lambda: np.empty((4, 0)))
+    distance: float = 0.0
     shows: str = ""
     two_sided: bool = True
 
@@ -73,6 +79,13 @@ class LawCheck(Check):
             _, middle, own, _ = self.atoms
             label = "A value's own share"
             series.append(Series(role="data", x=_stretched(middle), y=own, label=label, group=1))
+        if self.by_chance.size:
+            _, rarer, error, _ = self.by_chance
+            label = "The same, rarest values first"
+            series.append(Series(role="trace", x=_stretched(rarer), y=error, label=label, group=3))
+        if self.distance > 1:
+            label = "Total variation distance, at least"
+            series.append(Series(role="limit", x=ends, y=[self.distance] * 2, label=label, group=4))
         return Panel(
             title=f"{self.verdict.capitalize()}{f': quantity {self.shows}' * bool(self.shows)}",
             x_label="Expected share of the draws up to x",
@@ -92,7 +105,9 @@ class LawCheck(Check):
 
 def _largest(part: Check) -> str:
     if part.low == np.inf:
-        return "an impossible draw"
+        return "ruled out"
+    if part.high == np.inf:
+        return f"{rounded(part.low, 0.1)} or more"
     return " to ".join(rounded(end, 0.1) for end in (part.low, part.high))
 
 

@@ -70,6 +70,16 @@ def drawn(draw: Draw, rng: Generator, n: int) -> NDArray[Any]:
     return as_numbers(called(draw, rng, n), n)
 
 
+def is_value(draw: Any) -> bool:
+    """Whether one draw cannot change later, as a number or a label cannot and an array can."""
+    try:
+        hash(draw)
+    except TypeError:
+        return False
+    # Tensors have hashes too, which go by their identity.
+    return isinstance(draw, np.generic) or not hasattr(draw, "__array__")
+
+
 def one_at_a_time(single: Callable[[Generator], Any]) -> Draw:
     """Make a draw function from a function that makes a single draw.
 
@@ -88,9 +98,9 @@ def one_at_a_time(single: Callable[[Generator], Any]) -> Draw:
 
     def kept(value: Any) -> Any:
         # A copy, as a function may hand back the same buffer each time.
-        if isinstance(value, int | float | str):
-            return value
-        return dict(value) if hasattr(value, "keys") else np.array(value)
+        if hasattr(value, "keys"):
+            return dict(value)
+        return value if is_value(value) else np.array(value)
 
     def draw(rng: Generator, n: int) -> Any:
         values = [kept(single(rng)) for _ in range(n)]

@@ -1,6 +1,9 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import bothways as bw
 
@@ -33,6 +36,31 @@ def test_a_shifted_posterior_is_refuted_by_the_rank_of_theta():
 
 def test_a_posterior_that_ignores_the_data_is_refuted_by_the_likelihood_alone():
     assert refuted(calibrated(lambda rng, y: rng.normal(size=15))) == ["log-likelihood"]
+
+
+def chain(length, rho):
+    def posterior(rng, y):
+        noise = rng.normal(size=length) * np.r_[1, np.full(length - 1, (1 - rho**2) ** 0.5)]
+        return y / 2 + 0.5**0.5 * lfilter([1], [1, -rho], noise)
+
+    return posterior
+
+
+def test_a_right_chain_that_mixes_slowly_is_an_error_that_names_a_length_that_does():
+    with pytest.raises(ValueError, match=r"not independent.* correlation of about 0\.[678]") as e:
+        calibrated(chain(200, 0.98), atol=0.03)
+    length = int(re.search(r"about (\S+) draws would do", str(e.value))[1].replace(",", ""))
+    assert 0.03 < 0.98 ** (length / 14) < 0.19
+    assert calibrated(chain(length, 0.98))
+
+
+def test_a_chain_that_never_moves_is_given_no_length():
+    with pytest.raises(ValueError, match="hardly move"):
+        calibrated(chain(50, 1))
+
+
+def test_dependence_too_slight_to_matter_is_no_error():
+    assert calibrated(chain(15, 0.25))
 
 
 def test_a_long_chain_is_thinned_evenly():

@@ -53,8 +53,11 @@ def test_a_continuous_laws_two_tails_are_held_alike(ends):
 
 @pytest.mark.parametrize("law", [stats.randint(0, 200), stats.randint(0, 200).cdf])
 def test_errors_that_cancel_in_the_cdf_are_caught_in_the_values_own_chances(law):
-    result = bw.check_distribution(law, lambda r, n: r.integers(200, size=n) | 1, rtol=0.9, rng=0)
-    assert re.search(r"P\(X = \d+\) should be 0.00500", result.reason)
+    def draw(rng, n):
+        return np.where((x := rng.integers(200, size=n)) == 100, 101, x)
+
+    result = bw.check_distribution(law, draw, rtol=0.5, rng=0)
+    assert re.search(r"P\(X = 10[01]\) should be 0.00500", result.reason)
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_the_tolerance_is_on_the_gap_between_the_cdfs(off, verdict):
 
 def test_a_values_own_chance_is_compared_too():
     result = same(
-        lambda r, n: r.integers(200, size=n) | 1,
+        lambda r, n: np.where((x := r.integers(200, size=n)) == 100, 101, x),
         lambda r, n: r.integers(200, size=n),
         1e-3,
         rtol=0.5,
@@ -152,20 +152,72 @@ def test_more_steps_show_a_smaller_error():
     def drifting(rng, x):
         return x + 0.02
 
-    verdicts = [bw.check_invariant(drifting, normal, k, atol=0.04, rng=0).verdict for k in (1, 20)]
+    options = {"approximate": True, "atol": 0.04, "rng": 0}
+    verdicts = [bw.check_invariant(drifting, normal, k, **options).verdict for k in (1, 20)]
     assert verdicts == ["verified", "refuted"]
+
+
+def autoregression(variance):
+    return lambda rng, x: 0.95 * x + (variance * (1 - 0.95**2)) ** 0.5 * normal(rng, len(x))
+
+
+@pytest.mark.slow
+def test_a_slow_leak_is_refuted_by_its_crossings_unless_the_kernel_is_approximate():
+    result = bw.check_invariant(autoregression(0.9), normal, rng=0)
+    assert result.verdict == "refuted"
+    states, into, sign, x, out = re.search(
+        r"of (\S+) states, (\S+) moved into the region where X (.) (\S+) and (\S+) moved",
+        result.reason.replace(",", "").replace("states", "states,"),
+    ).groups()
+    after = stats.norm(0, (0.9 + 0.1 * 0.95**10) ** 0.5)
+    gained = (after.cdf(float(x)) - stats.norm.cdf(float(x))) * (1 if sign == "≤" else -1)
+    assert (int(into) - int(out)) / int(states) == pytest.approx(gained, rel=0.4)
+    assert bw.check_invariant(autoregression(0.9), normal, approximate=True, rng=0)
+    assert bw.check_invariant(autoregression(1), normal, rng=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_kernel_gets_more_draws_while_its_crossings_are_suspect(seed):
+    """The tolerance is met at the first look, where the leak is six standard errors."""
+
+    def leaking(rng, x):
+        return (rng.random(len(x)) < 0.5) & (rng.random(len(x)) > 0.065)
+
+    def coin(rng, n):
+        return rng.random(n) < 0.5
+
+    result = bw.check_invariant(leaking, coin, 1, atol=0.1, min_draws=2**14, rng=seed)
+    assert result.verdict == "refuted"
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_kernel_need_not_be_reversible_nor_free_of_rounding(dtype):
+    def turn(rng, x):
+        return np.column_stack([(x[:, 0] + 0.01) % 1, np.nextafter(x[:, 1], 9, dtype=dtype)])
+
+    def start(rng, n):
+        return np.column_stack([rng.random(n), 1 + rng.random(n) / 100]).astype(dtype)
+
+    assert bw.check_invariant(turn, start, 1, atol=0.04, rng=0)
 
 
 @pytest.mark.parametrize("share", [0, 0.005])
 @pytest.mark.parametrize("start", [normal, pair])
 def test_a_kernel_that_hardly_moves_does_not_pass(share, start):
     def step(rng, x):
-        x[rng.random(len(x)) < share] = 3
+        x[rng.random(len(x)) < share] *= -1
         return x
 
     result = bw.check_invariant(step, start, atol=0.08, rng=0)
     assert {part.verdict for part in (result, *result.components)} == {"inconclusive"}
     assert "could not have changed" in result.reason
+
+
+def test_rounding_is_no_move():
+    result = bw.check_invariant(
+        lambda r, x: np.exp(np.log(x)), lambda r, n: 100 * r.exponential(size=n), atol=0.05, rng=0
+    )
+    assert result.verdict == "inconclusive"
 
 
 def test_a_kernel_may_work_in_place_and_is_told_what_it_never_moved():

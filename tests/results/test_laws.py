@@ -54,4 +54,24 @@ def test_conservative_p_values_are_drawn_below_zero_and_inside_the_band():
 def test_the_table_gives_the_largest_error_or_says_that_a_draw_was_impossible():
     right = bw.check_distribution(stats.norm(), clipped, atol=0.02, rng=0)
     assert f"verified   {right.low:.2f} to {right.high:.2f}" in repr(right)
-    assert "an impossible draw" in repr(bw.check_distribution(stats.expon(), clipped, rng=0))
+    assert " or more" in repr(bw.check_distribution(stats.expon(), clipped, rng=0))
+    rare = bw.check_distribution(
+        stats.norm(), lambda r, n: np.where(r.random(n) < 2e-4, 50, r.normal(size=n)), rng=0
+    )
+    assert "ruled out" in repr(rare)
+
+
+@pytest.mark.slow
+def test_the_figure_of_a_refutation_shows_a_coordinate_that_is_refuted():
+    result = bw.check_same_distribution(
+        lambda r, n: r.normal(size=(n, 2)), lambda r, n: r.normal(size=(n, 2)) * [1, 1.2], rng=0
+    )
+    assert {part.name: part.verdict for part in result.components}[result.shows] == "refuted"
+
+
+def test_the_figure_shows_an_error_that_only_the_total_variation_has():
+    result = bw.check_distribution(
+        stats.randint(0, 50_000), lambda r, n: 2 * r.integers(25_000, size=n), rng=0
+    )
+    (line,) = (each for each in result.panel().series if "variation" in each.label)
+    assert 1 < line.y[0] < 0.5 / 0.0251

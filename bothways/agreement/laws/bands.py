@@ -40,7 +40,7 @@ class Band:
                 "A law needs atol above 0, as no number of draws shows a tail to a share of itself "
                 "all the way out."
             )
-        if band.rtol >= 1 or band.atol + band.rtol / 2 >= 1:
+        if band.rtol >= 1 or band.distance >= 1:
             raise ValueError(
                 "The tolerance of a law is on chances, so this one would pass anything. Give rtol "
                 "and atol well below 1."
@@ -57,6 +57,11 @@ class Band:
 
     def allowed(self, chance: Any) -> Any:
         return self.atol + self.rtol * np.minimum(chance, 1 - chance)
+
+    @property
+    def distance(self) -> float:
+        """The total variation distance that is allowed: the tolerance of the widest event."""
+        return self.atol + self.rtol / 2
 
     def steps(self, tail: Any) -> Any:
         """How many edges the chance ``tail`` takes, counted from its end."""
@@ -80,6 +85,17 @@ def chances_behind(events: Any, count: int, level: float) -> Interval:
         np.array([count - events, events]), count, ndtri(level) ** 2 / (2 * count)
     )
     return 1 - others, above
+
+
+def margin(share: float, count: int, level: float) -> float:
+    """How far beyond its share ``chances_behind`` can put a chance, if that is ``share`` at most.
+
+    A relative entropy D allows a gap of √(D/2) by Pinsker's inequality, and one of √(2sD) + 2D
+    from a share s, since KL(s ‖ p) ≥ (p − s)²/2max(p, s). Both bounds grow with s.
+    """
+    divergence, event = ndtri(level) ** 2 / (2 * count), 1 / count
+    near_zero = np.sqrt(2 * (share + event) * divergence) + 2 * divergence
+    return float(event + min(np.sqrt(divergence / 2), near_zero))
 
 
 def _highest(events: Any, count: int, divergence: float) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bothways.agreement import labels
 from bothways.agreement.targets import Layout
-from bothways.runner.draws import Draw, as_array, called
+from bothways.runner.draws import Draw, as_array, called, is_value
 from bothways.spec.inputs import Vector
 
 MAX_COORDINATES = 256
@@ -83,8 +83,8 @@ def floats(column: NDArray[Any]) -> Vector:
 
 
 def coded(column: NDArray[Any], codes: Mapping[Hashable, int]) -> Vector:
-    """Each label's code, or −1 where it has none."""
-    return np.fromiter(map(codes.get, column.tolist(), repeat(-1)), float, len(column))
+    """Each label's code, or 0 where it has none."""
+    return np.fromiter(map(codes.get, column.tolist(), repeat(0)), float, len(column))
 
 
 def _is_label(kind: type) -> bool:
@@ -106,7 +106,13 @@ def _named(result: Any, n: int) -> dict[Hashable, NDArray[Any]]:
 
 
 def _array(result: Any, n: int) -> NDArray[Any]:
-    draws = as_array(result, n)
+    try:
+        draws = as_array(result, n)
+    except ValueError:
+        # Tuples of unlike shapes have no coordinates, so each is one label.
+        if isinstance(result, list) and len(result) == n and all(map(is_value, result)):
+            return np.fromiter(result, object)
+        raise
     # NumPy would turn the numbers in a list of mixed labels into text.
     mixed = isinstance(result, list) and draws.dtype.kind in "SU"
     return np.array(result, dtype=object) if mixed else draws

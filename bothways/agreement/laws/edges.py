@@ -7,18 +7,20 @@ which some libraries flush to zero, are passed in one step.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bothways.agreement.laws import values
 from bothways.agreement.laws.bands import MAX_EDGES, SHARE, Band
 from bothways.agreement.laws.known import Known
+from bothways.agreement.laws.values import Values
 from bothways.spec.inputs import Flags, Indices, Vector
 
 LIKELY = 1e-4
-"""A value at least this likely, and as likely as ``atol``, is held to its own chance."""
+"""An atom at least this likely, and as likely as ``atol``, is sought even in a mixed law."""
 
 ROUNDS = 64
 PIECES = 16
@@ -28,13 +30,11 @@ PIECES = 16
 class Grid:
     """One coordinate's ``edges``, from −∞ to ∞, with the law's ``cdf`` at each if it is known.
 
-    ``atoms`` are the positions of the likely values among the edges. A ``lattice`` law has a
-    ``pmf`` that is positive at some whole number. The edges at ``blurred`` count as touching the
-    next, as the cdf is only rounding between them.
+    A ``lattice`` law has a ``pmf`` that is positive at some whole number. The edges at ``blurred``
+    count as touching the next, as the cdf is only rounding between them.
     """
 
     edges: Vector
-    atoms: Indices
     cdf: Vector | None = None
     lattice: bool = False
     blurred: Sequence[int] = ()
@@ -87,30 +87,46 @@ def _normal(x: Vector) -> Vector:
 def from_pilot(pilot: Vector, band: Band) -> Grid:
     """Edges for a law that is known only by the sorted draws of a pilot run."""
     pilot = _normal(pilot)
-    values, counts = np.unique(pilot, return_counts=True)
-    common = values[counts >= max(SHARE * band.atol * len(pilot) / 2, 3)]
-    edges = _padded(_thinned(pilot, band), *(stepped(common, step) for step in (-2, -1, 0, 1)))
-    likely = values[counts >= max(band.atol, LIKELY) * len(pilot)]
-    near = values.searchsorted(stepped(likely, 2), "right") - values.searchsorted(
-        stepped(likely, -2)
-    )
-    lone = likely[(near == 1) & np.isin(likely, common) & np.isfinite(stepped(np.abs(likely), 2))]
-    return Grid(edges, edges.searchsorted(lone))
+    points, counts = np.unique(pilot, return_counts=True)
+    # An atom needs its own edges where it alone would leave too wide a gap.
+    wide = np.diff(band.scale(np.r_[0, counts.cumsum()] / len(pilot))) >= 0.5
+    return Grid(_padded(_thinned(pilot, band), _round_atoms(points[wide & (counts >= 3)])))
 
 
-def from_law(law: Known, pilot: Vector, band: Band) -> Grid:
-    """Edges for a known law. The sorted pilot draws only say where to start looking."""
+def of_ranks(chances: Vector, band: Band) -> Grid:
+    """Edges for a law on 0, 1, 2, … with these chances. The first is always among them."""
+    ranks, upto = np.arange(len(chances), dtype=float), np.r_[0, chances.cumsum()].clip(0, 1)
+    crossing = np.diff(np.floor(band.scale(upto))) > 0
+    edges = _padded(_round_atoms(ranks[crossing | (ranks == 0)]))
+    return Grid(edges, upto[ranks.searchsorted(edges, "right")])
+
+
+def from_law(law: Known, pilot: Vector, band: Band) -> tuple[Known, Values, Grid]:
+    """The law of draws that are moved onto its values, those values, and its edges.
+
+    The sorted pilot draws only say where to start looking.
+    """
     finite = _normal(pilot[np.isfinite(pilot)])
     finite = finite if len(finite) else np.zeros(1, pilot.dtype)
-    with np.errstate(over="ignore"):
-        atoms = np.r_[finite[1:][finite[1:] == finite[:-1]], law.atoms.astype(pilot.dtype)]
-    table = _Table(law, band, _thinned(finite, Band(4 * band.rtol, 4 * band.atol)))
-    table.add(atoms, stepped(atoms, -1))
-    for index in range(ROUNDS):
-        if not table.refine(by_order=bool(index % 2)) or len(table.x) > 4 * MAX_EDGES:
-            break
-    table.probe_valleys()
-    return table.grid(table.blur_stairs())
+    if law.table is None:
+        table = _Table(law, band, finite, seeking=True)
+        grid = table.grid(table.blur_stairs())
+        found = values.of_cdf(law, table.x, table.c, band, table.lattice)
+        # The cdf of a lattice law is flat between whole numbers, so the move leaves it as it is.
+        if not len(found.points) or (table.lattice and values.whole(found.points)):
+            return law, found, grid
+    else:
+        found = Values.among(law.table[0], law.table[1], pilot.dtype, discrete=True)
+    cdf, sf = law.cdf, law.sf
+    law = replace(
+        law, cdf=lambda x: cdf(found.outward(x)), sf=sf and (lambda x: sf(found.outward(x)))
+    )
+    table = _Table(law, band, found.read(finite)[0], seeking=False)
+    return law, found, table.grid(table.blur_stairs())
+
+
+def _round_atoms(atoms: Vector) -> Vector:
+    return np.concatenate([stepped(atoms, step) for step in (-2, -1, 0, 1)])
 
 
 def _thinned(pilot: Vector, band: Band) -> Vector:
@@ -127,16 +143,25 @@ class _Table:
     """The values ``c`` of a cdf at the points ``x``, which grow denser where the chance lies.
 
     Among the pilot draws the cdf must be valid. Beyond them it ends where it stops being so, which
-    lets a formula such as 1 − exp(−x) stand for its law.
+    lets a formula such as 1 − exp(−x) stand for its law. If it is ``seeking`` atoms and meets one,
+    it leaves no gap in which another likely one could hide.
     """
 
-    def __init__(self, law: Known, band: Band, start: Vector) -> None:
+    def __init__(self, law: Known, band: Band, pilot: Vector, seeking: bool) -> None:
+        start = _thinned(pilot, Band(4 * band.rtol, 4 * band.atol))
         self.law, self.band, self.trusted = law, band, (start[0], start[-1])
         self.x, self.c = _padded(start[:0]), np.array([0.0, 1.0])
         self.add(start)
         self.lattice = law.pmf is not None and bool((law.pmf(np.unique(np.rint(start))) > 0).any())
         for sign in (-1, 1):
             self._reach_tail(sign)
+        self.seeking = seeking and not self.lattice
+        repeated = pilot[1:][pilot[1:] == pilot[:-1]]
+        self.add(repeated, stepped(repeated, -1))
+        for index in range(ROUNDS):
+            if not self.refine(by_order=bool(index % 2)) or len(self.x) > 4 * MAX_EDGES:
+                break
+        self.probe_valleys()
 
     def add(self, *parts: Vector) -> bool:
         """Evaluate the cdf at those of the points that are new, and say whether any was."""
@@ -209,32 +234,20 @@ class _Table:
         for index in range(1, len(x) - 1):
             if keep[index] or scale[index + 1] - scale[last] > 1:
                 keep[index], last = True, index
-        jumps = jumps[(jumps > 2) & (jumps < len(x) - 2)]
-        own = mass[jumps - 1]
-        lone = (own >= self._likely) & (mass[jumps - 2] + mass[jumps] <= 1e-9 * own)
         edges = x[keep]
         starts = np.flatnonzero(np.isin(edges, blurred)).tolist()
-        return Grid(edges, edges.searchsorted(x[jumps[lone]]), c[keep], self.lattice, starts)
+        return Grid(edges, c[keep], self.lattice, starts)
 
     def _jumps(self) -> Indices:
         """The points that hold too much chance for a gap, though they touch the point before."""
         return 1 + np.flatnonzero((stepped(self.x[:-1], 1) == self.x[1:]) & (self._excess() > 1))
 
-    @property
-    def _likely(self) -> float:
-        return max(self.band.atol, LIKELY)
-
     def _excess(self) -> Vector:
-        """The chance in each gap, over what it may hold. An atom may hide in any as large."""
+        """The chance in each gap, over what it may hold."""
         excess, mass = np.diff(self.band.scale(self.c)), np.diff(self.c)
-        touching = stepped(self.x[:-1], 1) == self.x[1:]
-        lone = touching[1:-1] & (mass[1:-1] >= self._likely) & (mass[1:-1] > 1e6 * mass[2:])
-        if self.lattice or len(self.law.atoms) or lone.any():
-            excess = np.maximum(excess, 1.001 * mass / self._likely)
-        # Each of a table's values gets its edges, so that a draw between two is seen.
-        return np.where(
-            touching & (mass > 0) & (len(self.law.atoms) > 0), np.maximum(excess, 2), excess
-        )
+        touching, likely = stepped(self.x[:-1], 1) == self.x[1:], max(self.band.atol, LIKELY)
+        lone = touching[1:-1] & (mass[1:-1] >= likely) & (mass[1:-1] > 1e6 * mass[2:])
+        return np.maximum(excess, 1.001 * mass / likely) if self.seeking and lone.any() else excess
 
     def _reach_tail(self, sign: int) -> None:
         """Walk outwards in growing strides, until what lies beyond is negligible."""

@@ -1,9 +1,9 @@
-"""A law as the user gives it: an object with a cdf, a cdf itself, or values with their chances."""
+"""A law as the user gives it: an object with a cdf, a cdf itself, or the chances of its values."""
 
 import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -13,17 +13,18 @@ import numpy as np
 from bothways.agreement import labels
 from bothways.agreement.laws.columns import SHORT, WHOLE
 from bothways.spec import inputs
-from bothways.spec.inputs import Vector
+from bothways.spec.inputs import Matrix, Vector
 
-MAX_VALUES = 2**16
+MAX_VALUES = 2**20
 
 Curve = Callable[[Vector], Vector]
 
 
 @dataclass(frozen=True)
 class Known:
-    """One coordinate's law. Labels are drawn as their ``codes``, and ``atoms`` are known ones.
+    """One coordinate's law. A ``table`` has any sorted values that were given, over their chances.
 
+    Labels are drawn as their ``codes``, which count from 1 for the least likely.
     A curve that computes in short floats returns them, which says how far it can be trusted.
     """
 
@@ -31,7 +32,7 @@ class Known:
     sf: Curve | None = None
     pmf: Curve | None = None
     pdf: Curve | None = None
-    atoms: Vector = field(default_factory=lambda: np.empty(0))
+    table: Matrix | None = None
     codes: Mapping[Hashable, int] | None = None
 
 
@@ -45,6 +46,8 @@ def laws_of(given: Any) -> tuple[list[Known], labels.Axes]:
     listed = isinstance(given, Sequence) or (isinstance(given, np.ndarray) and given.ndim == 1)
     if listed and len(given) and all(map(_is_law, given)):
         return [_one(part) for part in given], ()
+    if listed and len(given) and all(isinstance(part, Real) for part in given):
+        return [_table(range(len(given)), given)], ()
     if hasattr(given, "dim") and hasattr(given, "cdf"):
         raise TypeError(
             "A joint law cannot be checked by its cdf. Give a list with the law of each "
@@ -70,8 +73,9 @@ def _shape_of_parameters(given: Any) -> tuple[int, ...]:
     """An object with an array of parameters holds a law for each. What is no law is refused."""
     if not callable(cdf := getattr(given, "cdf", given)):
         raise TypeError(
-            "The law must be an object with a cdf, such as scipy.stats.norm(), a cdf itself, or a "
-            f"dict of values with their chances, not {type(given).__name__}."
+            "The law must be an object with a cdf, such as scipy.stats.norm(), a cdf itself, a "
+            "vector of chances, or a dict of values with their chances, not "
+            f"{type(given).__name__}."
         )
     if cdf is not given:
         try:
@@ -160,25 +164,39 @@ def _at(curve: Callable[[Any], Any], point: float) -> Any:
 
 def _table(keys: Sequence[Hashable], given: Sequence[Any]) -> Known:
     chances = inputs.finite("The chances", given)
-    if chances.ndim != 1 or not 1 <= len(chances) <= MAX_VALUES or len(set(keys)) < len(keys):
-        raise ValueError(f"A law takes 1 to {MAX_VALUES:,} distinct values, each with one chance.")
+    if chances.ndim != 1 or len(set(keys)) < len(keys) or not keys:
+        raise ValueError("A law takes one or more distinct values, each with one chance.")
+    if (possible := np.count_nonzero(chances)) > MAX_VALUES:
+        raise ValueError(
+            f"A law takes up to {MAX_VALUES:,} values with a chance above 0, not {possible:,}."
+        )
     if chances.min() < 0:
         least = keys[int(chances.argmin())]
         raise ValueError(f"A chance cannot be negative, but {least!r} has {chances.min():g}.")
-    if abs((total := math.fsum(chances)) - 1) > 1e-6:
+    # A softmax over a large vocabulary loses a few digits of single precision in its sum.
+    slack = 1e-4 if np.asarray(given).dtype in SHORT else 1e-6
+    if abs((total := math.fsum(chances)) - 1) > slack:
         raise ValueError(f"The chances must sum to 1, but they sum to {total:.8g}.")
-    numeric = all(map(_is_float, keys))
-    values = np.array(keys, dtype=float) if numeric else np.arange(len(keys), dtype=float)
-    if np.isnan(values).any():
-        raise ValueError("NaN cannot be one of a law's values. Give such draws a label instead.")
-    order = values.argsort()
-    values, chances = values[order], chances[order] / total
+    if all(map(_is_float, keys)):
+        if np.isnan(values := np.array(keys, dtype=float)).any():
+            raise ValueError(
+                "NaN cannot be one of a law's values. Give such draws a label instead."
+            )
+        order = values.argsort()
+        order = order[chances[order] > 0]
+        return tabulated(values[order], chances[order] / total)
+    order = chances.argsort(kind="stable")[-possible:]
+    codes = {keys[at]: code for code, at in enumerate(order.tolist(), 1)}
+    return replace(tabulated(1.0 + np.arange(possible), chances[order] / total), codes=codes)
+
+
+def tabulated(values: Vector, chances: Vector) -> Known:
+    """The law that gives these sorted values with these chances."""
     upto, beyond = np.r_[0, chances.cumsum()], np.r_[chances[::-1].cumsum()[::-1], 0]
     return Known(
         cdf=lambda x: np.minimum(upto[values.searchsorted(x, "right")], 1),
         sf=lambda x: beyond[values.searchsorted(x, "right")],
-        atoms=values[chances > 0],
-        codes=None if numeric else {key: code for code, key in enumerate(keys)},
+        table=np.array([values, chances]),
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from bothways.agreement.laws.columns import SHORT
 from bothways.agreement.laws.edges import Grid, stepped
 from bothways.agreement.laws.known import Known
+from bothways.agreement.laws.values import Values
 from bothways.spec.inputs import Indices, Vector
 
 NOISE = 1e-6
@@ -24,9 +25,13 @@ class Support:
 
     law: Known
     grid: Grid
+    values: Values
 
-    def inner_stray(self, ordered: Vector, upto: Indices) -> Any:
-        """One of the sorted draws that lies between the law's values, or else None."""
+    def inner_stray(self, ordered: Vector, upto: Indices, unlisted: Vector) -> Any:
+        """One of the sorted draws that lies between the law's values, or else None.
+
+        ``unlisted`` has those of the draws that are none of the listed values.
+        """
         grid, law = self.grid, self.law
         for hole in grid.holes[upto[grid.holes + 1] > upto[grid.holes]]:
             inside = ordered[upto[hole] : upto[hole + 1]]
@@ -35,11 +40,22 @@ class Support:
                 dense = law.pdf is not None and law.pdf(stray)[0] * (high - low) > 1e-15
                 if not (dense or law.cdf(stray).dtype in SHORT):
                     return stray[0]
-        if grid.lattice and law.pmf and len(odd := ordered[ordered != np.rint(ordered)]):
+        points, (lows, highs) = self.values.points, self.values.ends
+        if len(points) and len(
+            x := unlisted[(unlisted > points[0]) & (unlisted < points[-1])][:16]
+        ):
+            at = points.searchsorted(x)
+            below, above = law.cdf(highs[at - 1]), law.cdf(lows[at])
+            trusted = (law.table is not None) | (np.minimum(below, 1 - below) > NOISE)
+            if below.dtype not in SHORT and len(stray := x[trusted & (below == above)]):
+                return stray[0]
+        if grid.lattice and law.pmf and len(odd := unlisted[unlisted != np.rint(unlisted)]):
             odd = np.unique(odd[np.abs(odd - np.rint(odd)) > self._slack(odd)])[:16]
-            near = np.concatenate([stepped(odd, step) for step in (-1, 0, 1)])
-            if len(odd) and not (given := law.pmf(near).reshape(3, -1).any(axis=0)).all():
-                return odd[~given][0]
+            # Some laws with a pmf have values between the whole numbers, which only the cdf shows.
+            for x in odd:
+                below, above = law.cdf(x + np.array([-1, 1]) * self._slack(x))
+                if below == above and not law.pmf(np.array([x]))[0]:
+                    return x
         return None
 
     def tail(self, end: float, side: int, telling: float) -> float:

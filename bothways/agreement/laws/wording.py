@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from bothways.agreement.laws.edges import stepped
-from bothways.agreement.laws.errors import Errors
+from bothways.agreement.laws.errors import Distance, Errors, OrderErrors, OwnErrors
+from bothways.agreement.laws.values import Values
 from bothways.results.display import rounded
 
 
@@ -15,29 +16,35 @@ from bothways.results.display import rounded
 class Naming:
     """How a message speaks of one coordinate.
 
-    Its values are counted as the codes of any ``labels``, or with ``offset`` added. ``meaning`` is
-    a sentence that says what the ``symbol`` stands for.
+    Its values are counted as the codes, from 1, of any ``labels``, or with ``offset`` added.
+    ``meaning`` is a sentence that says what the ``symbol`` stands for. If the labels are the bytes
+    of whole draws, ``row`` has the naming of each of their coordinates.
     """
 
     symbol: str = "X"
     labels: Sequence[Hashable] | None = None
     offset: float = 0.0
     meaning: str = ""
+    row: Sequence["Naming"] = ()
 
     def value(self, value: Any) -> str:
         """A draw, with all the digits that its dtype holds."""
         if self.labels is None:
             return f"{value + 0}".removesuffix(".0")
-        label = self.labels[int(value)]
+        label: Any = self.labels[int(value) - 1]
+        if self.row:
+            return f"({', '.join(map(Naming.value, self.row, np.frombuffer(label)))})"
         return repr(label.item() if isinstance(label, np.generic) else label)
 
 
-def discrepancy(errors: Errors, at: int, naming: Naming, sides: tuple[str, str]) -> str:
+def discrepancy(
+    errors: Errors, at: int, values: Values, naming: Naming, sides: tuple[str, str]
+) -> str:
     """One event's chance under the reference, and its share of the draws.
 
     ``sides`` names the draws under test, and those of any reference sampler.
     """
-    event, opposite = _event(errors, at, naming)
+    event, opposite = event_of(errors, at, values, naming)
     found, wanted = (abs(opposite - share[at]) for share in (errors.found, errors.wanted))
     error = max(abs(found - wanted) / 3, 1 / errors.count)
     chance, share = (_share(value, error) for value in (wanted, found))
@@ -54,19 +61,32 @@ def _share(value: float, error: float) -> str:
     return rounded(value, min(error, value / 10, 1 - value))
 
 
-def _event(errors: Errors, at: int, naming: Naming) -> tuple[str, bool]:
-    """The event in words, and whether they speak of its opposite, which is the smaller tail."""
-    grid, symbol = errors.grid, naming.symbol
-    if own := at >= len(grid.edges):
-        at = grid.atoms[at - len(grid.edges)]
-    edge = grid.edges[at]
-    if naming.labels is not None:
-        if edge < 0:
-            return f"{symbol} is another label", False
-        label = naming.value(min(np.floor(edge), len(naming.labels) - 1))
-        return f"{symbol} = {label}" if own else f"{symbol} is {label} or an earlier label", False
-    if own and not naming.offset:
-        return f"{symbol} = {naming.value(edge)}", False
+def event_of(errors: Errors, at: int, values: Values, naming: Naming) -> tuple[str, bool]:
+    """An event in words, and whether they speak of its opposite, which is less likely."""
+    if not isinstance(errors, OwnErrors | OrderErrors):
+        return _tail(errors, at, naming)
+    symbol, noun = naming.symbol, "value" if naming.labels is None else "label"
+
+    def named(rank: int) -> str:
+        return naming.value(values.points[values.order[rank - 1]]) if rank else f"another {noun}"
+
+    if isinstance(errors, Distance):
+        excess = np.where(errors.chosen, errors.own.found - errors.own.wanted, -1)
+        count = np.count_nonzero(errors.chosen)
+        examples = ", ".join(map(named, np.argsort(-excess, kind="stable")[: min(count, 3)]))
+        if count == 1:
+            return f"{symbol} is {examples}", False
+        return f"{symbol} is in a set of {count:,} {noun}s (such as {examples})", False
+    rank = int(np.clip(np.floor(errors.grid.edges[at]), 0, len(values.points)))
+    if isinstance(errors, OwnErrors) or not rank:
+        return f"{symbol} {'=' if rank else 'is'} {named(rank)}", False
+    others, opposite = len(values.points) - rank, bool(errors.wanted[at] > 0.5)
+    likeliest = f"among the {others:,} likeliest {noun}s" if others != 1 else named(rank + 1)
+    return f"{symbol} is {'' if opposite else 'not '}{likeliest}", opposite
+
+
+def _tail(errors: Errors, at: int, naming: Naming) -> tuple[str, bool]:
+    grid, symbol, edge = errors.grid, naming.symbol, errors.grid.edges[at]
     with np.errstate(over="ignore", invalid="ignore"):
         gaps = np.diff(grid.edges[max(at - 1, 0) : at + 2].astype(float))
         slack = max(gaps.min() / 4, 2 * abs(float(stepped(edge, 1) - edge)))
@@ -74,8 +94,6 @@ def _event(errors: Errors, at: int, naming: Naming) -> tuple[str, bool]:
     value = float(edge) - naming.offset
     shorter = ["0", *(f"{value:.{digits}g}" for digits in range(3, 18))]
     shown = next((text for text in shorter if abs(float(text) - value) <= slack), f"{value}")
-    if own:
-        return f"{symbol} = {shown}", False
     strict = bool(grid.touching[at]) and float(shown) > value
     upper = bool(errors.wanted[at] > 0.5) and errors.two_sided
     return f"{symbol} {'≤<>≥'[2 * upper + strict]} {shown}", upper

@@ -1,16 +1,19 @@
 """Whether draws follow a known law, and whether p-values are valid."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.random import Generator
 
-from bothways.agreement.laws import columns, edges
+from bothways.agreement.laws import columns, edges, values
 from bothways.agreement.laws.bands import Band
 from bothways.agreement.laws.columns import Columns
+from bothways.agreement.laws.edges import Grid
 from bothways.agreement.laws.known import Known, laws_of
 from bothways.agreement.laws.law import LAW_DRAWS, Law, law_target
+from bothways.agreement.laws.values import Values
 from bothways.agreement.laws.wording import Naming
 from bothways.agreement.quantity import Options
 from bothways.agreement.schedules import MIN_DRAWS, Schedule, first_look
@@ -18,6 +21,7 @@ from bothways.agreement.sequential import judge
 from bothways.results import Check
 from bothways.runner import Seed, Stream
 from bothways.runner.draws import Draw, as_array, called, require_draw
+from bothways.spec.inputs import Vector
 
 
 def check_distribution(
@@ -31,12 +35,14 @@ def check_distribution(
     """Judge whether the draws follow a law, in its tails as well as in its middle.
 
     The claim is that at every x the draws' cdf is within atol + rtol·min(F, 1 − F) of the law's, F.
-    Each likely value of a discrete law is held to its own chance too. Both promises are theorems.
+    A law on up to 2²⁰ values is also held to each value's own chance, to that band with the values
+    in the order of their chances, and to a total variation distance of atol + rtol/2. Both promises
+    are theorems.
 
     Args:
-        law: An object with a ``cdf``, a cdf itself, or a dict of values or labels with their
-            chances. Draws with several coordinates take one law for all, or a list or a dict with
-            one for each.
+        law: An object with a ``cdf``, a cdf itself, a dict of values or labels with their chances,
+            or a vector with the chances of 0, 1, and so on. Draws with several coordinates take one
+            law for all, or a list or a dict with one for each.
         draw: ``draw(rng, n)`` returns n independent draws.
         approximate: Whether to forgive a draw that the law rules out, as a limit theorem needs.
         rng: A seed or a NumPy ``Generator``.
@@ -119,15 +125,15 @@ def check_against(
             "for all the coordinates, or one for each."
         )
     laws = laws * (layout.size // len(laws))
-    grids = [
-        edges.from_law(law, np.sort(column), band)
-        for law, column in zip(laws, _numbers(pilot, laws).own, strict=True)
-    ]
+    strict, columns_drawn = fields.get("strict", False), _numbers(pilot, laws).own
+    prepared = [_prepared(*pair, band, strict) for pair in zip(laws, columns_drawn, strict=True)]
+    laws, listed, grids = map(list, zip(*prepared, strict=True))
     quantity = Law(
         target=law_target(layout),
         schedule=schedule,
         draw=lambda rng, n: _numbers(columns.drawn(draw, layout, rng, n), laws),
         grids=grids,
+        values=listed,
         band=band,
         laws=laws,
         namings=[Naming(labels=list(law.codes)) if law.codes else naming for law in laws],
@@ -136,15 +142,31 @@ def check_against(
     return judge(quantity, stream, jobs=jobs, label=label)
 
 
+def _prepared(law: Known, pilot: Vector, band: Band, strict: bool) -> tuple[Known, Values, Grid]:
+    """One coordinate's law as it is judged, with its values and its edges."""
+    law, listed, grid = edges.from_law(law, np.sort(pilot), band)
+    if strict:
+        # A bare cdf does not show steps as small as those of a Poisson law of mean 10¹⁵.
+        return law, replace(listed, discrete=listed.discrete or values.whole(pilot)), grid
+    if (
+        listed.discrete
+        and listed.read(pilot)[1].astype(bool).mean() < 0.5
+        and not values.of_pilot(pilot).discrete
+    ):
+        # Steps that stand in for a continuous law, as those of a table do, are not its values.
+        listed = replace(values.NONE, discrete=True)
+    return law, listed, grid
+
+
 def _numbers(drawn: Sequence[Any], laws: Sequence[Known]) -> Columns:
     own, strays = [], {}
     for index, (column, law) in enumerate(zip(drawn, laws, strict=True)):
         own.append(
             columns.floats(column) if law.codes is None else columns.coded(column, law.codes)
         )
-        if law.codes is not None and own[-1].min() < 0:
-            stray = column[own[-1] < 0][:1].tolist()[0]
-            strays[index] = f"a draw is {stray!r}, which is not among the law's labels"
+        if law.codes is not None and own[-1].min() == 0:
+            stray = column[own[-1] == 0][:1].tolist()[0]
+            strays[index] = f"a draw is {stray!r}, to which the law gives no chance"
     return Columns(own, strays=strays)
 
 

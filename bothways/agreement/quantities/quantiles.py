@@ -1,7 +1,7 @@
 """Quantiles, bounded by binomial counts at fixed edges, so that both promises are theorems."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from bothways.agreement import labels
 from bothways.agreement.laws.bands import chances_behind
+from bothways.agreement.laws.columns import SHORT
+from bothways.agreement.laws.values import Values
 from bothways.agreement.quantity import Options, Quantity
 from bothways.agreement.rules import counts_for
 from bothways.agreement.schedules import FALSE_VERIFICATION
@@ -18,7 +20,7 @@ from bothways.agreement.slips import SLIPS
 from bothways.agreement.targets import Interval
 from bothways.results import Check, Estimate
 from bothways.runner import Seed
-from bothways.runner.draws import Draw
+from bothways.runner.draws import Draw, as_array, as_numbers, called
 from bothways.spec.inputs import Matrix, Vector
 
 MAX_QUANTILES = 256
@@ -55,33 +57,42 @@ def check_quantile(
     levels = layout.each("q", q)
     layout.refuse((levels <= 0) | (levels >= 1), "q must lie strictly between 0 and 1{where}.")
 
-    def checked(rng: Generator, n: int) -> Matrix:
-        draws = labels.drawn(draw, layout.axes, rng, n).astype(float, copy=False)
+    def typed(rng: Generator, n: int) -> tuple[Matrix, Any]:
+        """The draws as floats, and the dtype that says how they were rounded."""
+        array = as_array(result := called(draw, rng, n), n)
+        draws = labels.arranged(result, as_numbers(array, n), layout.axes).astype(float, copy=False)
         if draws.shape[1:] not in ((), (1,), layout.shape):
             raise ValueError(
                 f"draw(rng, {n}) must return shape {(n,)} or {(n, *layout.shape)}, but returned "
                 f"shape {draws.shape}."
             )
-        return draws.reshape(n, -1)
+        return draws.reshape(n, -1), array.dtype if array.dtype in SHORT else float
 
-    pilot = np.sort(setup.pilot(checked).T)
-    pilot = np.broadcast_to(pilot, (layout.size, pilot.shape[1]))
-    edges = [_edges(*each) for each in zip(pilot, levels, target.lower, target.upper, strict=True)]
+    pilot, dtype = setup.pilot(typed)
+    pilot = np.broadcast_to(np.sort(pilot.T), (layout.size, len(pilot)))
+    each = zip(pilot, levels, target.lower, target.upper, target.expected, strict=True)
+    edges, cuts = zip(*(_edges(*one, dtype) for one in each), strict=True)
     noun = f"{levels[0]:g}-quantile" if len(set(levels)) == 1 else "quantile"
-    return setup.judge(Quantiles, checked, noun=noun, slips=_SLIPS, levels=levels, edges=edges)
+    fields = {"noun": noun, "slips": _SLIPS, "levels": levels, "edges": edges, "cuts": cuts}
+    return setup.judge(Quantiles, lambda rng, n: typed(rng, n)[0], **fields)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Quantiles(Quantity[NDArray[np.intp]]):
-    """The summary counts the draws up to each quantile's edges, which run from −∞ to ∞."""
+    """The summary counts the draws up to each quantile's edges, which run from −∞ to ∞.
+
+    A draw that is one of the law's values but for rounding counts as that value. So the draws up to
+    an edge are those up to its entry in ``cuts``, which lies clear of such rounding.
+    """
 
     levels: Vector
     edges: Sequence[Vector]
+    cuts: Sequence[Vector]
 
     def summary(self, draws: Matrix, look: int) -> NDArray[np.intp]:
         ordered = np.broadcast_to(np.sort(draws.T), (len(self.edges), len(draws)))
-        pairs = zip(ordered, self.edges, strict=True)
-        return np.concatenate([column.searchsorted(edges, "right") for column, edges in pairs])
+        pairs = zip(ordered, self.cuts, strict=True)
+        return np.concatenate([column.searchsorted(cuts, "right") for column, cuts in pairs])
 
     def interval(self, summary: NDArray[np.intp], risk: float) -> Interval:
         return self._between(summary, self.schedule.level(risk))
@@ -147,16 +158,30 @@ def _before(x: Any) -> Any:
         return np.nextafter(x, -np.inf)
 
 
-def _edges(pilot: Vector, q: float, lower: float, upper: float) -> Vector:
-    """The target's ends, the pilot draws round the quantile, and ever longer strides beyond."""
-    n = len(pilot)
+def _edges(
+    pilot: Vector, q: float, lower: float, upper: float, expected: float, dtype: Any
+) -> tuple[Vector, Vector]:
+    """The target's ends, the pilot draws round the quantile, and ever longer strides beyond.
+
+    The second array has their cuts.
+    """
+    ends, n = np.array([end for end in (lower, upper, expected) if np.isfinite(end)]), len(pilot)
+    points, counts = np.unique(np.r_[pilot, ends], return_counts=True)
+    values = Values.among(points, 1.0 * counts - np.isin(points, ends), dtype, discrete=False)
+    # A value that is one of the claim's own numbers but for rounding is that number.
+    points, ranks = values.points.astype(float), values.read(ends)[1]
+    points[values.order[ranks[ranks > 0] - 1]] = ends[ranks > 0]
+    values = replace(values, points=points)
+    pilot = values.read(pilot)[0]
     reach = int(8 * np.sqrt(n * q * (1 - q))) + 16
     near = pilot[max(int(q * n) - reach, 0) : int(q * n) + reach]
-    ends = np.array([end for end in (lower, upper) if np.isfinite(end)])
     with np.errstate(over="ignore"):
         strides = ((near[-1] - near[0]) or abs(near[0]) or 1) * np.expm1(
             np.arange(1, 120) ** 2 / 500
         )
-        spread = np.r_[np.linspace(ends[0], ends[-1], 65), near[0] - strides, near[-1] + strides]
+        spread = np.r_[
+            np.linspace(ends.min(), ends.max(), 65), near[0] - strides, near[-1] + strides
+        ]
     atoms = np.r_[near[1:][near[1:] == near[:-1]], ends]
-    return np.unique(np.r_[-np.inf, near, spread, atoms, _before(atoms), np.inf])
+    edges = np.unique(np.r_[-np.inf, near, spread, atoms, _before(atoms), np.inf])
+    return edges, values.outward(edges)

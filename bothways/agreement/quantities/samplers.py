@@ -10,11 +10,13 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bothways.agreement.laws import columns, edges
+from bothways.agreement.laws import columns, edges, values
 from bothways.agreement.laws.bands import Band
 from bothways.agreement.laws.columns import Columns
+from bothways.agreement.laws.known import MAX_VALUES
 from bothways.agreement.laws.law import LAW_DRAWS, NAN, Law, law_target
 from bothways.agreement.laws.projections import Projections, directions_for
+from bothways.agreement.laws.values import Values
 from bothways.agreement.laws.wording import Naming
 from bothways.agreement.quantity import Options
 from bothways.agreement.sampling import CHUNK_DRAWS
@@ -32,8 +34,14 @@ PILOT = 100
 
 PILOT_NUMBERS = 2**26
 
+UNSEEN = 1 / 64
+"""The pilot goes on until the values that it has missed hold this share of the distance allowed."""
+
 Kind = np.dtype[Any] | dict[Hashable, int]
 """A coordinate's dtype, or the codes of its labels."""
+
+Pair = tuple[list[NDArray[Any]], list[NDArray[Any]]]
+"""The coordinates of the draws under test, and those of the reference."""
 
 
 def check_same_distribution(
@@ -73,7 +81,12 @@ def check_same_distribution(
         "subject": "the second sampler's law",
         "sides": ("the first sampler's draws", "the second sampler's draws"),
     }
-    return _compared(first, second, Stream.of(rng), words, None, start, **options)
+
+    def both(layout: Layout, rng: Generator, n: int) -> Pair:
+        own = [column.copy() for column in columns.drawn(first, layout, rng, n)]
+        return own, columns.drawn(second, layout, rng, n)
+
+    return _compared(both, second, Stream.of(rng), words, None, start, **options)
 
 
 def check_invariant(
@@ -81,19 +94,23 @@ def check_invariant(
     start: Draw,
     steps: int = 5,
     *,
+    approximate: bool = False,
     rng: Seed = None,
     **options: Unpack[Options],
 ) -> Check:
     """Judge whether a Markov kernel leaves its target's law unchanged.
 
-    Exact draws of the target are moved, and compared with fresh ones as by
-    ``check_same_distribution``. A kernel that hardly moves is invariant whatever its target, so it
-    is inconclusive.
+    Exact draws of the target are moved, and compared with what they were as by
+    ``check_same_distribution``. Invariance is exact, so a kernel is also refuted if more states
+    cross some value one way than the other, however few. A kernel that hardly moves is invariant
+    whatever its target, so it is inconclusive.
 
     Args:
         step: ``step(rng, states)`` returns all the states, each moved once and independently.
         start: ``start(rng, n)`` returns n independent, exact draws of the target.
         steps: How often each state is moved.
+        approximate: Whether to forgive a change within the tolerance, as an uncorrected
+            discretisation needs.
         rng: A seed or a NumPy ``Generator``.
         **options: As for ``check_distribution``, but the default tolerance is ``atol=0.01``.
 
@@ -118,18 +135,20 @@ def check_invariant(
                 raise TypeError("step(rng, states) must return the moved states, not None.")
         return states
 
-    def moved(rng: Generator, n: int) -> Any:
-        return walked(rng, start(rng, n))
+    def both(layout: Layout, rng: Generator, n: int) -> Pair:
+        states = called(start, rng, n)
+        before = columns.drawn(lambda rng, n: copy.deepcopy(states), layout, rng, n)
+        return columns.drawn(lambda rng, n: walked(rng, states), layout, rng, n), before
 
-    words = {"subject": "the target's law", "sides": ("the moved states", "the target's draws")}
-    check = _compared(moved, start, stream, words, default, COSTLY_DRAWS, **options)
+    sides = ("the moved states", "the target's draws")
+    fields = {"subject": "the target's law", "sides": sides, "exact": not approximate}
+    check = _compared(both, start, stream, fields, default, COSTLY_DRAWS, **options)
     if not check:
         return check
     generator, count = stream.child("moves").generator(), 4 * COSTLY_DRAWS
-    states = called(start, generator, count)
-    before, layout = columns.split(copy.deepcopy(states), count)
-    after, _ = columns.split(walked(generator, states), count, layout.axes)
-    changed = np.array([one != other for one, other in zip(before, after, strict=True)])
+    _, layout = columns.split(called(start, generator, count), count)
+    after, before = both(layout, generator, count)
+    changed = np.array(list(map(_changed, before, after)))
     share = changed.any(axis=0).mean()
     said = f"{share:.1%} of {count:,} states moved in {steps} step{'s' * (steps > 1)}"
     if share > 2 * Band.of(options.get("rtol"), options.get("atol"), default).atol:
@@ -146,12 +165,25 @@ def check_invariant(
     return replace(check, verdict=Verdict.INCONCLUSIVE, reason=reason, components=tuple(parts))
 
 
+def _changed(before: NDArray[Any], after: NDArray[Any]) -> Any:
+    """Where a coordinate moved by more than rounding, such as a log and its exponential leave."""
+    if before.dtype.kind != "f":
+        return before != after
+    with np.errstate(invalid="ignore"):
+        return abs(after - before) > values.rounding(before, np.median(abs(before)), before.dtype)
+
+
 @dataclass(frozen=True)
 class _Reader:
-    """Turns a sampler's coordinates into floats, and adds any projections."""
+    """Turns a sampler's coordinates into floats, and adds any projections and whole rows.
+
+    ``values`` has each coordinate's. ``rows`` has the codes of whole draws, by their bytes.
+    """
 
     kinds: Sequence[Kind]
+    values: Sequence[Values] = ()
     projections: Projections | None = None
+    rows: dict[Hashable, int] | None = None
 
     def __call__(self, drawn: Sequence[NDArray[Any]]) -> list[Vector]:
         with np.errstate(over="ignore"):
@@ -163,11 +195,23 @@ class _Reader:
             ]
             if any(np.isnan(column).any() for column in own):
                 raise ValueError(NAN)
-            return own + self.projections(own) if self.projections else own
+            if not self.projections:
+                return own
+            own = self.moved(own)
+            rows = [columns.coded(_as_bytes(own), self.rows)] if self.rows else []
+            return own + self.projections(own) + rows
+
+    def moved(self, own: Sequence[Vector]) -> list[Vector]:
+        return [each.read(column)[0] for each, column in zip(self.values, own, strict=True)]
+
+
+def _as_bytes(own: Sequence[Vector]) -> NDArray[Any]:
+    rows = np.column_stack(own).astype(float)
+    return rows.view(f"V{rows[0].nbytes}").ravel()
 
 
 def _compared(
-    first: Draw,
+    both: Callable[[Layout, Generator, int], Pair],
     second: Draw,
     stream: Stream,
     words: dict[str, Any],
@@ -182,7 +226,8 @@ def _compared(
     label: str | None = None,
 ) -> Check:
     band, schedule = Band.of(rtol, atol, default), Schedule.of(min_draws, max_draws, start)
-    layout, read, grids = _piloted(first, second, band, schedule, stream.child("pilot").generator())
+    generator = stream.child("pilot").generator()
+    layout, read, listed, grids = _piloted(both, second, band, schedule, generator)
     namings = [Naming(labels=list(kind) if isinstance(kind, dict) else None) for kind in read.kinds]
     compared = layout
     if read.projections:
@@ -195,19 +240,23 @@ def _compared(
             else f"X[{name.strip('[]')}]"
             for name, naming in zip(names, namings, strict=True)
         ]
-        namings += read.projections.namings(terms)
-        names += [f"projection {index + 1}" for index in range(len(grids) - layout.size)]
+        coordinates, namings = namings, namings + read.projections.namings(terms)
+        names += [f"projection {index + 1}" for index in range(len(namings) - layout.size)]
+        if read.rows:
+            namings.append(Naming(labels=list(read.rows), row=coordinates))
+            names.append("whole draw")
         compared = Layout((len(names),), (tuple(names),))
 
-    def both(rng: Generator, n: int) -> Columns:
-        own, reference = (read(columns.drawn(draw, layout, rng, n)) for draw in (first, second))
-        return Columns(own, reference)
+    def draw(rng: Generator, n: int) -> Columns:
+        own, reference = both(layout, rng, n)
+        return Columns(read(own), read(reference))
 
     quantity = Law(
         target=law_target(compared),
         schedule=schedule,
-        draw=both,
+        draw=draw,
         grids=grids,
+        values=listed,
         namings=namings,
         band=band,
         **words,
@@ -216,45 +265,75 @@ def _compared(
 
 
 def _piloted(
-    first: Draw, second: Draw, band: Band, schedule: Schedule, rng: Generator
-) -> tuple[Layout, _Reader, list[edges.Grid]]:
-    """How to read the draws, and where to put the edges, from a run of the second sampler."""
+    both: Callable[[Layout, Generator, int], Pair],
+    second: Draw,
+    band: Band,
+    schedule: Schedule,
+    rng: Generator,
+) -> tuple[Layout, _Reader, list[Values], list[edges.Grid]]:
+    """How to read the draws, their values, and where to put the edges, from the second sampler."""
     few = min(schedule.looks[0], COSTLY_DRAWS)
     _, layout = columns.split(called(second, rng, few), few)
-    tried = [column.copy() for column in columns.drawn(first, layout, rng, few)]
+    tried = [column.copy() for column in both(layout, rng, few)[0]]
     count = max(min(round(PILOT / band.atol), schedule.looks[-1]), few)
     if count * (compared := layout.size + directions_for(layout.size)) > PILOT_NUMBERS:
         raise ValueError(
             f"Comparing {layout.size} coordinate(s) to atol={band.atol:g} would take too much "
             f"memory. Give atol={1.1 * PILOT * compared / PILOT_NUMBERS:.2g} or more."
         )
-    calls = (
-        [column.copy() for column in columns.drawn(second, layout, rng, size)]
-        for size in chunk_sizes(count, CHUNK_DRAWS)
-    )
-    pilot = [np.concatenate(parts) for parts in zip(*calls, strict=True)]
-    read = _Reader([_kind(*pair, band) for pair in zip(tried, pilot, strict=True)])
-    pilot = read(pilot)
+    longest, calls = min(schedule.looks[-1], PILOT_NUMBERS // compared), []
+    more = count
+    while more:
+        for size in chunk_sizes(more, CHUNK_DRAWS):
+            calls.append([column.copy() for column in columns.drawn(second, layout, rng, size)])
+        drawn = [np.concatenate(parts) for parts in zip(*calls, strict=True)]
+        read = _Reader([_kind(*pair) for pair in zip(tried, drawn, strict=True)])
+        pilot = read(drawn)
+        read = replace(read, values=[values.of_pilot(column) for column in pilot])
+        pilot, listed, rows = read.moved(pilot), list(read.values), []
+        if layout.size > 1 and all(each.discrete for each in listed):
+            # Such rows are labels, and their projections can no more show them than a cdf can.
+            codes = _codes(as_bytes := _as_bytes(pilot))
+            if not _too_many(joint := values.of_pilot(coded := columns.coded(as_bytes, codes))):
+                read, listed, rows = replace(read, rows=codes), [*listed, joint], [coded]
+        unseen = max(each.unseen[0] for each in listed) > UNSEEN * band.distance
+        more = max(min(len(pilot[0]), longest - len(pilot[0])), 0) * unseen
+    for kind, each in zip(read.kinds, listed, strict=False):
+        if isinstance(kind, dict) and _too_many(each):
+            raise ValueError(
+                f"There are too many labels to compare: {len(pilot[0]):,} reference draws point to "
+                f"over {MAX_VALUES:,}. Group the labels, or turn them into numbers."
+            )
     if layout.size > 1:
-        read = _Reader(read.kinds, project := Projections.of(pilot, rng))
+        read = replace(read, projections=(project := Projections.of(pilot, rng)))
         pieces = [
             project([column[start : start + CHUNK_DRAWS] for column in pilot])
-            for start in range(0, count, CHUNK_DRAWS)
+            for start in range(0, len(pilot[0]), CHUNK_DRAWS)
         ]
-        pilot += [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
-    return layout, read, [edges.from_pilot(np.sort(column), band) for column in pilot]
+        sums = [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
+        listed[layout.size : layout.size] = [values.NONE] * len(sums)
+        pilot += sums + rows
+    grids = [edges.from_pilot(np.sort(column), band) for column in pilot]
+    labelled = [at for at, kind in enumerate(read.kinds) if isinstance(kind, dict)]
+    for at in labelled + [-1] * len(rows):
+        grids[at] = replace(edges.of_ranks(listed[at].chances, band), cdf=None)
+    return layout, read, listed, grids
 
 
-def _kind(first: NDArray[Any], second: NDArray[Any], band: Band) -> Kind:
+def _too_many(labels: Values) -> bool:
+    """Whether most of the chance is on labels that no pilot would list."""
+    return bool(labels.chances[0] - labels.unseen[0] > 0.5)
+
+
+def _kind(first: NDArray[Any], second: NDArray[Any]) -> Kind:
     """The coarser of two floats, or codes for the labels that the reference has shown."""
-    if not columns.first_label(second):
-        kinds = (columns.floats(side).dtype for side in (first, second))
-        return min(kinds, key=lambda kind: kind.itemsize)
-    # The labels that were seen once tell the chance of those never seen, which all count as one.
-    seen = Counter(second.tolist())
-    if (once := sum(times == 1 for times in seen.values())) > max(band.atol * len(second), 10):
-        raise ValueError(
-            f"There are too many labels to compare: {once:,} of {len(second):,} reference draws "
-            "each came only once. Group the labels, or turn them into numbers."
-        )
-    return {key: code for code, key in enumerate(sorted(seen, key=repr))}
+    if columns.first_label(second):
+        return _codes(second)
+    kinds = (columns.floats(side).dtype for side in (first, second))
+    return min(kinds, key=lambda kind: kind.itemsize)
+
+
+def _codes(labels: NDArray[Any]) -> dict[Hashable, int]:
+    """Codes from 1 for the rarest label. Ties stay in the order drawn, which a seed fixes."""
+    seen = Counter(labels.tolist())
+    return {key: code for code, key in enumerate(sorted(seen, key=seen.__getitem__), 1)}

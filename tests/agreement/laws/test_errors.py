@@ -55,8 +55,7 @@ bands = st.sampled_from([Band(0.05, 1e-4), Band(0, 0.02), Band(0.3, 1e-3)])
 @pytest.mark.slow
 @given(mixtures, mixtures, bands)
 def test_the_edges_bound_the_error_at_every_x_from_both_sides(own, law, band):
-    grid = edges.from_law(laws_of(law)[0][0], pilot_of(own, 500), band)
-    grid = edges.Grid(grid.edges, grid.atoms[:0], grid.cdf)
+    *_, grid = edges.from_law(laws_of(law)[0][0], pilot_of(own, 500), band)
     errors = Errors(grid, band, COUNT, exact_counts(own, grid), None, True)
     assert np.abs(errors.shown(0.01)).max() <= largest_error(own, law, band) + 2 * SHARE
     assert largest_error(own, law, band) <= errors.worst(0.01)
@@ -71,8 +70,8 @@ def test_between_two_samplers_the_bound_holds_however_poor_the_pilot(own, law, b
 
 @given(mixtures, mixtures, bands)
 def test_the_gaps_leave_a_right_sampler_most_of_the_tolerance_whatever_the_pilot(other, law, band):
-    grid = edges.from_law(laws_of(law)[0][0], pilot_of(other, 50), band)
-    errors = Errors(grid, band, COUNT, exact_counts(law, grid), None, True)
+    moved, _, grid = edges.from_law(laws_of(law)[0][0], pilot_of(other, 50), band)
+    errors = Errors(grid, band, COUNT, exact_counts(moved.cdf, grid), None, True)
     assert errors.worst(0.01) <= 1.1 * SHARE
     assert not errors.shown(0.01).any()
 
@@ -81,7 +80,7 @@ def test_the_gaps_leave_a_right_sampler_most_of_the_tolerance_whatever_the_pilot
 def test_an_error_that_lies_wholly_between_two_edges_is_bounded(side):
     """On top of a shift, all the chance of a gap sits at one end, which no count shows."""
     band, law = Band(0, 0.2), mixture(0, 1, 0, 0)
-    grid = edges.from_law(laws_of(law)[0][0], pilot_of(law, 500), band)
+    *_, grid = edges.from_law(laws_of(law)[0][0], pilot_of(law, 500), band)
 
     def own(x):
         at = grid.edges.searchsorted(x) if side > 0 else grid.edges.searchsorted(x, "right") - 1
@@ -99,5 +98,5 @@ def test_the_default_tolerance_calls_the_cdf_on_a_few_thousand_points():
         return ndtr(x)
 
     pilot = np.sort(np.random.default_rng(0).normal(size=2**14))
-    grid = edges.from_law(laws_of(cdf)[0][0], pilot, Band.of(None, None))
+    *_, grid = edges.from_law(laws_of(cdf)[0][0], pilot, Band.of(None, None))
     assert 1800 < len(grid.edges) <= sum(points) < 4000

@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 import bothways as bw
+from bothways.testing import one_at_a_time
 
 Colour = enum.Enum("Colour", "RED GREEN")
 
@@ -57,6 +58,7 @@ NUMBERS = {
         lambda r, n: r.integers(3, size=n) / 2,
     ),
     "fractions": ({0: Fraction(1, 2), 1: Fraction(1, 2)}, lambda r, n: r.integers(2, size=n)),
+    "a vector of chances": ([0.5, 0, 0.5], lambda r, n: 2 * r.integers(2, size=n)),
     "rounded values": ({0.1: 0.5, 0.3: 0.5}, lambda r, n: 0.1 + 0.2 * r.integers(2, size=n)),
     "past the floats' digits": (
         {2**60: 0.5, 2**60 + 1: 0.5},
@@ -89,6 +91,20 @@ def test_labels_are_whatever_a_dict_can_hold(values):
     law = dict.fromkeys(values, 0.5)
     assert checked(law, one_of(*values))
     assert checked(law, one_of(*values, values[0])).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [tuple(Colour), (frozenset(), frozenset("a")), (None, 0), (((0, 1), 2), ((0,), (1, 2)))],
+)
+def test_labels_may_be_drawn_one_at_a_time(values):
+    fair, biased = (
+        one_at_a_time(lambda rng, p=p: values[int(rng.random() < p)]) for p in (0.5, 0.8)
+    )
+    for draw, verdict in ((fair, "verified"), (biased, "refuted")):
+        assert checked(dict.fromkeys(values, 0.5), draw).verdict == verdict
+        both = bw.check_same_distribution(draw, fair, atol=0.1, min_draws=2**12, rng=0)
+        assert both.verdict == verdict
 
 
 def test_a_row_is_one_label_where_the_labels_are_tuples():
@@ -160,7 +176,9 @@ def test_several_coordinates_each_get_a_verdict(law, draw, names):
         (stats.gamma, exponential, "its parameters first"),
         (lambda x: [0.1, 0.2], normal, "one chance for each x"),
         (normal, normal, "check_same_distribution"),
-        ([0.5, 0.5], normal, "dict of values with their chances"),
+        (["a", "b"], normal, "dict of values with their chances"),
+        ([0.5, 0.6], normal, "sum to 1.1"),
+        (np.full(2**20 + 1, 1 / 2**20), normal, "up to 1,048,576 values"),
         (stats.multivariate_normal([0, 0]), normal, "joint law"),
         ({0: 0.5, 1: 0.4}, normal, "sum to 0.9"),
         ({0: 1.5, 1: -0.5}, normal, "1 has -0.5"),
