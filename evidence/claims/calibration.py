@@ -125,6 +125,33 @@ def _own_chance(off: float, **options: Any) -> Check:
     return bw.check_distribution(law, lambda r, n: r.choice(14, n, p=drawn), atol=0.15, **options)
 
 
+def _uneven(off: float, values: Any) -> Any:
+    """Draws of these values at a total variation distance of 0.15·off from the uniform law."""
+    chances = (1 + 0.3 * off * (-1) ** np.arange(len(values))) / len(values)
+    return lambda rng, n: rng.choice(values, n, p=chances)
+
+
+@case("distribution", "100 values, of which every other is too likely", 11, 12)
+def _distance(off: float, **options: Any) -> Check:
+    draw = _uneven(off, np.arange(100))
+    return bw.check_distribution(np.full(100, 0.01), draw, atol=0.15, **options)
+
+
+@case("distribution", "four tenths, rounded, of which two are too likely", 9, 10)
+def _tenths(off: float, **options: Any) -> Check:
+    law, draw = dict.fromkeys([0, 0.1, 0.2, 0.3], 0.25), _uneven(off, np.arange(7, 11) / 10 - 0.7)
+    return bw.check_distribution(law, draw, atol=0.15, **options)
+
+
+@case("distribution", "40 values, of which the rare half are too rare", 10, 11)
+def _rare_half(off: float, **options: Any) -> Check:
+    chances = np.tile([0.1, 0.9], 20) / 20
+    drawn = chances + off * (0.02 + 0.5 * 0.1) * np.tile([-1, 1], 20) / 20
+    return bw.check_distribution(
+        chances, lambda r, n: r.choice(40, n, p=drawn), rtol=0.5, atol=0.02, **options
+    )
+
+
 @case("p-values", "uniform, with an atom at 0.05", 9, 10)
 def _atom(off: float, **options: Any) -> Check:
     def p_values(rng: Generator, n: int) -> Any:
@@ -141,8 +168,24 @@ def _shifted(off: float, **options: Any) -> Check:
     return bw.check_same_distribution(first, second, atol=0.15, **options)
 
 
-@case("invariant", "two states", 10, 11)
+@case("same distribution", "ten labels, of which every other is too likely", 11, 12)
+def _labels(off: float, **options: Any) -> Check:
+    first, second = (_uneven(by, list("abcdefghij")) for by in (off, 0))
+    return bw.check_same_distribution(first, second, atol=0.15, **options)
+
+
+@case("invariant", "a turn round a circle, which is not reversible", 10, 11)
+def _turn(off: float, **options: Any) -> Check:
+    def step(rng: Generator, states: Any) -> Any:
+        return np.maximum((states + 0.3 * rng.random(len(states))) % 1, 0.15 * off)
+
+    return bw.check_invariant(step, lambda rng, n: rng.random(n), 1, atol=0.15, **options)
+
+
+@case("invariant", "two states, approximately", 10, 11)
 def _two_states(off: float, **options: Any) -> Check:
+    options["approximate"] = True
+
     def step(rng: Generator, states: Any) -> Any:
         return rng.random(len(states)) < np.where(states, 0.2, 0.8) + 0.15 * off
 

@@ -184,6 +184,67 @@ def normal_for_poisson(bug: bool, rng: Generator, n: int) -> Any:
     return np.rint(rng.normal(200, 200**0.5, n)) if bug else rng.poisson(200, n)
 
 
+def doubled(bug: bool, rng: Generator, n: int) -> Any:
+    return 2 * rng.integers(25_000, size=n) + (0 if bug else rng.integers(2, size=n))
+
+
+def as_words(draw: Draw, **options: Any) -> Check:
+    words = np.array([f"w{index}" for index in range(50_000)], dtype=object)
+    law = dict.fromkeys(words, 1 / len(words))
+    return bw.check_distribution(law, lambda rng, n: words[draw(rng, n)], **options)
+
+
+_MANY = stats.randint(0, 50_000)
+specimen("50,000 values, of which the odd ones never come", _MANY)(doubled)
+specimen("the same, as words", _MANY, as_words)(doubled)
+specimen("the same, against another sampler", _MANY, like(partial(doubled, False)))(doubled)
+
+_IDS = np.random.default_rng(0).permutation(50_257)
+_ZIPF = np.arange(1, len(_IDS) + 1) ** -1.1
+_TOKENS = (_ZIPF / _ZIPF.sum())[_IDS.argsort()]
+
+
+class Tokens(stats.rv_discrete):  # type: ignore[misc]
+    """A Zipf law on shuffled ids. SciPy's own table of values is too slow for so many."""
+
+    def _pmf(self, k: Any) -> Any:
+        return _TOKENS[k.astype(int)]
+
+    def _cdf(self, k: Any) -> Any:
+        return _TOKENS.cumsum()[k.astype(int)]
+
+    def _ppf(self, q: Any) -> Any:
+        return _TOKENS.cumsum().searchsorted(q)
+
+
+@specimen(
+    "top-k sampling that leaves out the rarest 20,257 of 50,257 tokens",
+    Tokens(b=len(_IDS) - 1),
+    partial(bw.check_distribution, _TOKENS),
+)
+def top_k(bug: bool, rng: Generator, n: int) -> Any:
+    upto = _ZIPF[: 30_000 if bug else None].cumsum()
+    return _IDS[upto.searchsorted(upto[-1] * rng.random(n))]
+
+
+@specimen(
+    "one of 9,000 values given 0.5% of the time, against another sampler",
+    stats.randint(0, 9000),
+    like(lambda rng, n: rng.integers(9000, size=n)),
+)
+def fallback(bug: bool, rng: Generator, n: int) -> Any:
+    return np.where(rng.random(n) < 0.005 * bug, 4321, rng.integers(9000, size=n))
+
+
+@specimen(
+    "a normal that is not rounded, for the bare cdf of a Poisson of mean 10⁶",
+    stats.poisson(1e6),
+    partial(bw.check_distribution, stats.poisson(1e6).cdf),
+)
+def not_rounded(bug: bool, rng: Generator, n: int) -> Any:
+    return rng.normal(1e6, 1e3, n) if bug else rng.poisson(1e6, n)
+
+
 _ORDERS = np.array([*itertools.permutations(range(4))]) @ 4 ** np.arange(3, -1, -1)
 
 
@@ -271,6 +332,11 @@ def never_stays(bug: bool, rng: Generator, x: Any) -> Any:
 def unadjusted(bug: bool, rng: Generator, x: Any) -> Any:
     y = 0.7 * x + 0.6**0.5 * rng.normal(size=len(x))
     return np.where(bug | (rng.random(len(x)) < np.exp(0.075 * (x * x - y * y))), y, x)
+
+
+@kernel("an autoregression with 10% too little noise", stats.norm(), lambda r, n: r.normal(size=n))
+def slow_leak(bug: bool, rng: Generator, x: Any) -> Any:
+    return 0.95 * x + ((0.9 if bug else 1) * (1 - 0.95**2)) ** 0.5 * rng.normal(size=len(x))
 
 
 @kernel("Gibbs that conditions on a stale value", stats.norm(), correlated)
