@@ -81,13 +81,16 @@ class LawCheck(Check):
             series.append(Series(role="data", x=_stretched(middle), y=own, label=label, group=1))
         if self.by_chance.size:
             _, rarer, error, _ = self.by_chance
-            label = "The same, rarest values first"
+            label = "Share of the rarest values"
             series.append(Series(role="trace", x=_stretched(rarer), y=error, label=label, group=3))
         if self.distance > 1:
-            label = "Total variation distance, at least"
+            label = "Total variation distance (low estimate)"
             series.append(Series(role="limit", x=ends, y=[self.distance] * 2, label=label, group=4))
+        title = self.verdict.capitalize() + " whatever the tolerance" * (
+            np.inf in np.ravel(self.low)
+        )
         return Panel(
-            title=f"{self.verdict.capitalize()}{f': quantity {self.shows}' * bool(self.shows)}",
+            title=f"{title}{f': quantity {self.shows}' * bool(self.shows)}",
             x_label="Expected share of the draws up to x",
             y_label="Error, in tolerances",
             x_ticks=list(_TICKS),

@@ -23,9 +23,6 @@ from bothways.agreement.schedules import Schedule
 from bothways.agreement.targets import Interval
 from bothways.spec.inputs import Flags, Indices, Vector
 
-STRETCHES = 50
-"""About how many stretches of the edges can stray on their own."""
-
 LISTED = 15
 """Two samplers are verified only after this many draws in a chance of ``atol``.
 
@@ -99,7 +96,7 @@ class Errors:
             # A larger budget places the edges better, and each sampler's bound takes its part.
             room = share * (allowed - np.minimum(gaps, allowed / 3)) / 1.7
         return float(
-            counts_for(schedule, room, chance * (1 - chance), risk, miss / STRETCHES).max()
+            counts_for(schedule, room, chance * (1 - chance), risk, miss / self._stretches).max()
         )
 
     def _shown(self, own: Interval, wanted: Interval) -> Vector:
@@ -126,6 +123,11 @@ class Errors:
         """For each event, those a step of rounding below and above it, and the next edge's."""
         here, touching = np.arange(len(self.found)), self.grid.touching
         return here - np.roll(touching, 1), here + touching, np.minimum(here + 1, here[-1])
+
+    @property
+    def _stretches(self) -> int:
+        """About how many stretches of the events can stray on their own."""
+        return 50
 
     def _allowed(self, wanted: Vector) -> Vector:
         return self.band.allowed(wanted)
@@ -154,6 +156,10 @@ class OwnErrors(Errors):
     def _neighbours(self) -> tuple[Indices, Indices, Indices]:
         here = np.arange(len(self.found))
         return here, here, here
+
+    @property
+    def _stretches(self) -> int:
+        return len(self.found)
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ def _at(curve: Callable[[Any], Any], point: float) -> Any:
 
 
 def _table(keys: Sequence[Hashable], given: Sequence[Any]) -> Known:
-    chances = inputs.finite("The chances", given)
+    chances = inputs.finite("The list of chances", given)
     if chances.ndim != 1 or len(set(keys)) < len(keys) or not keys:
         raise ValueError("A law takes one or more distinct values, each with one chance.")
     if (possible := np.count_nonzero(chances)) > MAX_VALUES:

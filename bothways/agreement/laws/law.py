@@ -211,7 +211,7 @@ class Law(Quantity[Counts]):
         parts, naming, values = self._parts(summary)[index], self.namings[index], self.values[index]
         how = "every tail's chance right to" if self.two_sided else "no level exceeded by more than"
         claim = f"expected {self.subject}, with {how} {self.band}"
-        if self._bounded[index]:
+        if self._bounded[index] or (part.verdict is Verdict.REFUTED and len(parts) > 1):
             claim += f" and a total variation distance of at most {self.band.distance:g}"
         if part.low == -np.inf:
             return f"{claim}."
@@ -256,7 +256,9 @@ class Law(Quantity[Counts]):
             x, chance = values.points[values.order].astype(float), own.wanted[1:]
             middle = np.interp(x, cdf.grid.edges[1:-1], cdf.wanted[1:-1]) - chance / 2
             atoms = np.array([x, middle, own.observed()[1:], own.se[1:]])
-            telling = (chance >= max(self.band.atol, edges.LIKELY)) | (abs(atoms[2]) > 1)
+            telling = (chance >= max(self.band.atol, edges.LIKELY)) | (
+                abs(atoms[2]) > 1 + 3 * atoms[3]
+            )
             atoms = atoms[:, np.flatnonzero(telling)[-10_000:]]
             fields["atoms"] = atoms[:, atoms[0].argsort()]
             if self.namings[index].labels is None and not telling.all():

@@ -72,7 +72,7 @@ def event_of(errors: Errors, at: int, values: Values, naming: Naming) -> tuple[s
 
     if isinstance(errors, Distance):
         excess = np.where(errors.chosen, errors.own.found - errors.own.wanted, -1)
-        count = np.count_nonzero(errors.chosen)
+        excess[0], count = min(excess[0], -0.5), np.count_nonzero(errors.chosen)
         examples = ", ".join(map(named, np.argsort(-excess, kind="stable")[: min(count, 3)]))
         if count == 1:
             return f"{symbol} is {examples}", False
