@@ -35,6 +35,7 @@ evidence: $(READY_DEV)
 	$(BIN)/python -m evidence.experiments
 	$(BIN)/python -m evidence.plants
 	$(BIN)/python -m evidence.decomposition
+	$(BIN)/python -m evidence.decomposition.time_series
 
 sample: report
 	$(BIN)/python -c 'from bothways import reports; \

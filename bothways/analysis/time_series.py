@@ -98,12 +98,12 @@ def _clocks(x: Any, y: Vector, originals: Indices | None) -> Iterator[NDArray[An
     rows, if a predictor changes so gradually along it that it gives the order away.
     """
     numbers = _numbers(x)
-    steps = np.diff(numbers, axis=0)
-    moves, ordered = np.count_nonzero(steps, axis=0), _is_sorted(steps)
-    if ordered.any():
-        yield numbers[:, np.argmax(moves * ordered)]
     with np.errstate(over="ignore", invalid="ignore"):
+        steps = np.diff(numbers, axis=0)
         gradual = np.mean(steps**2, axis=0) < 2 * (1 - GRADUAL) * numbers.var(axis=0)
+    moves = np.count_nonzero(steps, axis=0)
+    if (ordered := _is_sorted(steps) & np.isfinite(steps).all(axis=0)).any():
+        yield numbers[:, np.argmax(moves * ordered)]
     if (gradual & ~ordered & (2 * moves > len(y))).any() and not _is_sorted(np.diff(y)):
         yield np.arange(len(y)) if originals is None else originals
 

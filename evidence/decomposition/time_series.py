@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from bothways.spec.inputs import Vector
 Sample = tuple[pd.DataFrame, Vector]
 
 ROWS = (60, 200, 1000, 5000)
+KNOWN, LATER = 2000, 500
 MOST_FALSE_ALARMS = 0.02
 
 
@@ -84,21 +86,30 @@ def share_in_blocks(
     return float(np.mean([Units.found(*sample(rng, rows)).blocks > 0 for _ in range(data_sets)]))
 
 
-def against_later_days(rng: Generator, rho: float, rows: int = 2000) -> list[float]:
-    """A tree's error less least squares', and whether the tree is called better, in three ways.
+def models() -> dict[str, Any]:
+    tree = DecisionTreeRegressor(min_samples_leaf=3, random_state=0)
+    return {"tree": tree, "line": bw.as_estimator(bw.LeastSquares())}
 
-    Those are single rows at random, the default, and a test on the next quarter as many days.
-    """
-    X, y = series(rng, rows + rows // 4, rho, dated=False)
-    x, tree = X.to_numpy(), DecisionTreeRegressor(min_samples_leaf=3, random_state=0)
-    models, found = {"tree": tree, "line": bw.LeastSquares()}, []
-    for groups in (range(rows), None):
-        result = bw.compare(models, x[:rows], y[:rows], groups=groups, rounds=1, rng=rng)
-        gap = result.difference("tree", "line")
-        found += [gap.error.value, gap.better == "tree"]
-    fits = tree.fit(x[:rows], y[:rows]), bw.fit(bw.LeastSquares(), x[:rows], y[:rows])
-    of_tree, of_line = (np.mean((y[rows:] - fit.predict(x[rows:])) ** 2) for fit in fits)
-    return [*found, of_tree - of_line, of_tree < of_line]
+
+def on_splits(X: pd.DataFrame, y: Vector, rng: Generator, *, single: bool) -> tuple[float, bool]:
+    """On the known days: a tree's error less least squares', and whether it is called better."""
+    named, groups = models() | {"line": bw.LeastSquares()}, range(KNOWN) if single else None
+    result = bw.compare(named, X.to_numpy()[:KNOWN], y[:KNOWN], groups=groups, rounds=1, rng=rng)
+    gap = result.difference("tree", "line")
+    return gap.error.value, gap.better == "tree"
+
+
+def on_later_days(X: pd.DataFrame, y: Vector) -> tuple[float, bool]:
+    """The same difference on the days that follow, and whether the tree is better there."""
+    fits = (model.fit(X[:KNOWN], y[:KNOWN]) for model in models().values())
+    of_tree, of_line = (np.mean((y[KNOWN:] - fit.predict(X[KNOWN:])) ** 2) for fit in fits)
+    return of_tree - of_line, of_tree < of_line
+
+
+def three_ways(rng: Generator, rho: float) -> list[float]:
+    data = series(rng, KNOWN + LATER, rho, dated=False)
+    single, blocks = (on_splits(*data, rng, single=each) for each in (True, False))
+    return [*single, *blocks, *on_later_days(*data)]
 
 
 def main() -> int:
@@ -116,7 +127,7 @@ def main() -> int:
     gaps = []
     for rho in (0.9, 0.98, 0.995):
         rng = stream.child("later", str(rho)).generator()
-        runs = np.array([against_later_days(rng, rho) for _ in range(40)]).T
+        runs = np.array([three_ways(rng, rho) for _ in range(40)]).T
         ways = zip(runs[::2], runs[1::2], strict=True)
         gaps.append([rho, *(f"{bw.Estimate.mean_of(gap)} ({won.mean():.0%})" for gap, won in ways)])
         if runs[3].mean() > runs[5].mean() + 0.05:

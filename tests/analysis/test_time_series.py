@@ -8,8 +8,11 @@ import bothways as bw
 from bothways.analysis.observations import Units
 from evidence.decomposition.time_series import (
     INDEPENDENT,
-    against_later_days,
+    KNOWN,
+    LATER,
     autoregression,
+    on_later_days,
+    on_splits,
     series,
     share_in_blocks,
 )
@@ -32,8 +35,10 @@ def test_independent_rows_are_not_split_in_blocks_however_they_are_sorted(case):
 @pytest.mark.slow
 def test_a_tree_that_loses_on_later_days_wins_only_on_single_rows():
     rng = np.random.default_rng(0)
-    single, _, blocks, _, later, _ = np.mean([against_later_days(rng, 0.98) for _ in range(4)], 0)
-    assert single < 0 < min(blocks, later)
+    samples = [series(rng, KNOWN + LATER, 0.98, dated=False) for _ in range(80)]
+    assert bw.Estimate.mean_of(np.array([on_later_days(*each)[0] for each in samples])).low > 0
+    assert on_splits(*samples[0], rng, single=True)[1]
+    assert not on_splits(*samples[0], rng, single=False)[1]
 
 
 @pytest.mark.parametrize("form", ["column", "text", "index", "periods", "index of y"])
