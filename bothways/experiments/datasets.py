@@ -1,6 +1,8 @@
 """A replication's data, which may be anything: copied, compared, and cut from a batch."""
 
 import copy
+import hashlib
+import random
 from collections.abc import Callable, Iterator
 from numbers import Number
 from typing import Any
@@ -27,6 +29,30 @@ def copied(data: Any) -> Any:
         ) from None
 
 
+def copier(value: Any) -> Callable[[], Any] | None:
+    """A function that makes copies of a condition's value, or None if there can be no need or way.
+
+    Generators within it are shared. A copy of one would give every replication the same numbers,
+    where the original gives different data from one seed, and so is refused. SciPy's laws are
+    shared too, since they hold nothing to edit and take far longer to copy than to draw from.
+    """
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return lambda: value.copy("K")
+    memo: dict[int, Any] = {}
+    try:
+        if copy.deepcopy(value, memo) is value:
+            return None
+    except Exception:  # Such as a connection to a database.
+        return None
+    generators = np.random.Generator | np.random.RandomState | random.Random
+    shared = {
+        id(part): part
+        for part in memo.get(id(memo), ())  # There deepcopy lists all that it has copied.
+        if isinstance(part, generators) or type(part).__module__.startswith("scipy.stats.")
+    }
+    return None if id(value) in shared else lambda: copy.deepcopy(value, dict(shared))
+
+
 def parts(data: Any) -> Iterator[Any]:
     """What the tuples, lists and dicts of ``data`` hold."""
     if isinstance(data, dict | tuple | list):
@@ -36,18 +62,16 @@ def parts(data: Any) -> Iterator[Any]:
         yield data
 
 
-def differ(first: Any, second: Any) -> bool:
-    """Whether two data sets surely hold different numbers."""
-
-    def numbers(data: Any) -> Iterator[bytes]:
-        for part in parts(data):
-            if hasattr(part, "columns"):
-                yield from numbers([part[name] for name in part.columns])
-            elif isinstance(part, Number) or hasattr(part, "__array__"):
-                array = np.asarray(part)
-                yield b"" if array.dtype.hasobject else array.tobytes()
-
-    return list(numbers(first)) != list(numbers(second))
+def digests(data: Any) -> list[bytes]:
+    """Digests of a data set's numbers. Where they differ, two data sets surely do."""
+    found = []
+    for part in parts(data):
+        if hasattr(part, "columns"):
+            found += digests([part[name] for name in part.columns])
+        elif isinstance(part, Number) or hasattr(part, "__array__"):
+            array = np.asarray(part)
+            found.append(b"" if array.dtype.hasobject else hashlib.sha256(array.tobytes()).digest())
+    return found
 
 
 def size_in_bytes(data: Any) -> int:

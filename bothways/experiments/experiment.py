@@ -2,9 +2,10 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sized
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -23,12 +24,13 @@ from bothways.experiments.conditions import (
 from bothways.experiments.draws import Draws
 from bothways.experiments.measures import checked_level
 from bothways.experiments.outputs import Truth
-from bothways.experiments.rehearsals import FIRST_TRIES, rehearse
-from bothways.experiments.replications import Job, Method
+from bothways.experiments.rehearsals import FIRST_TRIES, first_layout, rehearse
+from bothways.experiments.replications import Job, Method, ReplayGuard
 from bothways.experiments.running import Work
 from bothways.experiments.runs import ExperimentRun
 from bothways.runner import Seed, Stream, workers
 from bothways.runner.draws import Draw
+from bothways.runner.provenance import reachable
 from bothways.spec import inputs
 
 NO_CAP = 10**18
@@ -44,7 +46,7 @@ class Experiment:
             ``se``, ``df``, ``low``, ``high`` and ``p`` are understood, and any other is averaged.
         conditions: A mapping of lists, which are crossed; or a list of mappings or a data frame.
         truth: The true value, or a function of the condition that gives it. For several estimands
-            the value is a mapping or a list.
+            the value is a mapping or a list. It is found anew by each ``run`` and ``draw``.
         batched: Whether ``generate(rng, size, **condition)`` and the methods work on many
             replications at once, along the first axis.
 
@@ -80,7 +82,7 @@ class Experiment:
         self._methods = tuple(Method.of(*each, self._factors) for each in methods.items())
         for names in dict.fromkeys(tuple(condition.labels) for condition in listed):
             self._require_takes(names)
-        self._jobs = [self._job(condition) for condition in listed]
+        self._conditions = listed
 
     @property
     def methods(self) -> Mapping[str, Callable[..., Any]]:
@@ -90,7 +92,7 @@ class Experiment:
     @property
     def conditions(self) -> list[Labels]:
         """Each condition's values by name, as tables show them."""
-        return [dict(job.condition.labels) for job in self._jobs]
+        return [dict(condition.labels) for condition in self._conditions]
 
     def __repr__(self) -> str:
         return f"<Experiment: {', '.join(self.methods)} in {len(self.conditions):,} condition(s)>"
@@ -129,7 +131,7 @@ class Experiment:
         workers.check_jobs(jobs)
         kept = None if store is None else store_in(store)
         seed = seed_for(rng, kept)
-        seeded = [replace(job, seed=seed) for job in self._jobs]
+        seeded = self._jobs(self._conditions, seed)
         with ExitStack() as stack:
             if not workers.at_work():
                 stack.enter_context(runner.crew(jobs, preload=[Work.__module__]))
@@ -138,12 +140,14 @@ class Experiment:
 
                     stack.enter_context(progress_bars(passing=True))
             work = Work(seeded, min(planning.PILOT, most) if targets else most, most, jobs, kept)
+            stack.callback(work.close)
             if targets:
                 planning.reach(work, targets, most, level)
             else:
                 work.extend([most] * len(seeded), "Fits")
+            guard = ReplayGuard(seeded)
         run = ExperimentRun(self.conditions, list(work.outputs()), seed.seed, work.notes)
-        vars(run)["_jobs"] = seeded
+        vars(run)["_jobs"] = [replace(job, replay_guard=guard) for job in seeded]
         return run
 
     def draw(
@@ -175,26 +179,47 @@ class Experiment:
         if method not in self.methods:
             raise ValueError(f"There is no method {method!r}. They are: {', '.join(self.methods)}.")
         if matching(self.conditions, condition) or len(condition) < len(self._factors):
-            wanted = self._jobs[the_one(self.conditions, condition)]
+            wanted = self._conditions[the_one(self.conditions, condition)]
         else:
-            wanted = self._job(conditions_of([condition])[0])
-        only = tuple(each for each in self._methods if each.name == method)
-        jobs = [replace(job, methods=only) for job in (wanted, *self._jobs[:FIRST_TRIES])]
+            wanted = conditions_of([condition])[0]
+        tried = list(dict.fromkeys([wanted, *self._conditions[:FIRST_TRIES]]))
+        jobs = [job.only([method]) for job in self._jobs(tried, Stream(0))]
         with workers.alone():
-            layout = rehearse(jobs).layouts[method]
+            layout = rehearse(jobs).layouts.get(method) or first_layout(jobs[0])
         name = None if estimand is None else str(estimand)
         return Draws(jobs[0], layout, measure, name, checked_level(level), failures)
 
-    def _job(self, condition: Condition) -> Job:
-        truth = self._truth
-        if callable(truth):
-            try:
-                truth = truth(**_taken(truth, condition.values))
-            except Exception as error:
-                error.add_note(f"Raised by truth{at(condition.labels)}.")
-                raise
-        known = Truth.of(truth, at(condition.labels) * callable(self._truth))
-        return Job(self._generate, self._methods, condition, known, self._batched, Stream(0))
+    def _jobs(self, conditions: list[Condition], seed: Stream) -> list[Job]:
+        """The truth is found now, since what it reads may have changed since the last run."""
+        known = cache(partial(reachable, (self._generate, self._methods, self._truth)))
+        jobs = []
+        for condition in conditions:
+            # Code that can also reach a value by another name may ask `model is LINEAR`, or look
+            # it up in a dict. So it gets the value itself, unless that is a container of data.
+            uncopied = [
+                name
+                for name, value in condition.values.items()
+                if isinstance(value, int | float | str)
+                or (
+                    (isinstance(value, Hashable) or not isinstance(value, Sized))
+                    and id(value) in known()
+                )
+            ]
+            job = Job(
+                self._generate,
+                self._methods,
+                condition,
+                Truth({}),
+                self._batched,
+                seed,
+                uncopied=uncopied,
+            )
+            truth, where = self._truth, at(condition.labels) * callable(self._truth)
+            if callable(truth):
+                with job.blaming("truth"):
+                    truth = truth(**job.values(_taken(truth, condition.values)))
+            jobs.append(replace(job, truth=Truth.of(truth, where)))
+        return jobs
 
     def _require_takes(self, names: tuple[str, ...]) -> None:
         leading = ["rng", "size"][: 1 + self._batched]

@@ -1,6 +1,6 @@
 """Trying an experiment before it is run, so that a mistake shows at once and not after an hour."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from time import perf_counter
@@ -9,15 +9,19 @@ from typing import Any, NoReturn
 import numpy as np
 
 from bothways.experiments.conditions import at
-from bothways.experiments.datasets import differ, rows_of
+from bothways.experiments.datasets import digests, rows_of
 from bothways.experiments.outputs import UNDERSTOOD, Key
 from bothways.experiments.pieces import Piece, differences
-from bothways.experiments.replications import Job, Method
+from bothways.experiments.replications import Job
 from bothways.runner.independence import Guard
 from bothways.runner.traces import WATCHED_CALLS, Trace, position
+from bothways.runner.workers import offer_first_result
 
 FIRST_TRIES = 50
-"""A method is given up if it fails in all of this many replications, spread over the conditions."""
+"""A method is given up if it raises in this many first replications, across the conditions."""
+
+MOST_TRIES = 10_000
+"""A method that works once in 1,000 replications is missed in this many with a chance of e⁻¹⁰."""
 
 QUICK_SECONDS = 1.0
 WATCHED_BATCH = 251
@@ -35,15 +39,22 @@ class Rehearsal:
 
 
 def rehearse(jobs: Sequence[Job], replications: int = FIRST_TRIES) -> Rehearsal:
-    """Run each method until it has worked once."""
+    """Run each method until it has worked once, or has had its first tries.
+
+    One that has not worked by then may be one that is seldom selected, and has no layout yet. Only
+    one that has raised every time stops the run.
+    """
     _check_randomness(jobs)
     rehearsal, waiting = Rehearsal(), jobs[0].methods
     tries = min(-(-FIRST_TRIES // len(jobs)), replications)
+    returned: set[str] = set()
     step = tries if jobs[0].batched else 1
     for start, whole in product(range(0, tries, step), jobs):
         job, started = replace(whole, methods=waiting), perf_counter()
         pieces = job.run(start, start + step)
         seconds = perf_counter() - started
+        offer_first_result([piece.column(key) for piece in pieces.values() for key in piece.keys])
+        returned |= {name for name, piece in pieces.items() if piece.keys}
         rehearsal.pace = max(rehearsal.pace, seconds / job.batch)
         if worked := tuple(m for m in waiting if _worked(job, pieces[m.name])):
             rehearsal.layouts |= {m.name: pieces[m.name].layouts[0] for m in worked}
@@ -56,7 +67,21 @@ def rehearse(jobs: Sequence[Job], replications: int = FIRST_TRIES) -> Rehearsal:
                         rehearsal.notes.append(_unsteady(name, unsteady))
         if not (waiting := tuple(m for m in waiting if m.name not in rehearsal.layouts)):
             return rehearsal
-    _give_up(jobs[0], waiting[0], tries * len(jobs))
+    for method in waiting:
+        if method.name not in returned:
+            _give_up(jobs[0].only([method.name]), tries * len(jobs))
+    if jobs[0].batched:
+        _check_batches(replace(jobs[0], methods=waiting))
+    return rehearsal
+
+
+def first_layout(job: Job) -> tuple[Key, ...]:
+    """The keys of a method that seldom works, or those of its failures if it is never seen to."""
+    for start in range(0, MOST_TRIES, step := max(job.batch, FIRST_TRIES)):
+        (piece,) = job.run(start, start + step).values()
+        if piece.layouts:
+            break
+    return (*piece.layouts, tuple(piece.keys))[0]
 
 
 def _worked(job: Job, piece: Piece) -> bool:
@@ -65,21 +90,17 @@ def _worked(job: Job, piece: Piece) -> bool:
     return any(cell.worked.any() for cell in cells)
 
 
-def _give_up(job: Job, method: Method, tries: int) -> NoReturn:
-    job = replace(job, methods=(method,))
-    piece = job.run(0, 1)[method.name]
-    message = next((m for each in piece.outputs(piece.keys, job.truth) for m in each.errors), "")
-    if message in ("low is infinite", "high is infinite"):
-        message += ". For a one-sided interval, return its finite end alone"
+def _give_up(job: Job, tries: int) -> NoReturn:
+    ((name, piece),) = job.run(0, 1).items()
+    message = next(iter(piece.errors), "").rstrip(".")
     error = ValueError(
-        f"The method {method.name!r} failed on all of its first {tries:,} replications, so the "
-        f"run was stopped. The first{at(job.condition.labels)} gave: {message.rstrip('.')}."
+        f"The method {name!r} failed on all of its first {tries:,} replications, so the run was "
+        f"stopped. The first{at(job.condition.labels)} gave: {message}."
     )
-    if piece.errors:
-        try:
-            replace(job, strict=True).run(0, 1)
-        except Exception as cause:
-            raise error from cause
+    try:
+        replace(job, strict=True).run(0, 1)
+    except (Exception, SystemExit) as cause:
+        raise error from cause
     raise error
 
 
@@ -91,22 +112,29 @@ def _unsteady(method: str, outputs: set[str]) -> str:
     )
 
 
+def with_each_value(jobs: Sequence[Job]) -> Iterator[int]:
+    """The places of the first condition, and of each in which some factor has a new value."""
+    tried: set[tuple[str, Any]] = set()
+    for place, job in enumerate(jobs):
+        if not (place and job.condition.labels.items() <= tried):
+            tried.update(job.condition.labels.items())
+            yield place
+
+
 def _check_randomness(jobs: Sequence[Job]) -> None:
     """Any randomness but that of ``rng`` would give each resumed run, or worker, other data.
 
     While it is quick, each value of each factor is tried, as it may have a branch of its own.
     """
     random, deadline = any(m.takes_rng for m in jobs[0].methods), perf_counter() + QUICK_SECONDS
-    tried: set[tuple[str, Any]] = set()
-    for job in jobs:
-        values = job.condition.labels.items()
-        if random and job is not jobs[0] and (values <= tried or perf_counter() > deadline):
+    varied = set(with_each_value(jobs))
+    for place, job in enumerate(jobs):
+        if random and place and (place not in varied or perf_counter() > deadline):
             continue
-        tried.update(values)
         size, rng = [2] * job.batched, job.generator(0)
         before, data = position(rng), job.generated(rng, *size)
         random |= position(rng) != before
-        if differ(data, job.generated(job.generator(0), *size)):
+        if digests(data) != digests(job.generated(job.generator(0), *size)):
             raise ValueError(
                 f"generate gave two different data sets from one rng{at(job.condition.labels)}. "
                 "Take all randomness from its first argument: rng.normal(...), and not "

@@ -2,9 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from time import perf_counter
 from typing import Any
@@ -13,11 +13,12 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways.experiments.conditions import Condition, at
-from bothways.experiments.datasets import copied, rows_of, size_in_bytes
+from bothways.experiments.datasets import copied, copier, digests, rows_of, size_in_bytes
 from bothways.experiments.outputs import Truth, named_numbers
 from bothways.experiments.pieces import Piece, Tray
 from bothways.runner import Stream
 from bothways.runner.hearing import warnings_heard
+from bothways.runner.provenance import fingerprint
 from bothways.runner.substreams import Substreams
 
 BATCHES = (1000, 500, 200, 100, 50, 20, 10, 5, 2)
@@ -53,6 +54,16 @@ class Method:
         further = list(signature.parameters.values())[1:]
         takes_rng = any(each.name == "rng" for each in further)
         required = tuple(p.name for p in further if p.name in factors and p.default is p.empty)
+        for each in further:
+            defaulted = each.default is not each.empty and each.kind is not each.POSITIONAL_ONLY
+            if each.name in factors and defaulted and each.name not in _bound_keywords(function):
+                raise TypeError(
+                    f"The method {name!r} has a default for {each.name}, which is also a "
+                    "condition, so it could mean either value. For the condition's, remove the "
+                    f"default, or write lambda data, {each.name}: method(data, {each.name}="
+                    f"{each.name}). For the default, write functools.partial(method, {each.name}="
+                    f"{each.default!r})."
+                )
         try:
             signature.bind(None, **dict.fromkeys([*required, *["rng"] * takes_rng]))
         except TypeError as error:
@@ -63,11 +74,21 @@ class Method:
         return cls(name, function, takes_rng, required)
 
 
+def _bound_keywords(function: Any) -> set[str]:
+    """Those that ``partial`` has fixed, under any decorators."""
+    function = inspect.unwrap(function, stop=lambda each: isinstance(each, partial))
+    if not isinstance(function, partial):
+        return set()
+    return {*function.keywords, *_bound_keywords(function.func)}
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """The work of one condition, which can be sent to a worker.
 
     A batch holds at most ``most`` replications. A ``strict`` job lets a method's exception through.
+    The condition's values that are named in ``uncopied`` are handed out themselves.
+    ``replay_guard`` is what ``data`` must find unchanged, once the job has been run.
     """
 
     generate: Callable[..., Any]
@@ -78,6 +99,11 @@ class Job:
     seed: Stream
     most: int = BATCHES[0]
     strict: bool = field(default=False, kw_only=True)
+    uncopied: Collection[str] = field(default=(), kw_only=True)
+    replay_guard: "ReplayGuard | None" = field(default=None, kw_only=True)
+
+    def only(self, methods: Collection[str]) -> "Job":
+        return replace(self, methods=tuple(each for each in self.methods if each.name in methods))
 
     def run(self, start: int, stop: int, seconds: float = math.inf) -> dict[str, Piece]:
         """Each method's replications from ``start``, up to ``stop`` or until the time is up."""
@@ -88,6 +114,11 @@ class Job:
         return {m.name: t.piece(start, stop) for m, t in zip(self.methods, trays, strict=True)}
 
     def data(self, replication: int) -> Any:
+        """The data that the methods had in a replication, or an error if they would now differ."""
+        with self.replay_guard.unchanged(self) if self.replay_guard else nullcontext():
+            return self._data(replication)
+
+    def _data(self, replication: int) -> Any:
         if not self.batched:
             return self.generated(self.generator(replication))
         index, row = divmod(replication, self.batch)
@@ -100,8 +131,8 @@ class Job:
         return Substreams(self._stream("data")).at(index)
 
     def generated(self, rng: Generator, *size: int) -> Any:
-        with self._in_generate():
-            return self.generate(rng, *size, **self._values())
+        with self.blaming("generate"):
+            return self.generate(rng, *size, **self.values(self.condition.values))
 
     @cached_property
     def batch(self) -> int:
@@ -123,19 +154,19 @@ class Job:
         return self.seed.child(self.condition.key, use)
 
     @cached_property
-    def _editable(self) -> list[str]:
+    def _copiers(self) -> dict[str, Callable[[], Any]]:
         values = self.condition.values
-        return [name for name in values if isinstance(values[name], np.ndarray | list | dict)]
+        copiers = {name: copier(values[name]) for name in values if name not in self.uncopied}
+        return {name: copy for name, copy in copiers.items() if copy}
 
-    def _values(self) -> dict[str, Any]:
-        """An edit to a condition's array must not reach the next replication."""
-        values = self.condition.values
-        return values | {name: copied(values[name]) for name in self._editable}
+    def values(self, names: Collection[str]) -> dict[str, Any]:
+        """The condition's values. An edit to one must reach no other method or replication."""
+        values, copiers = self.condition.values, self._copiers
+        return {name: copiers[name]() if name in copiers else values[name] for name in names}
 
     def _bound(self, method: Method) -> Callable[..., Any]:
         def call(data: Any, **rng: Generator) -> Any:
-            values = self._values()
-            return method.function(data, **rng, **{name: values[name] for name in method.factors})
+            return method.function(data, **rng, **self.values(method.factors))
 
         return call if method.factors else method.function
 
@@ -148,12 +179,14 @@ class Job:
             (self._bound(method), method.takes_rng, self._recorder(method, tray), tray)
             for method, tray in zip(self.methods, trays, strict=True)
         ]
-        generate, values, editable = self.generate, self.condition.values, self._editable
+        generate, values, editable = self.generate, self.condition.values, self._copiers
         for replication in range(start, stop):
             try:
-                data = generate(for_data(replication), **(self._values() if editable else values))
-            except Exception:
-                with self._in_generate(f" in replication {replication}"):
+                data = generate(
+                    for_data(replication), **(self.values(values) if editable else values)
+                )
+            except (Exception, SystemExit):
+                with self.blaming("generate", f" in replication {replication}"):
                     raise
             if heard:
                 _note(heard, trays, [replication], "In generate: ")
@@ -164,7 +197,7 @@ class Job:
                         result = function(own, rng=for_method(replication))
                     else:
                         result = function(own)
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     tray.errors[self._message(error)].append(replication)
                 else:
                     record(replication, result)
@@ -210,7 +243,7 @@ class Job:
                     function = partial(function, rng=rng)
                 for rows, result in self._attempts(method, function, data, whole, wanted, sample):
                     kept = range(max(rows.start, start), min(rows.stop, stop))
-                    if isinstance(result, Exception):
+                    if isinstance(result, BaseException):
                         tray.errors[self._message(result)] += kept
                     else:
                         numbers = self._read(method, result, (len(rows),))
@@ -238,7 +271,7 @@ class Job:
         own = copied(data)
         try:
             return [(rows, function(own))]
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             message, raised = self._message(error), error
         if len(rows) == 1:
             return [(rows, raised)]
@@ -251,7 +284,7 @@ class Job:
                     found += self._attempts(method, function, part, rows[half], wanted, sample)
                 else:
                     whole = False
-            if not whole or any(isinstance(result, Exception) for _, result in found):
+            if not whole or any(isinstance(result, BaseException) for _, result in found):
                 return found
         why = (
             "It takes rng, so another try would be another draw. Return NaN for those that fail"
@@ -270,19 +303,72 @@ class Job:
             where = f"The method {method.name!r}{at(self.condition.labels)}"
             raise type(error)(f"{where} {error}") from None
 
-    def _message(self, error: Exception) -> str:
+    def _message(self, error: BaseException) -> str:
         # A lack of memory says nothing about the method.
         if self.strict or isinstance(error, MemoryError):
             raise error
         return _short(f"{type(error).__name__}: {error}".removesuffix(": "))
 
     @contextmanager
-    def _in_generate(self, replication: str = "") -> Iterator[None]:
+    def blaming(self, function: str, replication: str = "") -> Iterator[None]:
+        """An exception in the block says where it came from, and ``sys.exit`` ends no program."""
+        place = f"{replication}{at(self.condition.labels)}"
         try:
             yield
+        except SystemExit as error:
+            raise ValueError(f"{function} called sys.exit{place}.") from error
         except Exception as error:
-            error.add_note(f"Raised by generate{replication}{at(self.condition.labels)}.")
+            error.add_note(f"Raised by {function}{place}.")
             raise
+
+
+class ReplayGuard:
+    """What made a run's data, so that a replay never shows other data as theirs.
+
+    The fingerprints see a change that shows in few replications, and the first data set sees one
+    that is outside the user's code. Running ``generate`` may change its own caches and counters, so
+    its fingerprint is taken again after each replay.
+    """
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._first = jobs[0]
+        self._data = self._first_data()
+        self._generate = fingerprint("generate", jobs[0].generate)
+        keys = (job.condition.key for job in jobs)
+        self._values = dict(zip(keys, fingerprints_of_values(jobs), strict=True))
+
+    def _first_data(self) -> list[bytes]:
+        job = self._first
+        with warnings_heard():
+            return digests(job.generated(job.generator(0), *[SAMPLE_BATCH] * job.batched))
+
+    @contextmanager
+    def unchanged(self, job: Job) -> Iterator[None]:
+        now = fingerprint("generate", job.generate)
+        changed = [name for name in self._generate if now.get(name) != self._generate[name]]
+        if [self._values[job.condition.key]] != fingerprints_of_values([job]):
+            changed.append("a condition's value")
+        try:
+            if changed or self._first_data() != self._data:
+                what = ", ".join(changed) or "a file, or a library's settings"
+                raise ValueError(
+                    f"What generate uses has changed since the run ({what}), so a replay could "
+                    "give other data. Undo the change, or run the experiment again."
+                )
+            yield
+        finally:
+            if not changed:
+                self._generate = fingerprint("generate", job.generate)
+
+
+def fingerprints_of_values(jobs: Sequence[Job]) -> list[dict[str, Any]]:
+    """Each condition's values by name, with a fingerprint in place of all but numbers."""
+    values = {id(value): value for job in jobs for value in job.condition.values.values()}
+    known = {
+        key: repr(value) if isinstance(value, int | float) else fingerprint("value", value)
+        for key, value in values.items()
+    }
+    return [{name: known[id(v)] for name, v in job.condition.values.items()} for job in jobs]
 
 
 def _note(heard: list[str], trays: list[Tray], rows: Collection[int], prefix: str = "") -> None:

@@ -1,12 +1,8 @@
 """Workers on other machines, through a Dask scheduler."""
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
-
-import joblib
 
 from bothways.runner import workers
 
@@ -29,6 +25,8 @@ def cluster(address: str) -> Iterator[None]:
         ...     with bw.cluster(address):
         ...         return bw.check(0.5, lambda rng, n: rng.random(n), rtol=0.001, rng=0)
     """
+    import joblib
+
     try:
         from distributed import Client
     except ImportError:
@@ -54,15 +52,16 @@ def cluster(address: str) -> Iterator[None]:
             yield
 
 
-def perform(client: Any, task: Any, changes: dict[str, Any]) -> list[Any]:
+def perform(client: Any, parcel: Any, items: Sequence[Any]) -> Any:
     """A crew's task on a worker of the cluster, with the other workers as its helpers."""
     from distributed import KilledWorker
 
-    work = partial(workers.perform, operator.call, changes, [task], _Neighbours())
+    parcel.seal()
     try:
-        return client.submit(work, pure=False).result()
+        (results,) = workers.on_cluster(client, parcel, [items], _Neighbours())
     except KilledWorker:
-        raise ChildProcessError("Each worker of the cluster that tried this work died.") from None
+        raise workers.WorkerDied("Each worker of the cluster that tried this work died.") from None
+    return results
 
 
 class _Neighbours:
@@ -75,7 +74,13 @@ class _Neighbours:
     def share(self, work: Callable[[Any], Any], batches: list[Sequence[Any]]) -> Iterator[Any]:
         from distributed import worker_client
 
+        from bothways.runner.transfer import Parcel
+
+        parcel = Parcel(work, workers.thread_settings(), local=False)
+        try:
+            parcel.seal()
+        except workers.Untransferable:
+            return iter([None] * len(batches))
         # This gives up the task's thread, which can then take batches too.
         with worker_client() as client:
-            each = partial(workers.perform, work, workers.sklearn_changes())
-            return iter(list(workers.on_cluster(client, each, batches)))
+            return iter(list(workers.on_cluster(client, parcel, batches)))

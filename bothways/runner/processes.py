@@ -15,34 +15,29 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import cloudpickle
 
 from bothways.runner import workers
+from bothways.runner.transfer import Parcel
+from bothways.runner.workers import Untransferable
 
-
-class Untransferable(Exception):
-    """Work that could not be sent, or whose outcome could not be sent back."""
-
-
-class Parcel(NamedTuple):
-    """Work on its way: a function that gives its pickle, and scikit-learn's changed settings."""
-
-    pickled: Callable[[], bytes]
-    changes: dict[str, Any]
+# Joblib's resource tracker inherits the filter, and so tidies up after a stopped worker in silence.
+_OPTIONS = ("-P", "-W", "ignore:resource_tracker", "-c")
 
 
 class Process:
-    """The parent's end."""
+    """A handle on one worker process, which sends it tasks over a pipe."""
 
     def __init__(self, preload: Sequence[str]) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", *preload],
+            [sys.executable, *_OPTIONS, f"from {__name__} import serve; serve()", *preload],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-            # Ctrl-C is for the parent, which stops its workers without their tracebacks.
+            # Ctrl-C is for the parent, which stops its workers without their tracebacks. The new
+            # session also gathers every process that the work starts, so that all end together.
             start_new_session=True,
         )
         self.lost = False
@@ -53,8 +48,8 @@ class Process:
         held, self._held = self._held, None
         with suppress(Exception):
             # The batches of one task have the same work, which is sent once.
-            work = None if parcel is held else parcel.pickled()
-            self._ask("load", sys.path, work, cloudpickle.dumps((items, parcel.changes)))
+            pickled = None if parcel is held else pickle.dumps(parcel)
+            self._ask("load", pickled, cloudpickle.dumps(items))
             self._held = parcel
 
     def run(self, idle: Callable[[], bool] | None, share: Callable[..., Iterator[Any]]) -> Any:
@@ -65,13 +60,15 @@ class Process:
         kind, content = self._ask("run", idle is not None)
         while kind != "done":
             if kind == "share":
-                shared = _offered(share, *content)
+                shared = share(*pickle.loads(content))
             answer = idle and idle() if kind == "idle" else _next_pickled(shared)
             kind, content = self._ask("answer", answer)
         return _loaded(content)
 
     def stop(self) -> None:
         self._process.kill()
+        if not self.lost:
+            _end_session(self._process.pid)
         self._process.wait()
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with suppress(OSError):
@@ -84,11 +81,22 @@ class Process:
             _send(self._process.stdin, message)
             kind, content = pickle.load(self._process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            if self._process.returncode is None:
+                _end_session(self._process.pid)
             self.lost = True
-            raise ChildProcessError(_cause(self._process.wait())) from None
+            raise workers.WorkerDied(_cause(self._process.wait())) from None
         if kind == "failed":
             raise Untransferable
         return kind, content
+
+
+def _end_session(leader: int) -> None:
+    """End the processes that a worker has started, such as joblib's.
+
+    Joblib's resource tracker outlives SIGTERM, and then removes the files that the others leave.
+    """
+    with suppress(AttributeError, OSError):  # Windows has no process groups.
+        os.killpg(leader, signal.SIGTERM)
 
 
 def _cause(status: int) -> str:
@@ -106,11 +114,6 @@ def _loaded(pickled: bytes) -> Any:
         raise Untransferable from error
 
 
-def _offered(share: Callable[..., Iterator[Any]], work: bytes, rest: bytes) -> Iterator[Any]:
-    batches, changes = pickle.loads(rest)
-    yield from share(Parcel(lambda: work, changes), batches)
-
-
 def _next_pickled(shared: Iterator[Any]) -> bytes:
     """A batch's results. If its helper was lost, or they cannot travel, its owner runs it."""
     try:
@@ -125,13 +128,16 @@ def _send(pipe: IO[bytes], message: Any) -> None:
 
 
 class _Parent:
-    """The worker's end. Through its parent, the rest of the crew are its helpers."""
+    """A worker's handle on its parent, through which the rest of the crew are its helpers."""
 
     def __init__(self) -> None:
         self._replies, orders = os.fdopen(os.dup(1), "wb"), os.fdopen(os.dup(0), "rb")
         # Whatever the work prints or reads stays out of the pipes.
         os.dup2(2, 1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # A fork that kept the pipe open would hide this worker's death from its parent.
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: os.dup2(0, self._replies.fileno()))
         self.orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=self._listen, args=[orders], daemon=True).start()
 
@@ -140,6 +146,7 @@ class _Parent:
             while True:
                 self.orders.put(pickle.load(orders))
         finally:
+            _end_session(os.getpid())
             os._exit(0)
 
     def say(self, kind: str, content: Any = None) -> None:
@@ -155,7 +162,7 @@ class _Parent:
 
     def share(self, work: Callable[[Any], Any], batches: list[Sequence[Any]]) -> Iterator[Any]:
         try:
-            offer = cloudpickle.dumps(work), cloudpickle.dumps((batches, workers.sklearn_changes()))
+            offer = cloudpickle.dumps((Parcel(work, workers.thread_settings(), True), batches))
         except Exception:
             yield from [None] * len(batches)
             return
@@ -169,18 +176,18 @@ def serve() -> None:
     parent = _Parent()
     for module in sys.argv[1:]:
         import_module(module)
-    work: Any = None
+    parcel: Any = None
     while True:
         order, *details = parent.orders.get()
         try:
             if order == "load":
-                sys.path[:], pickled, rest = details
-                work = work if pickled is None else pickle.loads(pickled)
-                items, changes = pickle.loads(rest)
+                parcel = parcel if details[0] is None else pickle.loads(details[0])
+                parcel.opened()
+                items = pickle.loads(details[1])
                 outcome = None
             else:
                 helpers = parent if details[0] else None
-                outcome = cloudpickle.dumps(workers.perform(work, changes, items, helpers))
+                outcome = cloudpickle.dumps(parcel.perform(items, helpers))
         except Exception:
             parent.say("failed")
         else:

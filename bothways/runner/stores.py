@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from bothways.runner.provenance import file_digest
+from bothways.runner.provenance import file_digest, unnoted
 
 FORMAT = 1
 _SCHEMA = """
@@ -37,8 +37,9 @@ class Store:
         self._owners: set[str] = set()
 
     def names(self, owner: str) -> list[str]:
-        """Those of all the owner's work, whether or not ``get`` would give it back."""
-        return [name for (name,) in self._read("SELECT name FROM work WHERE owner = ?", owner)]
+        """Those of all the owner's work, oldest first, even if ``get`` would not give it back."""
+        rows = self._read("SELECT name FROM work WHERE owner = ? ORDER BY rowid", owner)
+        return [name for (name,) in rows]
 
     def get(self, owner: str, name: str, fingerprint: str) -> tuple[bytes, dict[str, str]] | None:
         """The content and sources of the work, unless it is absent, out of date or damaged."""
@@ -108,7 +109,7 @@ class Store:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
-    with closing(sqlite3.connect(path, timeout=60)) as database, database:
+    with unnoted(), closing(sqlite3.connect(path, timeout=60)) as database, database:
         # A kill leaves the file whole even so, and checksums guard against a power cut.
         database.execute("PRAGMA synchronous = OFF")
         (found,) = database.execute("PRAGMA user_version").fetchone()

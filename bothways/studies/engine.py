@@ -1,21 +1,26 @@
 """Running studies on a crew of workers, so that whatever finishes is kept."""
 
+import json
 import sys
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from bothways import runner
 from bothways.results.document import CheckRecord, Failure, Results, Unjudged
 from bothways.results.sections import Section
-from bothways.runner import faults, plain, provenance
+from bothways.runner import faults, plain, provenance, workers
 from bothways.runner.stores import Store
 from bothways.studies.findings import Findings
 from bothways.studies.running import StudyRun
 from bothways.studies.study import Call, Claim
+
+COMPARING_SECONDS = 2.0
+"""The caller repeats the workers' whole measurements until that has taken this long in all."""
 
 
 @dataclass(frozen=True)
@@ -80,18 +85,22 @@ class Engine:
 
 
 class _Done(NamedTuple):
-    """A task's value as bytes, with the files that it may have read; or else its error."""
+    """A task's value as bytes, with the files that it may have read; or else its error.
+
+    ``first`` holds the contents of its first chunk of work, if it was done in chunks.
+    """
 
     content: bytes = b""
     sources: dict[str, str] = {}  # noqa: RUF012
     error: str = ""
     internal: bool = False
+    first: list[Any] | None = None
 
 
 def _attempt(where: str, work: Callable[[], Any]) -> _Done:
     try:
         with provenance.reading():
-            value = work()
+            value, first = workers.with_first_result(work)
     except Exception as error:
         if not faults.is_internal(error):
             return _Done(error=str(error))
@@ -99,7 +108,7 @@ def _attempt(where: str, work: Callable[[], Any]) -> _Done:
         what = f"In {where}: {faults.described(error)}. This is a fault in bothways."
         return _Done(error=what, internal=True)
     try:
-        return _Done(plain.encode(value), provenance.sources())
+        return _Done(plain.encode(value), provenance.sources(), first=first)
     except TypeError as error:
         return _Done(error=f"In {where}: {error}")
 
@@ -108,11 +117,34 @@ def _attempt(where: str, work: Callable[[], Any]) -> _Done:
 class _Tally:
     total: int
     done: int = 0
-    fingerprint: provenance.Fingerprints = field(default_factory=provenance.Fingerprints)
+    comparing_seconds: float = 0.0
 
     def add(self, count: int = 1) -> None:
         self.done += count
         runner.progress("Working", self.done, self.total)
+
+    def agrees(self, work: Callable[[], Any], done: _Done) -> bool:
+        """Whether the caller gets what a worker got. Work in chunks is compared by its first."""
+        started = perf_counter()
+        try:
+            if done.first is not None:
+                return workers.agrees(done.first, partial(workers.first_result, work))
+            if done.error:
+                # The error stands only if the caller meets one too.
+                return bool(_attempt("", work).error)
+            if self.comparing_seconds > COMPARING_SECONDS:
+                return True
+            same = workers.agrees(
+                workers.contents(plain.decode(done.content)), partial(_plain, work)
+            )
+        except Exception:
+            return False
+        self.comparing_seconds += perf_counter() - started
+        return same
+
+
+def _plain(work: Callable[[], Any]) -> Any:
+    return plain.decode(plain.encode(work()))
 
 
 class _Progress:
@@ -127,22 +159,24 @@ class _Progress:
         # As bytes, so that no use of a value can change it for another.
         self.values: dict[Call, bytes] = {}
         self.errors: dict[Call | None, _Done] = {}
-        self._sources = provenance.sources() if engine.store else {}
-        self._fingerprints: dict[Call, str | None] = {}
+        self._sources: dict[str, str] = {}
+        self._fingerprints: dict[Call, str] = {}
         self._open = [call for call in calls if engine.checking or not isinstance(call, Claim)]
         self._started: set[Call | None] = set()
         if engine.store:
-            for call in self._open:
-                self._recall(call, engine.store)
+            with provenance.reading():
+                for call in self._open:
+                    self._recall(call, engine.store)
+            self._sources = provenance.sources() | self._sources
         self._open = [call for call in self._open if call not in self.values]
         tally.add(len(calls) - len(self._open))
 
     def _recall(self, call: Call, store: Store) -> None:
-        fingerprint = self.tally.fingerprint(self.run.seed, self.run.settings.model_dump(), call)
-        self._fingerprints[call] = fingerprint
+        inputs = (self.run.seed, self.run.settings.model_dump(), call, provenance.installation())
+        fingerprint = self._fingerprints[call] = json.dumps(provenance.fingerprint("call", inputs))
         # Work is as stale as any measurement that it was given.
         usable = self.engine.resume and all(needed in self.values for needed in call.needs)
-        if usable and fingerprint and (kept := store.get(self.name, _label(call), fingerprint)):
+        if usable and (kept := store.get(self.name, _label(call), fingerprint)):
             self.values[call] = kept[0]
             self._sources |= kept[1]
 
@@ -174,7 +208,9 @@ class _Progress:
             self.advance()
 
         self._started.add(call)
-        self.crew.submit(partial(_attempt, where, work), finished)
+        self.crew.submit(
+            partial(_attempt, where, work), finished, agrees=partial(self.tally.agrees, work)
+        )
 
     def _record(self, call: Call | None, done: _Done) -> None:
         self.tally.add()
@@ -188,7 +224,8 @@ class _Progress:
         else:
             self.values[call] = done.content
             self._sources = done.sources | self._sources
-            if self.engine.store and (fingerprint := self._fingerprints[call]):
+            if self.engine.store:
+                fingerprint = self._fingerprints[call]
                 self.engine.store.put(
                     self.name, _label(call), fingerprint, done.content, self._sources
                 )

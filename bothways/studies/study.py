@@ -92,7 +92,7 @@ def _takes(function: Callable[..., Any], keyword: str) -> bool:
 class Measurement(Call):
     """Work whose result an article or a claim needs, such as a simulated curve.
 
-    It runs once, on a worker, and is stored for ``--resume``. The article finds its value in
+    It runs on a worker, and is stored for ``--resume``. The article finds its value in
     ``findings.measured[name]``. Given as an argument to a ``Claim`` or to another measurement, it
     stands for its value.
 

@@ -2,6 +2,9 @@
 
 from evidence.plants import Plant
 
+STORE = "tests/experiments/test_store.py -k"
+RUNNING = "tests/experiments/test_running.py -k"
+TRANSFER = "tests/runner/test_transfer.py -k"
 RESUMING = "tests/studies/test_engine.py -k resuming"
 
 PLANTS = [
@@ -16,15 +19,15 @@ PLANTS = [
     Plant(
         "stored work is reused under another seed",
         "bothways/studies/engine.py",
-        "self.tally.fingerprint(self.run.seed, ",
-        "self.tally.fingerprint(",
+        "self.run.seed,",
+        "",
         RESUMING,
     ),
     Plant(
         "files that the work opens go unnoticed",
         "bothways/runner/provenance.py",
-        'if event == "open" and',
-        'if event == "opened" and',
+        'if event in ("open", ',
+        'if event in ("opened", ',
         RESUMING,
     ),
     Plant(
@@ -40,5 +43,82 @@ PLANTS = [
         "for batch in reversed(batches)]",
         "for batch in batches]",
         "tests/runner/test_crews.py -k long_task",
+    ),
+    Plant(
+        "a worker imports the user's modules afresh",
+        "bothways/runner/transfer.py",
+        "    vars(module).update(values)\n",
+        "    pass\n",
+        f"{TRANSFER} TABLE",
+    ),
+    Plant(
+        "a worker's first result is not compared",
+        "bothways/runner/workers.py",
+        "if not done and parcel.could_differ and",
+        "if False and",
+        f"{TRANSFER} librarys_setting",
+    ),
+    Plant(
+        "a crew trusts a worker that differs",
+        "bothways/runner/crews.py",
+        "elif job.agrees and job.parcel.could_differ:",
+        "elif False:",
+        f"{TRANSFER} only_one_condition",
+    ),
+    Plant(
+        "the processes that a worker starts outlive it",
+        "bothways/runner/processes.py",
+        "os.killpg(leader, signal.SIGTERM)",
+        "pass",
+        f"{TRANSFER} end_with_the_crew",
+    ),
+    Plant(
+        "a module's file is no part of a fingerprint",
+        "bothways/runner/provenance.py",
+        '_hashed(file_digest(vars(module).get("__file__") or ""))',
+        '""',
+        f"{STORE} helper_in_another",
+    ),
+    Plant(
+        "the values in a dict are no part of a fingerprint",
+        "bothways/runner/provenance.py",
+        "return [*value, *value.values()]",
+        "return [*value]",
+        f"{STORE} NESTED",
+    ),
+    Plant(
+        "a change to a database goes unnoticed",
+        "bothways/runner/provenance.py",
+        '"sqlite3.connect") and',
+        '"sqlite3.connected") and',
+        f"{STORE} a_database",
+    ),
+    Plant(
+        "the failed fits of an older store are kept",
+        "bothways/experiments/archives.py",
+        "job.run(start, stop).values() if again else [kept]",
+        "[kept]",
+        f"{STORE} failures_are_run_again",
+    ),
+    Plant(
+        "an older store is reused without a sample",
+        "bothways/experiments/archives.py",
+        "if not all(self._each(partial(_holds, math.inf), samples, workers).values()):",
+        "if False:",
+        f"{STORE} only_for_code",
+    ),
+    Plant(
+        "a method edits a condition's value for the others",
+        "bothways/experiments/datasets.py",
+        "lambda: copy.deepcopy(value, dict(shared))",
+        "lambda: value",
+        f"{RUNNING} edits_a_conditions",
+    ),
+    Plant(
+        "a replay ignores a change that shows in few replications",
+        "bothways/experiments/replications.py",
+        "if changed or self._first_data()",
+        "if self._first_data()",
+        f"{RUNNING} same_data_or",
     ),
 ]

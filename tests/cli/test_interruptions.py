@@ -89,8 +89,9 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(start, bothways_command, nam
     time.sleep(0.2)
     assert workers
     assert not any(map(running, workers))
+    logged = Path("log").read_text()
     resumed = start("--resume", "--jobs", "1").communicate()[0]
-    assert Path("log").read_text() == "first "
+    assert Path("log").read_text() == logged
     assert not list(Path("bothways-report").glob("*.sqlite"))
     assert resumed == bothways_command("verify", "mine.py", "--json", "--jobs", 1).stdout
 

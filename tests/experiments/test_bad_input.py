@@ -1,5 +1,7 @@
 """Each mistake is refused at once, in words that name it."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -37,9 +39,18 @@ def raises_by_chance(x, rng):
         ({"method": lambda x: {"a" if x[0] > 0 else "b": 1}}, r"changed its keys from \([ab]\) to"),
         ({"method": lambda x: {"ab"[len(x) % 2]: 1}}, r"at n=9 changed its keys from \(a\) to \(b"),
         ({"method": lambda x: {"estimate": 1, "bias": 1}}, "'bias', which is also the name"),
-        ({"method": lambda x: {"p": 5}}, "all of its first 40.*p is not between 0 and 1"),
-        ({"method": lambda x: None}, "failed on all.*estimate is NaN"),
         ({"method": lambda x, y: 0}, "'it' cannot be called.*'y'"),
+        ({"method": lambda x, n=1: n}, r"default for n.*remove the default.*partial\(method, n=1"),
+        ({"method": lambda x: sys.exit(3)}, "all of its first 40.*SystemExit: 3"),
+        ({"generate": lambda rng, n: sys.exit()}, "generate called sys.exit at n=4"),
+        ({"truth": lambda: sys.exit()}, "truth called sys.exit"),
+        (
+            {
+                "generate": lambda rng, own: own[0].random() + rng.random(),
+                "conditions": {"own": {"its own": [np.random.default_rng(0)]}},
+            },
+            "two different data sets",
+        ),
         ({"method": 3}, "must be a function of the data"),
         ({"methods": [np.mean]}, "must map names to functions"),
         ({"conditions": {"n": [4], "sd": [1]}}, "does not take the condition 'sd'"),

@@ -1,8 +1,10 @@
 """What a run computes: the same data for every method, named streams, and failures as results."""
 
+import sys
 import warnings
 from collections import namedtuple
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -89,6 +91,93 @@ def test_an_edit_to_a_conditions_array_does_not_reach_the_next_replication():
 
     run = bw.Experiment(generate, {"it": float}, {"beta": [np.zeros(2)]}, 0).run(50, rng=0)
     assert run.estimates.estimate.max() < 1
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (lambda x: pd.DataFrame({"x": x}), lambda frame: frame.iloc[:, 0].array),
+        (lambda x: (1, x), lambda pair: pair[1]),
+        (Box, lambda box: box.x),
+    ],
+)
+def test_a_method_that_edits_a_conditions_value_changes_nothing_for_the_others(wrap, unwrap):
+    def vandal(data, pool):
+        unwrap(pool)[0] += 1
+        return data
+
+    methods = {"vandal": vandal, "reader": lambda data, pool: unwrap(pool)[0]}
+    conditions = {"pool": {"zeros": wrap(np.zeros(3))}}
+    run = bw.Experiment(lambda rng, pool: rng.random(), methods, conditions, 0).run(5, rng=0)
+    assert list(of(run.estimates, "reader").estimate) == [0] * 5
+
+
+def test_a_conditions_value_that_the_code_knows_by_name_keeps_its_identity():
+    small, large = object(), object()
+    sizes = {small: 1, large: 2}
+    conditions = {"kind": {"small": small, "large": large}}
+    methods = {"it": lambda data, kind: sizes[kind] * (kind is large)}
+    run = bw.Experiment(lambda rng, kind: rng.random(), methods, conditions, 0).run(2, rng=0)
+    assert list(run.estimates.estimate) == [0, 0, 2, 2]
+
+
+def test_the_truth_is_that_of_the_time_of_the_run():
+    beta = 1
+    methods = {"it": np.floor}
+    experiment = bw.Experiment(lambda rng: beta + rng.random(), methods, truth=lambda: beta)
+    beta = 2
+    assert experiment.run(20, rng=0).performance(measure="bias").value[0] == 0
+    assert not experiment.draw("bias", "it")(np.random.default_rng(0), 5).any()
+
+
+def test_a_replay_gives_the_same_data_or_an_error(monkeypatch):
+    settings, calls = {"cap": 3.0}, []
+
+    def generate(rng, shift):
+        calls.append(1)
+        return min(rng.normal(), settings["cap"]) + shift[0] + getattr(np, "bw_offset", 0)
+
+    shift = [0]
+    run = bw.Experiment(generate, {"it": float}, {"shift": [[1], shift]}, 0).run(20, rng=0)
+    assert [run.replay(row, shift=[0]) for row in range(20)] == list(run.estimates.estimate[20:])
+    for change in (
+        lambda patch: patch.setitem(settings, "cap", 2.9),
+        lambda patch: patch.setattr(np, "bw_offset", 1, raising=False),
+        lambda patch: shift.insert(0, 5),
+    ):
+        with monkeypatch.context() as patch:
+            run.replay(3, shift="(0)")
+            change(patch)
+            with pytest.raises(ValueError, match="has changed since the run"):
+                run.replay(3, shift="(0)")
+
+
+@both_modes
+def test_a_method_that_calls_sys_exit_has_failed_that_fit(batched):
+    def quitter(x):
+        return sys.exit("no optimum") if np.any(x[..., 0] > 1) else x[..., 0]
+
+    table = estimates({"first": lambda x: x[..., 0], "quitter": quitter}, [4], batched=batched)
+    failed = of(table, "quitter").error == "SystemExit: no optimum"
+    assert failed.any()
+    assert failed.equals(of(table, "first").estimate > 1)
+
+
+def test_a_method_that_is_seldom_selected_goes_on():
+    def selected(x):
+        return {"estimate": x, "low": x - 1, "high": x + 1} if x > 2.6 else None
+
+    methods = {"all": float, "selected": selected, "never": lambda x: None}
+    experiment = bw.Experiment(lambda rng: rng.normal(), methods, truth=0)
+    table = experiment.run(1000, rng=0).estimates
+    every = of(table, "all").estimate
+    assert every[:50].max() < 2.6 < every.max()
+    assert of(table, "selected").high.equals(every.where(every > 2.6) + 1)
+    assert of(table, "never").error.notna().all()
+    planned = experiment.run(1000, precision={"coverage": 0.5}, rng=0)
+    assert "coverage" in set(planned.performance().measure)
+    draws = experiment.draw("low", "selected", failures="skip")(np.random.default_rng(0), 3)
+    assert draws.min() > 1.6
 
 
 @both_modes
@@ -270,7 +359,7 @@ def test_a_missing_number_fails_only_its_own_estimand():
 
 
 def test_a_method_gets_the_conditions_values_that_it_requires():
-    methods = {"asks": lambda x, n: n, "has a default": lambda x, n=1: n}
+    methods = {"asks": lambda x, n: n, "is bound": partial(lambda x, n: n, n=1)}
     assert list(estimates(methods, replications=2).estimate) == [4, 4, 1, 1, 9, 9, 1, 1]
 
 

@@ -11,6 +11,7 @@ import pytest
 import bothways as bw
 from bothways import runner, sims
 from tests.runner.clusters import scheduler
+from tests.runner.modules import users_modules
 
 pytestmark = [pytest.mark.xdist_group("dask"), pytest.mark.slow]
 
@@ -29,8 +30,8 @@ def simulate(truth=lambda x: x**2):
 
 def test_the_work_runs_on_both_workers(address):
     with runner.cluster(address):
-        processes = set(runner.run(lambda _: time.sleep(0.3) or os.getpid(), range(8)))
-    assert len(processes) == 2
+        _, *processes = runner.run(lambda item: time.sleep(0.3) or (item and os.getpid()), range(8))
+    assert len(set(processes)) == 2
     assert os.getpid() not in processes
 
 
@@ -73,7 +74,7 @@ def test_a_scheduler_without_workers_is_a_clear_error(tmp_path):
 
 def test_one_worker_with_one_thread_gets_the_work(tmp_path):
     with scheduler(tmp_path, 1) as (address, workers), runner.cluster(address):
-        assert set(runner.run(lambda _: os.getpid(), range(3))) == {workers[0].pid}
+        assert set(runner.run(lambda item: item and os.getpid(), range(3))) == {0, workers[0].pid}
 
 
 def test_one_long_task_uses_both_workers_of_the_cluster(address):
@@ -98,3 +99,14 @@ def test_an_experiment_runs_on_both_workers_with_the_local_numbers(address, tmp_
     assert remote.equals(experiment.run(10, rng=0, store=tmp_path).estimates)
     local = experiment.run(10, rng=0).estimates
     assert remote.drop(columns="warnings").equals(local.drop(columns="warnings"))
+
+
+def test_a_module_that_the_workers_lack_reaches_them_with_its_settings(address, tmp_path, capsys):
+    source = "SIGMA = 1\ndef generate(rng):\n    return SIGMA + (rng.random() > 2)"
+    with users_modules(tmp_path) as write, runner.cluster(address):
+        config = write("bw_remote", source)
+        config.SIGMA = 5
+        run = bw.Experiment(config.generate, {"it": float}, truth=0).run(9, rng=0)
+        assert list(runner.run(lambda item: item * config.SIGMA, range(3))) == [0, 5, 10]
+    assert set(run.estimates.estimate) == {5}
+    assert "one process" not in capsys.readouterr().err

@@ -8,7 +8,7 @@ import pytest
 from bothways.results import Estimate, Verdict
 from bothways.results.sections import Series
 from bothways.runner import plain
-from bothways.runner.provenance import Fingerprints, file_digest
+from bothways.runner.provenance import file_digest, fingerprint, is_users
 from bothways.runner.stores import Store
 
 
@@ -38,12 +38,21 @@ def test_a_fingerprint_follows_the_code_and_data_of_a_closure():
         class Local:
             factor = sign
 
-        return Fingerprints()(lambda: (data, labels, Local))
+        return fingerprint("", lambda: (data, labels, Local))
 
     data = np.arange(5.0)
-    assert made(data) == made(data.copy(), frozenset("cba")) is not None
+    assert made(data) == made(data.copy(), frozenset("cba"))
     assert made(data) not in (made(data + 1), made(data, frozenset("ab")), made(data, sign=-1))
-    assert Fingerprints()(lambda: 1) != Fingerprints()(lambda: 2)
+    assert fingerprint("", lambda: 1) != fingerprint("", lambda: 2)
+
+
+def test_a_library_is_known_wherever_it_is_installed(tmp_path):
+    (tmp_path / "lib-1.0.dist-info").mkdir()
+    (tmp_path / "lib-1.0.dist-info" / "RECORD").write_text("lib/core.py,sha256=0,1\n")
+    (tmp_path / "linked").symlink_to(np.__path__[0])
+    for name in ("lib/core.py", "linked/version.py", "opt/site-packages/other.py"):
+        assert not is_users(str(tmp_path / name))
+    assert is_users(str(tmp_path / "mine.py"))
 
 
 def test_work_is_given_back_only_for_the_same_inputs(tmp_path):

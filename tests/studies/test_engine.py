@@ -1,4 +1,6 @@
 import math
+import runpy
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -145,3 +147,18 @@ def test_resuming_repeats_only_the_work_whose_inputs_changed(tmp_path):
     assert repeated(first=2, seed=1) == "abc"
     Path(data).write_text("2")
     assert "c" in repeated(first=2, seed=1)
+
+
+def test_a_store_of_0_2_0_opens_and_its_verdicts_are_reached_again(tmp_path, capsys):
+    released = Path(__file__).with_name("released")
+    store = Store(Path(shutil.copy(released / "work.sqlite", tmp_path)))
+    assert store.names("die") == ["measurement rolls", "claim mean"]
+    runs = [StudyRun(runpy.run_path(str(released / "study.py"))["study"], Settings(), 0)]
+    fresh = Engine(1).run(runs)
+    for reused in (0, 2):
+        resumed = Engine(1, store, resume=True).run(runs)
+        assert f"Reusing {reused} finished" in capsys.readouterr().err
+        assert resumed.checks[0].estimate == fresh.checks[0].estimate
+        assert list(resumed.findings["die"].measured["rolls"]) == list(
+            fresh.findings["die"].measured["rolls"]
+        )
