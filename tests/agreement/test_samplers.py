@@ -35,6 +35,10 @@ ALIKE = {
         lambda r, n: r.integers(1000, 1004, (n, 2)).astype("f4") * np.float32(0.1),
         lambda r, n: r.integers(1000, 1004, (n, 2)).astype("f4") / np.float32(10),
     ),
+    "rows of neighbouring floats": (
+        lambda r, n: r.normal(1e7, 2, (n, 2)).astype("f4"),
+        lambda r, n: r.normal(1e7, 2, (n, 2)).astype("f4") + np.float32(1),
+    ),
     "unlike scales": [lambda r, n: r.standard_cauchy((n, 2)) * [1e200, 1e-200]] * 2,
     "a constant": [lambda r, n: (normal(r, n), np.ones(n))] * 2,
     "infinities": [lambda r, n: np.where(r.random((n, 2)) < 0.6, np.inf, r.random((n, 2)))] * 2,
@@ -196,7 +200,8 @@ def test_a_kernel_need_not_be_reversible_nor_free_of_rounding(dtype):
         return np.column_stack([(x[:, 0] + 0.01) % 1, np.nextafter(x[:, 1], 9, dtype=dtype)])
 
     def start(rng, n):
-        return np.column_stack([rng.random(n), 1 + rng.random(n) / 100]).astype(dtype)
+        dense = 1 + 300 * float(np.finfo(dtype).eps) * rng.random(n)
+        return np.column_stack([rng.random(n), dense]).astype(dtype)
 
     assert bw.check_invariant(turn, start, 1, atol=0.04, rng=0)
 

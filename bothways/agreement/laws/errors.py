@@ -220,7 +220,7 @@ def draws_to_bound(
     In n draws, a value of chance p falls short by about √(p(1 − p)/2πn) on average.
     """
     chances, (unseen, number) = values.chances, values.unseen
-    if (room := distance - max(chances[0] - unseen, 0)) <= 0:
+    if (room := distance - values.unlistable) <= 0:
         return np.inf
     roots = np.sqrt(chances[1:] * (1 - chances[1:]).clip(0)).sum() + np.sqrt(unseen * number)
     reach, spread = schedule.reach(risk, miss), min(max(1 - chances.max(), distance), 0.25)

@@ -76,6 +76,11 @@ class Values:
         """The chance of each *rank*: 0 is the rest, and the values follow in their ``order``."""
         return np.r_[max(1 - self.weights.sum(), 0), self.weights[self.order]]
 
+    @property
+    def unlistable(self) -> float:
+        """The chance that stays with the rest however long a pilot may be."""
+        return float(max(self.chances[0] - self.unseen[0], 0))
+
     def read(self, draws: Vector) -> tuple[Vector, Indices]:
         """The draws, each moved onto the value that reaches it, and their ranks."""
         if not len(self.points):

@@ -282,7 +282,7 @@ def _piloted(
             f"memory. Give atol={1.1 * PILOT * compared / PILOT_NUMBERS:.2g} or more."
         )
     longest, calls = min(schedule.looks[-1], PILOT_NUMBERS // compared), []
-    more = count
+    more, slight = count, UNSEEN * band.distance
     while more:
         for size in chunk_sizes(more, CHUNK_DRAWS):
             calls.append([column.copy() for column in columns.drawn(second, layout, rng, size)])
@@ -291,15 +291,16 @@ def _piloted(
         pilot = read(drawn)
         read = replace(read, values=[values.of_pilot(column) for column in pilot])
         pilot, listed, rows = read.moved(pilot), list(read.values), []
-        if layout.size > 1 and all(each.discrete for each in listed):
+        if layout.size > 1 and all(each.discrete and each.unlistable < slight for each in listed):
             # Such rows are labels, and their projections can no more show them than a cdf can.
             codes = _codes(as_bytes := _as_bytes(pilot))
-            if not _too_many(joint := values.of_pilot(coded := columns.coded(as_bytes, codes))):
+            joint = values.of_pilot(coded := columns.coded(as_bytes, codes))
+            if joint.unlistable < 0.5:
                 read, listed, rows = replace(read, rows=codes), [*listed, joint], [coded]
-        unseen = max(each.unseen[0] for each in listed) > UNSEEN * band.distance
+        unseen = max(each.unseen[0] for each in listed) > slight
         more = max(min(len(pilot[0]), longest - len(pilot[0])), 0) * unseen
     for kind, each in zip(read.kinds, listed, strict=False):
-        if isinstance(kind, dict) and _too_many(each):
+        if isinstance(kind, dict) and each.unlistable > 0.5:
             raise ValueError(
                 f"There are too many labels to compare: {len(pilot[0]):,} reference draws point to "
                 f"over {MAX_VALUES:,}. Group the labels, or turn them into numbers."
@@ -318,11 +319,6 @@ def _piloted(
     for at in labelled + [-1] * len(rows):
         grids[at] = replace(edges.of_ranks(listed[at].chances, band), cdf=None)
     return layout, read, listed, grids
-
-
-def _too_many(labels: Values) -> bool:
-    """Whether most of the chance is on labels that no pilot would list."""
-    return bool(labels.chances[0] - labels.unseen[0] > 0.5)
 
 
 def _kind(first: NDArray[Any], second: NDArray[Any]) -> Kind:
