@@ -59,7 +59,7 @@ def load(
     }
     places |= usual
     if (labelled := places.get("method", next(iter(factors), None))) is not None:
-        if labelled != table.find(first):
+        if label is None and labelled != table.find(first):
             return load(source, named, by, table.columns[labelled].name)
         table = _without_notes(table, labelled)
     literal = {table.find(name) for name in table.listed(source.category)}

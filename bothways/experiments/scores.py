@@ -39,13 +39,12 @@ def scores(
     hidden = _hidden(cells) if only is None else None
     for cell in cells:
         other = references.get((cell.condition, cell.estimand))
-        # Most measures use the same rows, which keep what is computed from them.
         worked = Rows.of(cell, "", level)
         for name, measure in measures.measures_of(cell, other is not None).items():
             if only not in (None, name) or measure is hidden:
                 continue
             rows, failed = worked, cell.count - len(worked.rows)
-            if name == "failure" or cell.is_extra(name):
+            if _has_own_rows(name, cell):
                 rows = Rows.of(cell, name, level)
             elif name == "relative_precision" and other:
                 own, theirs, failed = _paired(cell, other, name, level)
@@ -73,10 +72,12 @@ def differences(cells: Sequence[Outputs], a: str, b: str, level: float) -> Itera
         raise ValueError(f"{a!r} and {b!r} have no estimand in common in any condition.")
     hidden = _hidden([*firsts.values(), *seconds.values()])
     for key in shared:
-        theirs = measures.measures_of(seconds[key])
-        for name, measure in measures.measures_of(firsts[key]).items():
+        first, second = firsts[key], seconds[key]
+        theirs, worked = measures.measures_of(second), _paired(first, second, "", level)
+        for name, measure in measures.measures_of(first).items():
             if name in theirs and theirs[name].needs == measure.needs and measure is not hidden:
-                yield _difference(firsts[key], seconds[key], name, measure, level)
+                pair = _paired(first, second, name, level) if _has_own_rows(name, first) else worked
+                yield _difference(name, measure, *pair)
 
 
 class Contest(NamedTuple):
@@ -101,19 +102,23 @@ def contests(cells: Sequence[Outputs], name: str, sign: int, level: float) -> It
         if not measures.lacks(measure, cell) and cell.worked.any():
             groups[cell.condition, cell.estimand].append(cell)
 
-    def better(a: Outputs, b: Outputs) -> Outputs:
-        return b if sign * _difference(a, b, name, measure, level).estimate.value < 0 else a
+    def lead(a: Outputs, b: Outputs) -> Score:
+        return _difference(name, measure, *_paired(a, b, name, level))
 
     for key, group in groups.items():
         if group[1:] and all(_can_be_paired(group[0], cell) for cell in group):
-            best = reduce(better, group)
-            rivals = [cell for cell in group if cell is not best]
-            found = {c.method: _difference(best, c, name, measure, level) for c in rivals}
+            best = reduce(lambda a, b: b if sign * lead(a, b).estimate.value < 0 else a, group)
+            found = {cell.method: lead(best, cell) for cell in group if cell is not best}
             yield Contest(*key, best.method, found)
 
 
-def _difference(a: Outputs, b: Outputs, name: str, measure: Measure, level: float) -> Score:
-    first, second, failed = _paired(a, b, name, level)
+def _has_own_rows(name: str, cell: Outputs) -> bool:
+    """The other measures share the fits that worked, and so what ``Rows`` computes from them."""
+    return name == "failure" or cell.is_extra(name)
+
+
+def _difference(name: str, measure: Measure, first: Rows, second: Rows, failed: int) -> Score:
+    a, b = first.outputs, second.outputs
     found, pair = measures.difference(measure, first, second), f"{a.method} - {b.method}"
     return Score(a.condition, a.estimand, pair, name, found, len(first.rows), failed, measure)
 
