@@ -203,11 +203,11 @@ PLANTS = [
         "tests/analysis/test_tuning.py -k with_its_ties",
     ),
     Plant(
-        "a pipeline that picks columns by name is given an encoded array",
-        "bothways/analysis/observations.py",
-        "not fits(_table) and fits(numeric)",
-        "True",
-        "tests/analysis/test_encoding.py -k takes_the_text",
+        "the features of labels are standardised",
+        "bothways/analysis/encoding.py",
+        "isinstance(model, Model) and has_text(x)",
+        "False",
+        "tests/analysis/test_encoding.py -k never_standardised",
     ),
     Plant(
         "NumPy's global generator is left unseeded",

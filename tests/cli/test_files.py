@@ -373,6 +373,7 @@ def test_the_printed_formula_gives_the_curve_in_years(run, degree):
     y = 80 + truth(year) + np.random.default_rng(1).normal(0, 0.01, 100)
     pd.DataFrame({"year": year, "y": y}).to_csv("data.csv", index=False)
     ran = run("select data.csv --x year --y y --max-knots 1")
+    assert "is year − " in ran.prose
     origin = float(ran.prose.split("is year − ")[1].split(".")[0])
     shown = ran.tables.get("terms", ran.tables["coefficients"])
     printed = [f"{c:.4g}" if isinstance(c, float) else c for _, c, _ in shown]
