@@ -13,6 +13,9 @@ from bothways.spec import inputs
 PILOT = 500
 MARGIN = 1.05
 STEP = 100
+FEW_FITS = 30
+"""Student's quantile is within 5% of the normal one from here on. With two fits it is 6.5 times as
+large, and would ask for 42 times the replications that are needed."""
 
 
 def targets_of(precision: Any) -> dict[str, float]:
@@ -36,7 +39,7 @@ def reach(work: Work, targets: Mapping[str, float], most: int, level: float) -> 
         found = [score for name in targets for score in scores(cells, None, level, name)]
         needed = list(counts)
         for score in found:
-            count = _needed(score, counts[score.condition], targets[score.measure])
+            count = _needed(score, counts[score.condition], targets[score.measure], most)
             needed[score.condition] = max(needed[score.condition], count)
         counts, label = [min(count, most) for count in needed], "Fits"
     if short := [place for place, count in enumerate(needed) if count > most]:
@@ -57,13 +60,13 @@ def reach(work: Work, targets: Mapping[str, float], most: int, level: float) -> 
         )
 
 
-def _needed(score: Score, count: int, target: float) -> int:
-    """The replications that a score needs, given its error after ``count`` of them."""
+def _needed(score: Score, count: int, target: float, most: int) -> int:
+    """The replications to make next for a score, given its error after ``count`` of them."""
     found = score.estimate
-    if score.used == 1 and not math.isinf(found.value):
-        return 2 * count  # A second fit will come, and with it an error.
     # Until a rare event has come, the standard error is too small, but not the interval.
     error = max(found.se, (found.high - found.low) / (2 * measures.Z))
-    if not error > target:
+    if 0 < score.used < FEW_FITS and count < most and not error <= target:
+        return 2 * count
+    if not error > target:  # An error that is NaN cannot be brought down.
         return count
     return STEP * math.ceil(min(count * MARGIN * min(error / target, 1e9) ** 2, 1e18) / STEP)

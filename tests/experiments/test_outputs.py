@@ -160,6 +160,15 @@ def test_draws_and_planning_treat_an_undefined_extra_output_alone():
     assert 0.008 < table_of(run, "it").se.precision <= 0.01
 
 
+def test_planning_from_a_handful_of_fits_asks_for_about_the_replications_that_are_needed():
+    """One fit in 250 has the output, whose sd is 1, so an error of 0.1 needs 25,000."""
+    method = {"it": lambda x: {"p": x.T[0] % 1, "rare": np.where(x.T[0] > 2.652, x.T[1], np.nan)}}
+    planned = experiment(method, conditions={"repeat": range(12)})
+    table = planned.run(precision={"rare": 0.1}, rng=0).performance()
+    assert table.query("measure == 'rare' and used > 0").se.max() <= 0.1
+    assert table.used.max() < 3 * 25_000
+
+
 def test_an_extra_output_can_say_why_a_fit_failed():
     def selective(x):
         return {"estimate": np.where(x.T[0] > 1, x.T[0], np.nan), "selected": x.T[0] > 1}
