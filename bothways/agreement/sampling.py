@@ -17,12 +17,12 @@ from bothways.runner.traces import WATCHED_CALLS, Trace, tracing
 CHUNK_DRAWS = 2**14
 CHUNK_NUMBERS = 2**20
 
-SHORT_CALLS = 32
-"""A stream's third and fourth chunks are each drawn in this many calls.
+CALLS_PER_LOOK = 64
+"""The draws of each look are made in at least this many calls, and a small first look's in twice
+as many.
 
 Something that is drawn once for a whole call shows only between calls, and a few long ones are
-often alike by chance. A state that comes in one call out of ten is missed by 66 calls less than
-once in 1,000.
+often alike by chance. Many short ones keep its effect on the estimate small until it can be seen.
 """
 
 
@@ -48,8 +48,9 @@ class Sample:
         if count <= self.count:
             return
         sizes = _chunk_sizes(count - self.count, self.quantity.target.size)
-        split = not self.count and len(sizes) < SHORT_CALLS
-        work = partial(_chunk, self.quantity, self.stream, count, sizes[0], split)
+        doubled = not self.count and count <= CHUNK_DRAWS
+        calls = -(-CALLS_PER_LOOK * (1 + doubled) // len(sizes))
+        work = partial(_chunk, self.quantity, self.stream, count, calls)
         chunks = runner.run(work, list(enumerate(sizes)), jobs=self.jobs, label=self.label)
         for summary, trace in chunks:
             self.summary = summary if self.summary is None else self.summary + summary
@@ -72,29 +73,21 @@ def _chunk_sizes(draws: int, quantities: int) -> list[int]:
 
 
 def _chunk(
-    quantity: Quantity[Any],
-    stream: Stream,
-    look: int,
-    size: int,
-    split: bool,
-    item: tuple[int, int],
+    quantity: Quantity[Any], stream: Stream, look: int, calls: int, item: tuple[int, int]
 ) -> tuple[Any, Trace]:
     """The summary of one chunk's draws, and what the guard is to see of them."""
     index, n = item
     rng, parts, watched = stream.child(look, index).generator(), [], []
-    # The last chunk's leftover draws share its call, but a call of batches is kept short.
-    calls = runner.chunk_sizes(n, CHUNK_DRAWS // quantity.batch if quantity.batch > 1 else n)
-    if split := split and index in (2, 3):
-        calls = runner.chunk_sizes(n, max(-(-n // SHORT_CALLS), 3))
+    # No call is of a single draw, since a function may then drop an axis.
+    most = max(-(-n // calls), 3)
+    if quantity.batch > 1:
+        most = min(most, CHUNK_DRAWS // quantity.batch)
     with tracing(rng, index) as trace:
-        for count in calls:
+        for count in runner.chunk_sizes(n, most):
             draws = quantity.draw(rng, count * quantity.batch)
-            if split:
+            if len(watched) < calls:
                 # A copy, as a function may hand back the same buffer each time.
                 watched.append(quantity.watched(draws).copy())
-            elif n == size:
-                trace.see(quantity.watched(draws))
             parts.append(quantity.summary(draws, look))
-    if split:
-        trace.see(*watched)
+    trace.see(*watched)
     return reduce(add, parts), trace

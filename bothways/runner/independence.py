@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from scipy.special import betaln, xlogy
 
 from bothways.runner.traces import Trace
-from bothways.spec.inputs import Indices, Matrix, Vector
+from bothways.spec.inputs import Array, Indices, Matrix, Vector
 
 FALSE_ALARM = 1e-9
 
@@ -31,6 +31,9 @@ CLOSE_COLUMNS, CLOSE_DRAWS = 8, 2**15
 """The tests that cost a transform or a sort see these many columns, evenly spread, and draws."""
 
 BLOCKS = (16, 256)
+
+COMPARED_CHUNKS = 256
+"""The most chunks of one look whose calls' means are compared, so that memory stays flat."""
 
 TELLING_SIGNS = 80
 """A call with this many unequal neighbours comes again with a chance below 2 to that power."""
@@ -79,8 +82,9 @@ class Guard:
     _seen: set[int] = field(default_factory=set)
     _inspections: int = 0
     _draws: int = 0
-    _watched: list[tuple[NDArray[Any], tuple[int, ...]]] = field(default_factory=list)
-    _unpaired: Matrix | None = None
+    _longest_call: int = 0
+    _watched: list[tuple[NDArray[Any], Indices]] = field(default_factory=list)
+    _moments: list[Array] = field(default_factory=list)
 
     @property
     def replaying(self) -> bool:
@@ -89,58 +93,65 @@ class Guard:
 
     def add(self, trace: Trace) -> None:
         self.used_rng |= trace.used_rng
+        if trace.moments is None:
+            return
+        lengths = trace.moments[0, :, 0].astype(np.intp)
         if trace.draws is not None:
-            self._watched.append((trace.draws, trace.lengths))
+            ends = np.unique(lengths.cumsum().clip(max=len(trace.draws)))
+            self._watched.append((trace.draws, np.diff(ends, prepend=0)))
+        if len(self._moments) < COMPARED_CHUNKS:
+            self._moments.append(trace.moments)
         # One call may run several kinds of chain, whose drifts must not cancel.
-        kinds = max(len(trace.drifts) // max(len(trace.lengths), 1), 1)
+        kinds = max(len(trace.drifts) // len(lengths), 1)
         for place, sums in enumerate(trace.drifts):
             self._count(("drift", place % kinds), sums)
-        unpaired, self._unpaired = self._unpaired, trace.level
-        if unpaired is not None and trace.level is not None:
-            self._count(("mean", 0), _means(unpaired, trace.level))
-            self._unpaired = None
 
     def inspect(self) -> None:
         """Raise ``ValueError`` if the calls that were added show dependence."""
-        chunks, lengths = zip(*self._watched, strict=True)
-        self._watched = []
-        whole = [
-            np.ascontiguousarray(each.reshape(len(each), -1).T, dtype=float) for each in chunks
-        ]
-        n, width = min(map(len, chunks)), len(whole[0])
+        (chunks, lengths), moments = zip(*self._watched, strict=True), np.hstack(self._moments)
+        self._watched, self._moments = [], []
+        whole = [np.ascontiguousarray(each.reshape(len(each), -1).T, float) for each in chunks]
+        n, width, length = min(map(len, chunks)), len(whole[0]), int(lengths[0][0])
         runs = [run[:, :n] for run in whole]
         self._refuse_copied_generators(runs)
         self.varied |= any((run != run[:, :1]).any() for run in runs)
         few = np.linspace(0, width - 1, min(width, CLOSE_COLUMNS)).astype(np.intp)
-        closely = self._draws < CLOSE_DRAWS
-        with np.errstate(invalid="ignore", over="ignore"):
-            for first, second, calls in zip(runs[::2], runs[1::2], lengths[::2], strict=False):
+        early = self._draws < CLOSE_DRAWS
+        with np.errstate(all="ignore"):
+            for first, second in zip(runs[::2], runs[1::2], strict=False):
                 self._calls_differed |= not np.array_equal(first, second, equal_nan=True)
-                for test, sums in _sums(first, second, few, closely, min(calls[0], n)):
+                # A longer call than any before it can depend on itself at a new distance.
+                closely = early or length > self._longest_call
+                self._longest_call = max(self._longest_call, length)
+                for test, sums in _sums(first, second, few, closely, min(length, n)):
                     self._count(test, sums)
-            if closely:
+            if early:
                 self._count(("odd call", 0), _odd_calls(np.hstack(whole), np.concatenate(lengths)))
+            # What calls share shows more in long ones, so short ones must not dilute it.
+            self._count(("mean", length.bit_length()), _means(moments))
         self._inspections, self._draws = self._inspections + 1, self._draws + n * len(runs)
         self._judge(np.concatenate([np.arange(width), few]), few)
 
     def _judge(self, columns: Indices, few: Indices) -> None:
+        """Set ``suspicious``, or raise with the cause that the evidence points to most."""
         surprises = [(kind, _SURPRISES[kind](sums)) for (kind, _), sums in self._totals.items()]
         tests = sum(len(surprise) for _, surprise in surprises)
-        largest = max(surprise.max() for _, surprise in surprises)
-        self.suspicious = bool(largest > math.log(tests / FALSE_SUSPICION))
         alarm = math.log(tests * self._inspections * (self._inspections + 1) / FALSE_ALARM)
-        for kind, surprise in surprises:
-            if surprise.max() <= alarm:
-                continue
-            if kind == "drift":
-                raise ValueError(_UNSETTLED)
-            # The closely watched rows come last, whether or not a test has the others.
-            row = int(surprise.argmax())
-            where = self.where(int(few[row % len(few)] if kind in ("lag", "tie") else columns[row]))
-            if kind == "replay":
-                raise ValueError(_REPLAYED.format(where=where))
-            cause = _CAUSES["call" if kind in ("mean", "odd call") else kind]
-            raise ValueError(f"The draws{where} are not independent: {cause}")
+        peak = max(surprise.max() for _, surprise in surprises)
+        self.suspicious = bool(peak > math.log(tests / FALSE_SUSPICION))
+        if not (alarms := [pair for pair in surprises if pair[1].max() > alarm]):
+            return
+        # Repeated values come with most kinds of dependence, so they are the last to be blamed.
+        kind, surprise = max(alarms, key=lambda pair: (pair[0] != "tie", pair[1].max()))
+        row = int(surprise.argmax())
+        if kind == "drift":
+            raise ValueError(_UNSETTLED)
+        # The closely watched rows come last, whether or not a test has the others.
+        where = self.where(int(few[row % len(few)] if kind in ("lag", "tie") else columns[row]))
+        if kind == "replay":
+            raise ValueError(_REPLAYED.format(where=where))
+        cause = _CAUSES["call" if kind in ("mean", "odd call") else kind]
+        raise ValueError(f"The draws{where} are not independent: {cause}")
 
     def _count(self, test: tuple[str, int], sums: Matrix) -> None:
         self._totals[test] = _added(self._totals.get(test), sums)
@@ -158,7 +169,7 @@ def _sums(
     first: Matrix, second: Matrix, few: Indices, closely: bool, length: int
 ) -> Iterator[tuple[tuple[str, int], Matrix]]:
     """What two runs add to every test. Each is (columns, n), made by calls of this ``length``."""
-    one, other, n = first[few], second[few], first.shape[1]
+    one, other = first[few], second[few]
     centre = np.median(np.hstack([one[:, :32], other[:, :32]]), axis=1, keepdims=True)
     # Draws can depend on each other in size alone, and a variance would suffer from that.
     sizes = _signs(np.abs(one - centre), np.abs(other - centre))
@@ -166,14 +177,13 @@ def _sums(
 
     yield ("replay", 0), _replays(first, second)
     yield ("position", 0), _coins(_neighbours(first) * _neighbours(second))
-    yield ("call", 0), _blocks(signs, n)
+    yield ("call", 0), _blocks(signs, length)
     yield ("neighbour", 0), _coins(signs[:, 1:] * signs[:, :-1])
     if closely:
         yield ("lag", 0), _lags(np.vstack([signs[few], sizes]))
-    if length < n:
-        yield ("call", 1), _blocks(signs, length)
-    for size in BLOCKS if length == n else ():
-        yield ("block", size), _blocks(signs, size)
+    for size in BLOCKS:
+        if size < length:
+            yield ("block", size), _blocks(signs, size)
     if closely:
         yield ("tie", 0), np.transpose([_ties(*pair) for pair in zip(one, other, strict=True)])
 
@@ -206,19 +216,26 @@ def _blocks(signs: NDArray[np.int8], size: int) -> Matrix:
     return np.array([(sums**2 / np.maximum(counts, 1)).sum(axis=1), (counts > 0).sum(axis=1)])
 
 
-def _means(first: Matrix, second: Matrix) -> Matrix:
-    """The squared gap between two calls' means, over its variance under a random split of them.
+def _means(moments: Array) -> Matrix:
+    """A χ² of the differences between calls' means, and its degrees of freedom.
 
-    By Barber's (2024) Hoeffding inequality for exchangeable signs, a χ² on one degree of freedom
-    bounds it, but for a factor that tends to 1.
+    The calls are paired, then the pairs are paired, and so on. Given the draws of a pair, their
+    split between its two sides is random. By Barber's (2024) Hoeffding inequality for exchangeable
+    signs, a χ² on one degree of freedom then bounds the squared gap, but for a factor near 1.
     """
-    (n, mean, squares), (m, other, more) = first, second
-    with np.errstate(all="ignore"):
-        gap = (mean - other) ** 2 * n * m / (n + m)
-        statistic = gap / (squares + more + gap) * (n + m) / (1 + 2 * np.log(n + m) / (n + m))
+    total = np.zeros((2, moments.shape[2]))
+    while pairs := moments.shape[1] // 2:
+        n, mean, squares = moments[:, 0 : 2 * pairs : 2]
+        m, other, more = moments[:, 1::2]
+        weight = n * m / (n + m)
+        gap = (mean - other) ** 2 * weight
+        statistic = 4 * weight * gap / (squares + more + gap) / (1 + 2 * np.log(n + m) / (n + m))
         # Rounding in the means of nearly constant draws is no evidence.
-        known = np.isfinite(statistic) & (n == m) & (np.abs(mean - other) > 1e-13 * np.abs(mean))
-    return np.array([np.where(known, statistic, 0), np.ones_like(statistic)])
+        known = np.isfinite(statistic) & (np.abs(mean - other) > 1e-13 * np.abs(mean))
+        total += np.sum([np.where(known, statistic, 0), np.ones_like(n)], axis=1)
+        merged = [n + m, mean + (other - mean) * m / (n + m), squares + more + gap]
+        moments = np.hstack([merged, moments[:, 2 * pairs :]])
+    return total
 
 
 def _replays(first: Matrix, second: Matrix) -> Matrix:

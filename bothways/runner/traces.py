@@ -11,41 +11,41 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bothways.runner.contexts import holding
-from bothways.spec.inputs import Matrix
+from bothways.spec.inputs import Array, Matrix
 
 WATCHED_CALLS = 4
 WATCHED_DRAWS = 2**12
+LONGEST_WATCHED = 2**14
 
 
 @dataclass
 class Trace:
-    """What a chunk first drew: its ``level``, and early in a run of chunks the ``draws`` too.
+    """A chunk's first calls: their ``moments``, and early in a run of chunks their ``draws`` too.
 
-    The level is the count, mean and sum of squares of each column. ``lengths`` are those of the
-    calls that made the draws. ``drifts`` has the sums of squares and the sums of what
-    ``report_halves`` compares.
+    ``moments`` is (3, calls, columns), and holds the counts, the means and the sums of squares
+    about them. ``drifts`` has the sums of squares and the sums that ``report_halves`` makes.
     """
 
     index: int
     draws: NDArray[Any] | None = None
-    lengths: tuple[int, ...] = ()
-    level: Matrix | None = None
+    moments: Array | None = None
     drifts: list[Matrix] = field(default_factory=list)
     used_rng: bool = False
 
     def see(self, *calls: NDArray[Any]) -> None:
         """Note the draws of one call, or of several in a row. Only the first notice counts."""
-        if self.level is not None:
+        if self.moments is not None:
             return
-        draws, self.lengths = np.concatenate(calls), tuple(map(len, calls))
+        draws, counts = np.concatenate(calls), np.array([len(call) for call in calls])
         if self.index < WATCHED_CALLS or self.index * len(draws) < WATCHED_DRAWS:
-            self.draws = draws
+            self.draws = draws[:LONGEST_WATCHED]
         with np.errstate(all="ignore"):
-            columns = draws.reshape(len(draws), -1).T
+            columns, starts = draws.reshape(len(draws), -1).T, counts.cumsum() - counts
             centred = np.subtract(columns, columns[:, :1], dtype=float, order="C")
-            shift = centred.mean(axis=1)
-            squares = np.einsum("ij,ij->i", centred, centred) - len(draws) * shift**2
-            self.level = np.array([np.full_like(shift, len(draws)), columns[:, 0] + shift, squares])
+            shift = np.add.reduceat(centred, starts, axis=1) / counts
+            squares = np.add.reduceat(np.square(centred, out=centred), starts, axis=1)
+            parts = counts, columns[:, :1] + shift, (squares - counts * shift**2).clip(0)
+            self.moments = np.array(np.broadcast_arrays(*parts)).swapaxes(1, 2)
 
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)

@@ -41,6 +41,7 @@ def experiments(divisor: int, seed: int) -> running.Parts:
         ],
         "dependence": [
             *(scaled(dependence.caught, 200, name) for name in dependence.DEPENDENT),
+            *(scaled(dependence.on_a_small_budget, 2000, n) for n in dependence.SHARED_CHANCES),
             *(scaled(dependence.spared, 2000, name) for name in dependence.AWKWARD),
         ],
         "hints": [scaled(hints.arbitrary, 200, law) for law in hints.LAWS],

@@ -1,12 +1,13 @@
 """How often the guard refuses dependent draws, and that it spares independent ones."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import signal
 
-from bothways import check
+from bothways import AtLeast, check
 from bothways.agreement import Draw
 from bothways.runner import Stream
 from evidence.verdicts.findings import JUST_OUTSIDE, Row, unless, verified_too_often
@@ -39,9 +40,6 @@ def offset(sd: float) -> Draw:
     return lambda rng, n: rng.normal(0, sd) + rng.normal(size=n)
 
 
-FAINT = "an offset for each call, 0.01 sd"
-"""Too little for a test at 10⁻⁹ to find, and still enough to break a promise."""
-
 DEPENDENT: dict[str, Draw] = {
     "a Metropolis chain": metropolis,
     "AR(1), ρ = 0.5": ar1(0.5),
@@ -52,7 +50,8 @@ DEPENDENT: dict[str, Draw] = {
     "a pool for each call": lambda rng, n: rng.choice(rng.normal(size=n), n),
     "an offset for each call, 0.2 sd": offset(0.2),
     "an offset for each call, 0.02 sd": offset(0.02),
-    FAINT: offset(0.01),
+    "an offset for each call, 0.01 sd": offset(0.01),
+    "an offset for each call, 0.005 sd": offset(0.005),
     "a helper that seeds itself": lambda rng, n: (
         np.random.default_rng(0).normal(size=n) + rng.normal(size=n)
     ),
@@ -68,7 +67,20 @@ AWKWARD: dict[str, Draw] = {
 }
 
 
-def _outcome(draw: Draw, stream: Stream, expected: float, **options: Any) -> str:
+def coins_of_one_chance(chance: Callable[[Generator], float]) -> Draw:
+    return lambda rng, n: rng.random(n) < chance(rng)
+
+
+SHARED_CHANCES: dict[str, Draw] = {
+    "Beta(0.88, 0.12)": coins_of_one_chance(lambda rng: rng.beta(0.88, 0.12)),
+    "Beta(8.9, 1.1)": coins_of_one_chance(lambda rng: rng.beta(8.9, 1.1)),
+    "Beta(89, 11)": coins_of_one_chance(lambda rng: rng.beta(89, 11)),
+    "1, or 0 in 11% of calls": coins_of_one_chance(lambda rng: rng.random() < 0.89),
+}
+"""Each call draws one chance for all its coins. On average it is below 0.9."""
+
+
+def _outcome(draw: Draw, stream: Stream, expected: Any, **options: Any) -> str:
     try:
         return check(expected, draw, rng=stream, jobs=1, **options).verdict
     except ValueError as error:
@@ -84,10 +96,21 @@ def caught(name: str, runs: int, stream: Stream) -> Row:
     outcomes = [
         _outcome(DEPENDENT[name], stream.child(run), wrong, **options) for run in range(runs)
     ]
-    refused, verified = outcomes.count("refused"), outcomes.count("verified")
+    return _tallied("Dependent draws", name, outcomes)
+
+
+def on_a_small_budget(name: str, runs: int, stream: Stream) -> Row:
+    """The claim is a chance of at least 0.9, and there is one look, at 2,048 draws."""
+    draw, claim = SHARED_CHANCES[name], AtLeast(0.9)
+    outcomes = [_outcome(draw, stream.child(run), claim, max_draws=2048) for run in range(runs)]
+    return _tallied("One chance for each call", name, outcomes)
+
+
+def _tallied(title: str, name: str, outcomes: list[str]) -> Row:
+    runs, refused, verified = len(outcomes), outcomes.count("refused"), outcomes.count("verified")
     cells = {"draws": name, "runs": runs, "refused": refused, "wrongly verified": verified}
-    promise = {f"{name}: few false passes": name == FAINT or not verified_too_often(verified, runs)}
-    return Row("Dependent draws", cells, unless(promise))
+    promise = {f"{name}: few false passes": not verified_too_often(verified, runs)}
+    return Row(title, cells, unless(promise))
 
 
 def spared(name: str, runs: int, stream: Stream) -> Row:

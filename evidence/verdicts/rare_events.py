@@ -13,7 +13,7 @@ from bothways.runner import Stream
 from evidence.verdicts.findings import Row, checks, count, unless
 from evidence.verdicts.laws import Law
 
-UNSCOUTED = {"min_draws": 2**14}
+NO_SEARCH = {"min_draws": 2**14}
 """The default looks, with no search beyond them."""
 
 
@@ -67,7 +67,7 @@ def that_matters(name: str, runs: int, stream: Stream) -> Row:
 
     refuted, verified, results = wrong_verdicts()
     # A sample that has met the event gives no wrong verdict, so the first look tells it all.
-    before = wrong_verdicts(max_draws=2**14, **UNSCOUTED)
+    before = wrong_verdicts(max_draws=2**14, **NO_SEARCH)
     undecided = [result for result in results if result.verdict is Verdict.INCONCLUSIVE]
     named = sum("A rare event" in r.reason and "max_draws=" in r.reason for r in undecided)
     cells = {
@@ -93,24 +93,25 @@ NEGLIGIBLE = [(1e-5, 0.02), (1e-5, 0.2), (1e-6, 0.1)]
 def too_small(chance: float, share: float, runs: int, stream: Stream) -> Row:
     """The formula leaves the event out, and is right all the same."""
     draw = with_events(_uniform, chance, lambda r, n: 5 * share / chance)
-    scouted, plain = (
+    searched, plain, one_stream = (
         count(checks(runs, stream, 100, draw, rtol=0.05, **options), Verdict.VERIFIED)
-        for options in ({}, UNSCOUTED)
+        for options in ({}, NO_SEARCH, {"min_draws": 2**20})
     )
     cells = {
         "chance": f"1 in {1 / chance:,.0f}",
         "effect, in tolerances": share,
         "runs": runs,
-        "verified": scouted,
+        "verified": searched,
         "without the search": plain,
+        "on one stream of 2²⁰": one_stream,
     }
-    promise = {f"an event of {share} tolerances costs no verdict": scouted >= plain}
+    promise = {f"an event of {share} tolerances costs no verdict": searched >= plain}
     return Row("A rare event that does not matter", cells, unless(promise))
 
 
 def ordinary(law: Law, runs: int, stream: Stream) -> Row:
     seconds, outcomes = [], []
-    for options in ({}, UNSCOUTED):
+    for options in ({}, NO_SEARCH):
         started = time.process_time()
         results = checks(runs, stream, law.mean, law.draw, atol=law.sd / 10, **options)
         seconds.append((time.process_time() - started) / runs)

@@ -48,10 +48,15 @@ def test_a_formula_far_from_a_rare_events_mean_is_told_a_budget_that_refutes_it(
 
 
 @pytest.mark.parametrize("expected", [100, 120])
-def test_a_veto_stands_when_the_deciding_draws_never_meet_the_event(expected):
+def test_a_veto_stands_when_the_deciding_draws_never_meet_the_event(expected, monkeypatch):
+    # The clock is read just before the search and just after it.
+    readings = []
+    monkeypatch.setattr(horizons, "require_affordable", lambda *arguments: None)
+    monkeypatch.setattr(horizons, "perf_counter", lambda: readings.append(0) or 0)
+
     def draw(rng, n):
-        # Only the search makes calls of this size.
-        return rng.normal(100, 20, n) + 2e4 * (rng.random(n) < 0.001) * (n > 2**13)
+        searching = len(readings) % 2
+        return rng.normal(100, 20, n) + 2e4 * (rng.random(n) < 0.001) * searching
 
     result = bw.check(expected, draw, rtol=0.05, max_draws=2**16, rng=0)
     assert (result.verdict, result.high) == ("inconclusive", np.inf)

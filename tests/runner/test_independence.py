@@ -43,7 +43,13 @@ DEPENDENT = {
 def test_dependent_draws_are_an_error_that_names_the_cause(name):
     draw, cause = DEPENDENT[name]
     with pytest.raises(ValueError, match=cause):
-        bw.check(0, draw, atol=1, min_draws=2**14, rng=0)
+        # Calls that are shorter than the number of interleaved chains are rightly independent.
+        bw.check(0, draw, atol=1, min_draws=None if "interleaved" in name else 2**14, rng=0)
+
+
+def test_dependence_at_a_distance_is_found_once_the_calls_are_long_enough_to_hold_it():
+    with pytest.raises(ValueError, match="a fixed distance"):
+        bw.check(0, ar1(0.5, chains=500), atol=0.01, max_variance=2, rng=0)
 
 
 def normal(rng, n):
