@@ -607,7 +607,7 @@ def in_batches(batch: Draw, most: int) -> Draw:
     def draw(rng: Generator, n: int) -> Array:
         return np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
 
-    vars(draw)["horizon_draws"] = HORIZON_DRAWS
+    vars(draw).update(horizon_draws=HORIZON_DRAWS, independent=True)
     return draw
 
 

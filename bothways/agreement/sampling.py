@@ -17,14 +17,6 @@ from bothways.runner.traces import WATCHED_CALLS, Trace, tracing
 CHUNK_DRAWS = 2**14
 CHUNK_NUMBERS = 2**20
 
-CALLS_PER_LOOK = 64
-"""The draws of each look are made in at least this many calls, and a small first look's in twice
-as many.
-
-Something that is drawn once for a whole call shows only between calls, and a few long ones are
-often alike by chance. Many short ones keep its effect on the estimate small until it can be seen.
-"""
-
 
 @dataclass
 class Sample:
@@ -48,8 +40,9 @@ class Sample:
         if count <= self.count:
             return
         sizes = _chunk_sizes(count - self.count, self.quantity.target.size)
+        # The guard has least to go by at a small first look, which gets twice the calls.
         doubled = not self.count and count <= CHUNK_DRAWS
-        calls = -(-CALLS_PER_LOOK * (1 + doubled) // len(sizes))
+        calls = -(-self.quantity.schedule.calls * (1 + doubled) // len(sizes))
         work = partial(_chunk, self.quantity, self.stream, count, calls)
         chunks = runner.run(work, list(enumerate(sizes)), jobs=self.jobs, label=self.label)
         for summary, trace in chunks:

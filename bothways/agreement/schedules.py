@@ -27,6 +27,11 @@ it 8 times in 10¹⁰. That is within the rates for verifying and for refuting."
 SEARCH_NUMBERS = 2**26
 """The search for rare events stops at this many numbers, so over 64 quantities shorten it."""
 
+CALLS_PER_LOOK = 64
+"""Something that is drawn once for a whole call shows only between calls, and a few long ones are
+often alike by chance. Many short ones keep its effect on the estimate small until it can be seen.
+"""
+
 _FEWEST_DRAWS = 16
 
 
@@ -35,12 +40,14 @@ class Schedule:
     """The counts of draws at which a verdict is sought, and whether the user chose the first.
 
     ``horizon`` is the count of single draws to search for rare events. A user who chose the first
-    look has thereby chosen a horizon, and there is no search.
+    look has thereby chosen a horizon, and there is no search. ``calls`` is the fewest calls of
+    the draw function in each look.
     """
 
     looks: tuple[int, ...]
     chosen: bool = True
     horizon: int = 0
+    calls: int = CALLS_PER_LOOK
 
     @classmethod
     def of(cls, min_draws: int | None, max_draws: int, horizon: int = HORIZON) -> "Schedule":

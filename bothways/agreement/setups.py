@@ -1,6 +1,6 @@
 """The options that checks share, validated once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bothways.agreement import horizons
@@ -42,6 +42,9 @@ class Setup:
         check_jobs(jobs)
         target = Target.of(expected, rtol, atol)
         schedule = Schedule.of(min_draws, max_draws, first_look(draw))
+        if getattr(draw, "independent", False):
+            # The functions of ``sims`` draw everything afresh, and each of their calls is costly.
+            schedule = replace(schedule, calls=1)
         return cls(target, schedule, Stream.of(rng), jobs, label)
 
     def require_affordable(self, draw: Draw, batch: int = 1, booleans_exact: bool = False) -> None:
