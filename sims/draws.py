@@ -603,10 +603,13 @@ def group_terms(trials: Trials, size: int) -> Matrix:
 
 def in_batches(batch: Draw, most: int) -> Draw:
     """The same draws, made at most ``most`` at a time so that memory stays flat."""
+    return independent(
+        lambda rng, n: np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
+    )
 
-    def draw(rng: Generator, n: int) -> Array:
-        return np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
 
+def independent(draw: Draw) -> Draw:
+    """Mark a function as ours: it makes every draw afresh, and has a horizon of its own."""
     vars(draw).update(horizon_draws=HORIZON_DRAWS, independent=True)
     return draw
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways.runner import chunk_sizes
+from bothways.sims.draws import independent
 from bothways.sims.numerics.nested import NestedFits
 from bothways.sims.regression import RidgeFits
 from bothways.sims.sampling import gaussian_inputs, quicker
@@ -80,7 +81,7 @@ def ridge_sweep(
         x = inputs.as_matrix(inputs.features("x", x))[:, :width]
         if x.shape != (n, width):
             raise ValueError(f"x must have {n} rows and at least {width} columns.")
-    return RidgeSweep(
+    sweep = RidgeSweep(
         n,
         sizes,
         Ridge(lam, intercept=False),
@@ -91,6 +92,8 @@ def ridge_sweep(
         inputs.whole("responses", responses, least=1),
         inputs.whole("designs", designs, least=1, most=1 if x is not None else 1000),
     )
+    independent(sweep)
+    return sweep
 
 
 @dataclass

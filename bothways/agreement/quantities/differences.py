@@ -90,6 +90,7 @@ def check_same_mean(
             )
         return np.stack([one, other], axis=1)
 
+    vars(pairs)["independent"] = all(hasattr(each, "independent") for each in (first, second))
     zero = dict.fromkeys(layout.axes[0], 0) if layout.axes else np.zeros(layout.shape)
     options["atol"] = (atol + rtol * scale.ravel()).reshape(layout.shape)
     check = check_statistic(_DIFFERENCE, zero, starting_at(start, pairs), stream, **options)

@@ -42,7 +42,7 @@ def _neighbour(settings: Bagging) -> Iterator[Claim | Measurement]:
         yield Claim(
             [f"neighbour/{name}/variance", f"neighbour/{name}/test-error"],
             [exact.variance, exact.error],
-            lambda rng, count, draw=draw: draw(rng, count)[:, 1:],
+            sims.draws.independent(lambda rng, count, draw=draw: draw(rng, count)[:, 1:]),
             rtol=RTOL,
             **BUDGET,
         )

@@ -61,7 +61,7 @@ def _with_squared_miss(draw: sims.draws.Draw, target: float) -> sims.draws.Draw:
         estimates = draw(rng, count)
         return np.c_[estimates, (estimates - target) ** 2]
 
-    return both
+    return sims.draws.independent(both)
 
 
 def _record(settings: Resampling, degrees: Any, folds: Any, rng: Generator) -> Any:

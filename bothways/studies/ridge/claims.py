@@ -83,7 +83,7 @@ def _claim(
     return Claim(
         [name for quantity in QUANTITIES for name in check_names(risks, quantity, given)],
         np.transpose([(risk.test_mse, risk.train_mse, risk.df) for risk in risks.values()]).ravel(),
-        lambda rng, count: sweep(rng, count).reshape(count, -1),
+        sims.draws.independent(lambda rng, count: sweep(rng, count).reshape(count, -1)),
         rtol=0.02 if given else 0.05,
         min_draws=effort.draws,
         # With fewer rows the tails are heavier, and a draw is cheaper.
