@@ -11,6 +11,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from pandas.testing import assert_frame_equal
 
 import bothways as bw
@@ -64,6 +65,13 @@ READERS = """
     def environment():
         return float(os.environ.get("BW_SIGMA", 1))
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_idle_workers():
+    """Joblib's workers wait five minutes for more work, and a trial of a planted error for them."""
+    yield
+    get_reusable_executor().shutdown(kill_workers=True)
 
 
 @pytest.fixture
