@@ -133,7 +133,8 @@ def scale_of(points: Vector, chances: Vector) -> float:
 
 
 def whole(draws: Vector) -> bool:
-    return bool((draws == np.rint(draws)).all())
+    """Whether the draws are whole numbers, and not merely floats too large to be anything else."""
+    return bool((draws == np.rint(draws)).all() and (abs(draws) < np.float64(2**53)).mean() > 0.5)
 
 
 def of_pilot(pilot: Vector) -> Values:

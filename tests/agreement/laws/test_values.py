@@ -188,6 +188,13 @@ def test_numbers_that_are_too_many_are_verified_on_their_cdf_and_the_reason_says
     assert "cdf alone" not in bw.check_distribution(law, uniform(20_000), atol=0.2, rng=0).reason
 
 
+def test_a_continuous_law_of_huge_floats_is_not_called_discrete():
+    law = stats.expon(scale=1e300)
+    result = bw.check_distribution(law, lambda r, n: r.exponential(1e300, n), atol=0.05, rng=0)
+    assert result
+    assert "cdf alone" not in result.reason
+
+
 @pytest.mark.slow
 def test_even_then_missing_values_are_refuted():
     result = bw.check_distribution(stats.randint(0, 2**18), uniform(2**18, 2), atol=0.02, rng=0)
