@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import is_hashable
 
 from bothways.spec import Model, inputs
 from bothways.spec.inputs import Flags, Matrix, Vector
+
+if TYPE_CHECKING:
+    # pandas is slow to import, and a fit to an array of numbers never needs it.
+    import pandas as pd
 
 LEAST_ROWS = 5
 MAX_FEATURES = 5_000
@@ -53,6 +55,8 @@ class Encoding:
 
     def __call__(self, x: Any) -> Matrix:
         """The features of some rows. Columns match by name where both sides have names."""
+        import pandas as pd
+
         if self.named and isinstance(x, pd.Series) and set(self.labels) <= set(map(str, x.index)):
             x = x.to_frame().T.infer_objects()
         by_name = self.named and hasattr(x, "columns")
@@ -82,10 +86,14 @@ def has_text(x: Any) -> bool:
     """Whether x is a table with labels or dates among its columns."""
     if not (hasattr(x, "iloc") or (type(x) is np.ndarray and x.dtype == object and x.ndim == 2)):
         return False
+    import pandas as pd
+
     for _, column in pd.DataFrame(x).select_dtypes(exclude=["number", "bool"]).items():
         cells = column.dropna().astype(object)
         words = cells[pd.to_numeric(cells, errors="coerce").isna()]
-        if isinstance(column.dtype, pd.CategoricalDtype) or any(map(is_hashable, words)):
+        if isinstance(column.dtype, pd.CategoricalDtype) or any(
+            map(pd.api.types.is_hashable, words)
+        ):
             return True
     return False
 
@@ -118,8 +126,10 @@ def require_learnable(x: Matrix, y: Vector, units: int) -> None:
             raise ValueError(f"Every row has the same {name}, so there is nothing to learn.")
 
 
-def _table(x: Any, width: int = 1) -> pd.DataFrame:
+def _table(x: Any, width: int = 1) -> "pd.DataFrame":
     """A flat list is a column where there is one, and else a row."""
+    import pandas as pd
+
     if hasattr(x, "columns"):
         columns = {str(name): x[name] for name in x.columns}
         if len(columns) < len(x.columns):
@@ -146,6 +156,8 @@ def in_years(column: Any) -> Vector | None:
 
     Text counts as dates if it starts as 2024-07-02 does, which can be read in only one way.
     """
+    import pandas as pd
+
     values = pd.Index(column)
     values = values.to_timestamp() if isinstance(values, pd.PeriodIndex) else values
     text = values.dtype.kind == "O" and not isinstance(values, pd.CategoricalIndex)
@@ -156,7 +168,9 @@ def in_years(column: Any) -> Vector | None:
     return 1970 + days.to_numpy(dtype=float) / 365.2425
 
 
-def _labels(name: str, column: pd.Series) -> list[Any] | None:
+def _labels(name: str, column: "pd.Series") -> list[Any] | None:
+    import pandas as pd
+
     if column.dtype.kind not in "ObSU" or in_years(column) is not None:
         return None
     if column.isna().any():
