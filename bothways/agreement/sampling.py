@@ -70,7 +70,8 @@ def _chunk(
 ) -> tuple[Any, Trace]:
     """The summary of one chunk's draws, and what the guard is to see of them."""
     index, n = item
-    rng, parts, watched = stream.child(look, index).generator(), [], []
+    rng, parts = stream.child(look, index).generator(), []
+    watched: list[Any] = []
     # No call is of a single draw, since a function may then drop an axis.
     most = max(-(-n // calls), 3)
     if quantity.batch > 1:

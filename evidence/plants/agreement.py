@@ -26,7 +26,7 @@ PLANTS = [
           "if len(rounds) == 3:", "if rounds:", f"{TESTS}/test_horizons.py -k least_cost"),
     Plant("a constant refutes at once", f"{RULE}/averages.py",
           "open_ = early & ", "open_ = False & ", f"{TESTS}/test_quantities.py -k never_varied"),
-    Plant("a look has only a few long calls", f"{RULE}/sampling.py",
+    Plant("a look has only a few long calls", f"{RULE}/schedules.py",
           "CALLS_PER_LOOK = 64", "CALLS_PER_LOOK = 4", f"{GUARD_TESTS} -k once_for_each_call"),
     Plant("a variance is over 16", f"{RULE}/quantities/variances.py",
           "sum(axis=1) / (BATCH - 1)", "sum(axis=1) / BATCH",

@@ -34,6 +34,10 @@ def claims(settings: Bagging, rng: Generator) -> Iterator[Claim | Measurement]:
     yield from _indicator(settings)
 
 
+def _without_bias(terms: sims.draws.Draw) -> sims.draws.Draw:
+    return sims.draws.independent(lambda rng, count: terms(rng, count)[:, 1:])
+
+
 def _neighbour(settings: Bagging) -> Iterator[Claim | Measurement]:
     problem, at, n = settings.problem, settings.at, settings.n
     bags = {f"members={size}": Bagged(NEAREST, size) for size in settings.sizes}
@@ -42,7 +46,7 @@ def _neighbour(settings: Bagging) -> Iterator[Claim | Measurement]:
         yield Claim(
             [f"neighbour/{name}/variance", f"neighbour/{name}/test-error"],
             [exact.variance, exact.error],
-            sims.draws.independent(lambda rng, count, draw=draw: draw(rng, count)[:, 1:]),
+            _without_bias(draw),
             rtol=RTOL,
             **BUDGET,
         )
