@@ -77,14 +77,14 @@ PLANTS = [
         "bothways/runner/provenance.py",
         '_hashed(file_digest(vars(module).get("__file__") or ""))',
         '""',
-        f"{STORE} helper_in_another",
+        f"{STORE} counts_entire",
     ),
     Plant(
         "the values in a dict are no part of a fingerprint",
         "bothways/runner/provenance.py",
         "return [*value, *value.values()]",
         "return [*value]",
-        f"{STORE} NESTED",
+        f"{STORE} an_edit_reruns",
     ),
     Plant(
         "a change to a database goes unnoticed",

@@ -190,6 +190,16 @@ def test_a_modules_value_counts_only_if_the_code_can_read_it(rerun, tmp_path):
     assert done == [20, 0, 20]
 
 
+def test_a_modules_file_counts_entire(rerun, tmp_path):
+    done = []
+    with users_modules(tmp_path) as write:
+        for unnamed in (1, 1, 2):
+            helpers = write("bw_helpers", f"UNNAMED = {unnamed}\ndef same(x): return x")
+            experiment = bw.Experiment(lambda rng: rng.normal(), {"it": helpers.same}, truth=0)
+            done.append(rerun(experiment, 20)[0])
+    assert done == [20, 0, 20]
+
+
 def test_an_environment_variable_that_the_code_names_counts(rerun, monkeypatch):
     rerun(defined())
     monkeypatch.setenv("BW_CUT", "8")
