@@ -54,7 +54,9 @@ def test_conservative_p_values_are_drawn_below_zero_and_inside_the_band():
 def test_the_table_gives_the_largest_error_or_says_that_a_draw_was_impossible():
     right = bw.check_distribution(stats.norm(), clipped, atol=0.02, rng=0)
     assert f"verified   {right.low:.2f} to {right.high:.2f}" in repr(right)
-    assert " or more" in repr(bw.check_distribution(stats.expon(), clipped, rng=0))
+    wrong = bw.check_distribution(stats.expon(), clipped, rng=0)
+    assert 1 < wrong.low < wrong.high < np.inf
+    assert f"{wrong.low:.2f} to {wrong.high:.2f}" in repr(wrong)
     rare = bw.check_distribution(
         stats.norm(), lambda r, n: np.where(r.random(n) < 2e-4, 50, r.normal(size=n)), rng=0
     )

@@ -170,10 +170,11 @@ class Law(Quantity[Counts]):
         level, each = self.schedule.level(risk), self._parts(summary)
         low = np.array([_least(parts, level / 2) for parts in each])
         high = np.array([max(part.worst(level) for part in parts) for parts in each])
-        high[self._unsettled(summary)] = np.inf
+        # Where no tolerance forgives what was seen, the counts' bounds stand only if they refute.
         certain = self.certain(summary)
+        high[self._unsettled(summary) & ~certain] = np.inf
         low = np.where(certain & (low <= 1), np.inf, low)
-        return low, np.where(certain, np.inf, np.maximum(low, high))
+        return low, np.maximum(low, high)
 
     def estimate(self, summary: Counts) -> Estimate:
         """The largest error seen, which noise inflates, with bounds that allow for that."""
