@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from bothways.checks.draws import Draw, drawn, require_draw
+from bothways.checks.independence import Guard
+from bothways.checks.traces import Trace, tracing
 from bothways.moments import Moments
 from bothways.results import Estimate
 from bothways.runner import Seed, Stream, chunk_sizes, run
-from bothways.runner.draws import Draw, drawn, require_draw
-from bothways.runner.independence import Guard
-from bothways.runner.traces import Trace, tracing
 from bothways.sims import draws as quantities
 from bothways.spec import Problem, inputs
 

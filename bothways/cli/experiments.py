@@ -16,8 +16,8 @@ from bothways.cli.file_options import option
 from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, Out, Scheduler, Seed
 
 if TYPE_CHECKING:
-    from bothways.data.estimates import Estimates
     from bothways.experiments.runs import ExperimentRun
+    from bothways.files.estimates import Estimates
     from bothways.results.document import Results
     from bothways.results.sections import Section
     from bothways.studies.engine import Engine
@@ -186,9 +186,9 @@ def performance(
     appendix: list[Section] = []
 
     def compute(engine: "Engine") -> "ExperimentRun":
-        from bothways.data import estimates
         from bothways.experiments.frames import run_of
         from bothways.experiments.outputs import UNDERSTOOD
+        from bothways.files import estimates
 
         named = {
             role: given[role] for role in (*UNDERSTOOD, "method", "replication") if given[role]
@@ -226,8 +226,8 @@ performance.__annotations__ = {name: each.annotation for name, each in _PARAMETE
 
 def _account(data: "Estimates") -> "Section":
     """How the file was read, for the report and for the terminal."""
+    from bothways.files import request
     from bothways.results.sections import Section, Table
-    from bothways.studies.files import request
 
     roles = [*data.roles.items(), *(("condition", column) for column in data.by)]
     readings = Table(
@@ -270,7 +270,7 @@ def _deliver(
         )
 
     def conclude(results: "Results") -> None:
-        from bothways.studies.files import request
+        from bothways.files import request
 
         typer.echo(f"\n{runs[0].summary(given['level'])}\n")
         for paragraph in request.answer(results):

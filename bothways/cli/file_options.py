@@ -16,13 +16,13 @@ from bothways.cli.delivery import deliver
 from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, NoChecks, Out, Resume, Scheduler, Seed
 
 if TYPE_CHECKING:
-    from bothways.data import Dataset, Source
+    from bothways.files import Dataset, Source
+    from bothways.files.request import Request
     from bothways.results.document import Results
     from bothways.studies.engine import Engine
-    from bothways.studies.files.request import Request
 
 Reader: TypeAlias = Callable[..., "Request"]
-"""Reads the file, given the other arguments of ``data.load``."""
+"""Reads the file, given the other arguments of ``files.load``."""
 
 COLUMNS_SHOWN = 40
 # The results do not depend on these.
@@ -120,8 +120,8 @@ def file_command(study: Callable[..., "Results"]) -> Callable[..., None]:
 def _request(
     context: typer.Context, given: dict[str, Any], engine: "Engine", *roles: Any, **demands: Any
 ) -> "Request":
-    from bothways.data import load
-    from bothways.studies.files.request import Request
+    from bothways.files import load
+    from bothways.files.request import Request
 
     data = load(source_of(given), *roles, **demands)
     _tell_reading(data)
@@ -129,7 +129,7 @@ def _request(
 
 
 def source_of(given: dict[str, Any]) -> "Source":
-    from bothways.data import Source
+    from bothways.files import Source
 
     stated = {f.name: given[f.name] for f in fields(Source) if given.get(f.name) is not None}
     return Source(given["file"], **stated)
@@ -150,7 +150,7 @@ def as_typed(context: typer.Context, given: dict[str, Any]) -> tuple[str, dict[s
 
 
 def _tell_reading(data: "Dataset") -> None:
-    from bothways.studies.files import request
+    from bothways.files import request
 
     typer.echo(request.plain(request.overview(data)))
     for reason, count, lines in request.omissions(data).rows:
@@ -163,7 +163,7 @@ def _tell_reading(data: "Dataset") -> None:
 
 
 def _tell_answer(results: "Results") -> None:
-    from bothways.studies.files import request
+    from bothways.files import request
 
     for paragraph in request.answer(results):
         typer.echo("\n" + textwrap.fill(paragraph, 100, break_on_hyphens=False))

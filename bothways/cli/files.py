@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 from bothways.cli.file_options import Reader, file_command, option
 
 if TYPE_CHECKING:
-    from bothways.data import Roles
+    from bothways.files import Roles
     from bothways.results.document import Results
 
 Response = Annotated[str, option("--y", "COL", "The column to predict.")]
@@ -52,7 +52,7 @@ def select(
       bothways select wages.xlsx --x age --y wage --folds loo --knots 25,40,60
     """
     from bothways.analysis.encoding import LEAST_ROWS
-    from bothways.studies.files.select import claims as study
+    from bothways.files.select import claims as study
 
     count = int(folds) if folds and folds.isdecimal() else None
     if folds is not None and folds.lower() != "loo" and (count or 0) < 2:
@@ -127,7 +127,7 @@ def decompose(
       bothways decompose visits.csv --y outcome --model my_models:pipeline --group patient
     """
     from bothways.analysis.resampling import MIN_UNITS
-    from bothways.studies.files.decompose import claims as study
+    from bothways.files.decompose import claims as study
 
     asked = {"a second --model": model[1:], "--sweep": sweep, "--learning-curve": learning_curve}
     if len(both := [name for name, given in asked.items() if given]) > 1:
@@ -177,7 +177,7 @@ def ridge(
       bothways ridge examples/bikes.csv --y rentals --drop station --lam 0.1,1,10,100
     """
     from bothways.analysis.encoding import LEAST_ROWS
-    from bothways.studies.files.ridge import claims as study
+    from bothways.files.ridge import claims as study
 
     lams = _numbers("--lam", lam)
     request = read(_roles(y, x, drop), least_rows=LEAST_ROWS)
@@ -201,7 +201,7 @@ def ensemble(
       bothways ensemble examples/bikes.csv --y rentals
       bothways ensemble shells.tsv --y rings --members 30 --seed 7
     """
-    from bothways.studies.files import ensemble as study
+    from bothways.files import ensemble as study
 
     return study.run(read(_roles(y, x, drop), least_rows=study.LEAST_ROWS), members=members)
 
@@ -209,7 +209,7 @@ def ensemble(
 def _roles(
     y: str, x: list[str] | None, drop: list[str] | None = None, group: str | None = None
 ) -> "Roles":
-    from bothways.data import Roles
+    from bothways.files import Roles
 
     return Roles(y, tuple(x or ()), tuple(drop or ()), group)
 

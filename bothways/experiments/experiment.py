@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from bothways import runner
+from bothways.checks.draws import Draw
 from bothways.experiments import planning
 from bothways.experiments.archives import seed_for, store_in
 from bothways.experiments.conditions import (
@@ -29,7 +30,6 @@ from bothways.experiments.replications import Job, Method, ReplayGuard
 from bothways.experiments.running import Work
 from bothways.experiments.runs import ExperimentRun
 from bothways.runner import Seed, Stream, workers
-from bothways.runner.draws import Draw
 from bothways.runner.provenance import reachable
 from bothways.spec import inputs
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from bothways.agreement.rules import effective_draws, skew_corrected, unit_for
+from bothways.checks.rules import effective_draws, skew_corrected, unit_for
 from bothways.experiments.outputs import Outputs
 from bothways.moments import Moments
 from bothways.results import Estimate

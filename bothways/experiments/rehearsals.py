@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from bothways.checks.independence import Guard
+from bothways.checks.traces import WATCHED_CALLS, Trace, position
 from bothways.experiments.conditions import at
 from bothways.experiments.datasets import digests, rows_of
 from bothways.experiments.outputs import UNDERSTOOD, Key
 from bothways.experiments.pieces import Piece, differences
 from bothways.experiments.replications import Job
-from bothways.runner.independence import Guard
-from bothways.runner.traces import WATCHED_CALLS, Trace, position
 from bothways.runner.workers import offer_first_result
 
 FIRST_TRIES = 50

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
-from bothways import agreement
+from bothways import checks
 from bothways.results import Check
 from bothways.results.sections import Block
 from bothways.studies.findings import Findings
@@ -147,7 +147,7 @@ class Claim(Call):
         self,
         name: str | Sequence[str],
         *arguments: Any,
-        check: Callable[..., Check] = agreement.check,
+        check: Callable[..., Check] = checks.check,
         scale: Any = None,
         **options: Any,
     ) -> None:
@@ -199,7 +199,7 @@ class Identity(Claim):
         computed: ArrayLike | Measurement,
         **options: Any,
     ) -> None:
-        super().__init__(name, exact, computed, check=agreement.check_identity, **options)
+        super().__init__(name, exact, computed, check=checks.check_identity, **options)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Each check as an assertion."""
 
 import bothways as bw
-from bothways.runner.draws import one_at_a_time as one_at_a_time
+from bothways.checks.draws import one_at_a_time as one_at_a_time
 from bothways.testing.raising import Inconclusive as Inconclusive
 from bothways.testing.raising import Refuted as Refuted
 from bothways.testing.raising import raising

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from threading import get_ident
 from typing import Any
 
-from bothways.agreement.horizons import slow_searches
-from bothways.agreement.sequential import hurried
+from bothways.checks.horizons import slow_searches
+from bothways.checks.laws.result import LawCheck
+from bothways.checks.sequential import hurried
 from bothways.results import Check, Verdict
-from bothways.results.laws import LawCheck
 from bothways.runner import Stream
 from bothways.testing import ledger, seeds
 

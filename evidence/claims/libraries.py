@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 from scipy.stats._distr_params import distcont, distdiscrete
 
-from bothways.agreement import Draw
+from bothways.checks import Draw
 
 EXTREMES = (0.03, 30)
 """SciPy's own test parameters are multiplied by each of these, where that leaves them valid."""

@@ -12,7 +12,7 @@ from scipy import special, stats
 
 import bothways as bw
 from bothways import Check
-from bothways.agreement import Draw
+from bothways.checks import Draw
 
 COVARIANCE = np.array([[1, 0.3], [0.3, 1]])
 

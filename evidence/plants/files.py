@@ -12,16 +12,9 @@ SELECT, RIDGE, DECOMPOSE = (
     f"{TESTS} article_of_{each}" for each in ("select", "ridge", "decompose")
 )
 FITS, TUNING = "bothways/analysis/fits.py", "bothways/analysis/tuning.py"
-FILES = "bothways/studies/files"
+FILES = "bothways/files"
 
 PLANTS = [
-    Plant(
-        "a smoothing spline's penalty times 1,000",
-        "theory/smoothing_splines.py",
-        "penalty = np.exp(min(",
-        "penalty = 1000 * np.exp(min(",
-        f"{TESTS} 'verifies_the_chosen_curve and Smoothing'",
-    ),
     Plant(
         "the reported penalty times 1,000",
         f"{FILES}/select/claims.py",
@@ -29,75 +22,6 @@ PLANTS = [
         "lam=1000 * fitted.lam if",
         CURVE,
     ),
-    Plant(
-        "a curve's coefficients negated",
-        FITS,
-        "return self._coefficients.of(self.y)",
-        "return -self._coefficients.of(self.y)",
-        CURVE,
-    ),
-    Plant(
-        "a curve's standard errors without the noise",
-        FITS,
-        "return self.residual_sd * column_norms(",
-        "return column_norms(",
-        CURVE,
-    ),
-    Plant(
-        "a polynomial's df without the intercept",
-        "bothways/results/trials.py",
-        "model.degree + 1",
-        "model.degree",
-        CURVE,
-    ),
-    Plant(
-        "predictions off by a thousandth",
-        "bothways/analysis/selection.py",
-        "return self.fit.predict(x)",
-        "return 1.001 * self.fit.predict(x)",
-        CURVE,
-    ),
-    Plant(
-        "the curve fitted without the last row",
-        "bothways/analysis/selection.py",
-        "fit(chosen.model, x, y)",
-        "fit(chosen.model, x[:-1], y[:-1])",
-        CURVE,
-    ),
-    Plant(
-        "cross-validated errors halved",
-        "bothways/results/trials.py",
-        "cls(model, outcome.mse,",
-        "cls(model, outcome.mse / 2,",
-        CURVE,
-    ),
-    Plant(
-        "the rule takes two standard errors",
-        "bothways/analysis/curves.py",
-        "error(best) + best.se",
-        "error(best) + 2 * best.se",
-        "tests/analysis/test_selection.py -k within_one",
-    ),
-    Plant(
-        "ridge's coefficients negated",
-        TUNING,
-        "slopes = self.path.coef[place, 1:]",
-        "slopes = -self.path.coef[place, 1:]",
-        PENALTY,
-        in_suite=True,
-    ),
-    Plant("ridge's df doubled", "theory/ridge.py", "((fit.df, np", "((2 * fit.df, np", PENALTY),
-    Plant("GCV without its factor", "theory/ridge.py", " * gcv_factor(fit)", "", PENALTY),
-    Plant(
-        "columns scaled by the population sd",
-        "theory/standardised.py",
-        "rows.q.shape[0] - 1, 1)",
-        "rows.q.shape[0], 1)",
-        PENALTY,
-    ),
-    Plant("an intercept for shifted columns", TUNING, "(self._origin + self", "(self", PENALTY),
-    Plant("leave-one-out with one scaling", TUNING, "if scaled.any() or", "if False or", PENALTY),
-    Plant("the mean's error on its own rows", TUNING, " - others[unit_of]", "", PENALTY),
     Plant(
         "the article gives the mean's error for the chosen curve's",
         f"{FILES}/select/article.py",
@@ -156,13 +80,6 @@ PLANTS = [
         f"{TESTS} answer_of_a_sweep",
     ),
     Plant(
-        "a curve in years is printed about the year 0",
-        FITS,
-        "np.abs(x).min() > np.ptp(x) > 0",
-        "False",
-        f"{TESTS} curve_in_years",
-    ),
-    Plant(
         "a file's unused dates are not consulted",
         f"{FILES}/request.py",
         "groups, data.dates)",
@@ -171,30 +88,44 @@ PLANTS = [
     ),
     Plant(
         "the word after a label's number is taken for a unit",
-        "bothways/data/cells.py",
+        "bothways/files/cells.py",
         "2 * own > numbers.total() or ",
         "",
-        "tests/data/test_columns.py -k word_of_their_own",
+        "tests/files/test_columns.py -k word_of_their_own",
     ),
     Plant(
         "a row with a gap among spaces is read from the left",
-        "bothways/data/tables.py",
+        "bothways/files/tables.py",
         'table.separator == " " and',
         "False and",
-        "tests/data/test_grids.py -k gap_among_spaces",
+        "tests/files/test_grids.py -k gap_among_spaces",
     ),
     Plant(
         "UTF-8 is read as Windows-1252 where that looks tidier",
-        "bothways/data/grids.py",
+        "bothways/files/grids.py",
         'one.encoding == "utf_8" and',
         "False and",
-        "tests/data/test_grids.py -k never_taken",
+        "tests/files/test_grids.py -k never_taken",
     ),
     Plant(
         "a spreadsheet's days are counted from New Year's Day",
-        "bothways/data/dates.py",
+        "bothways/files/dates.py",
         '"1899-12-30"',
         '"1900-01-01"',
-        "tests/data/test_columns.py -k saved_as_a_number",
+        "tests/files/test_columns.py -k saved_as_a_number",
+    ),
+    Plant(
+        "a file's -Inf is read as Inf",
+        "bothways/files/estimates.py",
+        "word: -np.inf if",
+        "word: np.inf if",
+        "tests/cli/test_experiments.py -k every_role",
+    ),
+    Plant(
+        "a formula's placeholder is read as 0",
+        "bothways/files/formulas.py",
+        "if placeholders or not value",
+        "if not value",
+        "tests/files/test_grids.py -k never_calculated",
     ),
 ]

@@ -95,8 +95,26 @@ PLANTS = [
           "tests/both_ways/test_standardised.py -k stated_terms"),
     Plant("folds are standardised by all the rows, or not at all", "sims/subsets.py",
           " or model.standardise:", ":", "tests/both_ways/test_standardised.py -k no_row_helps"),
-    Plant("the axes of a draw that is a matrix are reversed", "bothways/moments.py",
-          "np.moveaxis(draws, 0, -1), draws[0, ..., None]", "draws.T, draws[:1].T",
-          "tests/sims/test_means.py -k arrays"),
+    Plant(
+        'a fold is tested on rows that it was trained on',
+        'sims/folds.py',
+        'whitened.total - tested.mT @ tested',
+        'whitened.total - 0 * tested.mT @ tested',
+        'tests/analysis/test_cross_validation.py -k same_folds',
+    ),
+    Plant(
+        "NumPy's global generator is left unseeded",
+        'sims/estimators.py',
+        'np.random.seed(seed)',
+        'pass',
+        'tests/analysis/test_leaks.py -k any_source',
+    ),
+    Plant(
+        'a model that keeps its fit is accepted',
+        'sims/estimators.py',
+        'if keeps:',
+        'if False:',
+        'tests/analysis/test_leaks.py -k cannot_be_refitted',
+    ),
 ]
 # fmt: on

@@ -81,5 +81,12 @@ PLANTS = [
            'if method == "ridge" else lams', "if False else lams", "weak_signal"),
     _plant("GCV is compared with the training error", "smoothers/article",
            'findings["estimates/cp"]', 'findings["estimates/train-error"]', "worked_by_hand"),
+    Plant(
+        'the simulated Wald interval divides by n − 1',
+        'bothways/studies/intervals/methods.py',
+        'share * (1 - share) / n))',
+        'share * (1 - share) / (n - 1)))',
+        "tests/studies/test_catalogue.py -k 'intervals and verified'",
+    ),
 ]
 # fmt: on

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import signal
 
 from bothways import AtLeast, check
-from bothways.agreement import Draw
+from bothways.checks import Draw
 from bothways.runner import Stream
 from evidence.verdicts.findings import JUST_OUTSIDE, Row, unless, verified_too_often
 

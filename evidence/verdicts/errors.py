@@ -3,7 +3,7 @@
 from typing import Any
 
 from bothways import Verdict
-from bothways.agreement import Draw
+from bothways.checks import Draw
 from bothways.runner import Stream
 from evidence.verdicts.findings import (
     JUST_OUTSIDE,

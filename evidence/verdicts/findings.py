@@ -7,8 +7,8 @@ from typing import Any
 from scipy.stats import binom
 
 from bothways import Check, Verdict, check
-from bothways.agreement import Draw
-from bothways.agreement.schedules import FALSE_VERIFICATION
+from bothways.checks import Draw
+from bothways.checks.schedules import FALSE_VERIFICATION
 from bothways.runner import Stream
 
 JUST_OUTSIDE = 1.001

@@ -5,7 +5,7 @@ from math import e, sqrt
 
 import numpy as np
 
-from bothways.agreement import Draw
+from bothways.checks import Draw
 
 
 @dataclass(frozen=True)

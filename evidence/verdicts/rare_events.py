@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import Verdict
-from bothways.agreement import Draw
+from bothways.checks import Draw
 from bothways.runner import Stream
 from evidence.verdicts.findings import Row, checks, count, unless
 from evidence.verdicts.laws import Law

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bothways as bw
-from bothways.agreement.sampling import CHUNK_DRAWS
+from bothways.checks.sampling import CHUNK_DRAWS
 
 SAMPLERS = {
     "normal": (stats.norm(), lambda rng, n: rng.normal(size=n)),

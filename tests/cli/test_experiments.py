@@ -12,8 +12,8 @@ from pandas.testing import assert_frame_equal
 
 import bothways as bw
 from bothways import reports
-from bothways.data import Source, estimates
 from bothways.experiments.runs import ExperimentRun
+from bothways.files import Source, estimates
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "logistic_fits.py"
 

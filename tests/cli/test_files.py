@@ -19,10 +19,10 @@ from typer.testing import CliRunner
 import bothways as bw
 from bothways import reports, theory
 from bothways.cli.app import app
+from bothways.files.request import plain
+from bothways.files.ridge import claims as ridge_claims
+from bothways.files.select import claims as select_claims
 from bothways.reports.images import Easel
-from bothways.studies.files.request import plain
-from bothways.studies.files.ridge import claims as ridge_claims
-from bothways.studies.files.select import claims as select_claims
 from bothways.testing import Refuted
 from bothways.theory import standardised
 from evidence.decomposition.time_series import series

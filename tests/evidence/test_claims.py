@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bothways.agreement import schedules
+from bothways.checks import schedules
 from bothways.runner import Stream
 from evidence.claims import __main__ as command
 from evidence.claims import calibration, classical, libraries, survey, zoo

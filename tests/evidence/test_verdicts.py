@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bothways.agreement import rules, schedules
+from bothways.checks import rules, schedules
 from bothways.runner import Stream
 from evidence.verdicts import __main__ as command
 from evidence.verdicts import errors, laws, tails

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bothways as bw
 from bothways.experiments.frames import run_of
-from bothways.studies.files.request import plain
+from bothways.files.request import plain
 
 Z = stats.norm.ppf(0.975)
 both_modes = pytest.mark.parametrize("batched", [False, True])

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import bothways as bw
 from bothways.experiments.frames import run_of
-from bothways.studies.files.request import plain
+from bothways.files.request import plain
 
 ODD = "<b>$x$ & _y"
 

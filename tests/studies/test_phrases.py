@@ -1,7 +1,7 @@
 import pytest
 
 from bothways import Estimate
-from bothways.studies.files.phrases import paired
+from bothways.files.phrases import paired
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, owens_t
 
-from bothways import agreement, sims, theory
+from bothways import checks, sims, theory
 from bothways.results import Estimate
 from bothways.sims import trees
 from bothways.sims.draws import in_batches
@@ -65,7 +65,7 @@ def _neighbour(settings: Bagging) -> Iterator[Claim | Measurement]:
         [f"neighbour/weight{rank}" for rank in range(1, len(RANKS) + 1)],
         theory.weights(endless, ranks, [-1])[0, : len(RANKS)],
         lambda rng, count: chosen(rng, count)[:, 0] == ranks[: len(RANKS)],
-        check=agreement.check_probability,
+        check=checks.check_probability,
         rtol=RTOL,
         min_draws=FIRST_LOOK,
     )
@@ -112,7 +112,7 @@ def _trees(settings: Bagging, rng: Generator) -> Iterator[Claim | Measurement]:
         [f"trees/members={size}/variance" for size in sizes],
         bags,
         lambda rng, count: pairs(rng, count) @ factors,
-        check=agreement.check_same_mean,
+        check=checks.check_same_mean,
         rtol=RTOL,
         **BUDGET,
     )
@@ -188,7 +188,7 @@ def _indicator(settings: Bagging) -> Iterator[Claim | Measurement]:
         [f"indicator/shift={shift}/variance" for shift in SHIFTS],
         chance * (1 - chance),
         in_batches(plain, BATCH_CELLS // n),
-        check=agreement.check_variance,
+        check=checks.check_variance,
         rtol=RTOL,
         **BUDGET,
     )
@@ -196,7 +196,7 @@ def _indicator(settings: Bagging) -> Iterator[Claim | Measurement]:
         "indicator/member-at-threshold",
         0.5,
         in_batches(member, 1024),
-        check=agreement.check_probability,
+        check=checks.check_probability,
         rtol=RTOL,
         **BUDGET,
     )

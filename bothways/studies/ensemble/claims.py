@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bothways import agreement, sims, theory
+from bothways import checks, sims, theory
 from bothways.analysis.cross_validation import cross_validate
 from bothways.analysis.fits import fit
 from bothways.results import Check
@@ -115,7 +115,7 @@ def _check_gains(pilot: dict[str, float], averaging: Averaging, rng: Stream) -> 
         dealt = (drawn[:, : max(sizes) // m * m].reshape(count, -1, m, len(y)) for m in sizes)
         return np.transpose([np.subtract(*errors(each, y)).mean(axis=1) for each in dealt])
 
-    check = agreement.check_same_mean(
+    check = checks.check_same_mean(
         in_batches(gains, SUBSET_CELLS // (4 * max(sizes) * len(y))),
         lambda rng, count: np.outer(variance(rng, count), shares),
         atol=pilot["tolerance"],

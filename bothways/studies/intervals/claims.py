@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import theory
-from bothways.agreement import AtLeast, check_probability
+from bothways.checks import AtLeast, check_probability
 from bothways.studies.intervals.methods import experiment_of, wald
 from bothways.studies.intervals.settings import METHODS, Intervals, name_of
 from bothways.studies.study import Claim, Measurement

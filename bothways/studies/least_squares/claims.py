@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bothways import agreement, sims, theory
+from bothways import checks, sims, theory
 from bothways.analysis.fits import fit
 from bothways.results import Estimate
 from bothways.sims.draws import GROUP
@@ -43,7 +43,7 @@ def claims(settings: LeastSquaresSettings, rng: Generator) -> Iterator[Claim | M
         [f"cubic/given-design/coef{power}-variance" for power in range(4)],
         variances,
         sims.draws.coefficients(given, CUBIC),
-        check=agreement.check_variance,
+        check=checks.check_variance,
         rtol=RTOL,
         min_draws=3 * FIRST_LOOK,
     )

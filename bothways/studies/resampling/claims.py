@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bothways import agreement, sims, theory
+from bothways import checks, sims, theory
 from bothways.results import Estimate
 from bothways.spec import Polynomial, Problem
 from bothways.spec.inputs import Indices, Matrix, Vector
@@ -46,7 +46,7 @@ def claims(settings: Resampling, rng: Generator) -> Iterator[Claim | Measurement
             f"{method}/variance",
             exact.variance,
             draw,
-            check=agreement.check_variance,
+            check=checks.check_variance,
             rtol=SPREAD_RTOL,
             min_draws=FIRST_LOOK,
             max_draws=2**18,
@@ -95,7 +95,7 @@ def _choosing(
     names = [f"degree={d}/{term}" for term in ("mean", "test-error") for d in settings.degrees]
     yield Claim(
         [*names, "winner/mean"],
-        [*means, *errors, agreement.AtMost(means.min())],
+        [*means, *errors, checks.AtMost(means.min())],
         sims.draws.in_batches(scores, 4096),
         rtol=2 * MEAN_RTOL,
         **BUDGET,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import toeplitz
 
-from bothways import agreement, sims, theory
+from bothways import checks, sims, theory
 from bothways.results import Estimate
 from bothways.spec import BestSubset, FixedDesign, HardThreshold, Lasso, Normal, Problem, Ridge
 from bothways.spec.inputs import Matrix, Vector
@@ -101,12 +101,12 @@ def _correlated(settings: Shrinkage, rng: Generator) -> Iterator[Claim | Measure
     for lam in LASSO_PENALTIES:
         name, lasso = f"correlated/lasso/lam={lam:g}/df", Lasso(lam, intercept=False)
         df, count = draws.degrees_of_freedom(problem, lasso), draws.nonzero(problem, lasso)
-        yield Claim(name, df, count, check=agreement.check_same_mean, rtol=0.05, **BUDGET)
+        yield Claim(name, df, count, check=checks.check_same_mean, rtol=0.05, **BUDGET)
         yield Measurement(name, _means, df, count)
     for k in range(1, p):
         name = f"correlated/best-subset/k={k}/df"
         df = draws.degrees_of_freedom(problem, BestSubset(k, intercept=False))
-        yield Claim(name, agreement.AtLeast(k), df, rtol=RTOL, **BUDGET)
+        yield Claim(name, checks.AtLeast(k), df, rtol=RTOL, **BUDGET)
         yield Measurement(name, _means, df)
 
 

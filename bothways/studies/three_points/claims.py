@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bothways import agreement, sims, theory
+from bothways import checks, sims, theory
 from bothways.analysis.fits import fit
 from bothways.results import Estimate
 from bothways.runner import Stream
@@ -30,7 +30,7 @@ def claims(settings: ThreePoints, rng: Generator) -> Iterator[Claim | Measuremen
         yield Claim(
             f"{name}/bias2",
             draw=draws.bias(problem, model, at),
-            check=agreement.check_squared_bias,
+            check=checks.check_squared_bias,
             truth=0,
             **near(square_without_rounding(exact.bias2, size), RTOL, floor),
             **BUDGET,
@@ -75,7 +75,7 @@ def _coefficient_claims(name: str, settings: ThreePoints, model: Polynomial) -> 
         [f"{name}/coef{power}-variance" for power in powers],
         variances,
         draw,
-        check=agreement.check_variance,
+        check=checks.check_variance,
         rtol=RTOL,
         **BUDGET,
     )

@@ -1,1 +1,0 @@
-"""One module for each quantity that a claim can be about, each with its ``check_…`` function."""

@@ -1,0 +1,157 @@
+"""Quantities that are a mean of terms made from the draws, or a function of several such means."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bothways.checks.draws import Draw, drawn
+from bothways.checks.quantity import Quantity
+from bothways.checks.rules import GUARD, Asymptotic, Binomial, Rule, Tally, bernstein
+from bothways.checks.schedules import FALSE_VERIFICATION, HORIZON
+from bothways.checks.targets import RESOLUTION, Interval, Target
+from bothways.moments import Moments
+from bothways.spec.inputs import Flags, Matrix, Vector
+
+WILDER = 2
+"""Further draws dispute a verdict only if they show this many times the variance."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Average(Quantity[Tally]):
+    """Each of d quantities follows from the means of k terms, which ``rule`` bounds.
+
+    The terms lie in k blocks of d columns.
+    """
+
+    rule: Rule
+
+    @abstractmethod
+    def terms(self, draws: NDArray[Any]) -> NDArray[Any]:
+        """The terms of one call's draws, as (columns, n)."""
+
+    @abstractmethod
+    def stated(self, low: Matrix, high: Matrix) -> Interval:
+        """Bounds on the quantities, from bounds (k, d) on the terms' means."""
+
+    def summary(self, draws: NDArray[Any], look: int) -> Tally:
+        with np.errstate(over="ignore", invalid="ignore"):
+            terms = self.terms(draws)
+            scaled = np.divide(terms, self.rule.unit[:, None], order="C")
+            least, most = scaled.min(axis=1), scaled.max(axis=1)
+            varied = bool((least < most).any() or (draws != draws[:1]).any())
+            sums = self.rule.sums(scaled, look)
+            return Tally(Moments.of(scaled.T), least, most, sums, terms.dtype == bool, varied)
+
+    def interval(self, summary: Tally, risk: float) -> Interval:
+        moments = summary.moments
+        self.target.layout.refuse(
+            self._any(~np.isfinite(moments.sum4)),
+            "The draws{where} spread over 10⁷⁰ tolerances or more, and their moments overflow. "
+            "Check the simulation and the tolerance.",
+        )
+        low, high = self.rule_for(summary).interval(moments, summary.sums, risk / self._blocks)
+        # Among draws that vary, a term that does not is taken to be constant. The search for rare
+        # events holds it to the same horizon as the others.
+        constant = self._constant(summary) & summary.varied
+        low, high = np.where(constant, summary.least, low), np.where(constant, summary.most, high)
+        rounding = 2 * np.spacing(np.abs(moments.mean))
+        low, high = self.bounds(low - rounding, high + rounding)
+        # Where a constant differs from the claim, a rare event may be just what the claim is about.
+        # So whatever min_draws says, it refutes only once each stream has reached the full horizon.
+        early = moments.count * self.batch < HORIZON
+        open_ = early & ~self._any(~constant) & ~self.target.holds((low, high))
+        return np.where(open_, -np.inf, low), np.where(open_, np.inf, high)
+
+    def bounds(self, low: Vector, high: Vector) -> Interval:
+        """Bounds on the quantities, from bounds on the terms' means in the rule's unit."""
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            ends = (np.reshape(end * self.rule.unit, (-1, self.target.size)) for end in (low, high))
+            low, high = self.stated(*ends)
+        return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+
+    def needed(self, summary: Tally, distance: Vector, risk: float, miss: float) -> Vector:
+        count = summary.moments.count
+        constant = self._constant(summary) & summary.varied
+        kurtosis = np.where(constant, 0, count / summary.effective).reshape(-1, self.target.size)
+        variance, distance = self.spread(summary, distance)
+        rule = self.rule_for(summary)
+        return rule.draws_for(distance, variance, kurtosis.max(axis=0), risk / self._blocks, miss)
+
+    def spread(self, summary: Tally, distance: Vector) -> tuple[Vector, Vector]:
+        """The variance for each draw of the estimates, and ``distance``, both as the rule wants."""
+        return self.estimate(summary).se ** 2 * summary.moments.count, distance
+
+    def proven(self, summary: Tally) -> bool:
+        return not isinstance(self.rule_for(summary), Asymptotic)
+
+    def disputed(self, summary: Tally, further: Tally) -> tuple[Flags, Interval]:
+        wilder = ~(further.moments.variance <= WILDER * summary.moments.variance)
+        with np.errstate(over="ignore", invalid="ignore"):
+            padded = bernstein(further.moments, further.most - further.least, FALSE_VERIFICATION)
+        return self._any(wilder), self.bounds(*padded)
+
+    def obstacle(self, summary: Tally, index: int) -> tuple[str, str] | None:
+        if self.proven(summary):
+            return None
+        columns = np.arange(index, len(summary.least), self.target.size)
+        if not len(columns := columns[~self._constant(summary)[columns]]):
+            return (
+                "The draws never varied.",
+                "If the quantity is constant, compare it with check_identity; if it hangs on a "
+                "rare event, declare bounds or raise max_draws."
+                + f" A constant that differs is refuted at max_draws={HORIZON // self.batch}."
+                * (summary.varied and summary.moments.count * self.batch < HORIZON),
+            )
+        column = columns[summary.effective[columns].argmin()]
+        if (effective := summary.effective[column]) >= GUARD:
+            return None
+        moments, least, most = summary.moments, summary.least[column], summary.most[column]
+        mean = moments.mean[column]
+        extreme = (most if most - mean > mean - least else least) * self.rule.unit[column]
+        rarity = float(f"{moments.count * self.batch / max(effective, 1):.2g}")
+        reach = f", which reach {extreme:.3g}" if self._blocks == 1 else ""
+        counted = "batches" if self.batch > 1 else "draws"
+        declare = ", so declare bounds or max_variance" if self._blocks == 1 else ""
+        return (
+            f"A rare event or a heavy tail, met about once in {rarity:,.0f} draws, carries the "
+            f"variance. It rests on about {max(effective, 1):.0f} of the {counted}{reach}, and the "
+            f"interval needs {GUARD}.",
+            f"With a fourth moment, {{remedy}}; without one no budget is sure to{declare}.",
+        )
+
+    @property
+    def _blocks(self) -> int:
+        return len(self.rule.unit) // self.target.size
+
+    def _any(self, columns: Flags) -> Flags:
+        return np.asarray(columns.reshape(-1, self.target.size).any(axis=0))
+
+    def _constant(self, summary: Tally) -> Flags:
+        """Where an unproven interval has seen nothing vary, but for rounding."""
+        still = summary.most - summary.least <= RESOLUTION * np.abs(summary.most)
+        return still & (not self.proven(summary))
+
+    def rule_for(self, summary: Tally) -> Rule:
+        """Booleans declare their own range."""
+        if summary.boolean and isinstance(self.rule, Asymptotic):
+            return Binomial(self.rule.schedule, self.rule.unit)
+        return self.rule
+
+
+def pairs_of(draw: Draw, target: Target) -> Draw:
+    """``draw``, held to the shape (n, 2), for a claim about one number."""
+    if target.size != 1:
+        raise ValueError(f"expected must be one number, but has shape {target.layout.shape}.")
+
+    def pairs(rng: np.random.Generator, n: int) -> Matrix:
+        if (draws := drawn(draw, rng, n)).shape != (n, 2):
+            raise ValueError(
+                f"draw(rng, {n}) must return pairs, shaped {(n, 2)}, but returned shape "
+                f"{draws.shape}."
+            )
+        return draws.astype(float, copy=False)
+
+    return pairs

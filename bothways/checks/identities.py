@@ -1,0 +1,122 @@
+"""Exact relations, compared to rounding error and with no statistics."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bothways.checks import labels, relations, slips
+from bothways.checks.targets import Layout, claim_fields, middle
+from bothways.checks.verdicts import joined
+from bothways.results import Check, Estimate, Verdict
+
+ROUNDING = 256 * float(np.finfo(float).eps)
+"""The relative error allowed to a well-conditioned computation of many steps."""
+
+LOOSEST = 1e-6
+"""Agreement no closer than this does not show an identity."""
+
+MAX_ENTRIES = 2**18
+
+
+def check_identity(
+    expected: Any, computed: Any, *, condition: Any = 1.0, scale: Any = None
+) -> Check:
+    """Judge whether two numbers, or two arrays, are equal but for rounding.
+
+    The tolerance is 256·ε·condition·max(abs(expected), scale), where ε is 2.2·10⁻¹⁶.
+
+    Args:
+        expected: A number, an array, numbers by name, or a bound such as ``AtMost(1)``.
+        computed: What another computation gave.
+        condition: The condition number of the centred, scaled problem. Where it allows a relative
+            error above 10⁻⁶, the verdict is inconclusive.
+        scale: The size of the terms that were summed, which is needed where they cancel.
+
+    Returns:
+        The verdict, with its reason.
+
+    Example:
+        >>> import bothways as bw
+        >>> result = bw.check_identity(0.3, 0.1 + 0.2)
+        >>> print(result.verdict)
+        verified
+    """
+    ends, axes = relations.ends(expected), relations.axes(expected) or labels.axes(computed)
+    found = labels.numbers("computed", computed, axes)
+    layout = Layout(found.shape, axes)
+    if ends[0].shape not in ((), found.shape) or found.size == 0:
+        raise ValueError(
+            f"expected and computed must have one shape, not empty, but have {ends[0].shape} and "
+            f"{found.shape}."
+        )
+    if found.size > MAX_ENTRIES:
+        raise ValueError(
+            f"An identity takes at most {MAX_ENTRIES:,} entries, not {found.size:,}. Compare their "
+            "largest difference with 0, and give scale."
+        )
+    least, most, found = (np.full(layout.shape, part).reshape(-1) for part in (*ends, found))
+    nearest = np.clip(found, least, most)
+    if scale is None and ((nearest == 0) & (found != 0)).any():
+        raise ValueError(
+            "An expected value of 0 says nothing of the size of rounding errors. Give scale, the "
+            "size of the terms that cancel."
+        )
+    terms = layout.each("scale", 0 if scale is None else scale)
+    # A singular problem's condition number is infinite, and no digit survives from 1 / ROUNDING on.
+    conditions = layout.each("condition", np.minimum(labels.values(condition), 1 / ROUNDING))
+    if terms.min() < 0 or conditions.min() <= 0:
+        raise ValueError("condition must be positive, and scale must not be negative.")
+    allowed = ROUNDING * np.maximum(conditions, 1)
+    tolerance = allowed * np.maximum(np.abs(nearest), terms)
+    rows = np.transpose([least, most, middle(least, most), found, tolerance, allowed]).tolist()
+    parts = [_compared(layout.name(index), *row) for index, row in enumerate(rows)]
+    return joined(parts, layout.shape)
+
+
+def _compared(
+    name: str,
+    least: float,
+    most: float,
+    expected: float,
+    found: float,
+    tolerance: float,
+    allowed: float,
+) -> Check:
+    gap = max(least - found, found - most, 0)
+    if allowed > LOOSEST:
+        verdict = Verdict.INCONCLUSIVE
+        why = (
+            f"The problem is so ill-conditioned that rounding allows a relative error of "
+            f"{allowed:.2g}. Centre and scale it, or compute in higher precision."
+        )
+    elif gap <= tolerance:
+        verdict, why = Verdict.VERIFIED, f"Rounding allows {tolerance:.2g}."
+    else:
+        verdict, why = Verdict.REFUTED, f"Rounding allows only {tolerance:.2g}."
+        if least == most:
+            error = max(tolerance, 1e-9 * abs(found))
+            hints = (
+                slips.ratio(expected, found, error),
+                slips.hint(slips.SLIPS, expected, found, error),
+            )
+            why = " ".join(filter(None, [why, *hints]))
+    fields = claim_fields(least, most, expected, tolerance)
+    estimate = Estimate(found, 0.0, found, found)
+    check = Check(
+        verdict,
+        "",
+        estimate=estimate,
+        low=found,
+        high=found,
+        draws=0,
+        kind="identity",
+        quantity="identity",
+        name=name,
+        **fields,
+    )
+    if least == most:
+        finding = f"expected {expected:.15g} and computed {found:.15g}, which differ by {gap:.2g}"
+    else:
+        finding = f"expected {check.claimed}, and computed {found:.15g}"
+    return replace(check, reason=f"{verdict.capitalize()}: {finding}. {why}")

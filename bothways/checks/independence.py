@@ -1,0 +1,315 @@
+"""The guard against draws that are not independent, for every function that takes a ``draw``.
+
+It sets two calls side by side. If all their draws are independent and alike, the sign of
+``first[i] − second[i]`` is a fair coin at each i, whatever the law, its tails or its ties. Most
+tests bound a sum of such coins by Hoeffding's or Chernoff's inequality. The others use that, given
+which values were drawn, every order of them is equally likely.
+
+Each test gives a *surprise*: minus the log of a bound on the chance of what it saw. The k-th
+inspection may spend 1 / (k(k + 1)) of ``FALSE_ALARM``, shared among all the tests and columns.
+Those shares add up to 1, so the chance of any false alarm in a whole check is a theorem.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaln, xlogy
+
+from bothways.checks.traces import Trace
+from bothways.spec.inputs import Array, Indices, Matrix, Vector
+
+FALSE_ALARM = 1e-9
+
+FALSE_SUSPICION = 1e-2
+"""Suspicion only sends a check on to its next look, so it may be mistaken far more often."""
+
+CLOSE_COLUMNS, CLOSE_DRAWS = 8, 2**15
+"""The tests that cost a transform or a sort see these many columns, evenly spread, and draws."""
+
+BLOCKS = (16, 256)
+
+COMPARED_CHUNKS = 256
+"""The most chunks of one look whose calls' means are compared, so that memory stays flat."""
+
+TELLING_SIGNS = 80
+"""A call with this many unequal neighbours comes again with a chance below 2 to that power."""
+
+_CHAIN = (
+    "Make each of the n draws afresh. To test a Markov chain, use assert_invariant, or make one "
+    "draw of each of many chains with bothways.chains."
+)
+_REPLAYED = (
+    "draw returns the same numbers on every call{where}, so more calls add no evidence. Take all "
+    "randomness from its rng argument, and set no seed inside it."
+)
+_UNSETTLED = (
+    "The chains' first halves differ from their second, so they had not settled when the burn-in "
+    "ended, and their means are biased. Raise burn_in, and length with it."
+)
+_CAUSES = {
+    "position": "draws at the same position of different calls go together, as when a helper "
+    "sets its own seed, or the draws are sorted. Take all randomness from the rng argument, set "
+    "no seed inside draw, and leave the draws in the order in which they were made.",
+    "call": "they differ far more between calls of draw than within one, as when something random "
+    f"is drawn once for the whole call. {_CHAIN}",
+    "neighbour": "each depends on the one before it, as in a Markov chain, a time series or "
+    f"repeated values. {_CHAIN}",
+    "lag": "each depends on one that lies a fixed distance before it, as in interleaved Markov "
+    f"chains or a repeated batch. {_CHAIN}",
+    "block": f"long runs of them lie high or low together, as in a slow Markov chain. {_CHAIN}",
+    "tie": "values are repeated within a call far more often than between calls, as when each "
+    f"call resamples a pool of its own. {_CHAIN}",
+}
+
+
+@dataclass
+class Guard:
+    """Running evidence of dependence. ``where(column)`` names a column in a message.
+
+    ``suspicious`` says that the evidence is strong, though short of an alarm.
+    """
+
+    where: Callable[[int], str] = lambda column: ""
+    used_rng: bool = False
+    varied: bool = False
+    suspicious: bool = False
+    _calls_differed: bool = False
+    _totals: dict[tuple[str, int], Matrix] = field(default_factory=dict)
+    _seen: set[int] = field(default_factory=set)
+    _inspections: int = 0
+    _draws: int = 0
+    _longest_call: int = 0
+    _watched: list[tuple[NDArray[Any], Indices]] = field(default_factory=list)
+    _moments: list[Array] = field(default_factory=list)
+
+    @property
+    def replaying(self) -> bool:
+        """Whether nothing has shown that a further call can give new numbers."""
+        return not (self.used_rng or self._calls_differed)
+
+    def add(self, trace: Trace) -> None:
+        self.used_rng |= trace.used_rng
+        if trace.moments is None:
+            return
+        lengths = trace.moments[0, :, 0].astype(np.intp)
+        if trace.draws is not None:
+            ends = np.unique(lengths.cumsum().clip(max=len(trace.draws)))
+            self._watched.append((trace.draws, np.diff(ends, prepend=0)))
+        if len(self._moments) < COMPARED_CHUNKS:
+            self._moments.append(trace.moments)
+        # One call may run several kinds of chain, whose drifts must not cancel.
+        kinds = max(len(trace.drifts) // len(lengths), 1)
+        for place, sums in enumerate(trace.drifts):
+            self._count(("drift", place % kinds), sums)
+
+    def inspect(self) -> None:
+        """Raise ``ValueError`` if the calls that were added show dependence."""
+        (chunks, lengths), moments = zip(*self._watched, strict=True), np.hstack(self._moments)
+        self._watched, self._moments = [], []
+        whole = [np.ascontiguousarray(each.reshape(len(each), -1).T, float) for each in chunks]
+        n, width, length = min(map(len, chunks)), len(whole[0]), int(lengths[0][0])
+        runs = [run[:, :n] for run in whole]
+        self._refuse_copied_generators(runs)
+        self.varied |= any((run != run[:, :1]).any() for run in runs)
+        few = np.linspace(0, width - 1, min(width, CLOSE_COLUMNS)).astype(np.intp)
+        early = self._draws < CLOSE_DRAWS
+        with np.errstate(all="ignore"):
+            for first, second in zip(runs[::2], runs[1::2], strict=False):
+                self._calls_differed |= not np.array_equal(first, second, equal_nan=True)
+                # A longer call than any before it can depend on itself at a new distance.
+                closely = early or length > self._longest_call
+                self._longest_call = max(self._longest_call, length)
+                for test, sums in _sums(first, second, few, closely, min(length, n)):
+                    self._count(test, sums)
+            if early:
+                self._count(("odd call", 0), _odd_calls(np.hstack(whole), np.concatenate(lengths)))
+            # What calls share shows more in long ones, so short ones must not dilute it.
+            self._count(("mean", length.bit_length()), _means(moments))
+        self._inspections, self._draws = self._inspections + 1, self._draws + n * len(runs)
+        self._judge(np.concatenate([np.arange(width), few]), few)
+
+    def _judge(self, columns: Indices, few: Indices) -> None:
+        """Set ``suspicious``, or raise with the cause that the evidence points to most."""
+        surprises = [(kind, _SURPRISES[kind](sums)) for (kind, _), sums in self._totals.items()]
+        tests = sum(len(surprise) for _, surprise in surprises)
+        alarm = math.log(tests * self._inspections * (self._inspections + 1) / FALSE_ALARM)
+        peak = max(surprise.max() for _, surprise in surprises)
+        self.suspicious = bool(peak > math.log(tests / FALSE_SUSPICION))
+        if not (alarms := [pair for pair in surprises if pair[1].max() > alarm]):
+            return
+        # Repeated values come with most kinds of dependence, so they are the last to be blamed.
+        kind, surprise = max(alarms, key=lambda pair: (pair[0] != "tie", pair[1].max()))
+        row = int(surprise.argmax())
+        if kind == "drift":
+            raise ValueError(_UNSETTLED)
+        # The closely watched rows come last, whether or not a test has the others.
+        where = self.where(int(few[row % len(few)] if kind in ("lag", "tie") else columns[row]))
+        if kind == "replay":
+            raise ValueError(_REPLAYED.format(where=where))
+        cause = _CAUSES["call" if kind in ("mean", "odd call") else kind]
+        raise ValueError(f"The draws{where} are not independent: {cause}")
+
+    def _count(self, test: tuple[str, int], sums: Matrix) -> None:
+        self._totals[test] = _added(self._totals.get(test), sums)
+
+    def _refuse_copied_generators(self, runs: list[Matrix]) -> None:
+        """Workers each copy a generator that draw keeps for itself, and so repeat some calls."""
+        for run in () if self.used_rng else runs:
+            if np.count_nonzero(_neighbours(run[:1])) >= TELLING_SIGNS:
+                if (digest := hash(run.tobytes())) in self._seen:
+                    raise ValueError(_REPLAYED.format(where=""))
+                self._seen.add(digest)
+
+
+def _sums(
+    first: Matrix, second: Matrix, few: Indices, closely: bool, length: int
+) -> Iterator[tuple[tuple[str, int], Matrix]]:
+    """What two runs add to every test. Each is (columns, n), made by calls of this ``length``."""
+    one, other = first[few], second[few]
+    centre = np.median(np.hstack([one[:, :32], other[:, :32]]), axis=1, keepdims=True)
+    # Draws can depend on each other in size alone, and a variance would suffer from that.
+    sizes = _signs(np.abs(one - centre), np.abs(other - centre))
+    signs = np.vstack([_signs(first, second), sizes])
+
+    yield ("replay", 0), _replays(first, second)
+    yield ("position", 0), _coins(_neighbours(first) * _neighbours(second))
+    yield ("call", 0), _blocks(signs, length)
+    yield ("neighbour", 0), _coins(signs[:, 1:] * signs[:, :-1])
+    if closely:
+        yield ("lag", 0), _lags(np.vstack([signs[few], sizes]))
+    for size in BLOCKS:
+        if size < length:
+            yield ("block", size), _blocks(signs, size)
+    if closely:
+        yield ("tie", 0), np.transpose([_ties(*pair) for pair in zip(one, other, strict=True)])
+
+
+def _signs(first: Matrix, second: Matrix) -> NDArray[np.int8]:
+    return (first > second).view(np.int8) - (first < second).view(np.int8)
+
+
+def _neighbours(run: Matrix) -> NDArray[np.int8]:
+    return _signs(run[:, :-1:2], run[:, 1::2])
+
+
+def _coins(coins: NDArray[np.int8]) -> Matrix:
+    """The number of coins that were tossed, and their sum."""
+    return np.array([np.abs(coins).sum(axis=1), coins.sum(axis=1)], dtype=float)
+
+
+def _lags(signs: NDArray[np.int8]) -> Matrix:
+    """A bound on the number of coins, and the sum of the products at each lag."""
+    n = signs.shape[1]
+    length = 1 << (2 * n - 1).bit_length()
+    power = np.abs(np.fft.rfft(signs.astype(np.float32), length)) ** 2
+    return np.rint(np.fft.irfft(power, length)[:, :n].T).astype(float)
+
+
+def _blocks(signs: NDArray[np.int8], size: int) -> Matrix:
+    """A χ² of the blocks' sums, and its degrees of freedom."""
+    blocks = signs[:, : signs.shape[1] // size * size].reshape(len(signs), -1, size)
+    sums, counts = (part.sum(axis=2, dtype=np.float32) for part in (blocks, np.abs(blocks)))
+    return np.array([(sums**2 / np.maximum(counts, 1)).sum(axis=1), (counts > 0).sum(axis=1)])
+
+
+def _means(moments: Array) -> Matrix:
+    """A χ² of the differences between calls' means, and its degrees of freedom.
+
+    The calls are paired, then the pairs are paired, and so on. Given the draws of a pair, their
+    split between its two sides is random. By Barber's (2024) Hoeffding inequality for exchangeable
+    signs, a χ² on one degree of freedom then bounds the squared gap, but for a factor near 1.
+    """
+    total = np.zeros((2, moments.shape[2]))
+    while pairs := moments.shape[1] // 2:
+        n, mean, squares = moments[:, 0 : 2 * pairs : 2]
+        m, other, more = moments[:, 1::2]
+        weight = n * m / (n + m)
+        gap = (mean - other) ** 2 * weight
+        statistic = 4 * weight * gap / (squares + more + gap) / (1 + 2 * np.log(n + m) / (n + m))
+        # Rounding in the means of nearly constant draws is no evidence.
+        known = np.isfinite(statistic) & (np.abs(mean - other) > 1e-13 * np.abs(mean))
+        total += np.sum([np.where(known, statistic, 0), np.ones_like(n)], axis=1)
+        merged = [n + m, mean + (other - mean) * m / (n + m), squares + more + gap]
+        moments = np.hstack([merged, moments[:, 2 * pairs :]])
+    return total
+
+
+def _replays(first: Matrix, second: Matrix) -> Matrix:
+    """The surprise that two calls gave the same numbers in the same order, or −∞ if they did not.
+
+    If k of the n values lie above their mean, they have at least C(n, k) equally likely orders.
+    """
+    surprise, same = np.full(len(first), -np.inf), (first == second).all(axis=1)
+    above = (first[same] > first[same].mean(axis=1, keepdims=True)).sum(axis=1)
+    surprise[same] = _log_choose(first.shape[1], above)
+    return surprise[None]
+
+
+def _odd_calls(draws: Matrix, lengths: Indices) -> Matrix:
+    """The surprise that some calls have their own share of the draws above the overall mean.
+
+    Given that k of all n draws lie above it, each of the C(n, k) ways to place them is equally
+    likely. Any other law on those ways, divided by that one, has a mean of at most 1, so Markov's
+    inequality makes its log a surprise. The other law here gives about one call a chance of its
+    own, from Jeffreys's prior, and leaves the rest at k / n.
+    """
+    high = draws > draws.mean(axis=1, keepdims=True)
+    counts = np.add.reduceat(high, lengths.cumsum() - lengths, axis=1, dtype=np.intp)
+    share, odd = high.mean(axis=1, keepdims=True), 1 / (len(lengths) + 1)
+    common = xlogy(counts, share) + xlogy(lengths - counts, 1 - share)
+    own = betaln(counts + 0.5, lengths - counts + 0.5) - betaln(0.5, 0.5)
+    mixed = np.logaddexp(math.log1p(-odd) + common, math.log(odd) + own).sum(axis=1)
+    return (mixed + _log_choose(lengths.sum(), counts.sum(axis=1)))[None]
+
+
+def _log_choose(n: int, k: Indices) -> Vector:
+    return -betaln(k + 1, n - k + 1) - math.log(n + 1)
+
+
+def _ties(first: Vector, second: Vector) -> tuple[float, float, float]:
+    """A χ² of how the two calls share each repeated value, and its degrees of freedom.
+
+    The third number is the log of the factor that allows for the calls' having equal lengths.
+    """
+    both = np.sort(np.concatenate([first, second]))
+    if not len(values := np.unique(both[1:][both[1:] == both[:-1]])):
+        return 0.0, 0.0, 0.0
+    here, total = (
+        np.searchsorted(run, values, "right") - np.searchsorted(run, values)
+        for run in (np.sort(first), both)
+    )
+    return ((2 * here - total) ** 2 / total).sum(), len(values), math.log(4 * len(first)) / 2
+
+
+def _added(total: Matrix | None, sums: Matrix) -> Matrix:
+    """The two together, where longer calls have more lags."""
+    if total is None:
+        return sums
+    shorter, longer = sorted((total, sums), key=len)
+    longer[: len(shorter)] += shorter
+    return longer
+
+
+def _hoeffding(sums: Matrix) -> Vector:
+    """−log of a bound on the chance of so large a sum, at any of the lags."""
+    largest = np.abs(sums[1:]).max(axis=0, initial=0)
+    return largest**2 / (2 * np.maximum(sums[0], np.finfo(float).tiny)) - math.log(
+        2 * max(len(sums) - 1, 1)
+    )
+
+
+def _chernoff(sums: Matrix) -> Vector:
+    """−log of a bound on the chance of so large a χ²."""
+    ratio = np.maximum(sums[0] / np.maximum(sums[1], 1), 1)
+    return sums[1] * (ratio - 1 - np.log(ratio)) / 2 - sums[2:].sum(axis=0)
+
+
+_SURPRISES: dict[str, Callable[[Matrix], Vector]] = {
+    **dict.fromkeys(("position", "neighbour", "lag", "drift"), _hoeffding),
+    **dict.fromkeys(("call", "mean", "block", "tie"), _chernoff),
+    **dict.fromkeys(("replay", "odd call"), lambda sums: sums[0]),
+}

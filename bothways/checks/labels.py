@@ -1,0 +1,71 @@
+"""Matching labelled numbers by name, so that their order cannot decide a verdict."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from bothways.checks.draws import Draw, as_numbers, called
+from bothways.spec import inputs
+from bothways.spec.inputs import Array
+
+Axes: TypeAlias = tuple[tuple[Hashable, ...], ...]
+"""The labels along each axis, or nothing for a plain array."""
+
+
+def axes(given: Any) -> Axes:
+    """The keys of a mapping, or the axes of a pandas object."""
+    if isinstance(given, Mapping):
+        return (tuple(given),)
+    return tuple(map(tuple, given.axes)) if hasattr(given, "iloc") else ()
+
+
+def columns(result: Any) -> Axes:
+    """The labels of the columns that a draw function returned."""
+    names = result if isinstance(result, Mapping) else getattr(result, "columns", ())
+    return (tuple(names),) if len(names) else ()
+
+
+def values(given: Any) -> Any:
+    return list(given.values()) if isinstance(given, Mapping) else given
+
+
+def numbers(name: str, given: Any, wanted: Axes = ()) -> Array:
+    """``given`` as finite floats, in the order of the ``wanted`` labels."""
+    array, own = inputs.finite(name, values(given)), axes(given)
+    for axis in range(len(own) if len(own) == len(wanted) else 0):
+        array = array.take(order(name, own[axis], wanted[axis]), axis=axis)
+    return array
+
+
+def arranged(result: Any, draws: NDArray[Any], wanted: Axes) -> NDArray[Any]:
+    """The ``draws`` made of a call's ``result``, with its columns in the ``wanted`` order."""
+    if not (wanted and (own := columns(result))):
+        return draws
+    return draws[:, order("The draws", own[0], wanted[-1])]
+
+
+def drawn(draw: Draw, wanted: Axes, rng: Generator, n: int) -> NDArray[Any]:
+    """``draw(rng, n)`` as numbers, with its columns in the ``wanted`` order."""
+    result = called(draw, rng, n)
+    return arranged(result, as_numbers(result, n), wanted)
+
+
+def order(name: str, own: Sequence[Hashable], wanted: Sequence[Hashable]) -> list[int]:
+    """Where each wanted label stands among one's own. The labels 0, 1, 2, … are mere positions."""
+    places = {label: place for place, label in enumerate(own)}
+    if len(places) == len(own) == len(wanted) and places.keys() == set(wanted):
+        return [places[label] for label in wanted]
+    if own == wanted or any(tuple(side) == tuple(range(len(side))) for side in (own, wanted)):
+        return list(range(len(own)))
+    raise ValueError(
+        f"{name}: the labels {_listed(own)} do not match {_listed(wanted)} one to one. Give both "
+        "the same labels, or give plain arrays to match by position."
+    )
+
+
+def _listed(names: Sequence[Hashable]) -> str:
+    shown = [str(np.asarray(name)) for name in names[:10]]
+    return f"[{', '.join(shown)}{', …' * (len(names) > 10)}]"

@@ -1,0 +1,120 @@
+"""A file of estimates from a simulation study. A missing number is a failed fit, and stays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from bothways.files import columns, tables
+from bothways.files.cells import Cells
+from bothways.files.columns import Column
+from bothways.files.sources import Roles, Source
+from bothways.spec.inputs import Vector
+
+_INFINITIES = {
+    sign + word: -np.inf if sign in ("-", "−") else np.inf
+    for sign in ("", "+", "-", "−")
+    for word in ("inf", "infinity", "∞")
+}
+_LABELS = ("method", "replication")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The columns in use by their role, those that make up a condition, and the lines left out."""
+
+    roles: dict[str, Column]
+    by: list[Column]
+    left_out: dict[str, list[int]]
+
+    def frame(self) -> pd.DataFrame:
+        used = (*self.roles.values(), *self.by)
+        return pd.DataFrame({column.name: column.values for column in used})
+
+
+def load(
+    source: Source, named: Mapping[str, str], by: Sequence[str], label: str | None = None
+) -> Estimates:
+    """``named`` has the column of each role. The usual names stand in for roles that it lacks.
+
+    A first or last row with no finite number is a fit, and not a note, if it has a ``label``: the
+    method, or else a condition. That column may be known only once the file has been read.
+    """
+    first = label or named.get("method") or next(iter(named.values()), "estimate")
+    others = [*named.values(), *(name for names in by for name in names.split(","))]
+    # The reader of tables knows only finite numbers, so the infinite ones are put back afterwards.
+    finite = replace(source, missing=[*source.missing, *_INFINITIES])
+    table = tables.read(finite, Roles(first, tuple(name for name in others if name != first)))
+    stated = {marker.strip().lower() for marker in source.missing}
+    infinities = {word: value for word, value in _INFINITIES.items() if word not in stated}
+    factors = [table.find(name) for name in table.listed(by)]
+    places = {role: table.find(name) for role, name in named.items()}
+    usual = {
+        role: place
+        for place, cells in enumerate(table.columns)
+        if (role := tables.folded(cells.name)) in ("estimate", *_LABELS)
+        and role not in places
+        and place not in (*places.values(), *factors)
+    }
+    places |= usual
+    if (labelled := places.get("method", next(iter(factors), None))) is not None:
+        if label is None and labelled != table.find(first):
+            return load(source, named, by, table.columns[labelled].name)
+        table = _without_notes(table, labelled)
+    literal = {table.find(name) for name in table.listed(source.category)}
+    numeric = [table.columns[place] for role, place in places.items() if role not in _LABELS]
+
+    def infinite(cells: Cells) -> Vector:
+        """The value of each infinite cell, and NaN for the others."""
+        values = np.full(len(cells.text), np.nan)
+        rows = np.flatnonzero(cells.absent).tolist()
+        values[rows] = [infinities.get(cells.text[row].lower(), np.nan) for row in rows]
+        return values
+
+    def labels(place: int) -> Column:
+        cells = table.columns[place]
+        other = np.isnan(infinite(cells))
+        cells = replace(cells, absent=cells.absent & other, marked=cells.marked & other)
+        if cells.absent.any():
+            line = table.lines[cells.absent.argmax()]
+            raise ValueError(
+                f"{source.path}, line {line}, column {cells.name!r} is empty, so there is no "
+                "telling to what the row belongs. Fill it in."
+            )
+        return columns.categories(table, cells, literal=place in literal, strict=False)
+
+    def numbers(place: int, *, designed: bool) -> Column:
+        cells = table.columns[place]
+        # In a design, 999 is a value like any other.
+        genuine = [*source.genuine, *cells.distinct(cells.numerals.found & designed)]
+        lenient = replace(table, source=replace(source, genuine=genuine))
+        column = columns.numbers(lenient, cells, numeric)
+        return replace(column, values=np.where(cells.absent, infinite(cells), column.values))
+
+    def factor(place: int) -> Column:
+        cells = table.columns[place]
+        if place in literal or not cells.numerals.found.all() or cells.absent.any():
+            return labels(place)
+        column = numbers(place, designed=True)
+        whole = (column.values % 1 == 0).all() and np.abs(column.values).max() < 2**53
+        return replace(column, values=column.values.astype(int)) if whole else column
+
+    for place in (*places.values(), *factors):
+        columns.require_calculated(table, table.columns[place])
+    roles = {
+        role: labels(place)
+        if role == "method"
+        else factor(place)
+        if role == "replication"
+        else numbers(place, designed=role in ("truth", "df"))
+        for role, place in places.items()
+    }
+    return Estimates(roles, list(map(factor, factors)), table.skipped)
+
+
+def _without_notes(table: tables.Records, labelled: int) -> tables.Records:
+    """A row with no number, whose label no other row has, is a footnote."""
+    numberless = ~np.any([cells.numerals.found for cells in table.columns], axis=0)
+    lone = ~pd.Index(table.columns[labelled].text).duplicated(keep=False)
+    return table.without(numberless & lone, "a note")

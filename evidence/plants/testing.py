@@ -1,0 +1,42 @@
+"""Errors in the assertions and the pytest plugin."""
+
+from evidence.plants import Plant
+
+PLANTS = [
+    Plant(
+        "an assertion that raises leaves no trace",
+        "bothways/testing/raising.py",
+        "_enter(error, [])",
+        "del error",
+        "tests/testing/test_plugin.py -k draws_raise",
+        in_suite=True,
+    ),
+    Plant(
+        "a test that fails before its check is left out of the report",
+        "bothways/testing/plugin.py",
+        "if report.failed and all(",
+        "if report.failed and entries and all(",
+        "tests/testing/test_plugin.py -k outside_its_checks",
+    ),
+    Plant(
+        "every failed check is marked as expected",
+        "bothways/testing/plugin.py",
+        "&= not report.failed",
+        "&= True",
+        "tests/testing/test_plugin.py -k never_marked",
+    ),
+    Plant(
+        "the tests of one unittest case share a stream",
+        "bothways/testing/seeds.py",
+        'case.id().rpartition(".")[2]',
+        '""',
+        "tests/testing/test_plugin.py -k under_unittest",
+    ),
+    Plant(
+        "an undecided example is forgotten",
+        "bothways/testing/examples.py",
+        "elif self.undecided and passing:",
+        "elif False:",
+        "tests/testing/test_plugin.py -k undecided",
+    ),
+]

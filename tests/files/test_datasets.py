@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bothways.files import datasets
+
+ROWS = 12
+TABLE = pd.DataFrame(
+    {
+        "ID": range(ROWS),
+        "patientId": [row // 3 for row in range(ROWS)],
+        "x": range(ROWS),
+        "colour": ["red", "blue", "green"] * 4,
+        "remark": [f"said {row} things" for row in range(ROWS)],
+        "unit": "kg",
+        "rare": [1.5, 2.5, *[None] * 10],
+        "blank": None,
+        "again": [row**2 for row in range(ROWS)],
+        "y": [row**2 for row in range(ROWS)],
+    }
+)
+
+
+def test_unsuitable_columns_are_left_out_each_with_its_reason(read):
+    data = read(TABLE.to_csv())
+    assert ([column.name for column in data.x], data.rows) == (["x", "colour"], ROWS)
+    assert data.unused == {
+        "(column 1)": "unnamed",
+        "ID": "an identifier",
+        "patientId": "an identifier",
+        "remark": "free text or an identifier, with 12 different values",
+        "unit": "constant",
+        "rare": "missing in most rows",
+        "blank": "empty",
+        "again": "a copy of the response",
+    }
+
+
+def test_a_named_column_is_used_whatever_it_looks_like(read):
+    data = read(TABLE.to_csv(), x=["id,remark"], group="patientid")
+    assert [column.name for column in data.x] == ["ID", "remark"]
+    assert len(set(data.group.values)) == 4
+
+
+def test_a_name_with_a_comma_is_one_column(read):
+    assert read('"a,b",a,b,y\n1,2,3,4\n2,3,5,8\n', x=["a,b"]).x[0].name == "a,b"
+
+
+@pytest.mark.parametrize("roles", [{"x": ["x"]}, {"drop": ["z"]}])
+def test_a_column_not_in_use_causes_no_error_and_drops_no_row(read, roles):
+    data = read('x,z,y\n1,oops,2\n2,,4\n3,"1,234",5\n4,7,9\n5,8,1\n', **roles)
+    assert (data.rows, data.left_out) == (5, {})
+
+
+def test_every_line_below_the_header_is_used_or_reported_once(read):
+    data = read("x,z,y\n1,,\n2,,4\n,3,5\n4,7,9\n5,8,1\n6,2,2\nThe end\n")
+    assert sorted(line for lines in data.left_out.values() for line in lines) == [2, 3, 4, 8]
+    assert data.y.values.tolist() == [9, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ({"x": ["unit"]}, "'unit' is constant"),
+        ({"y": "unit", "labels": True}, "'unit' is constant"),
+        ({"y": "colour"}, "must be numbers, but holds labels such as 'red'"),
+        ({"y": "blank"}, "'blank' .* is empty"),
+        ({"x": ["Y"]}, "'y' is named twice"),
+        ({"drop": ["x", "colour"]}, "no column to predict from"),
+        ({"x": ["rare"], "missing": ["1.5"]}, "Too few rows.* 11 left out: no value for 'rare'"),
+    ],
+)
+def test_columns_that_cannot_serve_are_refused(read, roles, message):
+    with pytest.raises(ValueError, match=message):
+        read(TABLE.to_csv(), **roles)
+
+
+def test_too_many_categories_are_refused_before_they_are_encoded(read):
+    content = "g,y\n" + "".join(f"name{row},{row}\n" for row in range(datasets.MAX_FEATURES + 1))
+    with pytest.raises(ValueError, match="over the limit of 5,000 features"):
+        read(content, x=["g"])
+
+
+SORTED = np.sort(np.random.default_rng(0).normal(size=40)).round(4)
+SHUFFLED = np.random.default_rng(1).permutation(SORTED)
+
+
+def uses(read, name, values, y):
+    content = pd.DataFrame({name: values, "z": np.resize(SHUFFLED, len(y)) + 0.5, "y": y})
+    return name not in read(content.to_csv(index=False), labels=True).unused
+
+
+@pytest.mark.parametrize("name", ["customerid", "CustomerNumber", "order_no", "loanid", "id_user"])
+@pytest.mark.parametrize("y", [SORTED, SHUFFLED])
+def test_an_identifier_is_known_by_its_name_and_its_values(read, name, y):
+    assert not uses(read, name, range(1001, 1041), y)
+
+
+@pytest.mark.parametrize("y", [SORTED, SORTED[::-1], np.where(SORTED > 0, "up", "down")])
+@pytest.mark.parametrize("counter", [np.arange(40), np.delete(np.arange(7, 50), [3, 9, 10])])
+def test_a_counter_of_any_name_is_not_used_where_it_gives_the_response_away(read, counter, y):
+    assert not uses(read, "laufnummer", counter, y)
+    assert uses(read, "laufnummer", counter, SHUFFLED)
+
+
+def test_a_counter_is_found_among_copied_rows(read):
+    assert not uses(read, "lfd", np.tile(range(40), 2), np.tile(SORTED, 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("year", range(1981, 2021)),
+        ("Time (s)", range(40)),
+        ("x", range(40)),
+        ("voltage", np.arange(40) / 4),
+        ("pressure", range(0, 400, 10)),
+        ("paid", np.arange(40) ** 2),
+        ("room_number", np.arange(40) % 5),
+    ],
+)
+def test_a_measurement_is_used_even_if_equally_spaced_in_a_sorted_file(read, name, values):
+    assert uses(read, name, values, SORTED)
