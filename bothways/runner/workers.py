@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache, lru_cache, partial
+from importlib.util import find_spec
 from itertools import accumulate, pairwise
 from operator import itemgetter, methodcaller
 from time import perf_counter
@@ -21,7 +22,6 @@ from types import FunctionType
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from bothways.runner import provenance
 from bothways.runner.contexts import holding
@@ -85,6 +85,13 @@ def chunk_sizes(total: int, most: int) -> list[int]:
 def check_jobs(jobs: int | None) -> None:
     if jobs is not None and jobs != -1:
         inputs.whole("jobs (or −1 for every core)", jobs, least=1, most=MAX_JOBS)
+    if jobs not in (None, 1):
+        for package in ("joblib", "cloudpickle"):
+            if not find_spec(package):
+                raise ModuleNotFoundError(
+                    f"jobs={jobs} needs the package {package}. Install it, or leave jobs out.",
+                    name=package,
+                )
 
 
 def run(
@@ -292,7 +299,7 @@ def dask_client() -> Any:
 
 def job_count(jobs: int | None) -> int:
     """The number of processes. Until joblib has been imported, nobody has configured it."""
-    if jobs == 1 or (jobs is None and "joblib" not in sys.modules):
+    if jobs == 1 or (jobs is None and not sys.modules.get("joblib")):
         return 1
     import joblib
 
@@ -349,7 +356,8 @@ def one_thread() -> Iterator[None]:
     if _limited_at.get() == modules:
         yield
     else:
-        with _thread_pools(modules).limit(limits=1), holding(_limited_at, modules):
+        pools = _thread_pools(modules)
+        with pools.limit(limits=1) if pools else nullcontext(), holding(_limited_at, modules):
             yield
 
 
@@ -372,5 +380,9 @@ def watched() -> bool:
 
 
 @lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+def _thread_pools(modules_loaded: int) -> Any:
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:
+        return None
     return ThreadpoolController()

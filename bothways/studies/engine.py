@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from bothways import runner
 from bothways.results.document import CheckRecord, Failure, Results, Unjudged
 from bothways.results.sections import Section
-from bothways.runner import faults, plain, provenance, workers
+from bothways.runner import faults, provenance, serialization, workers
 from bothways.runner.stores import Store
 from bothways.studies.findings import Findings
 from bothways.studies.running import StudyRun
@@ -108,7 +108,7 @@ def _attempt(where: str, work: Callable[[], Any]) -> _Done:
         what = f"In {where}: {faults.described(error)}. This is a fault in bothways."
         return _Done(error=what, internal=True)
     try:
-        return _Done(plain.encode(value), provenance.sources(), first=first)
+        return _Done(serialization.encode(value), provenance.sources(), first=first)
     except TypeError as error:
         return _Done(error=f"In {where}: {error}")
 
@@ -135,7 +135,7 @@ class _Tally:
             if self.comparing_seconds > COMPARING_SECONDS:
                 return True
             same = workers.agrees(
-                workers.contents(plain.decode(done.content)), partial(_plain, work)
+                workers.contents(serialization.decode(done.content)), partial(_plain, work)
             )
         except Exception:
             return False
@@ -144,7 +144,7 @@ class _Tally:
 
 
 def _plain(work: Callable[[], Any]) -> Any:
-    return plain.decode(plain.encode(work()))
+    return serialization.decode(serialization.encode(work()))
 
 
 class _Progress:
@@ -187,7 +187,8 @@ class _Progress:
                 self._record(call, _Done(error=f"In {self.name}: {error}"))
             elif all(needed in self.values for needed in call.needs):
                 given = {
-                    needed.names[0]: plain.decode(self.values[needed]) for needed in call.needs
+                    needed.names[0]: serialization.decode(self.values[needed])
+                    for needed in call.needs
                 }
                 method: Any = self.run.judge if isinstance(call, Claim) else self.run.measure
                 self._start(call, partial(method, call, given))
@@ -219,7 +220,7 @@ class _Progress:
         if done.error:
             self.errors[call] = done
         elif call is None:
-            self.section = plain.decode(done.content)
+            self.section = serialization.decode(done.content)
             self.engine.on_section(self.section)
         else:
             self.values[call] = done.content
@@ -234,7 +235,7 @@ class _Progress:
         records = []
         for claim in (call for call in self.calls if isinstance(call, Claim)):
             if claim in self.values:
-                records += plain.decode(self.values[claim])
+                records += serialization.decode(self.values[claim])
             elif claim in self.errors:
                 records += self.run.unjudged(claim, Unjudged.RAISED, self.errors[claim].error)
             else:
@@ -247,7 +248,7 @@ class _Progress:
         ]
         return Findings(
             {record.id.removeprefix(f"{self.name}/"): record for record in self.records()},
-            {call.names[0]: plain.decode(self.values[call]) for call in measured},
+            {call.names[0]: serialization.decode(self.values[call]) for call in measured},
         )
 
     def failures(self) -> list[Failure]:

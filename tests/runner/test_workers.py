@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import joblib
 import numpy as np
 import pytest
@@ -61,3 +64,18 @@ def test_a_generator_moves_on_and_a_bad_seed_is_refused():
 def test_joblibs_other_backends_work(backend):
     with joblib.parallel_config(backend, n_jobs=2):
         assert list(run(lambda item: item**2, range(5))) == [0, 1, 4, 9, 16]
+
+
+def test_one_job_needs_only_numpy_and_more_jobs_name_the_missing_package():
+    script = """
+import sys
+sys.modules |= dict.fromkeys(["threadpoolctl", "joblib", "cloudpickle", "rich", "pydantic"])
+from bothways import runner
+print(*runner.run(abs, [-1, -2]))
+try:
+    list(runner.run(abs, [-1, -2], jobs=2))
+except ModuleNotFoundError as error:
+    print(error)
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert said.startswith("1 2\njobs=2 needs the package joblib.")
