@@ -10,13 +10,14 @@ import numpy as np
 
 from bothways.spec import Problem, RandomDesign, require_problem
 from bothways.spec.inputs import Matrix, Vector
-from bothways.spec.problems import MAJORITY
 from bothways.theory.designs import average, probes
 from bothways.theory.models import NoClosedForm
 from bothways.theory.numerics.blocks import blockwise
 from bothways.theory.smoother import Smoother
 
 MAX_OUTCOMES = 2**16
+MAJORITY = 0.5 + 1e-9
+"""A prediction above this is class 1. A tied vote is class 0, however it was rounded."""
 
 
 def bayes_error(problem: Problem, at: Any) -> float:

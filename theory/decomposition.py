@@ -23,7 +23,7 @@ from bothways.spec.problems import Loss
 from bothways.theory.classification import bayes_error, chance_of_class_one
 from bothways.theory.designs import average, covariance_root, linear_truth
 from bothways.theory.models import NoClosedForm, smoother_of
-from bothways.theory.noise import NoiseCovariance
+from bothways.theory.noise import NoiseCovariance, noise_sd
 from bothways.theory.numerics.extended import EPS
 from bothways.theory.random_designs import random_line
 
@@ -112,7 +112,7 @@ def _decomposition(
 def given_design(problem: Problem, design: FixedDesign) -> tuple[Vector, NoiseCovariance]:
     """The mean and the covariance of the training responses."""
     x = inputs.as_matrix(design.x)
-    return problem.mean(x), NoiseCovariance(problem.sd(x), problem.noise.correlation)
+    return problem.mean(x), NoiseCovariance(noise_sd(problem, x), problem.noise.correlation)
 
 
 def non_linear(problem: Problem, model: Any) -> Predictions | None:
@@ -156,7 +156,7 @@ def _terms(problem: Problem, predictions: Predictions, at: Matrix) -> tuple[Vect
     truth, variance = problem.mean(at), predictions.variance(at)
     bias = predictions.mean(at) - truth
     rounding = np.minimum(predictions.rounding, 1e-10 * (np.abs(truth) + np.sqrt(np.abs(variance))))
-    return np.where(np.abs(bias) <= rounding, 0.0, bias), variance, problem.sd(at) ** 2
+    return np.where(np.abs(bias) <= rounding, 0.0, bias), variance, noise_sd(problem, at) ** 2
 
 
 def _averaged(problem: Problem, model: Any, predictions: Predictions, at: RandomDesign) -> Vector:

@@ -29,7 +29,8 @@ class LocalSmoother(Smoother):
                 f"LocalRegression compares every pair of rows, so it takes at most "
                 f"{MAX_QUADRATIC_ROWS:,}, not {self.n:,}; use a sample of them, or a spline."
             )
-        self._neighbors = model.neighbors(self.n)
+        # ⌊span·n⌋, where a product such as 0.29 × 100 must not round down to 28.
+        self._neighbors = int(model.span * self.n + 1e-9)
         self._unit = exponent(np.ptp(x, axis=0).max())  # Keeps squared distances within range.
 
     def weights(self, at: Matrix) -> Matrix:

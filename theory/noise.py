@@ -1,5 +1,6 @@
 """The covariance Σ of one training set's errors, and the shape of their law."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -72,7 +73,6 @@ SHAPES[spec.Laplace] = lambda _, truth: (0, 3)
 SHAPES[spec.Uniform] = lambda _, truth: (0, -6 / 5)
 SHAPES[spec.Exponential] = lambda _, truth: (2, 6)
 SHAPES[spec.StudentT] = lambda t, truth: (0, 6 / (t.df - 4) if t.df > 4 else np.inf)
-SHAPES[spec.CustomNoise] = lambda noise, truth: noise.moments[2:]
 
 
 def _label_shape(_: spec.Bernoulli, chance: Vector) -> tuple[Vector, Vector]:
@@ -81,7 +81,25 @@ def _label_shape(_: spec.Bernoulli, chance: Vector) -> tuple[Vector, Vector]:
     return (1 - 2 * chance) / np.sqrt(variance), 1 / variance - 6
 
 
+def _custom_shape(noise: spec.CustomNoise, truth: Vector) -> tuple[float, float]:
+    law = noise.distribution
+    # SciPy warns of a moment that diverges, and returns a value that is not finite.
+    with warnings.catch_warnings(action="ignore"):
+        if hasattr(law, "stats"):
+            return law.stats(moments="sk")
+        return law.skewness(), law.kurtosis() - 3
+
+
 SHAPES[spec.Bernoulli] = _label_shape
+SHAPES[spec.CustomNoise] = _custom_shape
+
+
+def noise_sd(problem: Problem, x: Matrix) -> Vector:
+    """σ at each row of x. A label that is 1 with chance p has the variance p(1 − p)."""
+    if isinstance(problem.noise, spec.Bernoulli):
+        chance = problem.mean(x)
+        return np.sqrt(chance * (1 - chance))
+    return problem.sd(x)
 
 
 def shape_of(problem: Problem, x: Matrix) -> tuple[Any, ...]:

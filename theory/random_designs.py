@@ -24,6 +24,7 @@ from bothways.spec.inputs import Matrix, Vector
 from bothways.theory import ridge_averages
 from bothways.theory.designs import average, linear_truth, polynomial_truth, unknown_design
 from bothways.theory.models import NoClosedForm, require_linear
+from bothways.theory.noise import noise_sd
 from bothways.theory.numerics.extended import EPS
 from bothways.theory.uniform_line import inverse_spread_moments
 
@@ -114,7 +115,7 @@ def _sample_mean(problem: Problem, design: RandomDesign) -> RandomLine:
     (level,) = average(design, lambda x: problem.mean(x)[:, None])
     spread, noise, sd = average(
         design,
-        lambda x: np.c_[(problem.mean(x) - level) ** 2, problem.sd(x) ** 2, problem.sd(x)],
+        lambda x: np.c_[(problem.mean(x) - level) ** 2, noise_sd(problem, x)[:, None] ** [2, 1]],
         negligible=lambda size: 16 * EPS * abs(level) * np.sqrt(size) * [1, 0, 0],
     )
     if abs(level) <= 16 * EPS * np.sqrt(spread):  # What is left of a symmetric truth's mean.

@@ -16,7 +16,7 @@ PLANTS = [
           "predictions.mean(at) - truth", "truth - predictions.mean(at)",
           FIXED + "bias_at_each_point", in_suite=True),
     Plant("the noise term is the sd", "theory/decomposition.py",
-          "variance, problem.sd(at) ** 2", "variance, problem.sd(at)", FIXED + "noise_term"),
+          "noise_sd(problem, at) ** 2", "noise_sd(problem, at)", FIXED + "noise_term"),
     Plant("the test error leaves out the noise", "theory/decomposition.py",
           "bias**2 + variances + noises", "bias**2 + variances",
           FIXED + "bias2_variance_and_test_error"),
