@@ -1,16 +1,12 @@
 """The outcome of comparing a formula with a simulation."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from bothways.results.display import Tabular, frame, rounded
+from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
 from bothways.results.estimates import Estimate
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Relation: TypeAlias = Literal["near", "at most", "at least", "between"]
 
@@ -100,7 +96,7 @@ class Check(Tabular):
         digits = math.log10(max(abs(self.expected) / tolerance, 1e3)) + 3 if tolerance else 10
         return self._stated(min(int(digits), 17)) + f" to within {tolerance:.3g}" * (tolerance > 0)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per quantity. ``low`` and ``high`` bound the interval that decided it."""
         own = ("name", "quantity", "relation", "expected", "tolerance")
         return frame(
@@ -128,7 +124,7 @@ class Check(Tabular):
             return f"between {self.least:.{digits}g} and {self.most:.{digits}g}"
         return f"{self.relation} {self.expected:.{digits}g}".removeprefix("near ")
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+    def _table(self) -> TableText:
         columns = ["verdict", "expected", "tolerance", "estimate", "interval", "draws"]
         return ["quantity"] * bool(self.components) + columns, [
             [part.name] * bool(self.components)

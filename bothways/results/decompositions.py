@@ -1,18 +1,13 @@
 """Expected squared error, split into its parts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from bothways.results.display import Tabular, frame, rounded
+from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
 from bothways.results.estimates import Estimate
-from bothways.spec.inputs import Array, as_matrix
-from bothways.spec.problems import Loss
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Term = TypeVar("Term", float, Estimate)
 
@@ -39,27 +34,27 @@ class Pointwise(Tabular):
         [2.0, -3.0]
     """
 
-    at: Array
+    at: np.ndarray
     bias: Any
     bias2: Any
     variance: Any
     noise: Any
     error: Any
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per point and term."""
         return frame(
             [
                 {
-                    **{f"x{column}": value for column, value in enumerate(point)},
+                    **{f"x{column}": value for column, value in enumerate(np.ravel(point))},
                     **term_record(name, getattr(self, name)[index]),
                 }
-                for index, point in enumerate(as_matrix(self.at))
+                for index, point in enumerate(self.at)
                 for name in ("bias", *TERMS)
             ]
         )
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+    def _table(self) -> TableText:
         def row(index: int) -> list[str]:
             values = [f"{value:.4g}" for value in np.ravel(self.at[index])]
             point = ", ".join(values if len(values) <= 4 else [*values[:3], "…"])
@@ -102,12 +97,12 @@ class Decomposition(Tabular, Generic[Term]):
     noise: Term
     error: Term
     pointwise: Pointwise | None = None
-    by_block: Array | None = None
+    by_block: np.ndarray | None = None
     """(blocks, 4): the terms from each independent block of draws, which a seed fixes."""
-    loss: Loss = "squared"
+    loss: Literal["squared", "zero-one"] = "squared"
     bayes_error: Term | None = None
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per term."""
         return frame([term_record(*term) for term in self._shown().items()])
 
@@ -115,7 +110,7 @@ class Decomposition(Tabular, Generic[Term]):
         names = TERMS if self.bayes_error is None else (*TERMS, "bayes_error")
         return {name: getattr(self, name) for name in names}
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+    def _table(self) -> TableText:
         return term_table(self._shown())
 
 

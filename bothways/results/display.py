@@ -1,18 +1,70 @@
-"""Results as readable tables, in a terminal and in a notebook."""
+"""Results as readable tables, in a terminal and in a notebook.
 
+Printing needs only the standard library, so that a failed assertion can show its ``Check`` where
+nothing but NumPy and SciPy is installed.
+"""
+
+import html
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
 
+DataFrame: TypeAlias = "pd.DataFrame"
+"""For annotations. It is a string, so importing it does not load pandas."""
+
+TableText: TypeAlias = tuple[Sequence[str], Sequence[Sequence[str]]]
+"""A table's column names, and its rows as they are to be shown. A row may stop short."""
+
+
+class Tabular(ABC):
+    """A result that prints as a table. Subclasses are dataclasses with ``repr=False``."""
+
+    @abstractmethod
+    def _table(self) -> TableText:
+        """The column names, and the rows as they are to be shown."""
+
+    def __repr__(self) -> str:
+        return text_table(*self._table())
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells)
+
+        columns, rows = self._table()
+        head = f"<thead>\n<tr>{line('th', columns)}</tr>\n</thead>"
+        body = "".join(f"<tr>{line('td', row)}</tr>\n" for row in rows)
+        return f"<table>\n{head}\n<tbody>\n{body}</tbody>\n</table>"
+
+
+def text_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table in plain text: columns aligned on the left, and a rule under their names."""
+    # A cell with line breaks, such as a pipeline's repr, makes its row several lines deep.
+    lines = [
+        line
+        for row in rows
+        for line in zip_longest(*(str(cell).strip().split("\n") for cell in row), fillvalue="")
+    ]
+    widths = [
+        max([len(name) + 2, *map(len, cells)])
+        for name, *cells in zip_longest(columns, *lines, fillvalue="")
+    ]
+    rule = ["-" * width for width in widths]
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths)).rstrip() for line in (columns, rule, *lines)
+    )
+
 
 def rounded(value: float, error: float) -> str:
     """``value`` to the decimal place of the second significant digit of ``error``."""
+    # Adding 0.0 turns −0.0 into 0.0.
     if not (math.isfinite(value) and math.isfinite(error) and error > 0):
         return f"{value + 0.0:.6g}"
+    # The exponent is read after rounding, so that an error of 0.0996 counts as 0.10.
     place = int(f"{error:.1e}".split("e")[1]) - 1
     value = round(value, -place) + 0.0
     if -7 <= place <= 4:
@@ -21,28 +73,8 @@ def rounded(value: float, error: float) -> str:
     return f"{value:.{min(digits, 15)}e}" if value else "0"
 
 
-class Tabular(ABC):
-    """A result that prints as a table. Subclasses are dataclasses with ``repr=False``."""
-
-    @abstractmethod
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-        """The column names, and the rows as they are to be shown."""
-
-    def __repr__(self) -> str:
-        return self._render("simple")
-
-    def _repr_html_(self) -> str:
-        return self._render("html")
-
-    def _render(self, style: str) -> str:
-        from tabulate import tabulate
-
-        columns, rows = self._table()
-        return str(tabulate(rows, columns, tablefmt=style, disable_numparse=True))
-
-
-def frame(records: Sequence[dict[str, Any]]) -> "pd.DataFrame":
-    """A data frame of ``records``; pandas loads only when one is asked for."""
+def frame(data: Sequence[Mapping[str, Any]] | Mapping[str, Any]) -> DataFrame:
+    """A data frame, from a list of rows or a dict of columns. Only now is pandas loaded."""
     import pandas as pd
 
-    return pd.DataFrame.from_records(records)
+    return pd.DataFrame(data)

@@ -2,14 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from bothways.results.display import frame, rounded
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bothways.results.display import DataFrame, frame, rounded
 
 
 @dataclass(frozen=True)
@@ -65,10 +62,9 @@ class Estimate:
         parts = (events / count, se, *clopper_pearson(events, count, 0.025))
         return cls(*(part if np.ndim(part) else float(part) for part in parts))
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per quantity."""
-        rows = zip(*map(np.ravel, vars(self).values()), strict=True)
-        return frame([dict(zip(vars(self), row, strict=True)) for row in rows])
+        return frame({name: np.ravel(values) for name, values in vars(self).items()})
 
     def __getitem__(self, index: Any) -> "Estimate":
         parts = (self.value[index], self.se[index], self.low[index], self.high[index])
