@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from bothways.inputs import Array
 from bothways.sims.models import FITS, Fits, fit_each
 from bothways.sims.sampling import resampled
 from bothways.spec import Bagged, UndeterminedFit
-from bothways.spec.inputs import Array
 
 RESAMPLE_CELLS = 2**16
 

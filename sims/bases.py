@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bothways.inputs import Array, Matrix
 from bothways.sims.numerics import splines
 from bothways.spec import (
     Basis,
@@ -21,7 +22,6 @@ from bothways.spec import (
     Step,
     UndeterminedFit,
 )
-from bothways.spec.inputs import Array, Matrix
 
 Features: TypeAlias = Callable[[Array], Array]
 

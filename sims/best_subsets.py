@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from bothways.inputs import Array, Flags, Matrix, Vector
 from bothways.sims.models import FITS, WORK_CELLS
 from bothways.sims.numerics.branching import best_columns
 from bothways.sims.planes import PlaneFits
 from bothways.sims.regression import resolution
 from bothways.sims.tails import plane_index
 from bothways.spec import BestSubset, HardThreshold, LeastSquares
-from bothways.spec.inputs import Array, Flags, Matrix, Vector
 
 ALWAYS_SEARCHED = 15
 """With more columns than this, an orthogonal design is split into one problem for each."""

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from bothways.inputs import Array, Matrix
 from bothways.sims.models import FITS
 from bothways.sims.numerics.solvers import EPS
 from bothways.sims.planes import PlaneFits
 from bothways.sims.tails import plane_index, standardising_index
 from bothways.spec import PrincipalComponents, RandomDesign, UndeterminedFit
-from bothways.spec.inputs import Array, Matrix
 
 
 class ComponentFits(PlaneFits):

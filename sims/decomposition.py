@@ -9,6 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import stdtrit
 
+from bothways import inputs
+from bothways.inputs import Array, Matrix, Vector
 from bothways.moments import Moments
 from bothways.results import Decomposition, Estimate
 from bothways.results.decompositions import Pointwise
@@ -16,10 +18,8 @@ from bothways.runner import Seed, Stream
 from bothways.sims import tails
 from bothways.sims.draws import bayes_error, group_terms
 from bothways.sims.means import MAX_DRAWS, estimate, moments_by_block
-from bothways.sims.sampling import quicker
 from bothways.sims.simulation import Simulation
-from bothways.spec import Problem, RandomDesign, inputs
-from bothways.spec.inputs import Array, Matrix, Vector
+from bothways.spec import Problem, RandomDesign
 from bothways.spec.problems import Loss
 
 MIN_ERROR, MAX_ERROR = 1e-130, 1e70
@@ -104,7 +104,7 @@ def _at_points(
     m = len(at)
 
     def batch(rng: Generator, size: int) -> Moments:
-        trials = simulation.trials(quicker(rng), size, 1, at)
+        trials = simulation.trials(rng, size, 1, at)
         rows = np.empty((3 * m + 3 * (m > 1), size))
         miss, noise, error, averages = np.split(rows, [m, 2 * m, 3 * m])
         miss[:] = trials.miss

@@ -10,15 +10,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
+from bothways import inputs
+from bothways.inputs import Array, Matrix, Vector
 from bothways.runner import chunk_sizes
 from bothways.sims import sampling
 from bothways.sims.models import fit_each, prepare
 from bothways.sims.resampling import FoldFits
 from bothways.sims.simulation import BATCH_CELLS, Simulation, Trials, by_fit
 from bothways.sims.tails import require_measurable
-from bothways.spec import Design, Model, Problem, inputs, require_problem
+from bothways.spec import Design, Model, Problem, require_problem
 from bothways.spec.folds import given_folds
-from bothways.spec.inputs import Array, Matrix, Vector
 from bothways.spec.models import MAX_RESAMPLES
 from bothways.spec.problems import Loss
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from bothways import inputs
+from bothways.inputs import Array, Indices, Matrix, Vector
 from bothways.runner import chunk_sizes
 from bothways.sims.draws import GROUP, Draw, in_batches
 from bothways.sims.models import FITS, Fits, prepare
 from bothways.sims.sampling import random_subsets
 from bothways.sims.subsets import SubsetFits
-from bothways.spec import Ensemble, Model, RandomDesign, inputs
-from bothways.spec.inputs import Array, Indices, Matrix, Vector
+from bothways.spec import Ensemble, Model, RandomDesign
 
 SUBSET_CELLS = 2**21
 """Subsets are drawn together up to this many rows in all."""

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bothways.spec.inputs import Vector
+from bothways.inputs import Vector
 
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 _GLOBAL_GENERATORS = threading.RLock()
@@ -92,12 +92,7 @@ class Refitter:
             return predict_numbers(fitted, at)
 
     def _fit(self, rng: np.random.Generator, *training_sets: tuple[Any, Any]) -> Any:
-        if self._flat:
-            fresh = object.__new__(type(self.template))
-            vars(fresh).update(vars(self.template))
-            unseeded = [(fresh, name) for _, name in self._unseeded]
-        else:
-            fresh, unseeded = copy.deepcopy((self.template, self._unseeded))
+        fresh, unseeded = copy.deepcopy((self.template, self._unseeded))
         for part, name in unseeded:
             vars(part)[name] = _reseeded(vars(part)[name], part, part is fresh, rng)
         for x, y in training_sets:

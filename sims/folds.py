@@ -8,12 +8,12 @@ from functools import cached_property, singledispatch
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
+from bothways.inputs import Array, Indices, Matrix, Vector
 from bothways.sims import bases
 from bothways.sims.numerics import splines
 from bothways.sims.numerics.solvers import gram_inverse
 from bothways.sims.subsets import Whitened, whiten
 from bothways.spec import CubicSpline, Model, NaturalSpline, Polynomial, Step, UndeterminedFit
-from bothways.spec.inputs import Array, Indices, Matrix, Vector
 
 
 @dataclass(frozen=True)

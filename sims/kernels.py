@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bothways.inputs import Array
 from bothways.sims.models import FITS, Fits
 from bothways.sims.numerics import pairs
 from bothways.spec import KernelRidge
-from bothways.spec.inputs import Array
 
 
 class KernelFits(Fits):

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
+from bothways.inputs import Array, Flags, Matrix, Vector
 from bothways.sims.models import FITS, WORK_CELLS
 from bothways.sims.planes import PlaneFits
 from bothways.sims.tails import plane_index, standardising_index
 from bothways.spec import Lasso, RandomDesign, UndeterminedFit
-from bothways.spec.inputs import Array, Flags, Matrix, Vector
 
 TOLERANCE = 1e-12
 """On the optimality conditions, for the guesses. The exact solver is allowed 100 times as much."""

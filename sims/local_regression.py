@@ -5,11 +5,11 @@ from math import comb
 
 import numpy as np
 
+from bothways.inputs import Array
 from bothways.sims.models import FITS, WORK_CELLS, Fits
 from bothways.sims.numerics import pairs
 from bothways.sims.numerics.solvers import invert
 from bothways.spec import LocalRegression, UndeterminedFit
-from bothways.spec.inputs import Array
 
 MAX_LOCAL_ROWS = 20_000
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from bothways import inputs
 from bothways.checks.draws import Draw, drawn, require_draw
 from bothways.checks.independence import Guard
 from bothways.checks.traces import Trace, tracing
@@ -15,7 +16,7 @@ from bothways.moments import Moments
 from bothways.results import Estimate
 from bothways.runner import Seed, Stream, chunk_sizes, run
 from bothways.sims import draws as quantities
-from bothways.spec import Problem, inputs
+from bothways.spec import Problem
 
 Result = TypeVar("Result")
 

@@ -5,16 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from bothways.spec import Model, RandomDesign, inputs, require_shape
-from bothways.spec.inputs import Array, Matrix, Vector
+from bothways import inputs
+from bothways.inputs import Array, Matrix, Vector
+from bothways.spec import Model, RandomDesign, require_shape
 from bothways.spec.kinds import ByKind
 
 WORK_CELLS = 2**22
 """About the most values that one stack of fits may hold in one array."""
-
-# Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
-# each batch's arrays back to the system, and mapping them again takes as long as the fits.
-np.empty(WORK_CELLS // 2)
 
 
 class Fits(ABC):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from bothways.inputs import Array
 from bothways.sims.bases import centre, scales
 from bothways.sims.models import Fits, prepare
 from bothways.spec import LeastSquares, Ridge, UndeterminedFit
-from bothways.spec.inputs import Array
 
 
 class PlaneFits(Fits):

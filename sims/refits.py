@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
+from bothways.inputs import Flags, Indices, Matrix, Vector
 from bothways.sims.bases import scales
 from bothways.sims.numerics import splines
 from bothways.sims.regression import LeastSquaresFits, RidgeFits
 from bothways.sims.shooting import Sites
 from bothways.spec import Basis, Knotted, NaturalSpline, Polynomial, Ridge, SmoothingSpline, Step
-from bothways.spec.inputs import Flags, Indices, Matrix, Vector
 
 GRAM_CONDITION = 1e7
 """Up to this, normal equations leave a prediction nine digits."""

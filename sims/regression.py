@@ -11,6 +11,7 @@ from operator import mul
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
+from bothways.inputs import Array
 from bothways.sims import bases
 from bothways.sims.models import FITS, Fits
 from bothways.sims.numerics.solvers import EPS, Inverse, gram_inverse, invert
@@ -26,7 +27,6 @@ from bothways.spec import (
     Step,
     UndeterminedFit,
 )
-from bothways.spec.inputs import Array
 
 
 class _LinearFits(Fits):

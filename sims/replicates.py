@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bothways import inputs
+from bothways.inputs import Matrix, Vector
 from bothways.results.display import Tabular
 from bothways.runner import Seed, Stream, chunk_sizes
 from bothways.sims import sampling
 from bothways.sims.models import prepare
 from bothways.sims.simulation import Simulation, by_fit
-from bothways.spec import Model, Problem, inputs
-from bothways.spec.inputs import Matrix, Vector
+from bothways.spec import Model, Problem
 
 if TYPE_CHECKING:
     import pandas as pd

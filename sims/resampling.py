@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.random import Generator
 
+from bothways import inputs
+from bothways.inputs import Array, Matrix
 from bothways.results import Estimate
 from bothways.results.display import Tabular, frame
 from bothways.runner import Seed, Stream, chunk_sizes
 from bothways.sims import sampling
 from bothways.sims.models import WORK_CELLS
 from bothways.sims.simulation import Simulation, by_fit
-from bothways.spec import Problem, RandomDesign, UndeterminedFit, inputs, require_problem
+from bothways.spec import Problem, RandomDesign, UndeterminedFit, require_problem
 from bothways.spec.folds import Fold, given_folds, require_renumberable
-from bothways.spec.inputs import Array, Matrix
 
 if TYPE_CHECKING:
     import pandas as pd

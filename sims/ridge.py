@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from bothways import inputs
+from bothways.inputs import Array, Indices, Matrix, Vector
 from bothways.runner import chunk_sizes
 from bothways.sims.draws import independent
 from bothways.sims.numerics.nested import NestedFits
 from bothways.sims.regression import RidgeFits
-from bothways.sims.sampling import gaussian_inputs, quicker
-from bothways.spec import Ridge, inputs
+from bothways.spec import Ridge
 from bothways.spec.designs import MAX_CELLS
-from bothways.spec.inputs import Array, Indices, Matrix, Vector
 
 BATCH_CELLS = 2**19
 RESPONSES_AT_ONCE = 128
@@ -111,7 +111,7 @@ class RidgeSweep:
     designs: int
 
     def __call__(self, rng: Generator, count: int) -> Array:
-        rng, cells = quicker(rng), self.designs * self.n * (len(self.coef) + self.responses)
+        cells = self.designs * self.n * (len(self.coef) + self.responses)
         most = BATCH_CELLS // cells if self.x is None else RESPONSES_AT_ONCE // self.responses
         draws = np.concatenate([self._batch(rng, part) for part in chunk_sizes(count, most)])
         draws[:, :2] *= self.noise_sd**2
@@ -119,7 +119,7 @@ class RidgeSweep:
 
     def _batch(self, rng: Generator, count: int) -> Array:
         def normals(*shape: int) -> Array:
-            return gaussian_inputs(rng, shape).astype(self._precision, copy=False)
+            return rng.standard_normal(shape).astype(self._precision, copy=False)
 
         width, fits = len(self.coef), self.designs * self.responses
         test_x = normals(count, 1, width, self.test_rows)
@@ -144,7 +144,7 @@ class RidgeSweep:
         shared = min(self.sizes) - 1
         x: Array = np.empty((count, self.designs, len(self.coef), self.n), self._precision)
         for part in (x[:, :1, :shared], x[:, :, shared:]):
-            part[:] = gaussian_inputs(rng, part.shape)
+            part[:] = rng.standard_normal(part.shape)
         x[:, 1:, :shared] = x[:, :1, :shared]
         return x
 

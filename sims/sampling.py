@@ -2,24 +2,20 @@
 
 from collections.abc import Callable
 from functools import singledispatch
-from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from bothways import spec
+from bothways.inputs import Array, Indices, Vector, as_matrix
 from bothways.runner import Seed, Stream
 from bothways.spec import AR1, Design, FixedDesign, Noise, Problem, require_problem
 from bothways.spec.distributions import sample_of
-from bothways.spec.inputs import Array, Indices, Vector, as_matrix
 from bothways.spec.kinds import ByKind
 
-MANY_VALUES = 2**12
-"""From this many, the quicker way to draw normals repays its overhead."""
-
 LAWS: ByKind[Callable[[Any, Generator, tuple[int, ...]], Array]] = ByKind("sims cannot draw")
-LAWS[spec.Normal] = lambda _, rng, shape: normals(rng, shape)
+LAWS[spec.Normal] = lambda _, rng, shape: rng.standard_normal(shape)
 LAWS[spec.Laplace] = lambda _, rng, shape: rng.laplace(scale=np.sqrt(0.5), size=shape)
 LAWS[spec.Uniform] = lambda _, rng, shape: rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
 LAWS[spec.Exponential] = lambda _, rng, shape: rng.standard_exponential(shape) - 1
@@ -53,34 +49,6 @@ def sample(problem: Problem, *, rng: Seed = None) -> tuple[Array, Vector]:
     return x[0].reshape(problem.design.shape).copy(), y[0, :, 0]
 
 
-def quicker(rng: Generator) -> Generator:
-    """A generator seeded from ``rng`` that draws normals a fifth faster than NumPy's default."""
-    return Generator(np.random.SFC64(rng.integers(2**63, size=2)))
-
-
-def normals(rng: Generator, shape: tuple[int, ...], precision: type = np.float64) -> Array:
-    """Standard normals. With a radius in double ``precision``, no two are tied."""
-    if prod(shape) < MANY_VALUES:
-        return rng.standard_normal(shape)
-    return gaussian_inputs(rng, shape, precision).astype(float, copy=False)
-
-
-def gaussian_inputs(rng: Generator, shape: tuple[int, ...], precision: type = np.float32) -> Array:
-    """Standard normals by Box and Muller's method, in well under half of NumPy's time.
-
-    The angle has single precision, whose sine is vectorised. The radius comes from 32 bits, which
-    leaves out values past 6.7, and a share 10⁻¹⁰ of the variance.
-    """
-    bits = rng.integers(2**64, size=(prod(shape) + 1) // 2, dtype=np.uint64)
-    first, second = bits.view(np.uint32).reshape(2, -1)
-    angle = second.astype(np.float32) * (2 * np.pi / 2**32)
-    pairs: Array = np.empty((2, len(bits)), precision)
-    np.cos(angle, out=pairs[0])
-    np.sin(angle, out=pairs[1])
-    pairs *= np.sqrt(-2 * np.log((first.astype(precision) + 0.5) / 2**32))
-    return pairs.ravel()[: prod(shape)].reshape(shape)
-
-
 def training_inputs(design: Design, rng: Generator, sets: int) -> Array:
     """(sets, n, p), or (1, n, p) for a fixed design."""
     if isinstance(design, FixedDesign):
@@ -104,8 +72,7 @@ def _(design: spec.UniformDesign, rng: Generator, sets: int, rows: int) -> Array
 
 @random_rows.register
 def _(design: spec.GaussianDesign, rng: Generator, sets: int, rows: int) -> Array:
-    # Single precision would now and then tie two rows of one feature.
-    x = normals(rng, (sets, rows, design.p), np.float32 if design.p > 1 else np.float64)
+    x = rng.standard_normal((sets, rows, design.p))
     return x if design.cov is None else x @ np.linalg.cholesky(design.cov).T
 
 

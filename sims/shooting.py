@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize
 
+from bothways.inputs import Array, Vector
 from bothways.spec import UndeterminedFit
-from bothways.spec.inputs import Array, Vector
 
 _STEP = 1e-20
 _WIDEST_SEARCH = 200.0

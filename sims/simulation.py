@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
+from bothways import inputs
+from bothways.inputs import Array, Indices, Matrix, as_matrix
 from bothways.runner import chunk_sizes
 from bothways.sims import sampling
 from bothways.sims.estimators import Refitter
@@ -18,11 +20,9 @@ from bothways.spec import (
     Model,
     Problem,
     RandomDesign,
-    inputs,
     is_smoother,
     require_problem,
 )
-from bothways.spec.inputs import Array, Indices, Matrix, as_matrix
 from bothways.spec.problems import MAJORITY, Loss
 
 BATCH_CELLS = 2**16

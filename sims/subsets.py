@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bothways.inputs import Array, Flags, Indices, Matrix, Vector
 from bothways.sims import bases, regression
 from bothways.sims.models import WORK_CELLS, fit_each
 from bothways.sims.numerics.solvers import MAX_GRAM_CONDITION, gram_inverse, orthogonalise
 from bothways.spec import LinearModel, Model, NaturalSpline, Ridge, require_shape
-from bothways.spec.inputs import Array, Flags, Indices, Matrix, Vector
 
 CACHE_CELLS = 2**15
 """Gathered rows are multiplied while they are still in the processor's cache."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
+from bothways.inputs import Matrix, Vector
 from bothways.sims.models import FITS
 from bothways.sims.sampling import random_rows
 from bothways.spec import (
@@ -16,7 +17,6 @@ from bothways.spec import (
     Problem,
     RandomDesign,
 )
-from bothways.spec.inputs import Matrix, Vector
 
 NEGLIGIBLE = 1e-6
 """Training sets that are rarer than this are left out of account."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from bothways.spec.inputs import Indices, Matrix, Vector
+from bothways.inputs import Indices, Matrix, Vector
 
 
 def resample_counts(rng: Generator, rows: int, resamples: int) -> Indices:

@@ -1,5 +1,7 @@
 """Problems, designs, noise and models: validated descriptions, with no numerics."""
 
+# ruff: noqa: F401
+from bothways import inputs as inputs  # MOVED
 from bothways.spec.designs import (
     CustomDesign,
     Design,
@@ -42,46 +44,3 @@ from bothways.spec.noise import (
 )
 from bothways.spec.problems import Problem, require_problem
 from bothways.spec.shrinkage import BestSubset, HardThreshold, Lasso, PrincipalComponents
-
-__all__ = [
-    "AR1",
-    "Bagged",
-    "Basis",
-    "Bernoulli",
-    "BestSubset",
-    "CubicSpline",
-    "CustomDesign",
-    "CustomNoise",
-    "Design",
-    "Ensemble",
-    "Exponential",
-    "FixedDesign",
-    "GaussianDesign",
-    "HardThreshold",
-    "KernelRidge",
-    "Knotted",
-    "Laplace",
-    "Lasso",
-    "LeastSquares",
-    "LinearModel",
-    "LocalRegression",
-    "Model",
-    "NaturalSpline",
-    "NearestNeighbors",
-    "Noise",
-    "Normal",
-    "Polynomial",
-    "PrincipalComponents",
-    "Problem",
-    "RandomDesign",
-    "Ridge",
-    "SmoothingSpline",
-    "Step",
-    "StudentT",
-    "UndeterminedFit",
-    "Uniform",
-    "UniformDesign",
-    "is_smoother",
-    "require_problem",
-    "require_shape",
-]

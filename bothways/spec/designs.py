@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bothways.spec import inputs
+from bothways import inputs
+from bothways.inputs import Array, Matrix
 from bothways.spec.distributions import is_distribution, sample_of
-from bothways.spec.inputs import Array, Matrix
 from bothways.spec.kinds import Description, store
 
 MAX_CELLS = 10**7

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bothways.spec.inputs import Array
+from bothways.inputs import Array
 
 
 def is_distribution(law: Any) -> bool:

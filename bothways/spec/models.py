@@ -8,8 +8,8 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from bothways.spec import inputs
-from bothways.spec.inputs import Flags, Indices
+from bothways import inputs
+from bothways.inputs import Flags, Indices
 from bothways.spec.kinds import Description, store
 
 MAX_DEGREE = 50

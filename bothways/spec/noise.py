@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bothways.spec import inputs
+from bothways import inputs
+from bothways.inputs import Array, Matrix
 from bothways.spec.distributions import is_distribution, moments_of
-from bothways.spec.inputs import Array, Matrix
 from bothways.spec.kinds import Description, store
 
 

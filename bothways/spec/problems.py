@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from bothways.spec import inputs
+from bothways import inputs
+from bothways.inputs import Array, Matrix, Vector
 from bothways.spec.designs import Design, FixedDesign, RandomDesign
 from bothways.spec.distributions import is_distribution
-from bothways.spec.inputs import Array, Matrix, Vector
 from bothways.spec.noise import Bernoulli, CustomNoise, Noise
 
 Loss: TypeAlias = Literal["squared", "zero-one"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from bothways.spec import inputs
+from bothways import inputs
 from bothways.spec.kinds import store
 from bothways.spec.models import TYPICAL_PENALTIES, Model, UndeterminedFit, store_standardise
 

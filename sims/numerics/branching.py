@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bothways.spec.inputs import Array, Flags, Indices, Matrix, Vector
+from bothways.inputs import Array, Flags, Indices, Matrix, Vector
 
 MARGIN = 1 - 1e-11
 """A subset has to beat the best so far by more than rounding."""

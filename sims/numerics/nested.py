@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from bothways.spec.inputs import Array, Indices, Matrix
+from bothways.inputs import Array, Indices, Matrix
 
 
 class NestedFits:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bothways.inputs import Array
 from bothways.spec import Model, UndeterminedFit
-from bothways.spec.inputs import Array
 
 MAX_KERNEL_ROWS = 4000
 """A kernel fit solves a rows × rows system."""

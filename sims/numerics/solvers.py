@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
+from bothways.inputs import Array, Flags, Matrix
 from bothways.spec import UndeterminedFit
-from bothways.spec.inputs import Array, Flags, Matrix
 
 EPS = float(np.finfo(float).eps)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bothways.inputs import Array, Indices, Matrix
 from bothways.spec import Knotted, UndeterminedFit
-from bothways.spec.inputs import Array, Indices, Matrix
 
 
 def place_knots(model: Knotted, x: Matrix) -> Matrix:

@@ -8,7 +8,7 @@ from scipy import stats
 import bothways as bw
 from bothways import sims
 from bothways.sims import ridge
-from bothways.sims.sampling import gaussian_inputs, quicker
+from bothways.sims.sampling import random_rows
 from tests.sims import twins
 
 COEF = [2.0, -1.0, 0.5]
@@ -16,11 +16,11 @@ COEF = [2.0, -1.0, 0.5]
 
 def one_slow_draw(rng, n, sizes, lam, responses, designs, x):
     """A separate fit for each design, response and size, on the numbers that the sweep draws."""
-    rng, model = quicker(rng), bw.Ridge(lam, intercept=False)
+    model = bw.Ridge(lam, intercept=False)
     width, shared = max(*sizes, len(COEF)), min(sizes) - 1
 
     def normals(*shape):
-        return gaussian_inputs(rng, shape).astype(float)
+        return rng.standard_normal(shape)
 
     test_x, inputs = normals(width, 4).T, [x]
     if x is None:
@@ -100,7 +100,8 @@ def test_a_bad_sweep_is_refused(change, message):
 
 
 def test_the_inputs_are_independent_standard_normals():
-    first, second = gaussian_inputs(np.random.default_rng(0), (2, 10**5)).astype(float)
+    design = bw.GaussianDesign(n=1, p=1)
+    first, second = random_rows(design, np.random.default_rng(0), 2, 10**5)[..., 0]
     for values in (first, second, (first + second) / 2**0.5):
         assert stats.kstest(values, "norm").pvalue > 1e-4
     for one, other in ((first, second), (first[1:], first[:-1])):
