@@ -5,7 +5,7 @@ Those in an answer go to a test that asks only for the report's own checks to be
 
 from evidence.plants import Plant
 
-TESTS = "tests/cli/test_files.py -k"
+TESTS = "tests/files -k"
 CURVE = f"{TESTS} verifies_the_chosen_curve"
 PENALTY = f"{TESTS} verifies_the_chosen_penalty"
 SELECT, RIDGE, DECOMPOSE = (
@@ -70,7 +70,7 @@ PLANTS = [
         f"{FILES}/decompose/claims.py",
         "data, swept(found), f",
         "data, {}, f",
-        "tests/cli/test_files.py -k lines_of_decompose",
+        f"{TESTS} lines_of_decompose",
     ),
     Plant(
         "a sweep's answer names the model without its best value",
