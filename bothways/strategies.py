@@ -545,7 +545,7 @@ def _ensembles(draw: st.DrawFn, rows: int) -> spec.Ensemble:
 def _components(design: FixedDesign) -> st.SearchStrategy[int]:
     """Counts that part no two directions of equal spread."""
     x = as_matrix(design.x)
-    spreads = np.r_[np.linalg.svdvals(x - x.mean(axis=0)), 0]
+    spreads = np.r_[np.linalg.svd(x - x.mean(axis=0), compute_uv=False), 0]
     clear = np.flatnonzero(spreads[1:] < 0.99 * spreads[:-1]) + 1
     return st.sampled_from([*clear[clear <= design.n - 3].tolist(), 0])
 

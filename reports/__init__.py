@@ -1,7 +1,6 @@
 """Results as a page, Markdown, tables and figures. Nothing here computes a statistic."""
 
-from bothways.reports.folder import prepare
-from bothways.reports.reading import read
+from bothways.reports.folder import prepare, read
 from bothways.reports.writing import write
 
 __all__ = ["prepare", "read", "write"]

@@ -16,11 +16,10 @@ from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.transforms import Bbox
 from PIL import Image
 
-from bothways.reports import legends
+from bothways.reports import styling
 from bothways.reports.images import DPI, Box, Images, columns_for
-from bothways.reports.intervals import draw_intervals, height_for
-from bothways.reports.lettering import FAMILY
-from bothways.reports.panels import draw_panel, keys_of
+from bothways.reports.panels import draw_intervals, draw_panel, height_for, keys_of
+from bothways.reports.styling import FAMILY
 from bothways.reports.verdicts import Overview
 from bothways.results.sections import Figure, Panel
 
@@ -90,7 +89,7 @@ def _fill(figure: matplotlib.figure.Figure, content: Figure | Overview) -> None:
     if isinstance(content, Overview):
         figure.set_size_inches(PANEL_INCHES[1][0], height_for(content.checks))
         entries = draw_intervals(figure.add_subplot(), content.checks)
-        legends.add_legend(figure, entries, SHARED_LEGEND_WIDTH, loc="outside upper right")
+        styling.add_legend(figure, entries, SHARED_LEGEND_WIDTH, loc="outside upper right")
         return
     count = len(content.panels)
     columns = columns_for(count)
@@ -103,9 +102,9 @@ def _fill(figure: matplotlib.figure.Figure, content: Figure | Overview) -> None:
         draw_panel(axes := figure.add_subplot(rows, columns, place), panel)
         entries |= (own := keys_of(axes))
         if own and not shared:
-            legends.above(axes, own)
+            styling.legend_above(axes, own)
     if shared:
-        legends.add_legend(figure, entries, SHARED_LEGEND_WIDTH, loc="outside upper center")
+        styling.add_legend(figure, entries, SHARED_LEGEND_WIDTH, loc="outside upper center")
     keys = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
     tallest = max((key.get_window_extent().height for key in keys), default=0)
     figure.set_figheight(height * rows + tallest / DPI * (1 if shared else rows))

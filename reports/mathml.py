@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 MAX_LENGTH = 2000
 MAX_NESTING = 60
+"""A longer or deeper formula is shown as its source. Both are far above any in a report."""
 
 # Macros can expand without bound, and the rest reach beyond the formula.
 _REFUSED = re.compile(

@@ -1,5 +1,7 @@
-"""``index.html``: one file that needs no network."""
+"""``index.html``: one file that needs no network, and holds the rest of the report for download."""
 
+import base64
+import gzip
 import hashlib
 import re
 from collections.abc import Mapping
@@ -9,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from bothways.reports import cells, downloads, mathml, verdicts
+from bothways.reports import cells, mathml, verdicts
 from bothways.reports.images import Images
 from bothways.reports.outline import Outline
 from bothways.results.sections import Code, Math, Span, Strong
@@ -29,13 +31,13 @@ def render(report: Outline, images: Mapping[str, Images], files: Mapping[str, by
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        span=_span, paragraph=_paragraph, formula=mathml.displayed, base64=downloads.encoded
+        span=_span, paragraph=_paragraph, formula=mathml.displayed, base64=_base64
     )
     environment.globals.update(
         cells=cells,
         verdicts=verdicts,
         images=images,
-        download=lambda path, label: downloads.link(path, files[path], label),
+        download=lambda path, label: _download_link(path, files[path], label),
     )
     script = _template("page.js")
     return environment.get_template("page.html").render(
@@ -54,7 +56,7 @@ def _template(name: str) -> str:
 def _maths_font() -> Markup:
     """The style rule that embeds the font. Its licence has to go with every copy."""
     licence = (_PACKAGE / "fonts" / "LICENSE-STIX").read_text("utf-8")
-    font = downloads.encoded((_PACKAGE / "fonts" / "maths.woff2").read_bytes())
+    font = _base64((_PACKAGE / "fonts" / "maths.woff2").read_bytes())
     rule = f"font-family: maths; src: url(data:font/woff2;base64,{font});"
     return Markup(f"/* A subset of STIX Two Math.\n{licence}*/\n@font-face {{ {rule} }}\n")
 
@@ -79,3 +81,23 @@ def _span(span: Span) -> Span:
             return Markup("<strong>{}</strong>").format(span.strong)
         case _:
             return span
+
+
+PACKED_FROM = 20_000
+"""Text of more bytes than this is compressed. The page's script unpacks it again."""
+
+_TYPES = {"csv": "text/csv", "tex": "application/x-tex", "json": "application/json"}
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _download_link(path: str, content: bytes, label: str) -> Markup:
+    """A link that saves ``content`` under the last part of ``path``."""
+    name, kind = path.rpartition("/")[2], path.rpartition(".")[2]
+    media = "application/pdf" if kind == "pdf" else _TYPES[kind]
+    if kind in _TYPES and len(content) > PACKED_FROM:
+        name, media, content = f"{name}.gz", "application/gzip", gzip.compress(content, 6, mtime=0)
+    anchor = Markup('<a download="{}" href="data:{};base64,{}">{}</a>')
+    return anchor.format(name, media, _base64(content), label)

@@ -1,6 +1,11 @@
-"""Drawing a panel. A series' role sets its look, so that it is the same in every figure."""
+"""Drawing a panel of series, or the intervals of checks against their tolerances.
+
+A series' role sets its look, so that one kind of thing looks the same in every figure.
+"""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -9,9 +14,21 @@ from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
 
-from bothways.reports.frames import GREY, dress, name_ticks, number_ticks, small, weight
-from bothways.reports.lettering import lettered, literally
+from bothways.reports.styling import (
+    GREY,
+    as_plain_text,
+    line_scale,
+    name_ticks,
+    number_ticks,
+    style_axes,
+    tick_size,
+    wrapped,
+)
+from bothways.reports.verdicts import WORST_FIRST
+from bothways.results.checks import Verdict
+from bothways.results.document import CheckRecord
 from bothways.results.sections import Panel, Series
 
 # Okabe and Ito's palette, which stays distinct under each kind of colour blindness.
@@ -59,7 +76,7 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
         name_ticks(axes, panel.x_ticks)
     else:
         number_ticks(axes.xaxis, whole=all(x.is_integer() for x in xs))
-    dress(axes, panel.x_label, panel.y_label, panel.title)
+    style_axes(axes, panel.x_label, panel.y_label, panel.title)
 
 
 def drawn_on(axes: Axes) -> list[Series]:
@@ -96,14 +113,14 @@ def _hide_ticks_below_data(axes: Axes, panel: Panel) -> None:
 
 def _write_on(axes: Axes, series: Series) -> None:
     axes.annotate(
-        lettered(series.label, 90),
+        wrapped(series.label, 90),
         (series.x[0] or 0, max((y for y in series.y if y is not None), default=0)),
         xytext=(0, 1),
         textcoords="offset points",
         va="bottom",
-        size=0.9 * small(),
+        size=0.9 * tick_size(),
         alpha=0.75,
-        **literally(series.label),
+        **as_plain_text(series.label),
     )
 
 
@@ -115,15 +132,15 @@ def _draw_series(axes: Axes, series: Series) -> list[Artist]:
     )
     dense, colour = len(x) > MAX_VECTOR_POINTS, _colour(axes, series)
     look = _look(series, colour, axes.get_facecolor())
-    look |= {name: look[name] * weight() for name in ("lw", "ms", "mew") if name in look}
+    look |= {name: look[name] * line_scale() for name in ("lw", "ms", "mew") if name in look}
     if series.role == "mark":
         axes.update_datalim(np.column_stack([x, np.ones_like(x)]), updatey=False)
-        ends = upright(x, np.zeros_like(x), np.ones_like(x))
+        ends = vertical_bars(x, np.zeros_like(x), np.ones_like(x))
         return [*axes.plot(*ends, transform=axes.get_xaxis_transform(), **look)]
     keys: list[Artist] = []
     if series.role == "simulated" and series.low:
-        bars: dict[str, Any] = {"lw": 1.1 * weight(), "solid_capstyle": "butt", "zorder": 4}
-        axes.plot(*upright(x, low, high), color=colour, rasterized=dense, **bars)
+        bars: dict[str, Any] = {"lw": 1.1 * line_scale(), "solid_capstyle": "butt", "zorder": 4}
+        axes.plot(*vertical_bars(x, low, high), color=colour, rasterized=dense, **bars)
     elif series.low:
         keys = [axes.fill_between(x, low, high, color=colour, alpha=0.2, lw=0, rasterized=dense)]
     if series.y or not keys:
@@ -131,7 +148,7 @@ def _draw_series(axes: Axes, series: Series) -> list[Artist]:
     return keys
 
 
-def upright(x: Any, low: Any, high: Any) -> tuple[Any, Any]:
+def vertical_bars(x: Any, low: Any, high: Any) -> tuple[Any, Any]:
     """One broken line from ``low`` to ``high`` at each ``x``. A legend keeps clear of lines."""
     return np.repeat(x, 3), np.column_stack([low, high, np.full(len(x), np.nan)]).ravel()
 
@@ -177,3 +194,97 @@ def _look(series: Series, colour: Any, paper: Any) -> dict[str, Any]:
             dot = np.interp(math.log10(count + 1), [1, 2, 5], [6.5, 4, 1.5])
             alpha = np.interp(math.log10(count + 1), [1, 2, 5], [1, 0.6, 0.15])
             return {**points, "ms": dot, "mew": 0, "alpha": alpha, "zorder": 1.8}
+
+
+MAX_NAMED = 20
+"""Up to this many checks have a named row each. More are grouped, in at most as many groups."""
+
+LOOKS: dict[str, tuple[str, str]] = {
+    Verdict.VERIFIED: (COLOURS[2], "o"),
+    Verdict.INCONCLUSIVE: (COLOURS[4], "D"),
+    Verdict.REFUTED: (COLOURS[1], "s"),
+}
+
+
+def height_for(checks: Sequence[CheckRecord]) -> float:
+    """The inches that a figure of ``checks`` needs."""
+    lines = sum(_label(name).count("\n") + 1 for name in _groups(checks))
+    return 1.0 + max(0.21 * lines, 3.2 if len(checks) > MAX_NAMED else 0.4)
+
+
+def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> dict[str, Any]:
+    """Draw ``checks``, and return the keys of their legend."""
+    groups = _groups(checks)
+    # Heights grow more slowly than counts, so that a large study does not crowd out the rest.
+    edges = np.cumsum([0, *(2 + math.sqrt(len(group)) for group in groups.values())])
+    rows = np.concatenate(
+        [
+            np.linspace(top + 0.3, bottom - 0.3, len(group) + 2)[1:-1]
+            for top, bottom, group in zip(edges, edges[1:], groups.values(), strict=False)
+        ]
+    )
+    ordered = [check for group in groups.values() for check in group]
+    scaled = np.array([_in_tolerances(check) for check in ordered])
+    reach = float(np.clip(1.1 * np.abs(scaled).max(), 1.25, 3))
+    low, estimate, high = scaled.clip(-reach, reach).T
+    weight = float(np.interp(len(checks), [MAX_NAMED, 150, 400], [1.6, 0.9, 0.5]))
+
+    entries: dict[str, Any] = {}
+    for verdict in WORST_FIRST:
+        chosen = np.array([check.verdict is verdict for check in ordered])
+        if chosen.any():
+            colour, marker = LOOKS[verdict]
+            width = weight if verdict is Verdict.VERIFIED else 1.6
+            look: dict[str, Any] = {"color": colour, "zorder": 5 - len(entries), "clip_on": False}
+            bars = vertical_bars(rows[chosen], low[chosen], high[chosen])[::-1]
+            axes.plot(*bars, lw=width, alpha=0.75, solid_capstyle="butt", **look)
+            beyond = chosen & (np.abs(estimate) == reach)
+            for side, arrow in ((estimate < 0, "<"), (estimate > 0, ">")):
+                if (beyond & side).any():
+                    axes.plot(estimate[beyond & side], rows[beyond & side], arrow, **look)
+            within = chosen & ~beyond
+            axes.plot(estimate[within], rows[within], marker, ms=1.2 + 2.6 * width, mew=0, **look)
+            entries[verdict] = Line2D([], [], color=colour, marker=marker, ms=5)
+    entries["tolerance"] = axes.axvspan(-1, 1, color=GREY, alpha=0.16, lw=0)
+    axes.axvline(0, color=GREY, lw=0.7)
+    axes.hlines(edges[1:-1], -reach, reach, color=axes.get_facecolor(), lw=1.5)
+    axes.update_datalim([(0, 0), (0, edges[-1])])
+    axes.set(xlim=(-reach, reach), ymargin=0)
+    axes.yaxis.set_inverted(True)
+    axes.set_yticks(
+        (edges[:-1] + edges[1:]) / 2, list(map(_label, groups)), **as_plain_text(*groups)
+    )
+    style_axes(axes, "Distance from the claim, in tolerances", "", "")
+    axes.grid(False)
+    axes.tick_params(axis="y", length=0, pad=8)
+    axes.spines["left"].set_visible(False)
+    return entries
+
+
+def _groups(checks: Sequence[CheckRecord]) -> dict[str, list[CheckRecord]]:
+    """The checks by name if they are few, or else by study, or by a test's file."""
+    groups = defaultdict(list)
+    for check in checks:
+        study = check.id.partition("::" if "::" in check.id else "/")[0]
+        groups[check.id if len(checks) <= MAX_NAMED else study].append(check)
+    return groups if len(groups) <= MAX_NAMED else {"all checks": list(checks)}
+
+
+def _label(name: str) -> str:
+    """The end of a long name, which is what tells it from its neighbours."""
+    name = name.partition("::")[2] or name
+    return wrapped(name if len(name) <= 48 else f"…{name[-47:]}", 24)
+
+
+def _in_tolerances(check: CheckRecord) -> list[float]:
+    """How far the interval's ends and the estimate are past what is claimed, in tolerances."""
+    # One impossible draw refutes, whatever the rest say, and leaves no interval.
+    unbounded = check.low is None and check.high is None
+    if (unbounded or math.isnan(check.estimate)) and check.verdict is Verdict.REFUTED:
+        return [math.inf] * 3
+    (low, high), (least, most) = check.interval, check.claimed
+    tolerance = max(check.tolerance, math.ulp(0))
+    return [
+        (value - least if value < least else value - most if value > most else 0) / tolerance
+        for value in (low, check.estimate, high)
+    ]

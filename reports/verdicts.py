@@ -60,7 +60,9 @@ class Evidence(NamedTuple):
     draws: str
 
 
-class Problem(NamedTuple):
+class Alert(NamedTuple):
+    """Something that went wrong, which the report shows before all else."""
+
     name: str
     verdict: Verdict | Unjudged
     reason: str
@@ -89,15 +91,15 @@ class CheckList:
         return {name: CheckList(checks) for name, checks in groups.items() if checks}
 
     @property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[Alert]:
         """All that went wrong, worst first."""
         failed = [
-            Problem(failure.id, Unjudged.RAISED, failure.error)
+            Alert(failure.id, Unjudged.RAISED, failure.error)
             for failure in self.failures
             if failure.part != "claim"
         ]
         return failed + [
-            Problem(named(check), check.verdict, check.reason)
+            Alert(named(check), check.verdict, check.reason)
             for check in self.ordered
             if check.amiss
         ]

@@ -40,7 +40,7 @@ def write(
         'index.html'
     """
     # These are slow to load, and ``prepare`` has to answer at once.
-    from bothways.reports import latex, markdown, page, spreadsheet
+    from bothways.reports import cells, latex, markdown, page
     from bothways.reports.outline import outline
 
     report = outline(results)
@@ -53,7 +53,7 @@ def write(
         files["results.json"] = as_json(results).encode()
         files |= {f"figures/{name}.pdf": image.pdf for name, image in images.items()}
         for table in report.tables:
-            files[f"tables/{table.name}.csv"] = spreadsheet.render(table.block)
+            files[f"tables/{table.name}.csv"] = cells.as_csv(table.block)
             if table.block.shown:
                 files[f"tables/{table.name}.tex"] = latex.render(table.block, table.name).encode()
         files["index.html"] = page.render(report, images, files).encode()

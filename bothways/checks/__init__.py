@@ -1,19 +1,16 @@
-"""When a formula and a simulation agree. This layer knows nothing of regression.
+"""Verdicts on claims about random draws. This layer knows nothing of regression.
 
-A claim is a quantity (``quantities/``) and a target for it (``targets``). One loop
-(``sequential``) judges them all.
+A claim is a *quantity*, such as a mean, with a *target* in which it is said to lie. Each kind of
+claim has a module that ends in a function ``check_…``, and one loop, in ``sequential``, judges them
+all. It needs only NumPy and SciPy.
 """
 
-from bothways.checks.biases import check_squared_bias as check_squared_bias
-from bothways.checks.differences import check_same_mean as check_same_mean
 from bothways.checks.draws import Draw as Draw
 from bothways.checks.identities import check_identity as check_identity
 from bothways.checks.means import check as check
-from bothways.checks.planning import Plan as Plan
-from bothways.checks.planning import plan_draws as plan_draws
-from bothways.checks.probabilities import check_probability as check_probability
-from bothways.checks.relations import AtLeast as AtLeast
-from bothways.checks.relations import AtMost as AtMost
-from bothways.checks.relations import Between as Between
-from bothways.checks.variances import check_covariance as check_covariance
+from bothways.checks.means import check_probability as check_probability
+from bothways.checks.means import check_same_mean as check_same_mean
+from bothways.checks.means import check_squared_bias as check_squared_bias
+from bothways.checks.targets import AtLeast as AtLeast
+from bothways.checks.targets import AtMost as AtMost
 from bothways.checks.variances import check_variance as check_variance

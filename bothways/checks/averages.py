@@ -8,19 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bothways.checks.draws import Draw, drawn
-from bothways.checks.quantity import Quantity
-from bothways.checks.rules import GUARD, Asymptotic, Binomial, Rule, Tally, bernstein
-from bothways.checks.schedules import FALSE_VERIFICATION, HORIZON
+from bothways.checks.intervals import (
+    MIN_EFFECTIVE_DRAWS,
+    Asymptotic,
+    Binomial,
+    Rule,
+    TermSummary,
+    bernstein,
+)
+from bothways.checks.quantity import FALSE_VERIFICATION, HORIZON, Quantity
 from bothways.checks.targets import RESOLUTION, Interval, Target
 from bothways.moments import Moments
 from bothways.spec.inputs import Flags, Matrix, Vector
 
-WILDER = 2
+VARIANCE_RATIO = 2
 """Further draws dispute a verdict only if they show this many times the variance."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Average(Quantity[Tally]):
+class Average(Quantity[TermSummary]):
     """Each of d quantities follows from the means of k terms, which ``rule`` bounds.
 
     The terms lie in k blocks of d columns.
@@ -36,16 +42,16 @@ class Average(Quantity[Tally]):
     def stated(self, low: Matrix, high: Matrix) -> Interval:
         """Bounds on the quantities, from bounds (k, d) on the terms' means."""
 
-    def summary(self, draws: NDArray[Any], look: int) -> Tally:
+    def summary(self, draws: NDArray[Any], look: int) -> TermSummary:
         with np.errstate(over="ignore", invalid="ignore"):
             terms = self.terms(draws)
             scaled = np.divide(terms, self.rule.unit[:, None], order="C")
             least, most = scaled.min(axis=1), scaled.max(axis=1)
             varied = bool((least < most).any() or (draws != draws[:1]).any())
             sums = self.rule.sums(scaled, look)
-            return Tally(Moments.of(scaled.T), least, most, sums, terms.dtype == bool, varied)
+            return TermSummary(Moments.of(scaled.T), least, most, sums, terms.dtype == bool, varied)
 
-    def interval(self, summary: Tally, risk: float) -> Interval:
+    def interval(self, summary: TermSummary, risk: float) -> Interval:
         moments = summary.moments
         self.target.layout.refuse(
             self._any(~np.isfinite(moments.sum4)),
@@ -72,7 +78,7 @@ class Average(Quantity[Tally]):
             low, high = self.stated(*ends)
         return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
 
-    def needed(self, summary: Tally, distance: Vector, risk: float, miss: float) -> Vector:
+    def needed(self, summary: TermSummary, distance: Vector, risk: float, miss: float) -> Vector:
         count = summary.moments.count
         constant = self._constant(summary) & summary.varied
         kurtosis = np.where(constant, 0, count / summary.effective).reshape(-1, self.target.size)
@@ -80,20 +86,20 @@ class Average(Quantity[Tally]):
         rule = self.rule_for(summary)
         return rule.draws_for(distance, variance, kurtosis.max(axis=0), risk / self._blocks, miss)
 
-    def spread(self, summary: Tally, distance: Vector) -> tuple[Vector, Vector]:
+    def spread(self, summary: TermSummary, distance: Vector) -> tuple[Vector, Vector]:
         """The variance for each draw of the estimates, and ``distance``, both as the rule wants."""
         return self.estimate(summary).se ** 2 * summary.moments.count, distance
 
-    def proven(self, summary: Tally) -> bool:
+    def proven(self, summary: TermSummary) -> bool:
         return not isinstance(self.rule_for(summary), Asymptotic)
 
-    def disputed(self, summary: Tally, further: Tally) -> tuple[Flags, Interval]:
-        wilder = ~(further.moments.variance <= WILDER * summary.moments.variance)
+    def disputed(self, summary: TermSummary, further: TermSummary) -> tuple[Flags, Interval]:
+        more_variable = ~(further.moments.variance <= VARIANCE_RATIO * summary.moments.variance)
         with np.errstate(over="ignore", invalid="ignore"):
             padded = bernstein(further.moments, further.most - further.least, FALSE_VERIFICATION)
-        return self._any(wilder), self.bounds(*padded)
+        return self._any(more_variable), self.bounds(*padded)
 
-    def obstacle(self, summary: Tally, index: int) -> tuple[str, str] | None:
+    def obstacle(self, summary: TermSummary, index: int) -> tuple[str, str] | None:
         if self.proven(summary):
             return None
         columns = np.arange(index, len(summary.least), self.target.size)
@@ -106,7 +112,7 @@ class Average(Quantity[Tally]):
                 * (summary.varied and summary.moments.count * self.batch < HORIZON),
             )
         column = columns[summary.effective[columns].argmin()]
-        if (effective := summary.effective[column]) >= GUARD:
+        if (effective := summary.effective[column]) >= MIN_EFFECTIVE_DRAWS:
             return None
         moments, least, most = summary.moments, summary.least[column], summary.most[column]
         mean = moments.mean[column]
@@ -118,7 +124,7 @@ class Average(Quantity[Tally]):
         return (
             f"A rare event or a heavy tail, met about once in {rarity:,.0f} draws, carries the "
             f"variance. It rests on about {max(effective, 1):.0f} of the {counted}{reach}, and the "
-            f"interval needs {GUARD}.",
+            f"interval needs {MIN_EFFECTIVE_DRAWS}.",
             f"With a fourth moment, {{remedy}}; without one no budget is sure to{declare}.",
         )
 
@@ -129,12 +135,12 @@ class Average(Quantity[Tally]):
     def _any(self, columns: Flags) -> Flags:
         return np.asarray(columns.reshape(-1, self.target.size).any(axis=0))
 
-    def _constant(self, summary: Tally) -> Flags:
+    def _constant(self, summary: TermSummary) -> Flags:
         """Where an unproven interval has seen nothing vary, but for rounding."""
         still = summary.most - summary.least <= RESOLUTION * np.abs(summary.most)
         return still & (not self.proven(summary))
 
-    def rule_for(self, summary: Tally) -> Rule:
+    def rule_for(self, summary: TermSummary) -> Rule:
         """Booleans declare their own range."""
         if summary.boolean and isinstance(self.rule, Asymptotic):
             return Binomial(self.rule.schedule, self.rule.unit)

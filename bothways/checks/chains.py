@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from bothways.checks import labels, traces
+from bothways.checks import independence, labels
 from bothways.checks.draws import Draw, as_numbers
-from bothways.checks.schedules import COSTLY_DRAWS, starting_at
+from bothways.checks.quantity import COSTLY_DRAWS, with_horizon
 from bothways.spec import inputs
 
 
@@ -58,7 +58,7 @@ def chains(
             states = labels.arranged(result, as_numbers(result, length), axes)[skipped:]
             means.append(states.mean(axis=0))
             halves.append([states[:half].mean(axis=0), states[-half:].mean(axis=0)])
-        traces.report_halves(*np.reshape(halves, (n, 2, -1)).swapaxes(0, 1))
+        independence.report_halves(*np.reshape(halves, (n, 2, -1)).swapaxes(0, 1))
         return dict(zip(axes[0], np.transpose(means), strict=True)) if axes else np.array(means)
 
-    return starting_at(COSTLY_DRAWS, draw)
+    return with_horizon(COSTLY_DRAWS, draw)

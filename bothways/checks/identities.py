@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from bothways.checks import labels, relations, slips
+from bothways.checks import hints, labels, targets
+from bothways.checks.hints import SLIPS
+from bothways.checks.reasons import joined
 from bothways.checks.targets import Layout, claim_fields, middle
-from bothways.checks.verdicts import joined
 from bothways.results import Check, Estimate, Verdict
 
 ROUNDING = 256 * float(np.finfo(float).eps)
 """The relative error allowed to a well-conditioned computation of many steps."""
 
-LOOSEST = 1e-6
+MAX_ROUNDING = 1e-6
 """Agreement no closer than this does not show an identity."""
 
 MAX_ENTRIES = 2**18
@@ -42,7 +43,7 @@ def check_identity(
         >>> print(result.verdict)
         verified
     """
-    ends, axes = relations.ends(expected), relations.axes(expected) or labels.axes(computed)
+    ends, axes = targets.ends(expected), targets.axes(expected) or labels.axes(computed)
     found = labels.numbers("computed", computed, axes)
     layout = Layout(found.shape, axes)
     if ends[0].shape not in ((), found.shape) or found.size == 0:
@@ -84,7 +85,7 @@ def _compared(
     allowed: float,
 ) -> Check:
     gap = max(least - found, found - most, 0)
-    if allowed > LOOSEST:
+    if allowed > MAX_ROUNDING:
         verdict = Verdict.INCONCLUSIVE
         why = (
             f"The problem is so ill-conditioned that rounding allows a relative error of "
@@ -96,11 +97,11 @@ def _compared(
         verdict, why = Verdict.REFUTED, f"Rounding allows only {tolerance:.2g}."
         if least == most:
             error = max(tolerance, 1e-9 * abs(found))
-            hints = (
-                slips.ratio(expected, found, error),
-                slips.hint(slips.SLIPS, expected, found, error),
+            ratio, hint = (
+                hints.ratio(expected, found, error),
+                hints.hint(SLIPS, expected, found, error),
             )
-            why = " ".join(filter(None, [why, *hints]))
+            why = " ".join(filter(None, [why, ratio, hint]))
     fields = claim_fields(least, most, expected, tolerance)
     estimate = Estimate(found, 0.0, found, found)
     check = Check(

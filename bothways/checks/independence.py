@@ -1,9 +1,11 @@
 """The guard against draws that are not independent, for every function that takes a ``draw``.
 
-It sets two calls side by side. If all their draws are independent and alike, the sign of
-``first[i] − second[i]`` is a fair coin at each i, whatever the law, its tails or its ties. Most
-tests bound a sum of such coins by Hoeffding's or Chernoff's inequality. The others use that, given
-which values were drawn, every order of them is equally likely.
+Each chunk of draws leaves a ``Trace``, perhaps on a worker, and the ``Guard`` adds up the traces.
+
+The guard sets two runs of draws side by side. If all their draws are independent and alike, the
+sign of ``first[i] − second[i]`` is a fair coin at each i, whatever the law, its tails or its ties.
+Most tests bound a sum of such coins by Hoeffding's or Chernoff's inequality. The others use that,
+given which values were drawn, every order of them is equally likely.
 
 Each test gives a *surprise*: minus the log of a bound on the chance of what it saw. The k-th
 inspection may spend 1 / (k(k + 1)) of ``FALSE_ALARM``, shared among all the tests and columns.
@@ -12,30 +14,103 @@ Those shares add up to 1, so the chance of any false alarm in a whole check is a
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.special import betaln, xlogy
 
-from bothways.checks.traces import Trace
+from bothways.runner.contexts import holding
 from bothways.spec.inputs import Array, Indices, Matrix, Vector
+
+WATCHED_CALLS = 4
+WATCHED_DRAWS = 2**12
+LONGEST_WATCHED = 2**14
+"""Of each look, the guard gets the draws themselves from the first 4 chunks, or from as many as
+hold 2¹² draws, and at most 2¹⁴ from each. That was chosen to cost less than cheap draws do."""
+
+
+@dataclass
+class Trace:
+    """A chunk's first calls: their ``moments``, and early in a run of chunks their ``draws`` too.
+
+    ``moments`` is (3, calls, columns), and holds the counts, the means and the sums of squares
+    about them. ``drifts`` has the sums of squares and the sums that ``report_halves`` makes.
+    """
+
+    index: int
+    draws: NDArray[Any] | None = None
+    moments: Array | None = None
+    drifts: list[Matrix] = field(default_factory=list)
+    used_rng: bool = False
+
+    def see(self, *calls: NDArray[Any]) -> None:
+        """Note the draws of one call, or of several in a row. Only the first notice counts."""
+        if self.moments is not None:
+            return
+        draws, counts = np.concatenate(calls), np.array([len(call) for call in calls])
+        if self.index < WATCHED_CALLS or self.index * len(draws) < WATCHED_DRAWS:
+            self.draws = draws[:LONGEST_WATCHED]
+        with np.errstate(all="ignore"):
+            columns, starts = draws.reshape(len(draws), -1).T, counts.cumsum() - counts
+            centred = np.subtract(columns, columns[:, :1], dtype=float, order="C")
+            shift = np.add.reduceat(centred, starts, axis=1) / counts
+            squares = np.add.reduceat(np.square(centred, out=centred), starts, axis=1)
+            parts = counts, columns[:, :1] + shift, (squares - counts * shift**2).clip(0)
+            self.moments = np.array(np.broadcast_arrays(*parts)).swapaxes(1, 2)
+
+
+_current: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+@contextmanager
+def tracing(rng: Generator, index: int) -> Iterator[Trace]:
+    """Trace the draws that this block makes from ``rng``, as chunk ``index`` of a run."""
+    trace, before = Trace(index), position(rng)
+    with holding(_current, trace):
+        yield trace
+    trace.used_rng = position(rng) != before
+
+
+def report_halves(first: Matrix, second: Matrix) -> None:
+    """Tell the guard the means of each chain's two halves, as (chains, columns).
+
+    The guard needs differences that are symmetric about 0 for any stationary chain. A chain's own
+    halves give one only if it is reversible. The first half of one chain and the second of another
+    are independent and have one law, so they always do. Each pair of chains gives two such
+    differences, which depend on each other and so are tested apart.
+    """
+    if trace := _current.get():
+        even, odd = slice(0, len(first) - 1, 2), slice(1, None, 2)
+        drifts = np.hstack([first[even] - second[odd], first[odd] - second[even]])
+        trace.drifts.append(np.array([(drifts**2).sum(axis=0), drifts.sum(axis=0)]))
+
+
+def position(rng: Generator) -> str:
+    """Something that changes when ``rng`` is drawn from or spawned from."""
+    bits = rng.bit_generator
+    return repr((bits.state, getattr(bits.seed_seq, "n_children_spawned", 0)))
+
 
 FALSE_ALARM = 1e-9
 
 FALSE_SUSPICION = 1e-2
 """Suspicion only sends a check on to its next look, so it may be mistaken far more often."""
 
-CLOSE_COLUMNS, CLOSE_DRAWS = 8, 2**15
+DETAILED_COLUMNS, DETAILED_DRAWS = 8, 2**15
 """The tests that cost a transform or a sort see these many columns, evenly spread, and draws."""
 
 BLOCKS = (16, 256)
+"""The lengths of the runs in which a slow drift is sought."""
 
 COMPARED_CHUNKS = 256
 """The most chunks of one look whose calls' means are compared, so that memory stays flat."""
 
-TELLING_SIGNS = 80
+REPLAY_SIGNS = 80
 """A call with this many unequal neighbours comes again with a chance below 2 to that power."""
 
 _CHAIN = (
@@ -115,15 +190,15 @@ class Guard:
         runs = [run[:, :n] for run in whole]
         self._refuse_copied_generators(runs)
         self.varied |= any((run != run[:, :1]).any() for run in runs)
-        few = np.linspace(0, width - 1, min(width, CLOSE_COLUMNS)).astype(np.intp)
-        early = self._draws < CLOSE_DRAWS
+        few = np.linspace(0, width - 1, min(width, DETAILED_COLUMNS)).astype(np.intp)
+        early = self._draws < DETAILED_DRAWS
         with np.errstate(all="ignore"):
             for first, second in zip(runs[::2], runs[1::2], strict=False):
                 self._calls_differed |= not np.array_equal(first, second, equal_nan=True)
                 # A longer call than any before it can depend on itself at a new distance.
-                closely = early or length > self._longest_call
+                in_detail = early or length > self._longest_call
                 self._longest_call = max(self._longest_call, length)
-                for test, sums in _sums(first, second, few, closely, min(length, n)):
+                for test, sums in _sums(first, second, few, in_detail, min(length, n)):
                     self._count(test, sums)
             if early:
                 self._count(("odd call", 0), _odd_calls(np.hstack(whole), np.concatenate(lengths)))
@@ -159,14 +234,14 @@ class Guard:
     def _refuse_copied_generators(self, runs: list[Matrix]) -> None:
         """Workers each copy a generator that draw keeps for itself, and so repeat some calls."""
         for run in () if self.used_rng else runs:
-            if np.count_nonzero(_neighbours(run[:1])) >= TELLING_SIGNS:
+            if np.count_nonzero(_neighbours(run[:1])) >= REPLAY_SIGNS:
                 if (digest := hash(run.tobytes())) in self._seen:
                     raise ValueError(_REPLAYED.format(where=""))
                 self._seen.add(digest)
 
 
 def _sums(
-    first: Matrix, second: Matrix, few: Indices, closely: bool, length: int
+    first: Matrix, second: Matrix, few: Indices, in_detail: bool, length: int
 ) -> Iterator[tuple[tuple[str, int], Matrix]]:
     """What two runs add to every test. Each is (columns, n), made by calls of this ``length``."""
     one, other = first[few], second[few]
@@ -175,16 +250,18 @@ def _sums(
     sizes = _signs(np.abs(one - centre), np.abs(other - centre))
     signs = np.vstack([_signs(first, second), sizes])
 
+    # Each test has a kind and a size. Products of distinct fair coins are fair coins again, as
+    # long as they form no cycle, which is what the tests of neighbours and of lags rest on.
     yield ("replay", 0), _replays(first, second)
     yield ("position", 0), _coins(_neighbours(first) * _neighbours(second))
     yield ("call", 0), _blocks(signs, length)
     yield ("neighbour", 0), _coins(signs[:, 1:] * signs[:, :-1])
-    if closely:
+    if in_detail:
         yield ("lag", 0), _lags(np.vstack([signs[few], sizes]))
     for size in BLOCKS:
         if size < length:
             yield ("block", size), _blocks(signs, size)
-    if closely:
+    if in_detail:
         yield ("tie", 0), np.transpose([_ties(*pair) for pair in zip(one, other, strict=True)])
 
 
@@ -193,6 +270,7 @@ def _signs(first: Matrix, second: Matrix) -> NDArray[np.int8]:
 
 
 def _neighbours(run: Matrix) -> NDArray[np.int8]:
+    """Whether each pair of draws falls or rises. The pairs do not overlap."""
     return _signs(run[:, :-1:2], run[:, 1::2])
 
 
@@ -203,6 +281,7 @@ def _coins(coins: NDArray[np.int8]) -> Matrix:
 
 def _lags(signs: NDArray[np.int8]) -> Matrix:
     """A bound on the number of coins, and the sum of the products at each lag."""
+    # The Wiener–Khinchin theorem gives all the lags at once. Padding stops any wrapping round.
     n = signs.shape[1]
     length = 1 << (2 * n - 1).bit_length()
     power = np.abs(np.fft.rfft(signs.astype(np.float32), length)) ** 2
@@ -210,7 +289,11 @@ def _lags(signs: NDArray[np.int8]) -> Matrix:
 
 
 def _blocks(signs: NDArray[np.int8], size: int) -> Matrix:
-    """A χ² of the blocks' sums, and its degrees of freedom."""
+    """A χ² of the blocks' sums, and its degrees of freedom.
+
+    A sum of k fair coins is sub-Gaussian, so its square over k has the moment generating function
+    of a χ² on one degree of freedom, or less. Chernoff's bound needs no more than that.
+    """
     blocks = signs[:, : signs.shape[1] // size * size].reshape(len(signs), -1, size)
     sums, counts = (part.sum(axis=2, dtype=np.float32) for part in (blocks, np.abs(blocks)))
     return np.array([(sums**2 / np.maximum(counts, 1)).sum(axis=1), (counts > 0).sum(axis=1)])

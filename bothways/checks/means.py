@@ -1,28 +1,35 @@
-"""The mean of the draws, or of a statistic of them."""
+"""Claims about a mean: of the draws, of an event, of an estimator's error, or of a difference."""
 
+import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bothways.checks import labels
+from bothways.checks import labels, targets
 from bothways.checks.averages import Average
-from bothways.checks.declared import DeclaredRange, DeclaredVariance
-from bothways.checks.draws import Draw
-from bothways.checks.quantity import Options
-from bothways.checks.rules import Asymptotic, Binomial, Rule, Tally, unit_for
-from bothways.checks.schedules import MAX_DRAWS
-from bothways.checks.sequential import judge
-from bothways.checks.setups import Setup
-from bothways.checks.slips import SLIPS, Slips
-from bothways.checks.targets import Interval, Layout
+from bothways.checks.draws import Draw, as_numbers, called, require_draw
+from bothways.checks.hints import FACTORS, SLIPS, Slips
+from bothways.checks.intervals import (
+    Asymptotic,
+    Binomial,
+    DeclaredRange,
+    DeclaredVariance,
+    Rule,
+    TermSummary,
+    unit_for,
+)
+from bothways.checks.quantity import MAX_DRAWS, MIN_DRAWS, Options, horizon_of, with_horizon
+from bothways.checks.sequential import Setup, judge
+from bothways.checks.targets import Interval, Layout, tolerances
 from bothways.results import Check, Estimate
-from bothways.runner import Seed
-from bothways.spec.inputs import Flags, Matrix, Vector
+from bothways.runner import Seed, Stream
+from bothways.spec.inputs import Array, Flags, Matrix, Vector
 
 
 class MeanOptions(Options, total=False):
@@ -197,7 +204,7 @@ class Mean(Average):
             self.squared, farthest**2, high[0]
         )
 
-    def estimate(self, summary: Tally) -> Estimate:
+    def estimate(self, summary: TermSummary) -> Estimate:
         moments, unit = summary.moments, self.rule.unit
         plain = Estimate.student(moments.mean, moments.se, moments.count - 1)
         if summary.boolean:
@@ -212,7 +219,7 @@ class Mean(Average):
         # The unbiased estimate of a square can be negative, and its interval must still hold it.
         return Estimate(value, se, np.minimum(low, value), high)
 
-    def spread(self, summary: Tally, distance: Vector) -> tuple[Vector, Vector]:
+    def spread(self, summary: TermSummary, distance: Vector) -> tuple[Vector, Vector]:
         square = (summary.moments.mean * self.rule.unit * self.squared) ** 2
         return summary.moments.variance, self.margin(square, distance)
 
@@ -229,3 +236,156 @@ def _on_root(squared: Flags, at: Vector, distance: Vector) -> Vector:
     size = np.abs(at)
     total = np.sqrt(size + distance) + np.sqrt(size)
     return np.where(squared, distance / np.where(total > 0, total, 1), distance)
+
+
+_SLIPS = (*FACTORS, ("the chance of the opposite event", lambda chance: 1 - chance))
+
+
+def check_probability(
+    expected: Any, event: Draw, *, rng: Seed = None, **options: Unpack[MeanOptions]
+) -> Check:
+    """Judge the chance of an event. Both promises are theorems, however rare it is.
+
+    Args:
+        expected: The chance, or a bound on it such as ``AtMost(0.05)``.
+        event: ``event(rng, n)`` returns n independent Booleans, or rows of them.
+        rng: A seed or a NumPy ``Generator``.
+        **options: Those of ``check``.
+
+    Returns:
+        The verdict, with its reason and its estimate.
+
+    Example:
+        >>> import bothways as bw
+        >>> def six(rng, n):
+        ...     return rng.integers(1, 7, n) == 6
+        >>> result = bw.check_probability(1 / 6, six, rtol=0.05, rng=0)
+        >>> print(result.verdict)
+        verified
+    """
+    targets.require_within(expected, 0, 1, "A probability")
+    statistic = Statistic("probability", _outcomes, slips=_SLIPS, events=True)
+    return check_statistic(statistic, expected, event, rng, **options)
+
+
+def _outcomes(draws: NDArray[Any], layout: Layout) -> Flags:
+    outcomes = draws.astype(bool, copy=False)
+    if outcomes is not draws and not np.array_equal(outcomes, draws):
+        raise ValueError("event must return booleans; for other draws use assert_agrees.")
+    return outcomes
+
+
+def check_squared_bias(
+    expected: Any, draw: Draw, *, truth: Any, rng: Seed = None, **options: Unpack[MeanOptions]
+) -> Check:
+    """Judge (the mean of the estimates − truth)².
+
+    Args:
+        expected: The squared bias, or a bound on it. The tolerance is on the square.
+        draw: ``draw(rng, n)`` returns n independent estimates of ``truth``.
+        truth: What is being estimated: one value, or one for each quantity.
+        rng: A seed or a NumPy ``Generator``.
+        **options: Those of ``check``. Declared ``bounds`` are on estimate − truth.
+
+    Returns:
+        The verdict, with its reason and its estimate.
+
+    Example:
+        >>> import bothways as bw
+        >>> def plug_in(rng, n):
+        ...     return rng.normal(size=(n, 5)).var(axis=1)
+        >>> result = bw.check_squared_bias(1 / 25, plug_in, truth=1, rtol=0.1, rng=0)
+        >>> print(result.verdict)
+        verified
+    """
+    labels.numbers("truth", truth)
+
+    def errors(estimates: NDArray[Any], layout: Layout) -> Array:
+        own = Layout(estimates.shape[1:], layout.axes)
+        return estimates - own.each("truth", truth).reshape(own.shape)
+
+    options["squared"] = True
+    return check_statistic(Statistic("bias", errors), expected, draw, rng, **options)
+
+
+_BUDGET = ("min_draws", "max_draws", "jobs")
+_DIFFERENCE = Statistic(
+    "difference of the means", lambda pairs, layout: pairs[:, 0] - pairs[:, 1], by_column=False
+)
+
+
+def check_same_mean(
+    first: Draw,
+    second: Draw,
+    *,
+    paired: bool = False,
+    rng: Seed = None,
+    **options: Unpack[MeanOptions],
+) -> Check:
+    """Judge whether two simulations have the same mean.
+
+    Args:
+        first: ``first(rng, n)`` returns n independent draws.
+        second: The same for the other simulation. ``rtol`` is a share of its mean, which a pilot
+            run on a stream of its own fixes beforehand.
+        paired: Whether both get the same random numbers, so that most of the noise can cancel.
+            They must then give each draw the same share of those numbers.
+        rng: A seed or a NumPy ``Generator``.
+        **options: Those of ``check``. Declarations are on the difference.
+
+    Returns:
+        The verdict on the difference of the means. Its ``scale`` is the size of the second.
+
+    Example:
+        >>> import bothways as bw
+        >>> def inverted(rng, n):
+        ...     return rng.random(n) ** 0.5
+        >>> def larger(rng, n):
+        ...     return rng.random((n, 2)).max(axis=1)
+        >>> result = bw.check_same_mean(inverted, larger, rtol=0.02, rng=0)
+        >>> print(result.verdict)
+        verified
+    """
+    require_draw(first, "first")
+    require_draw(second, "second")
+    stream, start = Stream.of(rng), min(horizon_of(first), horizon_of(second))
+    reference = with_horizon(start, partial(second))
+    budget: dict[str, Any] = {name: value for name, value in options.items() if name in _BUDGET}
+    # Slow draws are refused before the pilot run, when the tolerance is not yet known.
+    setup = Setup.of(0, reference, stream, atol=1, **budget)
+    if options.get("bounds") is None and options.get("max_variance") is None:
+        setup.require_affordable(reference)
+    # Without rtol the pilot run gives only the shape, and a rough scale for the record.
+    relative = np.any(labels.values(options.get("rtol", 0)))
+    count = min(setup.schedule.looks[0], MIN_DRAWS if relative else 256)
+    pilot = called(second, stream.child("pilot").generator(), count)
+    scale = _size_of_mean(as_numbers(pilot, count).astype(float))
+    layout = Layout(scale.shape, labels.columns(pilot))
+    rtol, atol = tolerances(layout, options.pop("rtol", 0), options.get("atol", 0))
+
+    def pairs(rng: Generator, n: int) -> NDArray[Any]:
+        twin = copy.deepcopy(rng) if paired else rng
+        # A copy, as the two may write into one buffer.
+        one = labels.drawn(first, layout.axes, rng, n).astype(float)
+        other = labels.drawn(second, layout.axes, twin, n)
+        if one.shape != other.shape:
+            raise ValueError(
+                f"The two simulations must return one shape, not {one.shape} and {other.shape}."
+            )
+        return np.stack([one, other], axis=1)
+
+    vars(pairs)["independent"] = all(hasattr(each, "independent") for each in (first, second))
+    zero = dict.fromkeys(layout.axes[0], 0) if layout.axes else np.zeros(layout.shape)
+    options["atol"] = (atol + rtol * scale.ravel()).reshape(layout.shape)
+    check = check_statistic(_DIFFERENCE, zero, with_horizon(start, pairs), stream, **options)
+    parts = (
+        replace(part, scale=float(s)) for part, s in zip(check.components, scale.flat, strict=False)
+    )
+    return replace(check, scale=scale if scale.ndim else float(scale), components=tuple(parts))
+
+
+def _size_of_mean(values: Array) -> Array:
+    """From below, so that noise cannot widen a tolerance."""
+    size = np.maximum(np.abs(values).max(axis=0), np.finfo(float).tiny)
+    se = (values / size).std(axis=0, ddof=1) * size / math.sqrt(len(values))
+    return np.asarray(np.maximum(np.abs(values.mean(axis=0)) - 4 * se, 0))

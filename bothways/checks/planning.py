@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bothways.checks.declared import DeclaredRange, DeclaredVariance
 from bothways.checks.draws import Draw
 from bothways.checks.independence import Guard
+from bothways.checks.intervals import DeclaredRange, DeclaredVariance
 from bothways.checks.means import Mean, Statistic
+from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, MAX_DRAWS
 from bothways.checks.sampling import Sample
-from bothways.checks.schedules import FALSE_REFUTATION, FALSE_VERIFICATION, MAX_DRAWS
-from bothways.checks.setups import Setup
+from bothways.checks.sequential import Setup
 from bothways.results.display import Tabular, frame
 from bothways.runner import Seed, Stream
 from bothways.spec.inputs import Vector
@@ -21,7 +21,7 @@ from bothways.spec.inputs import Vector
 if TYPE_CHECKING:
     import pandas as pd
 
-PILOT_GUARD = 25
+PILOT_EFFECTIVE = 25
 """Effective draws that give the variance to about a fifth."""
 
 PILOT_GROWTH = 64
@@ -131,10 +131,10 @@ def _pilot(mean: Mean, stream: Stream) -> Sample:
     pilot, looks = Sample(mean, stream.child("pilot"), Guard(mean.where)), mean.schedule.looks
     for look in looks:
         pilot.extend(look)
-        if pilot.summary.effective.min() >= PILOT_GUARD or look >= PILOT_GROWTH * looks[0]:
+        if pilot.summary.effective.min() >= PILOT_EFFECTIVE or look >= PILOT_GROWTH * looks[0]:
             break
     mean.target.layout.refuse(
-        pilot.summary.effective < PILOT_GUARD,
+        pilot.summary.effective < PILOT_EFFECTIVE,
         f"In a pilot run of {pilot.count:,} draws, too few varied to plan by{{where}}. Give the "
         "variance and kurtosis in place of draw; a constant needs check_identity and no plan.",
     )

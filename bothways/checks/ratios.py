@@ -1,20 +1,21 @@
-"""The ratio of two means, by Fieller's method."""
+"""Claims about pairs: the ratio of two means, and a correlation."""
 
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
 
+from bothways.checks import targets
 from bothways.checks.averages import Average, pairs_of
 from bothways.checks.draws import Draw
-from bothways.checks.quantity import Options
-from bothways.checks.rules import Asymptotic, Tally, unit_for
-from bothways.checks.schedules import FALSE_VERIFICATION
-from bothways.checks.setups import Setup
+from bothways.checks.hints import SLIPS
+from bothways.checks.intervals import Asymptotic, TermSummary, unit_for
+from bothways.checks.quantity import FALSE_VERIFICATION, Options
+from bothways.checks.sequential import Setup
 from bothways.checks.targets import Interval
 from bothways.results import Check, Estimate
 from bothways.runner import Seed
-from bothways.spec.inputs import Matrix
+from bothways.spec.inputs import Matrix, Vector
 
 
 def check_ratio(
@@ -60,7 +61,10 @@ def check_ratio(
 
 @dataclass(frozen=True, kw_only=True)
 class Ratio(Average):
-    """The terms are A − r·B at each of the two ``ends`` r, and B."""
+    """Fieller's (1954) method. The terms are A − r·B at each of the two ``ends`` r, and B.
+
+    A claim is about the signs of the first two means, so no ratio of estimates needs to be normal.
+    """
 
     ends: Matrix
 
@@ -75,7 +79,7 @@ class Ratio(Average):
         least, most = np.min(corners, axis=0), np.max(corners, axis=0)
         return np.where(signed, np.fmax(*least), -np.inf), np.where(signed, np.fmin(*most), np.inf)
 
-    def estimate(self, summary: Tally) -> Estimate:
+    def estimate(self, summary: TermSummary) -> Estimate:
         unit, moments = self.rule.unit[0] / self.rule.unit[2], summary.moments
         first, second = self.ends / unit
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -88,7 +92,7 @@ class Ratio(Average):
             se = np.sqrt(variance.clip(0) / moments.count) / abs(moments.mean[2])
         return Estimate.student(value * unit, se * unit, moments.count - 1)
 
-    def obstacle(self, summary: Tally, index: int) -> tuple[str, str] | None:
+    def obstacle(self, summary: TermSummary, index: int) -> tuple[str, str] | None:
         mean, se = (
             each[2] * self.rule.unit[2] for each in (summary.moments.mean, summary.moments.se)
         )
@@ -98,3 +102,110 @@ class Ratio(Average):
                 "If it is, there is no ratio; if not, raise max_draws.",
             )
         return super().obstacle(summary, index)
+
+
+_SLIPS = (*SLIPS[:3], ("its square where the correlation belongs", lambda r2: max(r2, 0) ** 0.5))
+
+
+def check_correlation(
+    expected: Any, draw: Draw, *, rng: Seed = None, **options: Unpack[Options]
+) -> Check:
+    """Judge Pearson's correlation of a pair, whatever its law.
+
+    Args:
+        expected: The correlation, or a bound on it. An expected 0 needs ``atol``.
+        draw: ``draw(rng, n)`` returns n independent pairs, shaped (n, 2).
+        rng: A seed or a NumPy ``Generator``.
+        **options: The tolerances, budget and workers, as for ``check``.
+
+    Returns:
+        The verdict, with its reason and its estimate.
+
+    Example:
+        >>> import bothways as bw
+        >>> def walk(rng, n):
+        ...     return rng.exponential(size=(n, 2)).cumsum(axis=1)
+        >>> result = bw.check_correlation(0.5**0.5, walk, rtol=0.02, rng=0)
+        >>> print(result.verdict)
+        verified
+    """
+    targets.require_within(expected, -1, 1, "A correlation")
+    setup = Setup.of(expected, draw, rng, **options)
+    pairs = pairs_of(draw, setup.target)
+    setup.require_affordable(pairs)
+    pilot = setup.pilot(pairs)
+    if (pilot == pilot[0]).all(axis=0).any():
+        raise ValueError(
+            f"One of the pair never varied in a pilot run of {len(pilot):,} draws, so it has no "
+            "correlation to go by. If it varies only rarely, check the covariance."
+        )
+    centre = pilot.mean(axis=0)
+    reach = np.abs(pilot - centre).max(axis=0)
+    turn = np.array([[1, 1], [1, -1]]) / (reach * ((pilot - centre) / reach).std(axis=0))
+    spreads = (turn @ (pilot - centre).T).std(axis=1)
+    if spreads.min() < 1e-7:
+        raise ValueError(
+            f"The pair lay on a line in all {len(pilot):,} draws of a pilot run, so it has a "
+            "correlation of ±1 but for rare events. Compare the two by check_identity."
+        )
+    return setup.judge(
+        Correlation,
+        pairs,
+        noun="correlation",
+        slips=_SLIPS,
+        rule=Asymptotic(setup.schedule, np.ones(5)),
+        centre=centre,
+        turn=turn / spreads[:, None],
+        balance=(spreads[1] / spreads[0]) ** 2,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correlation(Average):
+    """A pilot run standardises the pair's sum s and difference t, by ``centre`` and ``turn``.
+
+    With R = ``balance``·Var t / Var s and κ their correlation, the pair's correlation is exactly
+    (1 − R) / √((1 + R)² − 4κ²R). Its influence function is a multiple of the term s² − t². The
+    other terms, s², s, t and s·t, matter only to second order, and are bounded too.
+    """
+
+    centre: Vector
+    turn: Matrix
+    balance: float
+
+    def terms(self, draws: Matrix) -> Matrix:
+        s, t = self.turn @ (draws - self.centre).T
+        return np.array([s * s - t * t, s * s, s, t, s * t])
+
+    def stated(self, low: Matrix, high: Matrix) -> Interval:
+        # Each name holds a lower and an upper bound; [::-1] swaps them, to subtract or divide.
+        gap, square, s, t, product = np.stack([low, high], axis=1)
+        s2, t2 = (_squared(mean) for mean in (s, t))
+        spread = square - s2[::-1]
+        lead = gap - s2[::-1] + t2
+        share = (1 - _range(lead[:, None] / spread)[::-1]).clip(0)
+        covariance = product - _range(s[:, None] * t)[::-1]
+        kappa2 = np.fmin(_squared(covariance) / (spread**2 * share)[::-1], 1)
+        ratio = self.balance * share[:, None]
+        least, most = _range((1 - ratio) / np.sqrt((1 + ratio) ** 2 - 4 * kappa2 * ratio))
+        known = (spread[0] > 0) & np.isfinite(low).all(axis=0)
+        return np.where(known, least, -np.inf), np.where(known, most, np.inf)
+
+    def estimate(self, summary: TermSummary) -> Estimate:
+        moments = summary.moments
+        value, _ = self.bounds(moments.mean, moments.mean)
+        se = (1 - value**2) / 2 * moments.se[0] / moments.mean[1]
+        return Estimate.student(value, se, moments.count - 1)
+
+    def obstacle(self, summary: TermSummary, index: int) -> tuple[str, str] | None:
+        """The terms are products, so their fourth moment is the pair's eighth."""
+        found = super().obstacle(summary, index)
+        return found and (found[0], found[1].replace("a fourth", "an eighth"))
+
+
+def _range(corners: Matrix) -> Matrix:
+    return np.array([corners.min(axis=(0, 1)), corners.max(axis=(0, 1))])
+
+
+def _squared(ends: Matrix) -> Matrix:
+    return np.array([np.clip(0, *ends) ** 2, np.max(ends**2, axis=0)])

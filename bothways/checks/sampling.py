@@ -1,21 +1,44 @@
-"""One stream of draws, made chunk by chunk and kept only as a running summary."""
+"""The streams of a check: their draws, and the search that gives a mean its horizon.
 
+A stream is drawn in chunks, and only a running summary is kept, so memory stays flat. Each chunk
+has a generator named by its stream, its look and its place. A seed therefore gives one result,
+whichever workers make the chunks.
+
+No interval for a mean can allow for every event that was never drawn (Bahadur and Savage, 1956).
+So once the deciding draws give a verdict, a further stream is searched for events that they
+missed. Two things must stay true:
+
+- The search can veto a verdict and never grant one, so it can only lower the error rates.
+- Its length follows from the arguments alone. The clock may refuse a check or advise the user,
+  and never changes a verdict, a reason or a horizon.
+
+The search is a separate stream because the default interval distrusts a sample whose variance
+rests on a few draws. On one long stream, a rare event that is far too small to matter would leave
+a right formula inconclusive.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from bothways import runner
-from bothways.checks.independence import Guard
-from bothways.checks.quantity import Quantity
+from bothways.checks.independence import WATCHED_CALLS, Guard, Trace, tracing
+from bothways.checks.quantity import COSTLY_DRAWS, HORIZON, HORIZON_RARITY, MIN_DRAWS, Quantity
 from bothways.checks.targets import Interval
-from bothways.checks.traces import WATCHED_CALLS, Trace, tracing
 from bothways.runner import Stream
+from bothways.runner.contexts import holding
+from bothways.spec.inputs import Flags
 
-CHUNK_DRAWS = 2**14
-CHUNK_NUMBERS = 2**20
+CHUNK_DRAWS, CHUNK_NUMBERS = 2**14, 2**20
+"""A chunk has at most these draws and these numbers, so that it stays in the processor's cache."""
 
 
 @dataclass
@@ -85,3 +108,152 @@ def _chunk(
             parts.append(quantity.summary(draws, look))
     trace.see(*watched)
     return reduce(add, parts), trace
+
+
+MAX_SECONDS = 120
+"""A default search that would take longer is refused."""
+
+ADVICE_SECONDS = 2
+"""A search that took longer earns advice, so that no suite drifts towards ``MAX_SECONDS``."""
+
+MEASURABLE_SECONDS = 0.2
+"""A smaller difference between the times of two calls may be the scheduler's doing."""
+
+_advice: ContextVar[list[str] | None] = ContextVar("advice on slow searches", default=None)
+
+
+@contextmanager
+def slow_searches() -> Iterator[list[str]]:
+    """Yield a list, to which each check in the block adds advice if its search was slow."""
+    advice: list[str] = []
+    with holding(_advice, advice):
+        yield advice
+
+
+def rarity(draws: int) -> int:
+    """The horizon of one stream: it is all but sure to meet an event of chance 1 in this many."""
+    return max(draws * HORIZON_RARITY // HORIZON, 1)
+
+
+@dataclass
+class Search:
+    """The ``further`` stream, which makes up what the deciding and confirming ones lack."""
+
+    deciding: Sample
+    confirming: Sample
+    further: Sample
+    seconds: float = 0.0
+
+    def streams(self, verifying: bool) -> list[Sample]:
+        """The streams whose draws count towards the horizon of a verdict."""
+        return [self.deciding, self.further, *([] if verifying else [self.confirming])]
+
+    def horizon(self, verifying: bool) -> int | None:
+        """The rarest event that a verdict allows for, or None if it allows for any."""
+        quantity = self.deciding.quantity
+        if quantity.proven(self.deciding.summary):
+            return None
+        draws = sum(stream.count for stream in self.streams(verifying)) * quantity.batch
+        # A refutation may be wrong far more seldom, which takes twice the draws.
+        return rarity(draws if verifying else draws // 2)
+
+    def vetoes(self, claimed: Flags, verifying: bool) -> Flags:
+        """Where further draws vary far more, and do not bear out the verdict that is claimed."""
+        quantity, further = self.deciding.quantity, self.further
+        vetoed = np.zeros_like(claimed)
+        if not claimed.any() or quantity.proven(self.deciding.summary):
+            return vetoed
+        wanted = quantity.schedule.search_length(quantity.batch, quantity.target.size)
+        made = sum(stream.count for stream in self.streams(verifying))
+        self._extend(further.count + wanted * (1 if verifying else 2) - made)
+        while further.count:
+            more_variable, interval = quantity.disputed(self.deciding.summary, further.summary)
+            inside, outside = quantity.target.holds(interval), quantity.target.side(interval) != 0
+            vetoed = claimed & more_variable & ~(inside if verifying else outside)
+            # A veto sends the check on to many more draws, so it is worth as many to be sure that
+            # the event matters.
+            last = quantity.schedule.looks[-1]
+            if not (vetoed & ~inside & ~outside).any() or further.count >= last:
+                break
+            self._extend(2 * further.count if 3 * further.count <= last else last)
+        return vetoed
+
+    def advise(self) -> None:
+        """Tell ``slow_searches`` how to save the time of this search, if it was long."""
+        if self.seconds > ADVICE_SECONDS and (advice := _advice.get()) is not None:
+            batch = self.further.quantity.batch
+            choices = _choices([COSTLY_DRAWS, MIN_DRAWS], batch, self.seconds / self.further.count)
+            advice.append(
+                f"The search for rare events took {_duration(self.seconds)}. If the draws hide "
+                f"none, choose a nearer horizon: {choices}."
+            )
+
+    def _extend(self, count: int) -> None:
+        started = perf_counter()
+        self.further.extend(count)
+        self.seconds += perf_counter() - started
+
+
+def require_affordable(
+    call: Callable[[int], bool], length: int, batch: int, jobs: int | None
+) -> None:
+    """Raise ``ValueError`` if ``length`` batches of draws would take over ``MAX_SECONDS``.
+
+    ``call(n)`` makes n draws, and returns whether they turn out to need a search at all.
+    """
+    cores = os.cpu_count() or 1
+    workers = cores if jobs == -1 else min(jobs or 1, cores)
+    seconds = _cost_above(call, MAX_SECONDS * workers / (length * batch))
+    if seconds is not None:
+        each = seconds * batch / workers
+        raise ValueError(
+            f"Each draw takes {_duration(seconds)}, so the default search for events as rare as 1 "
+            f"in {rarity(length * batch):,} would take {_duration(length * each)}. Choose a "
+            f"horizon yourself: {_choices([COSTLY_DRAWS, MIN_DRAWS, length], batch, each)}. A "
+            "tight tolerance takes more draws than these."
+        )
+
+
+def _cost_above(call: Callable[[int], bool], limit: float) -> float | None:
+    """The least time that one further draw takes, if that is plainly more than ``limit``.
+
+    Calls double in length until one is cheap enough, or its time grows with its length. That
+    growth must show three times running, so compiling, a cost for each call and a busy moment are
+    not mistaken for it.
+    """
+
+    def timed(n: int) -> float:
+        started = perf_counter()
+        try:
+            needs_search = call(n)
+        except Exception:
+            # It may be only that this call is so short. Any other fault comes again in the check.
+            return np.nan
+        return perf_counter() - started if needs_search else 0.0
+
+    def growing(short: float, long: float, n: int) -> bool:
+        return long - short > max(MEASURABLE_SECONDS, short / 2, n * limit)
+
+    n, short = 2, timed(2)
+    while n < CHUNK_DRAWS and not short <= n * limit:
+        rounds = [(short, timed(2 * n))]
+        while growing(*rounds[-1], n):
+            if len(rounds) == 3:
+                return min(long - short for short, long in rounds) / n
+            rounds.append((timed(n), timed(2 * n)))
+        n, short = 2 * n, rounds[-1][1]
+    return None
+
+
+def _choices(counts: list[int], batch: int, seconds_each: float) -> str:
+    return "; ".join(
+        f"min_draws={count} sees 1 in {rarity(count * batch):,} and takes about "
+        f"{_duration(count * seconds_each)}"
+        for count in counts
+    )
+
+
+def _duration(seconds: float) -> str:
+    units = {"days": 86_400, "hours": 3600, "minutes": 60, "s": 1, "ms": 1e-3}
+    unit = next((unit for unit, size in units.items() if seconds >= 1.5 * size), "ms")
+    return f"{float(f'{seconds / units[unit]:.2g}'):g} {unit}"

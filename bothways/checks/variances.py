@@ -14,6 +14,7 @@ from bothways.runner import Seed
 from bothways.spec.inputs import Array
 
 BATCH = 16
+"""s² of this many draws is unbiased, and loses only 1/16 of the information in normal ones."""
 
 
 def check_variance(
@@ -76,7 +77,7 @@ def _covariances(draws: NDArray[Any], layout: Layout) -> Array:
             f"A covariance needs draws of shape (n, d), but each has shape {draws.shape[1:]}."
         )
     centred = _centred(draws)
-    matrices = centred.mT @ centred / (BATCH - 1)
+    matrices = centred.swapaxes(1, 2) @ centred / (BATCH - 1)
     if len(layout.axes) != 2 or matrices.shape[1:] != layout.shape:
         return matrices
     return matrices[:, labels.order("expected's columns", layout.axes[1], layout.axes[0])]

@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 from bothways import Check, Verdict, check
 from bothways.checks import Draw
-from bothways.checks.schedules import FALSE_VERIFICATION
+from bothways.checks.quantity import FALSE_VERIFICATION
 from bothways.runner import Stream
 
 JUST_OUTSIDE = 1.001

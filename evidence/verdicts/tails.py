@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.stats import binom, t
 
-from bothways.checks.rules import Asymptotic
-from bothways.checks.schedules import Schedule
+from bothways.checks.intervals import Asymptotic
+from bothways.checks.quantity import Schedule
 from bothways.moments import Moments
 from bothways.runner import Stream, chunk_sizes
 from evidence.verdicts.findings import Row, exceeds, unless

@@ -4,8 +4,7 @@ import pytest
 import bothways as bw
 from bothways import sims
 from bothways.checks import independence
-from bothways.checks.independence import Guard
-from bothways.checks.traces import Trace
+from bothways.checks.independence import Guard, Trace
 from evidence.verdicts.dependence import ar1, metropolis
 
 

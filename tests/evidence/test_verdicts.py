@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bothways.checks import rules, schedules
+from bothways.checks import intervals, quantity
 from bothways.runner import Stream
 from evidence.verdicts import __main__ as command
 from evidence.verdicts import errors, laws, tails
@@ -17,7 +17,7 @@ def test_a_rule_without_its_guard_fails_the_command(monkeypatch, capsys):
     def cauchy():
         return errors.without_a_mean("Cauchy", laws.MEANLESS["Cauchy"], 5, Stream(0))
 
-    monkeypatch.setattr(rules, "GUARD", 0)
+    monkeypatch.setattr(intervals, "MIN_EFFECTIVE_DRAWS", 0)
     monkeypatch.setattr(command, "experiments", lambda divisor, seed: {"errors": [cauchy]})
     assert command.main([]) == 1
     assert "BROKEN: Cauchy is never verified" in capsys.readouterr().out
@@ -25,7 +25,7 @@ def test_a_rule_without_its_guard_fails_the_command(monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_a_rule_at_two_standard_errors_breaks_the_promise(monkeypatch):
-    monkeypatch.setattr(schedules.Schedule, "level", lambda rule, risk: 0.025)
+    monkeypatch.setattr(quantity.Schedule, "level", lambda rule, risk: 0.025)
     assert errors.default_rule(laws.NORMAL, 200, Stream(0)).broken
 
 

@@ -7,9 +7,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image
 
-from bothways.reports import figures, legends, lettering
-from bothways.reports.intervals import draw_intervals
-from bothways.reports.panels import draw_panel, keys_of
+from bothways.reports import figures, styling
+from bothways.reports.panels import draw_intervals, draw_panel, keys_of
 from bothways.reports.verdicts import overview_of
 from bothways.results.sections import Figure, Panel, Series
 
@@ -26,7 +25,7 @@ def drawn(draw, content):
     figure = matplotlib.figure.Figure(layout="constrained")
     entries = draw(axes := figure.add_subplot(), content)
     if entries := entries or keys_of(axes):
-        legends.above(axes, entries)
+        styling.legend_above(axes, entries)
     FigureCanvasAgg(figure).draw()
     return figure.axes[0]
 
@@ -67,7 +66,7 @@ def test_a_character_is_taken_from_another_font_or_else_spelled_out():
     script_g, unassigned = "\N{MATHEMATICAL BOLD SCRIPT SMALL G}", "\U000e0fff"
     axes = drawn(draw_panel, panel_of(x_label=f"{script_g} {unassigned}"))
     assert axes.get_xlabel() == f"{script_g} [U+E0FFF]"
-    assert lettering.literally(script_g)["fontfamily"][-1] != lettering.FAMILY
+    assert styling.as_plain_text(script_g)["fontfamily"][-1] != styling.FAMILY
 
 
 @pytest.mark.slow

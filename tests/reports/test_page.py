@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from bothways import reports
-from bothways.reports import frames, images
+from bothways.reports import images, styling
 from bothways.results.document import CheckRecord, Results
 from bothways.results.sections import Formula, Heading, Section, Table, text
 from tests.reports import browsers
@@ -199,7 +199,7 @@ def test_panels_stand_side_by_side_on_a_desktop_and_stack_legibly_on_a_phone(tab
         visit(width=width)
         assert len({box["left"] for box in tab.each(".across-2 > svg", BOX)}) == columns
     scales = tab.each(".panels > svg", "e.getBoundingClientRect().width / e.viewBox.baseVal.width")
-    assert min(scales) * frames.small() * images.DPI / 72 > 10.5  # The least text, in pixels.
+    assert min(scales) * styling.tick_size() * images.DPI / 72 > 10.5  # The least text, in pixels.
 
 
 @in_both

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from bothways import reports
-from bothways.reports import reading
+from bothways.reports import folder
 from bothways.results.sections import Block, Figure, Listing, Role
 
 
@@ -103,7 +103,7 @@ def test_paths_and_non_numbers_are_refused(stored, tmp_path, old, new, place):
 
 
 def test_a_file_over_the_limit_is_refused(stored, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_BYTES", 1000)
+    monkeypatch.setattr(folder, "MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="over the limit"):
         reports.read(stored)
 

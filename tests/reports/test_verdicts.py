@@ -5,7 +5,7 @@ import pytest
 
 import bothways as bw
 from bothways import reports
-from bothways.reports.intervals import _in_tolerances
+from bothways.reports.panels import _in_tolerances
 from bothways.reports.verdicts import CheckList, evidence
 from bothways.results.document import CheckRecord, Failure, Results, Unjudged
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bothways as bw
-from bothways.checks import horizons, schedules
+from bothways.checks import quantity, sampling
 
 
 def with_event(size, chance):
@@ -51,8 +51,8 @@ def test_a_formula_far_from_a_rare_events_mean_is_told_a_budget_that_refutes_it(
 def test_a_veto_stands_when_the_deciding_draws_never_meet_the_event(expected, monkeypatch):
     # The clock is read just before the search and just after it.
     readings = []
-    monkeypatch.setattr(horizons, "require_affordable", lambda *arguments: None)
-    monkeypatch.setattr(horizons, "perf_counter", lambda: readings.append(0) or 0)
+    monkeypatch.setattr(sampling, "require_affordable", lambda *arguments: None)
+    monkeypatch.setattr(sampling, "perf_counter", lambda: readings.append(0) or 0)
 
     def draw(rng, n):
         searching = len(readings) % 2
@@ -96,7 +96,7 @@ class Timed:
 
     def __init__(self, monkeypatch, draw=None, cost=lambda n, calls: 0):
         self.draw, self.cost, self.now, self.counts = draw or with_event(0, 0), cost, 0.0, []
-        monkeypatch.setattr(horizons, "perf_counter", lambda: self.now)
+        monkeypatch.setattr(sampling, "perf_counter", lambda: self.now)
 
     def __call__(self, rng, n):
         self.now += self.cost(n, self.counts)
@@ -134,9 +134,9 @@ def test_a_declaration_is_refuted_with_no_draw_for_a_hint(monkeypatch):
 
 
 def test_very_many_quantities_shorten_the_horizon(monkeypatch):
-    monkeypatch.setattr(schedules, "SEARCH_NUMBERS", 2**20)
+    monkeypatch.setattr(quantity, "SEARCH_NUMBERS", 2**20)
     result = bw.check([0.5] * 20, lambda rng, n: rng.random((n, 20)), atol=0.1, rng=0)
-    assert result.horizon == horizons.rarity(2**15)
+    assert result.horizon == sampling.rarity(2**15)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -214,7 +214,7 @@ def test_a_function_that_cannot_make_a_few_draws_is_still_checked():
 
 @pytest.mark.parametrize(("seconds", "advised"), [(1e-6, 0), (1e-5, 1)])
 def test_a_search_of_over_two_seconds_earns_advice(monkeypatch, seconds, advised):
-    with horizons.slow_searches() as advice:
+    with sampling.slow_searches() as advice:
         bw.check(100, Timed(monkeypatch, cost=lambda n, calls: n * seconds), rtol=0.05, rng=0)
     assert len(advice) == advised
     assert all("min_draws=16384 sees 1 in 1,562 and takes about 160 ms" in line for line in advice)
@@ -224,7 +224,7 @@ def test_our_own_draw_functions_fix_their_own_horizons():
     problem = bw.Problem(lambda x: x, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1))
     assert bw.check(1, bw.sims.draws.noise(problem, at=2), rtol=0.1, rng=0).horizon == 1562
     chains = bw.chains(lambda rng, length: rng.normal(size=length), length=4)
-    assert bw.check(0, chains, atol=0.2, rng=0).horizon == horizons.rarity(2048)
+    assert bw.check(0, chains, atol=0.2, rng=0).horizon == sampling.rarity(2048)
 
 
 def beside_a_zero(rng, n):

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from scipy import stats
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
 
 import bothways as bw
-from bothways.checks.declared import DeclaredRange, DeclaredVariance
-from bothways.checks.schedules import Schedule
+from bothways.checks.intervals import Asymptotic, DeclaredRange, DeclaredVariance, skew_corrected
+from bothways.checks.quantity import Schedule, doubling
 from bothways.checks.targets import Layout, Target
 from bothways.moments import Moments
 
@@ -100,3 +102,31 @@ def test_a_sample_variance_above_a_true_bound_is_no_contradiction():
     results = [bw.check(1e-4, draw, atol=0.01, max_variance=1e-4, rng=seed) for seed in range(50)]
     assert max(result.estimate.se**2 * result.draws for result in results) > 2e-4
     assert all(results)
+
+
+@pytest.mark.slow
+@given(st.floats(0.05, 20), st.sampled_from([-1, 1]), st.sampled_from([1e-2, 1e-5, 1e-11]))
+def test_the_interval_joins_students_with_the_inverse_of_halls_cubic(shape, sign, level):
+    draws = sign * np.random.default_rng(0).gamma(shape, size=2000)
+    g, q = stats.skew(draws) / np.sqrt(2000), stats.t.isf(level, 1999)
+
+    def inverse(q):
+        return optimize.brentq(lambda t: t + g * t**2 / 3 + g**2 * t**3 / 27 + g / 6 - q, -1e4, 1e4)
+
+    low = draws.mean() - stats.sem(draws) * max(q, inverse(q))
+    high = draws.mean() - stats.sem(draws) * min(-q, inverse(-q))
+    assert skew_corrected(Moments.of(draws), level) == pytest.approx((low, high), rel=1e-7)
+
+
+@pytest.mark.parametrize(("events", "trusted"), [(0, False), (398, False), (402, True)])
+def test_the_interval_is_infinite_until_400_draws_carry_the_variance(events, trusted):
+    draws = np.zeros((10_000, 1))
+    draws[:events:2], draws[1:events:2] = 1, -1
+    rule = Asymptotic(Schedule((10_000,)), np.ones(1))
+    assert np.isfinite(rule.interval(Moments.of(draws), np.empty(0), 1e-3)).all() == trusted
+
+
+def test_the_looks_double():
+    assert doubling(2**14, 2**24) == tuple(2**power for power in range(14, 25))
+    assert doubling(1024, 7000) == (1024, 2048, 4096, 7000)
+    assert doubling(1024, 1025) == (1025,)
