@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 READY_DEV := .venv/.installed-dev
 
-.PHONY: report quick test lint docs bench evidence sample
+.PHONY: report quick test light lint docs bench evidence sample
 
 report: $(READY)
 	$(BIN)/bothways verify
@@ -13,6 +13,15 @@ test: $(READY_DEV)
 
 quick: $(READY_DEV)
 	$(BIN)/pytest -n auto --dist loadgroup -m 'not slow' --ignore tests/benchmarks
+
+# The README's recipe for library authors, in an environment that has nothing else.
+light:
+	rm -rf build
+	$(PYTHON) -m venv build/light
+	build/light/bin/pip install --quiet numpy scipy pytest
+	build/light/bin/pip install --quiet --no-deps .
+	build/light/bin/pytest --noconftest -c /dev/null --rootdir . -W ignore::pytest.PytestUnknownMarkWarning \
+		tests/test_light_install.py
 
 lint: $(READY_DEV)
 	$(BIN)/ruff check .
