@@ -8,7 +8,7 @@ from bothways import sims, strategies
 
 @given(strategies.matrices(max_condition=50))
 def test_a_matrix_has_full_rank_and_the_spectrum_asked_for(matrix):
-    values = np.linalg.svdvals(matrix)
+    values = np.linalg.svd(matrix, compute_uv=False)
     assert np.isclose(values[0], 1)
     assert values[-1] > 0.999 / 50
 
