@@ -1,20 +1,13 @@
-"""Seeds, workers, progress and stored work. A seed gives one result for any number of workers."""
+"""Seeds, workers, progress and stored work. A seed gives one result for any number of workers.
 
-from bothways.runner.clusters import cluster
-from bothways.runner.crews import Crew, crew, feed
+Importing this package, and running one job, needs nothing but NumPy.
+"""
+
+# ruff: noqa: F401
+from bothways.runner.pool import Pool, cluster, feed, shared_pool
+from bothways.runner.provenance import noting  # MOVED
+from bothways.runner.streams import Seed, Stream
 from bothways.runner.workers import chunk_sizes, one_thread, progress, run, watching
-from bothways.spec.streams import Seed, Stream
 
-__all__ = [
-    "Crew",
-    "Seed",
-    "Stream",
-    "chunk_sizes",
-    "cluster",
-    "crew",
-    "feed",
-    "one_thread",
-    "progress",
-    "run",
-    "watching",
-]
+Crew = Pool  # MOVED
+crew = shared_pool  # MOVED

@@ -2,9 +2,11 @@
 
 import dis
 import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 
-from bothways.runner.provenance import is_users, own_folders
+from bothways.runner.fingerprints import is_users, own_folders
 
 REFUSALS = (ValueError, TypeError, OSError)
 """The errors with which bothways, and the libraries that it calls, refuse bad input."""
@@ -27,6 +29,17 @@ def is_internal(error: BaseException) -> bool:
         return True
     # Arithmetic on mismatched arrays raises these too. A call may be of the user's function.
     return instruction.startswith(("BINARY", "COMPARE", "UNARY", "UNPACK", "STORE", "GET_ITER"))
+
+
+@contextmanager
+def as_bad_input(message: Callable[[BaseException], str]) -> Iterator[None]:
+    """Turn a crash of the user's code in the block into a ValueError with ``message(error)``."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if is_internal(error):
+            raise
+        raise ValueError(message(error)) from error
 
 
 def described(error: BaseException) -> str:

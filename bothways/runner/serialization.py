@@ -71,7 +71,7 @@ def _rebuilt(outline: Any, arrays: io.BytesIO) -> Any:
     if issubclass(kind, Enum | tuple):
         return kind(*parts)
     if dataclasses.is_dataclass(kind):
-        value = object.__new__(kind)
+        value = object.__new__(kind)  # type: ignore[arg-type]
         for field, part in zip(dataclasses.fields(kind), parts, strict=True):
             object.__setattr__(value, field.name, part)
         return value

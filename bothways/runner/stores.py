@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from bothways.runner.provenance import file_digest, unnoted
+from bothways.runner.fingerprints import file_digest, noting_files
 
 FORMAT = 1
 _SCHEMA = """
@@ -109,7 +109,7 @@ class Store:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
-    with unnoted(), closing(sqlite3.connect(path, timeout=60)) as database, database:
+    with noting_files(False), closing(sqlite3.connect(path, timeout=60)) as database, database:
         # A kill leaves the file whole even so, and checksums guard against a power cut.
         database.execute("PRAGMA synchronous = OFF")
         (found,) = database.execute("PRAGMA user_version").fetchone()

@@ -12,10 +12,13 @@ import pickle
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from operator import itemgetter, methodcaller
 from types import FunctionType, ModuleType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -23,37 +26,41 @@ from weakref import WeakValueDictionary
 import cloudpickle
 import numpy as np
 
-from bothways.runner import workers
-from bothways.runner.provenance import is_users_scope, reached_by, users_module
+from bothways.runner.fingerprints import is_users_scope, reached_by, users_module
+from bothways.runner.workers import Helpers, alone
 
 # Work that uses nothing else has no setting that a worker on this machine could lack.
 _WITHOUT_SETTINGS = {"bothways", "cloudpickle", "numpy", "scipy", *sys.stdlib_module_names}
 
 _made_here: "WeakValueDictionary[str, Parcel]" = WeakValueDictionary()
 _last_opened = threading.local()
-_registering = threading.Lock()
+# One parcel is pickled at a time, since that changes cloudpickle's global registry.
+_sealing = threading.RLock()
 _PROCESS = uuid.uuid4().hex
 
 
 class Parcel:
     """A function ``work(item)`` on its way to workers. It is pickled once, and opened once by each.
 
-    A ``local`` parcel is for this machine, and takes along the environment, the working folder and
-    the import path. Once it is sealed, ``could_differ`` says whether to compare a worker's result.
-    ``obstacle`` is what to tell the user if the caller has to do the work after all.
+    It takes along the settings of the thread that made it: the changes to scikit-learn's
+    configuration, and NumPy's treatment of errors. A ``local`` parcel is for this machine, and also
+    takes the environment, the working folder and the import path.
+
+    Once it is sealed, ``could_differ`` says whether a worker's result must be compared with the
+    caller's. ``obstacle`` is what to tell the user if the caller has to do the work after all.
     """
 
-    def __init__(self, work: Callable[[Any], Any], settings: workers.Settings, local: bool) -> None:
-        self.work, self.settings, self.could_differ = work, settings, not local
-        self._local, self._sealing = local, threading.Lock()
-        self._token = f"{_PROCESS} {os.getpid()} {uuid.uuid4()}"
-        self._contents: Any = None
+    def __init__(self, work: Callable[[Any], Any], local: bool) -> None:
+        self.work, self._local, self.could_differ = work, local, not local
         self.obstacle = "A worker could not do what this process can"
+        self._settings: tuple[Any, Any] = _sklearn_changes(), np.geterr()
+        self._contents: Any = None
+        self._token = f"{_PROCESS} {os.getpid()} {uuid.uuid4()}"
         _made_here[self._token] = self
 
-    def seal(self) -> None:
-        """Pickle the work, or raise ``Untransferable``."""
-        with self._sealing:
+    def seal(self) -> bool:
+        """Pickle the work, if that has not been tried yet, and say whether it can be sent."""
+        with _sealing:
             if self._contents is None:
                 try:
                     pickled, packages = _by_value(self.work)
@@ -64,17 +71,46 @@ class Parcel:
                 except Exception as error:
                     self._contents = ()
                     self.obstacle = f"The work cannot be sent to a worker ({error})"
-        if not self._contents:
-            raise workers.Untransferable
+        return bool(self._contents)
 
     def __getstate__(self) -> dict[str, Any]:
         self.seal()
-        return {name: vars(self)[name] for name in ("settings", "_token", "_contents")}
+        return {name: vars(self)[name] for name in ("_settings", "_token", "_contents")}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _sealing=threading.Lock())
+    def perform(self, items: Sequence[Any], helpers: Helpers | None = None) -> Any:
+        """The results on a worker, or None after any error.
 
-    def opened(self) -> Callable[[Any], Any]:
+        The caller then does the work itself, and so gets the result, or the error and its
+        traceback, that one job gives.
+        """
+        with suppress(Exception, SystemExit):
+            work = self._opened()
+            with self.under_settings(helpers):
+                return [work(item) for item in items]
+
+    @contextmanager
+    def under_settings(self, helpers: Helpers | None = None) -> Iterator[None]:
+        """Run the block on one thread, with the settings of the parcel's maker."""
+        changes, errors = self._settings
+        sklearn = import_module("sklearn").config_context(**changes) if changes else nullcontext()
+        with sklearn, np.errstate(**errors), alone(helpers):
+            yield
+
+    def on_cluster(self, client: Any, batches: list[Any], helpers: Helpers | None = None) -> Any:
+        """Yield each batch's outcome from Dask.
+
+        This goes around joblib, which would keep the work here if the cluster had one thread.
+        """
+        # The parcel is itself a task's result, so that it goes to each worker once.
+        if not hasattr(self, "_future"):
+            self._future = client.submit(partial(itemgetter(0), [self]), pure=False)
+        tasks = (partial(methodcaller("perform", batch, helpers)) for batch in batches)
+        futures = [client.submit(task, self._future, pure=False) for task in tasks][::-1]
+        # Dask frees a result once its future has been dropped.
+        while futures:
+            yield futures.pop().result()
+
+    def _opened(self) -> Callable[[Any], Any]:
         # A cluster's workers may be threads of the caller, whose modules must not be overwritten.
         if self._token in _made_here or self._token.startswith(f"{_PROCESS} {os.getpid()} "):
             return _made_here[self._token].work
@@ -86,13 +122,18 @@ class Parcel:
             _last_opened.work, _last_opened.token = pickle.loads(pickled), self._token
         return _last_opened.work
 
-    def perform(self, items: Sequence[Any], helpers: workers.Helpers | None = None) -> Any:
-        """The results on a worker, or None after any error. The caller then does the work itself,
-        and so gets the result, or the error and its traceback, that one job gives.
-        """
-        with suppress(Exception, SystemExit):
-            return workers.perform(self.opened(), self.settings, items, helpers)
-        return None
+
+def _sklearn_changes() -> dict[str, Any]:
+    """This thread's changes to scikit-learn's settings. With none, a worker need not import it."""
+    get_config = getattr(sys.modules.get("sklearn"), "get_config", dict)
+    defaults = _in_a_new_thread(get_config)
+    return {name: value for name, value in get_config().items() if value != defaults[name]}
+
+
+@cache
+def _in_a_new_thread(function: Callable[[], Any]) -> Any:
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function).result()
 
 
 def _imitate(path: list[str], folder: str, environment: dict[str, str]) -> None:
@@ -186,18 +227,14 @@ class _Pickler(cloudpickle.Pickler):
 
     def _reduced(self, value: Any, module: ModuleType | None) -> Any:
         """Cloudpickle's reduction by value, which it offers only for a registered module."""
-        with _registering:
-            home = sys.modules.get(value.__module__)
-            if (
-                not (module and home)
-                or home.__name__ in cloudpickle.list_registry_pickle_by_value()
-            ):
-                return super().reducer_override(value)
-            cloudpickle.register_pickle_by_value(home)
-            try:
-                return super().reducer_override(value)
-            finally:
-                cloudpickle.unregister_pickle_by_value(home)
+        home = sys.modules.get(value.__module__)
+        if not (module and home) or home.__name__ in cloudpickle.list_registry_pickle_by_value():
+            return super().reducer_override(value)
+        cloudpickle.register_pickle_by_value(home)
+        try:
+            return super().reducer_override(value)
+        finally:
+            cloudpickle.unregister_pickle_by_value(home)
 
     def _reduced_function(self, function: FunctionType, module: ModuleType | None) -> Any:
         if (reduced := self._reduced(function, module)) is NotImplemented:

@@ -1,8 +1,7 @@
 """Studies: claims checked both ways, with settings and an article."""
 
 from bothways.results.sections import Figure, Formula, Heading, Panel, Series, Table, text
-from bothways.studies.findings import Findings
-from bothways.studies.study import Claim, Identity, Measurement, Settings, Study
+from bothways.studies.study import Claim, Findings, Identity, Measurement, Settings, Study
 
 __all__ = [
     "Claim",

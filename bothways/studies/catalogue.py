@@ -5,17 +5,30 @@ import runpy
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from bothways.results.document import Results
-from bothways.runner import faults, provenance
-from bothways.studies import built_in
-from bothways.studies.engine import Engine
-from bothways.studies.running import StudyRun
+from bothways.runner import faults, fingerprints
+from bothways.studies.engine import Engine, StudyRun
 from bothways.studies.study import Settings, Study
+
+BUILT_IN = (
+    "three-points",
+    "basis-functions",
+    "least-squares",
+    "ridge",
+    "ensemble",
+    "smoothers",
+    "intervals",
+    "shrinkage",
+    "resampling",
+    "bagging",
+)
+"""Each is the ``STUDY`` of the module of its name, which is imported only when it is asked for."""
 
 
 def verify(names: Sequence[str], changes: Sequence[str], seed: int, engine: Engine) -> Results:
@@ -36,13 +49,17 @@ def verify(names: Sequence[str], changes: Sequence[str], seed: int, engine: Engi
 def find(names: Sequence[str]) -> list[Study]:
     """The studies that ``names`` stand for; a name that ends in .py is a file."""
     found: dict[str, Study] = {}
-    for name in dict.fromkeys(names or built_in.NAMES):
-        if not name.endswith(".py") and name not in built_in.NAMES:
-            raise ValueError(f"There is no study {name!r}. {_choices(name, built_in.NAMES)}")
-        for study in _load(Path(name)) if name.endswith(".py") else [built_in.load(name)]:
+    for name in dict.fromkeys(names or BUILT_IN):
+        if not name.endswith(".py") and name not in BUILT_IN:
+            raise ValueError(f"There is no study {name!r}. {_choices(name, BUILT_IN)}")
+        for study in _load(Path(name)) if name.endswith(".py") else [load_built_in(name)]:
             if found.setdefault(study.name, study) is not study:
                 raise ValueError(f"Two studies are named {study.name!r}; rename one.")
     return list(found.values())
+
+
+def load_built_in(name: str) -> Study:
+    return import_module(f"bothways.studies.{name.replace('-', '_')}").STUDY
 
 
 def namespace_of(path: Path) -> dict[str, Any]:
@@ -51,14 +68,10 @@ def namespace_of(path: Path) -> dict[str, Any]:
         raise FileNotFoundError(f"There is no file {path}.")
     # As for a script, modules beside the file can be imported.
     sys.path.append(str(path.resolve().parent))
-    try:
+    failed = f"{path} failed to load."
+    with fingerprints.reading(), faults.as_bad_input(lambda e: f"{failed} {type(e).__name__}: {e}"):
         # Once run_path returns, its module is gone, so workers are sent the code itself.
-        with provenance.reading():
-            return runpy.run_path(str(path), run_name="__study__")
-    except (Exception, SystemExit) as error:
-        if faults.is_internal(error):
-            raise
-        raise ValueError(f"{path} failed to load. {type(error).__name__}: {error}") from error
+        return runpy.run_path(str(path), run_name="__study__")
 
 
 def _load(path: Path) -> list[Study]:
@@ -104,3 +117,48 @@ def _choices(name: str, known: Iterable[str]) -> str:
     options = list(known)
     near = "".join(f"Did you mean {m}? " for m in difflib.get_close_matches(name, options, n=1))
     return f"{near}The choices are: {', '.join(options) or 'none'}."
+
+
+# The values that each setting allows, in words
+
+_KINDS = {
+    "integer": "whole number",
+    "number": "number",
+    "string": "text",
+    "boolean": "true or false",
+}
+_BOUNDS = {
+    "minimum": "at least",
+    "exclusiveMinimum": "above",
+    "maximum": "at most",
+    "exclusiveMaximum": "below",
+}
+
+
+def allowed_values(settings: type[Settings]) -> dict[str, str]:
+    """What each setting's type and constraints allow. A study may also relate one to another."""
+    schema = settings.model_json_schema(by_alias=False)
+
+    def words(part: dict[str, Any]) -> str:
+        part = schema.get("$defs", {}).get(part.get("$ref", "").rpartition("/")[2], {}) | part
+        if "anyOf" in part:
+            return " or ".join(words(each) for each in part["anyOf"] if each.get("type") != "null")
+        if "enum" in part or "const" in part:
+            return " or ".join(map(str, part.get("enum") or [part["const"]]))
+        if part.get("type") == "array":
+            each = dict.fromkeys(map(words, part.get("prefixItems") or [part.get("items", {})]))
+            return f"{_count(part.get('minItems'), part.get('maxItems'))} values: {'; '.join(each)}"
+        bounds = {word: f"{part[key]:.10g}" for key, word in _BOUNDS.items() if key in part}
+        limits = " and ".join(f"{word} {bound}" for word, bound in bounds.items())
+        if list(bounds) == ["at least", "at most"]:
+            limits = " to ".join(bounds.values())
+        kind = _KINDS.get(part.get("type", ""), "value")
+        return limits or (kind if kind in ("text", "true or false") else f"any {kind}")
+
+    return {name: words(schema["properties"][name]) for name in settings.model_fields}
+
+
+def _count(least: int | None, most: int | None) -> str:
+    if most is None:
+        return f"{least} or more" if least else "any number of"
+    return str(most) if least == most else f"{least or 0} to {most}"

@@ -1,9 +1,10 @@
 """What a study is: settings, claims to check, measurements to take, and an article about them."""
 
 import inspect
+import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, get_origin
 
 import numpy as np
@@ -13,8 +14,8 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 from bothways import checks
 from bothways.results import Check
+from bothways.results.document import CheckRecord
 from bothways.results.sections import Block
-from bothways.studies.findings import Findings
 
 
 class Settings(BaseModel):
@@ -200,6 +201,41 @@ class Identity(Claim):
         **options: Any,
     ) -> None:
         super().__init__(name, exact, computed, check=checks.check_identity, **options)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings(Mapping[str, CheckRecord]):
+    """A mapping from each claim's name to its record, with the measurements beside it.
+
+    Args:
+        checks: The records, by name.
+        measured: The value of each ``Measurement``, by name.
+
+    Example:
+        >>> from bothways.studies import Findings
+        >>> Findings({}, {"rolls": [2, 6]}).measured["rolls"]
+        [2, 6]
+    """
+
+    checks: Mapping[str, CheckRecord]
+    measured: Mapping[str, Any] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> CheckRecord:
+        if name in self.checks and self.checks[name].checked:
+            return self.checks[name]
+        # A claim names its components only as it is judged, so without that they share its record.
+        wholes = [name] if name in self.checks else []
+        wholes += [n for n, r in self.checks.items() if not r.checked and name.startswith(f"{n}/")]
+        if not wholes:
+            raise KeyError(name)
+        # An article can format NaN, and compute with it, where None would raise.
+        return self.checks[wholes[0]].model_copy(update={"low": math.nan, "high": math.nan})
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.checks)
+
+    def __len__(self) -> int:
+        return len(self.checks)
 
 
 @dataclass(frozen=True)

@@ -79,10 +79,10 @@ def test_one_worker_with_one_thread_gets_the_work(tmp_path):
 
 def test_one_long_task_uses_both_workers_of_the_cluster(address):
     futures = []
-    with runner.cluster(address), runner.crew() as crew:
+    with runner.cluster(address), runner.shared_pool() as pool:
         chunks = partial(runner.run, lambda _: time.sleep(0.1) or os.getpid(), range(12))
-        crew.submit(lambda: set(chunks()), futures.append)
-        crew.finish()
+        pool.submit(lambda: set(chunks()), futures.append)
+        pool.finish()
     assert len(futures[0].result() - {os.getpid()}) == 2
 
 

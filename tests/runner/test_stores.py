@@ -8,7 +8,7 @@ import pytest
 from bothways.results import Estimate, Verdict
 from bothways.results.sections import Series
 from bothways.runner import serialization
-from bothways.runner.provenance import file_digest, fingerprint, is_users
+from bothways.runner.fingerprints import file_digest, fingerprint, is_users
 from bothways.runner.stores import Store
 
 

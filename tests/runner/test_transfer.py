@@ -18,8 +18,7 @@ import bothways as bw
 from bothways import runner, sims
 from bothways.runner import workers
 from bothways.studies import Claim, Measurement, Settings, Study
-from bothways.studies.engine import Engine
-from bothways.studies.running import StudyRun
+from bothways.studies.engine import Engine, StudyRun
 from tests.runner.modules import users_modules
 
 pytestmark = pytest.mark.slow
@@ -232,7 +231,7 @@ def test_a_worker_that_dies_names_its_method_and_condition(first):
 
 
 @pytest.mark.parametrize("ending", ["", "os.kill(os.getpid(), 9)"])
-def test_the_processes_that_a_task_starts_end_with_the_crew(ending):
+def test_the_processes_that_a_task_starts_end_with_the_pool(ending):
     script = f"""
         import os, joblib
         from bothways import runner
@@ -240,9 +239,9 @@ def test_the_processes_that_a_task_starts_end_with_the_crew(ending):
         def task():
             return joblib.Parallel(n_jobs=2)(joblib.delayed(os.getpid)() for _ in range(4))
 
-        with runner.crew(2) as crew:
-            crew.submit(task, lambda future: print(*future.result(), flush=True))
-            crew.finish()
+        with runner.shared_pool(2) as pool:
+            pool.submit(task, lambda future: print(*future.result(), flush=True))
+            pool.finish()
             {ending}
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]

@@ -9,8 +9,7 @@ import pytest
 import bothways as bw
 from bothways.runner.stores import Store
 from bothways.studies import Claim, Identity, Measurement, Settings, Study, Table, text
-from bothways.studies.engine import Engine
-from bothways.studies.running import StudyRun
+from bothways.studies.engine import Engine, StudyRun
 
 
 def uniform(rng, n):

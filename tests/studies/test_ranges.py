@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bothways.studies import Settings
-from bothways.studies.ranges import allowed
+from bothways.studies.catalogue import allowed_values
 
 
 def test_a_range_is_that_of_the_type_and_its_constraints():
@@ -19,7 +19,7 @@ def test_a_range_is_that_of_the_type_and_its_constraints():
         sizes: tuple[Annotated[int, Field(ge=2, le=9)], ...] = Field((2,), min_length=1)
         pair: tuple[float, float] = (0, 1)
 
-    assert list(allowed(Many).values()) == [
+    assert list(allowed_values(Many).values()) == [
         "1 to 1000000",
         "above 0 and below 1",
         "any number",

@@ -6,25 +6,25 @@ import time
 import pytest
 
 from bothways import runner
-from bothways.runner import provenance
+from bothways.runner import fingerprints
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def do():
-    """Run tasks on one crew of two workers, and give their futures in order."""
-    crew = runner.Crew(2, ())
+    """Run tasks on one pool of two workers, and give their futures in order."""
+    pool = runner.Pool(2, ())
 
     def do(*tasks):
         futures = {}
         for index, task in enumerate(tasks):
-            crew.submit(task, lambda future, index=index: futures.update({index: future}))
-        crew.finish()
+            pool.submit(task, lambda future, index=index: futures.update({index: future}))
+        pool.finish()
         return [futures[index] for index in range(len(tasks))]
 
     yield do
-    crew._close()
+    pool.close()
 
 
 def test_one_long_task_uses_both_workers_and_keeps_its_order(do, tmp_path):
@@ -85,13 +85,13 @@ def test_a_task_depends_on_a_file_that_only_its_helper_read(tmp_path):
             time.sleep(0.02)
             return os.getpid() != owner and path.read_text()
 
-        with provenance.reading():
+        with fingerprints.reading():
             while not any(list(runner.run(chunk, range(20)))):
                 pass
-        return provenance.sources()
+        return fingerprints.sources()
 
     found = []
-    with runner.crew(2) as crew:
-        crew.submit(task, lambda future: found.extend(future.result()))
-        crew.finish()
+    with runner.shared_pool(2) as pool:
+        pool.submit(task, lambda future: found.extend(future.result()))
+        pool.finish()
     assert str(path) in found

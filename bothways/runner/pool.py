@@ -1,0 +1,504 @@
+"""A pool of workers for tasks of unequal length, such as the claims of a study.
+
+Each worker takes a whole task. When none is left to take, a long task shares the chunks of its
+``runner.run`` calls with the idle workers. Joblib's workers cannot ask for help in that way, which
+is why the processes are our own.
+
+Three parties take part:
+
+- The *caller's thread* submits tasks. In ``Pool.finish`` it receives each outcome and hands it on.
+  So callbacks run one at a time, and need no locks.
+- A *driver thread* for each worker takes tasks from one queue, sends them, and waits.
+- A *worker* is a process that runs ``serve``, or else one of a Dask cluster's.
+
+What must stay true: the results, and the errors, are those of one job. So a worker never reports an
+error. Where it fails, or something cannot be pickled, the outcome is None, and whoever asked for
+the work does it. Only a worker's death is passed on, since the same work might kill the caller.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from queue import SimpleQueue
+from typing import IO, Any
+
+from bothways.runner import workers
+from bothways.runner.workers import Item, Result
+
+# These constants were chosen, not derived. None of them affects a result.
+BRIEF_TASKS_PER_WORKER = 4
+"""This many brief tasks are worth starting one worker for."""
+
+SHARED_AT_ONCE = 32
+"""Within a task, ``feed`` offers this many items at a time to the other workers."""
+
+CLUSTER_TIMEOUT_SECONDS = 5
+
+_active: ContextVar["Pool | None"] = ContextVar("pool", default=None)
+
+
+@dataclass(eq=False)
+class _Task:
+    """Items for a parcel's function. ``outcome`` gets a list of a worker's results, or None.
+
+    A submitted task has one item and a ``then``. A batch of chunks that it shares has no ``then``.
+    """
+
+    parcel: Any
+    items: Sequence[Any]
+    then: Callable[[Future[Any]], None] | None = None
+    agrees: Callable[[Any], bool] | None = None
+    brief: bool = False
+    outcome: Future[Any] = field(default_factory=Future)
+
+
+class Pool:
+    """Tasks are submitted, and ``finish`` waits for them. Workers start as they are needed.
+
+    A pool for one job has no workers, and does its tasks in ``finish``.
+    """
+
+    def __init__(self, jobs: int | None, preload: Sequence[str]) -> None:
+        self.jobs, self._preload = jobs, preload
+        self._client = workers.dask_client() if jobs is None else None
+        count = workers.job_count(jobs)
+        # On a cluster each worker has two drivers, so that its next task is already on its way.
+        self.size = 2 * max(count, 1) if self._client else count if count > 1 else 0
+        self.has_workers = self.size > 0
+        self._for_workers: SimpleQueue[_Task | None] = SimpleQueue()
+        self._for_caller: SimpleQueue[_Task] = SimpleQueue()
+        self._unfinished = 0
+        # The lock guards the four fields below it, which the drivers use too.
+        self._lock = threading.Lock()
+        self._outstanding: list[_Task] = []
+        self._processes: list[_WorkerProcess] = []
+        self._drivers = 0
+        self._closed = False
+        self._post([])
+
+    def submit(
+        self,
+        task: Callable[[], Result],
+        then: Callable[[Future[Result]], None],
+        *,
+        agrees: Callable[[Result], bool] | None = None,
+        brief: bool = False,
+    ) -> None:
+        """Start ``task``. Later ``finish`` gives its future to ``then``, which may submit more.
+
+        A ``brief`` task takes less time than starting a worker. Where a worker could differ from
+        the caller, ``agrees`` is first given its result. Once that has said no, the pool uses
+        nothing more from its workers.
+        """
+        self._submit(_Task(self._parcel(lambda _: task()), [None], then, agrees, brief))
+
+    def finish(self) -> None:
+        """Hand on the outcome of each task as it comes, until none is left."""
+        while self._unfinished:
+            task = self._for_caller.get()
+            self._unfinished -= 1
+            future: Future[Any] = Future()
+            try:
+                future.set_result(self._trusted_result(task))
+            except Exception as error:
+                future.set_exception(error)
+            assert task.then
+            task.then(future)
+
+    def close(self) -> None:
+        """Stop the workers and their drivers, whatever they are doing."""
+        with self._lock:
+            self._closed = True
+        for _ in range(self._drivers):
+            self._for_workers.put(None)
+        for process in self._processes:
+            process.stop()
+
+    def _parcel(self, work: Callable[[Any], Any]) -> Any:
+        from bothways.runner.transfer import Parcel
+
+        return Parcel(work, local=not self._client)
+
+    def _submit(self, task: _Task) -> None:
+        self._unfinished += 1
+        task.outcome.add_done_callback(lambda _: self._for_caller.put(task))
+        if self.has_workers:
+            self._post([task])
+        else:
+            task.outcome.set_result(None)
+
+    def _trusted_result(self, task: _Task) -> Any:
+        """The worker's result if there is one to trust, and otherwise the caller's own."""
+        results, parcel = task.outcome.result(), task.parcel
+        with parcel.under_settings():
+            if results and self.has_workers and task.agrees and parcel.could_differ:
+                self.has_workers = task.agrees(results[0])
+            if results and self.has_workers:
+                return results[0]
+            result = parcel.work(task.items[0])
+        if self.size:
+            workers.tell_serial(parcel.obstacle if self.has_workers else workers.WORKER_DIFFERS)
+        return result
+
+    # The drivers' side. Until here, everything ran in the caller's thread.
+
+    def _post(self, tasks: list[_Task]) -> None:
+        """Queue the tasks, and start as many workers as all the outstanding ones can keep busy."""
+        with self._lock:
+            self._outstanding = [task for task in self._outstanding if not task.outcome.done()]
+            self._outstanding += tasks
+            wanted = sum(1 / BRIEF_TASKS_PER_WORKER if t.brief else 1 for t in self._outstanding)
+            while not self._closed and self._drivers < min(max(int(wanted), 1), self.size):
+                self._drivers += 1
+                threading.Thread(target=self._drive, daemon=True).start()
+        for task in tasks:
+            self._for_workers.put(task)
+
+    def _drive(self) -> None:
+        """Keep one worker busy until the pool closes, and replace it if it dies."""
+        process = self._start_process()
+        while (task := self._for_workers.get()) and not self._closed:
+            if not task.outcome.set_running_or_notify_cancel():
+                continue
+            try:
+                task.outcome.set_result(self._perform(task, process))
+            except Exception as error:
+                task.outcome.set_exception(error)
+            if process and process.dead:
+                process = self._start_process()
+
+    def _start_process(self) -> "_WorkerProcess | None":
+        """A new worker, once it is ready. Meanwhile the other workers take the tasks."""
+        with self._lock:
+            if self._client or self._closed:
+                return None
+            self._processes.append(process := _WorkerProcess(self._preload))
+        with suppress(ChildProcessError):  # Its first task will report the death.
+            process.receive()
+        return process
+
+    def _perform(self, task: _Task, process: "_WorkerProcess | None") -> Any:
+        if not (self.has_workers and task.parcel.seal()):
+            return None
+        if process:
+            return process.perform(task.parcel, task.items, self if task.then else None)
+        return _perform_on_cluster(self._client, task.parcel, task.items)
+
+    def idle(self) -> bool:
+        """Whether a worker has nothing to do, or another could be started."""
+        return sum(not task.outcome.done() for task in self._outstanding) < self.size
+
+    def share(self, parcel: Any, batches: list[Sequence[Any]]) -> Iterator[Any]:
+        """For each batch of a task's chunks, a helper's results, or None if it is left to the task.
+
+        The helpers start from the last batch and the task from the first, so that they meet once.
+        The task takes a batch back by cancelling it, which works until a helper has begun it.
+        """
+        tasks = [_Task(parcel, batch) for batch in batches]
+        self._post(tasks[::-1])
+        try:
+            while tasks:
+                outcome = tasks.pop(0).outcome
+                yield None if outcome.cancel() or outcome.exception() else outcome.result()
+        finally:
+            for task in tasks:
+                task.outcome.cancel()
+
+
+@contextmanager
+def shared_pool(jobs: int | None = None, *, preload: Sequence[str] = ()) -> Iterator[Pool]:
+    """A pool of up to ``jobs`` processes, or −1 for every core, which all end with the block.
+
+    An enclosing block's pool serves for the same ``jobs``. None stands for joblib's active Dask
+    cluster, or else any enclosing pool, or else joblib's active number. Workers import ``preload``
+    as they start.
+    """
+    workers.check_jobs(jobs)
+    enclosing = _active.get()
+    if enclosing and (jobs == enclosing.jobs or (jobs is None and not workers.dask_client())):
+        yield enclosing
+    else:
+        with closing(Pool(jobs, preload)) as pool, workers.holding(_active, pool):
+            yield pool
+
+
+def feed(
+    work: Callable[[Item], Result],
+    supply: Callable[[], Item | None],
+    then: Callable[[Result], None],
+    *,
+    jobs: int | None,
+    lost: Callable[[Item, ChildProcessError], None],
+    agrees: Callable[[Result], bool] | None = None,
+) -> None:
+    """Do ``work`` on the items that ``supply`` gives, and hand each result to ``then`` as it comes.
+
+    An item is asked for only when a worker can soon take it, so that it may depend on the results
+    so far. None means that there is none for now. The work ends when none is under way either.
+    ``lost`` is told of an item whose worker died, and ``agrees`` is as for ``Pool.submit``.
+    """
+
+    def top_up() -> None:
+        while pool._unfinished <= pool.size and (item := supply()) is not None:
+            pool._submit(_Task(parcel, [item], partial(finished, item), agrees))
+
+    def finished(item: Item, future: Future[Result]) -> None:
+        error = future.exception()
+        lost(item, error) if isinstance(error, WorkerDied) else then(future.result())
+        top_up()
+
+    if workers.at_work():
+        # Within a task, the only other workers are those with which ``run`` shares.
+        while items := list(islice(iter(supply, None), SHARED_AT_ONCE)):
+            for result in workers.run(work, items, jobs=jobs):
+                then(result)
+        return
+    with shared_pool(jobs) as pool:
+        pool.finish()  # An enclosing block's tasks must not count as ours.
+        parcel = pool._parcel(work)  # One parcel serves all the items, so it is sent once.
+        top_up()
+        pool.finish()
+
+
+# Worker processes
+#
+# A worker and its driver take turns on the worker's standard input and output. The worker always
+# asks, and the driver answers:
+#
+#     ("done", results)    the next task: (parcel or None for the last one, items, may it share?)
+#     ("idle", None)       whether another worker is idle
+#     ("share", offer)     nothing; the offer is a parcel and its batches of chunks
+#     ("next", None)       the results of the offer's next batch, or None to do it itself
+#
+# Its first "done" has no results, and says that it is ready. The user's objects are pickled apart,
+# as bytes within a message, so that one which cannot be unpickled does not break the conversation.
+
+
+class WorkerDied(ChildProcessError):
+    """A worker ended in the middle of its work."""
+
+
+class _WorkerProcess:
+    """A handle on one worker process, which sends it tasks over a pipe."""
+
+    def __init__(self, preload: Sequence[str]) -> None:
+        # -P keeps the working folder off the import path. Joblib's resource tracker inherits the
+        # filter, and so tidies up after a stopped worker in silence.
+        python = [sys.executable, "-P", "-W", "ignore:resource_tracker"]
+        self._process: Any = subprocess.Popen(
+            [*python, "-c", f"from {__name__} import serve; serve()", *preload],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            # Ctrl-C is for the parent, which stops its workers without their tracebacks. The new
+            # session also gathers every process that the work starts, so that all end together.
+            start_new_session=True,
+        )
+        self.dead = False
+        self._last_parcel = None
+
+    def perform(self, parcel: Any, items: Sequence[Any], pool: Pool | None) -> Any:
+        """The worker's results, or None. Given a ``pool``, it may share its chunks with that."""
+        new_parcel, self._last_parcel = None if parcel is self._last_parcel else parcel, parcel
+        answer: Any = new_parcel, _pickled(items), pool is not None
+        shared: Iterator[Any] = iter(())
+        while True:
+            with suppress(OSError, ValueError):  # If it has died, ``receive`` says how.
+                _send(self._process.stdin, answer)
+            request, content = self.receive()
+            if request == "done" or not pool:
+                return _unpickled(content)
+            if request == "share":
+                offer = _unpickled(content)
+                shared, answer = pool.share(*offer) if offer else iter(()), None
+            else:
+                answer = pool.idle() if request == "idle" else _pickled(next(shared, None))
+
+    def receive(self) -> tuple[str, Any]:
+        try:
+            return pickle.load(self._process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            if not self.dead:
+                _end_session(self._process.pid)
+            self.dead = True
+            raise WorkerDied(_cause_of_death(self._process.wait())) from None
+
+    def stop(self) -> None:
+        # Once a dead worker has been waited for, its id may belong to another process.
+        if not self.dead:
+            self._process.kill()
+            _end_session(self._process.pid)
+        self.dead = True
+        with suppress(OSError), self._process:  # Leaving this block closes the pipes, and waits.
+            pass
+
+
+def _end_session(leader: int) -> None:
+    """End the processes that a worker has started, such as joblib's.
+
+    Joblib's resource tracker outlives SIGTERM, and then removes the files that the others leave.
+    """
+    with suppress(AttributeError, OSError):  # Windows has no process groups.
+        os.killpg(leader, signal.SIGTERM)
+
+
+def _cause_of_death(status: int) -> str:
+    if status >= 0:
+        return f"A worker process exited with status {status} in the middle of its work."
+    name = signal.Signals(-status).name
+    hint = " The system does that when memory runs out; try fewer jobs." * (name == "SIGKILL")
+    return f"A worker process was killed by {name}.{hint}"
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pickle.dump(message, pipe, protocol=pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _pickled(value: Any) -> bytes:
+    """The pickle of ``value``. What cannot be pickled arrives as None."""
+    import cloudpickle
+
+    with suppress(Exception):
+        return cloudpickle.dumps(value)
+    return pickle.dumps(None)
+
+
+def _unpickled(content: bytes) -> Any:
+    with suppress(Exception):
+        return pickle.loads(content)
+
+
+class _Parent:
+    """A worker's end of the pipes. The rest of the pool, reached through them, are its helpers."""
+
+    def __init__(self) -> None:
+        self._requests, answers = os.fdopen(os.dup(1), "wb"), os.fdopen(os.dup(0), "rb")
+        # Whatever the work prints or reads stays out of the pipes.
+        os.dup2(2, 1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # A fork that kept the pipe open would hide this worker's death from its parent.
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: os.dup2(0, self._requests.fileno()))
+        self._answers: SimpleQueue[Any] = SimpleQueue()
+        threading.Thread(target=self._listen, args=[answers], daemon=True).start()
+
+    def _listen(self, answers: IO[bytes]) -> None:
+        """However the parent ends, its pipe closes. This thread then ends the worker at once."""
+        try:
+            while True:
+                self._answers.put(pickle.load(answers))
+        finally:
+            _end_session(os.getpid())
+            os._exit(0)
+
+    def ask(self, request: str, content: bytes | None = None) -> Any:
+        sys.stdout.flush()
+        _send(self._requests, (request, content))
+        return self._answers.get()
+
+    def idle(self) -> bool:
+        return self.ask("idle")
+
+    def share(self, work: Callable[[Any], Any], batches: list[Sequence[Any]]) -> Iterator[Any]:
+        from bothways.runner.transfer import Parcel
+
+        self.ask("share", _pickled((Parcel(work, local=True), batches)))
+        return (_unpickled(self.ask("next")) for _ in batches)
+
+
+def serve() -> None:
+    """The main loop of a worker process. Its arguments are the modules to import first."""
+    parent = _Parent()
+    for module in sys.argv[1:]:
+        import_module(module)
+    parcel: Any = None
+    results = None
+    while True:
+        new_parcel, pickled_items, may_share = parent.ask("done", _pickled(results))
+        parcel, items = new_parcel or parcel, _unpickled(pickled_items)
+        results = items and parcel.perform(items, parent if may_share else None)
+
+
+# Workers on a Dask cluster
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[None]:
+    """Within the block, work with ``jobs=None`` runs on a Dask scheduler's workers.
+
+    Args:
+        address: The scheduler's, as ``dask scheduler`` prints it. Its workers need bothways too.
+
+    Returns:
+        A context manager. The results are those of a run on this machine.
+
+    Example:
+        >>> import bothways as bw
+        >>> def check_on(address):
+        ...     with bw.cluster(address):
+        ...         return bw.check(0.5, lambda rng, n: rng.random(n), rtol=0.001, rng=0)
+    """
+    try:
+        import joblib
+        from distributed import Client
+    except ImportError:
+        raise ValueError(
+            "A scheduler needs Dask. Install bothways with its extra, as in pip install '.[dask]'."
+        ) from None
+    try:
+        client = Client(address, timeout=CLUSTER_TIMEOUT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(
+            f"No Dask scheduler answered at {address} ({error}). "
+            "Start one with `dask scheduler`, and give the address that it prints."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CLUSTER_TIMEOUT_SECONDS)
+        except TimeoutError as error:
+            raise ConnectionError(
+                f"The scheduler at {address} has no workers. "
+                f"Start some with `dask worker {address}`."
+            ) from error
+        with joblib.parallel_config(backend="dask", n_jobs=-1):
+            yield
+
+
+def _perform_on_cluster(client: Any, parcel: Any, items: Sequence[Any]) -> Any:
+    from distributed import KilledWorker
+
+    try:
+        return next(parcel.on_cluster(client, [items], _ClusterHelpers()))
+    except KilledWorker:
+        raise WorkerDied("Each worker of the cluster that tried this work died.") from None
+
+
+class _ClusterHelpers:
+    """The rest of the cluster, as a task on one of its workers sees it."""
+
+    def idle(self) -> bool:
+        from distributed import get_client
+
+        client = get_client()
+        return sum(map(len, client.processing().values())) < sum(client.nthreads().values())
+
+    def share(self, work: Callable[[Any], Any], batches: list[Sequence[Any]]) -> Iterator[Any]:
+        from distributed import worker_client
+
+        from bothways.runner.transfer import Parcel
+
+        # This gives up the task's thread, which can then take batches too.
+        with worker_client() as client:
+            return iter(list(Parcel(work, local=False).on_cluster(client, batches)))
