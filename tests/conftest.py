@@ -44,7 +44,7 @@ def bothways_command(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_files_read_yet():
     """A process remembers the files that it has read, and no test should see another's."""
-    if provenance := sys.modules.get("bothways.runner.provenance"):
-        provenance._read.clear()
-        provenance._written.clear()
-        provenance._note_modules.cache_clear()
+    if fingerprints := sys.modules.get("bothways.runner.fingerprints"):
+        fingerprints._read.clear()
+        fingerprints._written.clear()
+        fingerprints._note_modules.cache_clear()
