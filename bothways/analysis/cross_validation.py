@@ -1,28 +1,227 @@
 """Cross-validation. Whatever a model learns from data, it learns inside each training fold."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
-from bothways import theory
-from bothways.analysis.copied_folds import without_copies
-from bothways.analysis.encoding import for_table, numeric
-from bothways.analysis.fits import fit
-from bothways.analysis.fold_differences import FoldDifferences, fold_se
-from bothways.analysis.held_out import Learner, predictions, require_loss
-from bothways.analysis.observations import Observations, require_renumberable
-from bothways.analysis.splits import held_out, is_splitter, splits
-from bothways.results.validations import CrossValidation, CrossValidations
+from bothways.analysis import resampling
+from bothways.analysis.decompositions import Difference, place_of
+from bothways.analysis.fold_losses import fold_losses, leave_one_out
+from bothways.analysis.jackknife import ResampledTerms
+from bothways.analysis.observations import Learner, Observations
+from bothways.analysis.units import Units, split_note
+from bothways.results import Estimate
+from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
+from bothways.results.panels import LABELS
+from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream, one_thread
-from bothways.sims.estimators import Refitter
-from bothways.sims.folds import Splits, nested_errors, shared_factorisations, sorted_predictions
-from bothways.spec import Model, UndeterminedFit, inputs, is_smoother, require_shape
+from bothways.spec import Model, UndeterminedFit, require_shape
+from bothways.spec.folds import Split, is_splitter, parse_folds
 from bothways.spec.inputs import Indices, Vector
 from bothways.spec.problems import Loss
-from bothways.theory.models import is_linear
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CrossValidation(Tabular):
+    """What ``cross_validate`` returns.
+
+    Attributes:
+        model: The model, as it was given.
+        mse: The mean loss over all folds; also called ``error``. Under zero-one loss it is the
+            misclassification rate.
+        se: The spread of the folds over the root of their number in one pass through the data.
+            Folds share training rows, so it is a guide and not a confidence statement.
+        fold_mse: Each fold's own mean loss.
+        tests: Each fold's test rows, except with "loo".
+        copies: How many rows repeat another, and stayed with it.
+        loss: "squared" or "zero-one".
+        blocks: For a time series, the blocks of time that the splits kept whole; otherwise 0.
+
+    Example:
+        >>> import bothways as bw
+        >>> result = bw.cross_validate(bw.Polynomial(0), [1, 2, 3], [0, 3, 6], "loo")
+        >>> result.fold_mse.round(2).tolist(), round(result.mse, 2)
+        ([20.25, 0.0, 20.25], 13.5)
+    """
+
+    model: Any
+    mse: float
+    se: float
+    fold_mse: Vector
+    tests: tuple[Indices, ...] | None = None
+    copies: int = 0
+    loss: Loss = "squared"
+    blocks: int = 0
+
+    @property
+    def error(self) -> float:
+        return self.mse
+
+    def to_frame(self) -> DataFrame:
+        """One row per fold."""
+        return frame({"fold": range(1, len(self.fold_mse) + 1), _column(self): self.fold_mse})
+
+    def panel(self) -> Panel:
+        """Each fold's error, and their pooled mean."""
+        folds, y_label = np.arange(1, len(self.fold_mse) + 1), LABELS[self.loss].capitalize()
+        each = Series(role="data", label="Each fold", x=folds, y=self.fold_mse)
+        pooled = Series(role="fit", label="Pooled", x=folds[[0, -1]], y=[self.mse] * 2)
+        return Panel(
+            title=_name(self.model), x_label="Fold", y_label=y_label, series=[each, pooled]
+        )
+
+    def _table(self) -> TableText:
+        return _table([self], [self.model])
+
+
+def fold_se(means: Vector, sizes: Indices, passes: float) -> float:
+    """The standard error of a pooled mean, from the spread of the folds' own ``means``.
+
+    ``passes`` is how often a row is tested. Testing it again brings no new data, so only the folds
+    of one pass count as independent.
+    """
+    spread = sizes @ (means - sizes @ means / sizes.sum()) ** 2 / sizes.sum()
+    return float(np.sqrt(spread / (len(means) / passes - 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class FoldErrors:
+    """One model's cross-validation, with what a paired difference from another's needs.
+
+    The folds' spread shows how a difference depends on the rows that were tested. It cannot show
+    how it depends on those that were trained on, since the folds share most of them. That part
+    comes from further fits to random sets of 45% of the rows, which are made only when needed.
+    """
+
+    result: CrossValidation
+    learner: Learner
+    sizes: Indices
+    """The number of test rows in each fold."""
+    passes: float
+    stream: Stream
+
+    def less(self, other: Self) -> Estimate:
+        """This error less the other's on the same folds, with its 95% interval."""
+        gap = self._resampled.terms["error"] - other._resampled.terms["error"]
+        # What training adds to the standard error: the larger of two ways to separate it.
+        parts = gap, gap.borrowing(gap, 0), replace(gap, tested=0 * gap.tested)
+        whole, tested, trained = (part.estimate().se for part in parts)
+        added = max(whole**2 - tested**2, trained**2) ** 0.5
+        # The two parts have different degrees of freedom, so each gets its own quantile.
+        value, spread, reach = self._over_folds(other)
+        half = float(np.hypot(reach, stdtrit(gap.tested.shape[1] - 1, 0.975) * added))
+        half = max(half, self._resampled.least_gap(other._resampled))
+        return Estimate(value, float(np.hypot(spread, added)), value - half, value + half)
+
+    def less_if_possible(self, other: Self) -> Estimate | None:
+        """The same, or None where the rows are too few for the further fits."""
+        with suppress(UndeterminedFit):
+            return self.less(other) if self.learner.data.units >= resampling.MIN_UNITS else None
+        return None
+
+    def is_worse_than(self, other: Self) -> bool:
+        """Whether the interval of this error less the other's lies above zero."""
+        # The further fits only widen the folds' own interval, so they are often not needed.
+        value, _, reach = self._over_folds(other)
+        return value > reach and (gap := self.less_if_possible(other)) is not None and gap.low > 0
+
+    def _over_folds(self, other: Self) -> tuple[float, float, float]:
+        """The difference, and from the folds' spread alone its standard error and half-width."""
+        spread = fold_se(self.result.fold_mse - other.result.fold_mse, self.sizes, self.passes)
+        t = stdtrit(max(len(self.sizes) / self.passes - 1, 1), 0.975)
+        return self.result.mse - other.result.mse, spread, float(spread * t)
+
+    @cached_property
+    def _resampled(self) -> ResampledTerms:
+        units, stream = self.learner.data.units, self.stream.child("difference")
+        scheme = resampling.FoldScheme.overlapping(9 * units // 20, units)
+        task = resampling.ResamplingTask(self.learner, scheme)
+        return resampling.resample([task], resampling.OVERLAPPING_REPEATS, stream, None)[0]
+
+
+class CrossValidations(Tabular, list[CrossValidation | UndeterminedFit]):
+    """What ``cross_validate_all`` returns: a list with a ``CrossValidation`` for each model.
+
+    A model that some training fold does not determine has an ``UndeterminedFit`` in its place.
+
+    Example:
+        >>> import numpy as np
+        >>> import bothways as bw
+        >>> x = np.linspace(-1, 1, 100)
+        >>> y = x**2 + np.random.default_rng(0).normal(0, 0.1, 100)
+        >>> results = bw.cross_validate_all([bw.Polynomial(1), bw.Polynomial(2)], x, y, rng=0)
+        >>> len(results), results.difference(0, 1).better
+        (2, 'Polynomial(2)')
+    """
+
+    def __init__(self, errors: Sequence[Any], models: Sequence[Any]) -> None:
+        super().__init__(each.result if isinstance(each, FoldErrors) else each for each in errors)
+        # By outcome and not by place, since a list can be sorted.
+        self._model_of = dict(zip(self, models, strict=True))
+        self._errors_of = dict(zip(self, errors, strict=True))
+
+    def difference(self, first: Any, second: Any) -> Difference:
+        """One model's error less another's. Each is a place in the list, or the model itself.
+
+        The interval allows for the folds' sharing their training rows. That takes 90 more fits
+        of each model, on 45% of the rows.
+        """
+        one, other = map(self._errors, (first, second))
+        return Difference(_name(one.result.model), _name(other.result.model), one.less(other))
+
+    def to_frame(self) -> DataFrame:
+        """One row per model, with the reason in ``failure`` where it has no error."""
+        columns = {
+            "model": list(map(_name, self._models)),
+            _column(*self): [getattr(each, "mse", np.nan) for each in self],
+            "se": [getattr(each, "se", np.nan) for each in self],
+            "failure": [str(each) if isinstance(each, UndeterminedFit) else "" for each in self],
+        }
+        return frame(columns)
+
+    @property
+    def _models(self) -> list[Any]:
+        return [self._model_of[each] for each in self]
+
+    def _errors(self, which: Any) -> FoldErrors:
+        place = which if isinstance(which, Integral) else place_of(which, self._models, "model")
+        if isinstance(outcome := self[place], UndeterminedFit):
+            raise outcome
+        return self._errors_of[outcome]
+
+    def _table(self) -> TableText:
+        return _table(self, self._models)
+
+
+def _name(model: Any) -> str:
+    return " ".join(repr(model).split())
+
+
+def _column(*results: Any) -> str:
+    """What a table calls the mean loss."""
+    return "error" if any(getattr(each, "loss", "") == "zero-one" for each in results) else "mse"
+
+
+def _table(results: Sequence[Any], models: Sequence[Any]) -> TableText:
+    rows = [[_name(model)] for model in models]
+    for row, each in zip(rows, results, strict=True):
+        if isinstance(each, UndeterminedFit):
+            row += ["", "undetermined", ""]
+        else:
+            row += [
+                f"{len(each.fold_mse):,}",
+                rounded(each.mse, each.se),
+                rounded(each.se, each.se),
+            ]
+    note = max(map(split_note, results), default=[])
+    return ["model", "folds", _column(*results), "se"], [*rows, *note]
 
 
 def cross_validate(
@@ -99,209 +298,79 @@ def cross_validate_all(
     if isinstance(models, Mapping):
         raise TypeError("models must be a list; compare takes them by name.")
     models = list(models)
-    for model in models:
-        require_loss(model, loss)
-    stream = Stream.of(rng)
-    candidates = _Candidates(models, x, y, loss, groups, stream, in_blocks=not is_splitter(folds))
-    data, tests = candidates.data, None
+    # The caller may change the rows before asking for a difference.
+    x, y = deepcopy((x, y)) if models[1:] else (x, y)
+    data = Observations.of(x, y, groups, loss, *models, in_blocks=not is_splitter(folds))
+    errors = fold_errors(models, data, folds, groups, Stream.of(rng)) if models else []
+    return CrossValidations(errors, models)
+
+
+def fold_errors(
+    models: Sequence[Any], data: Observations, folds: Any, groups: Any, stream: Stream
+) -> list[FoldErrors | UndeterminedFit]:
+    """Cross-validate each model on common folds. ``groups`` are as the user gave them."""
+    if data.units < 2:
+        raise ValueError(f"Cross-validation needs at least 2 {data.unit_name}.")
+    learners = _learners(models, data)
     with one_thread():
         if folds == "loo":
-            sums, sizes = candidates.leave_one_out()
-            passes = 1.0
+            sums = [leave_one_out(learner, stream) for learner in learners]
+            tests, sizes, passes = None, np.bincount(data.unit_of), 1.0
         else:
-            everyone = range(len(models))
-            sums, tests = candidates.errors(everyone, splits(folds, data, groups, stream))
-            if all(np.array_equal(test, tests[0]) for test in tests[1:]):
+            splits = _splits(folds, learners[0].data, groups, stream)
+            sums, listed = fold_losses(learners, splits, stream)
+            if all(np.array_equal(test, listed[0]) for test in listed[1:]):
                 raise ValueError("The splitter must make 2 different splits, for a standard error.")
-            sizes = np.array([len(test) for test in tests])
+            tests, sizes = tuple(listed), np.array([len(test) for test in listed])
             passes = sizes.sum() / np.count_nonzero(np.bincount(np.concatenate(tests)))
-    outcomes = [
-        outcome
-        if isinstance(outcome := sums[index], UndeterminedFit)
-        else _pooled(model, outcome, sizes, passes, tests and tuple(tests), data)
-        for index, model in enumerate(models)
-    ]
-    learners = {
-        outcome: Learner(
-            candidates.refitters.get(index, candidates.models[index]),
-            form,
-        )
-        for index, (outcome, form) in enumerate(zip(outcomes, candidates.forms, strict=True))
-        if isinstance(outcome, CrossValidation)
-    }
-    return CrossValidations(outcomes, models, FoldDifferences(learners, sizes, passes, stream))
 
-
-_Sums = dict[int, Vector | UndeterminedFit]
-"""By each model's position, the sum of the losses in each fold."""
-
-
-class _Candidates:
-    """Some models on one data set, and what their fits to its folds can share."""
-
-    def __init__(
-        self,
-        models: Sequence[Any],
-        x: Any,
-        y: Any,
-        loss: Loss,
-        groups: Any,
-        stream: Stream,
-        in_blocks: bool,
-    ) -> None:
-        self.models = models = [for_table(model, x) for model in models]
-        self.stream = stream
-        self.refitters = {
-            index: Refitter(model)
-            for index, model in enumerate(models)
-            if not (isinstance(model, Model) or is_smoother(model))
-        }
-        any_built_in = len(self.refitters) < len(models)
-        self.x = inputs.features("x", numeric(x)) if any_built_in else np.empty((1, 0))
-        self.matrix = inputs.as_matrix(self.x)
-        # The caller may change the rows before asking for a difference.
-        x, y = deepcopy((x, y)) if models[1:] else (x, y)
-        self.data = Observations.of(x, y, groups, loss, *models[:1], in_blocks=in_blocks)
-        # Built-in models all take one form of x, so they share it.
-        kinds = [Model if isinstance(model, Model) else index for index, model in enumerate(models)]
-        forms = dict.fromkeys(kinds[:1], self.data)
-        for kind, model in zip(kinds, models, strict=True):
-            forms[kind] = forms.get(kind) or self.data.with_features(x, model)
-        self.forms = [forms[kind] for kind in kinds]
-        if self.data.units < 2:
-            raise ValueError(f"Cross-validation needs at least 2 {self.data.unit_name}.")
-        built_in = {index: model for index, model in enumerate(models) if isinstance(model, Model)}
-        for model in built_in.values():
-            with suppress(UndeterminedFit):
-                require_shape(model, *self.matrix.shape)
-        self.y = self.data.response if any_built_in else np.empty(0)
-        # The shared work gives sums of squares, and no predictions.
-        shared = built_in if loss == "squared" else {}
-        self.shared = shared_factorisations(shared, self.matrix, self.y)
-
-    def leave_one_out(self) -> tuple[_Sums, Indices]:
-        """A fold for each unit, and their sizes. A linear model seldom needs a refit."""
-        data = self.data
-        unit_of = data.unit_of
-        sizes = np.bincount(unit_of)
-        linear = [i for i, m in enumerate(self.models) if is_linear(m) and i not in self.refitters]
-        others = [index for index in range(len(self.models)) if index not in linear]
-        sums = self.errors(others, held_out(list(np.c_[: data.units]), data))[0] if others else {}
-        for index in linear:
-            try:
-                sums[index] = self._shortcuts(self.models[index], unit_of, sizes)
-            except UndeterminedFit as error:
-                sums[index] = error
-                continue
-            by_unit = cast(Vector, sums[index])
-            rest = np.flatnonzero(np.isnan(by_unit))
-            refitted = self.errors([index], held_out(list(rest[:, None]), data))[0][index]
-            if isinstance(refitted, UndeterminedFit):
-                sums[index] = refitted
-            else:
-                by_unit[rest] = refitted
-        return sums, sizes
-
-    def _shortcuts(self, model: Any, unit_of: Indices, sizes: Indices) -> Vector:
-        """The errors of lone rows and of sets of copies, and NaN for units that need a refit."""
-        y, by_unit = self.y, np.full(len(sizes), np.nan)
-        if sizes.min() == 1:
-            residuals = theory.leave_one_out(model, self.x, y)
-            by_unit[sizes == 1] = np.bincount(unit_of, self._of(residuals, slice(None)))[sizes == 1]
-        if sizes.max() > 1 and self.data.only_copies:
-            rows, counts = np.unique(unit_of, return_index=True)[1][sizes > 1], sizes[sizes > 1]
-            # Knots that tie, say. A real refit then names the cause.
-            with suppress(ValueError):
-                residuals = without_copies(model, self.matrix, y, rows, counts)
-                by_unit[sizes > 1] = counts * self._of(residuals, rows)
-        return by_unit
-
-    def _of(self, residuals: Vector, rows: Indices | slice) -> Vector:
-        """The losses at these rows, and NaN where a residual is."""
-        if self.data.classes is None:
-            return _squared(residuals)
-        wrong = self.data.decided(self.y[rows] - residuals) != self.data.y[rows]
-        return np.where(np.isnan(residuals), np.nan, wrong)
-
-    def errors(
-        self, indices: Iterable[int], batches: Iterable[Splits]
-    ) -> tuple[_Sums, list[Indices]]:
-        """The errors of these models over all the folds, and each fold's test rows."""
-        parts: dict[int, list[Vector]] = {index: [np.empty(0)] for index in indices}
-        failed: _Sums = {}
-        tests: list[Indices] = []
-        for batch in batches:
-            tests += batch.tests
-            for index, outcome in self._batch_errors(list(parts), batch).items():
-                if isinstance(outcome, UndeterminedFit):
-                    failed[index] = outcome
-                    del parts[index]
-                else:
-                    parts[index].append(outcome)
-        return failed | {index: np.concatenate(part) for index, part in parts.items()}, tests
-
-    def _batch_errors(self, indices: list[int], batch: Splits) -> _Sums:
-        """From shared work, or else by refitting."""
-        if not indices:
-            return {}
-        for index in indices:
-            require_renumberable(self.models[index])
-        sums = {index: np.full(len(batch.tests), np.nan) for index in indices}
-        for whitened, ranks in self.shared:
-            shared = nested_errors(whitened, batch, list(ranks.values()))
-            sums |= {index: row for index, row in zip(ranks, shared, strict=True) if index in sums}
-        failed: _Sums = {}
-        for fold in np.flatnonzero(np.isnan(list(sums.values())).any(axis=0)).tolist():
-            train, test = batch.train(fold), batch.tests[fold]
-            ordered = (
-                train[np.argsort(self.matrix[train, 0])] if self.matrix.shape[1] == 1 else None
+    @np.errstate(over="ignore", invalid="ignore")
+    def pooled(model: Any, learner: Learner, sums: Any) -> FoldErrors | UndeterminedFit:
+        if isinstance(sums, UndeterminedFit):
+            return sums
+        mse, fold_mse = float(sums.sum() / sizes.sum()), sums / sizes
+        if not np.isfinite(se := fold_se(fold_mse, sizes, passes)):
+            return UndeterminedFit(
+                f"The errors of {model!r} overflow: it predicts far beyond its training rows, "
+                "or y needs rescaling."
             )
-            for index in indices:
-                if index not in failed and np.isnan(sums[index][fold]):
-                    try:
-                        predicted = self._refit(index, train, ordered, test)
-                    except UndeterminedFit as error:
-                        failed[index] = UndeterminedFit(f"In a training fold: {error}")
-                    else:
-                        sums[index][fold] = self._loss(self.data.y[test], predicted)
-        return {**sums, **failed}
-
-    def _loss(self, y: Any, predicted: Any) -> float:
-        losses = _squared(y - predicted) if self.data.classes is None else y != predicted
-        return float(losses.sum())
-
-    def _refit(self, index: int, train: Indices, ordered: Indices | None, test: Indices) -> Any:
-        model, data = self.models[index], self.forms[index]
-        if refitter := self.refitters.get(index):
-            rng = self.stream.child("fit", test[0], len(train)).generator()
-            x, at = data.features(train, train), data.features(test, train)
-            with refitter.fitted(x, data.y[train], rng) as fitted:
-                return predictions(fitted, at, data.classes)
-        if ordered is not None:
-            x = self.matrix[:, 0]
-            predicted = sorted_predictions(model, x[ordered], self.y[ordered], x[test])
-            if predicted is not None:
-                return data.decided(predicted)
-        return data.decided(fit(model, self.x[train], self.y[train]).predict(self.x[test]))
-
-
-@np.errstate(over="ignore")
-def _squared(residuals: Vector) -> Vector:
-    return residuals**2
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _pooled(
-    model: Any, sums: Vector, sizes: Indices, passes: float, tests: Any, data: Observations
-) -> CrossValidation | UndeterminedFit:
-    """``passes`` is how often a row is tested. Testing it again brings no new data."""
-    mse, fold_mse = sums.sum() / sizes.sum(), sums / sizes
-    se = fold_se(fold_mse, sizes, passes)
-    if not np.isfinite(se):
-        return UndeterminedFit(
-            f"The errors of {model!r} overflow: it predicts far beyond its training rows, "
-            "or y needs rescaling."
+        result = CrossValidation(
+            model, mse, se, fold_mse, tests, data.copies, data.loss, data.blocks
         )
-    return CrossValidation(
-        model, float(mse), se, fold_mse, tests, data.copies, data.loss, data.blocks
-    )
+        return FoldErrors(result, learner, sizes, passes, stream)
+
+    return list(map(pooled, models, learners, sums))
+
+
+def _learners(models: Sequence[Any], data: Observations) -> list[Learner]:
+    """A learner for each model. Built-in models all take one form of x, so they share it."""
+    learners, shared = [], None
+    for model in models:
+        if isinstance(model, Model):
+            shared = shared or Learner.of(model, data)
+            learners.append(shared.with_model(model, data.x))
+            # The wrong number of features is an error, but too few rows is one model's outcome.
+            with suppress(UndeterminedFit):
+                require_shape(model, *shared.data.x.shape)
+        else:
+            learners.append(Learner.of(model, data, by_weights=True))
+    return learners
+
+
+def _splits(folds: Any, data: Observations, groups: Any, stream: Stream) -> Iterator[Split]:
+    """The splits for a count or a splitter, with every set of copies on one side of each."""
+    if (data.grouped and data.copies) or isinstance(groups, Units):
+        groups = data.groups if data.grouped else None
+    splits = parse_folds(folds, data.unit_of, stream, data.x, data.y, groups)
+    if is_splitter(folds) and data.originals is not None:
+        # A splitter knows nothing of copies, so they all go where it sends one of them. That one is
+        # random, as the first would put a stacked table in one fold. Its seed is fixed, as a seeded
+        # splitter must give one result without ``rng``.
+        order = np.random.default_rng(0).permutation(data.rows)
+        leaders = order[np.unique(data.originals[order], return_index=True)[1]][data.originals]
+
+        def with_copies(side: Any) -> Indices:
+            return np.arange(data.rows).repeat(np.bincount(side, None, data.rows)[leaders])
+
+        splits = ((with_copies(train), with_copies(test)) for train, test in splits)
+    return ((train, test) for train, test in splits if len(test) and (train is None or len(train)))

@@ -4,15 +4,27 @@ Two fits a and b on disjoint training sets are independent. For a held-out y, (a
 unbiased for the variance, and (y − a)(y − b) for bias² + noise.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bothways.analysis.held_out import Learner, prepared
-from bothways.analysis.observations import Observations
-from bothways.analysis.resampling import Resampler, Task, rounds_for, training_units
-from bothways.analysis.rings import Layout
-from bothways.results.comparisons import Comparison
-from bothways.results.data_decompositions import DataDecomposition
+import numpy as np
+
+from bothways.analysis.jackknife import ResampledTerms
+from bothways.analysis.observations import Learner, Observations
+from bothways.analysis.resampling import (
+    FoldScheme,
+    ResamplingTask,
+    resample,
+    rounds_for,
+    training_units,
+)
+from bothways.analysis.units import split_note
+from bothways.results import Estimate
+from bothways.results.decompositions import term_record, term_table
+from bothways.results.display import DataFrame, TableText, Tabular, frame
+from bothways.results.panels import LABELS, bars, interval
+from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream
 from bothways.spec import inputs
 from bothways.spec.problems import Loss
@@ -20,6 +32,227 @@ from bothways.spec.problems import Loss
 MIN_HALVINGS = 10
 MAX_HALVINGS = 1000
 MAX_MODELS = 1000
+
+_TERMS = ("bias2", "bias2_plus_noise", "variance", "error", "member_error", "diversity")
+
+
+class _Terms(Tabular):
+    """A result with some of the terms as its attributes. A term that it lacks is None."""
+
+    @property
+    def terms(self) -> dict[str, Estimate]:
+        """The terms that were measured, by name."""
+        return {name: term for name in _TERMS if (term := getattr(self, name, None)) is not None}
+
+    def _records(self, before: dict[str, Any], **after: Any) -> list[dict[str, Any]]:
+        return [before | term_record(name, term) | after for name, term in self.terms.items()]
+
+    def _panel(self, x_label: str, y_label: str, *behind: Series) -> Panel:
+        ticks = [LABELS.get(name, name) for name in self.terms]
+        series = [*behind, bars(range(len(ticks)), list(self.terms.values()))]
+        return Panel(x_label=x_label, y_label=y_label, x_ticks=ticks, series=series)
+
+
+@dataclass(frozen=True, repr=False)
+class Difference(_Terms):
+    """The terms of ``first`` less those of ``second``, so a negative error favours ``first``.
+
+    Both saw the same rows, so a difference is far better known than either term by itself.
+    A term that was not measured is None.
+
+    Attributes:
+        first: The name of one model or setting.
+        second: The name of the other.
+        error: The difference in expected loss on new rows.
+        variance: The part of it that is a difference in variance.
+        bias2_plus_noise: The rest, on data. The noise is common, so it is a difference in bias².
+        bias2: The rest, with a known truth.
+
+    Example:
+        >>> import numpy as np
+        >>> import bothways as bw
+        >>> x = np.linspace(-1, 1, 100)
+        >>> y = x**2 + np.random.default_rng(0).normal(0, 0.1, 100)
+        >>> models = {"line": bw.Polynomial(1), "parabola": bw.Polynomial(2)}
+        >>> gap = bw.compare(models, x, y, rounds=1, rng=0).difference("line", "parabola")
+        >>> gap.better, gap.bias2_plus_noise.low > 0
+        ('parabola', True)
+    """
+
+    first: str
+    second: str
+    error: Estimate
+    variance: Estimate | None = None
+    bias2_plus_noise: Estimate | None = None
+    bias2: Estimate | None = None
+    _note: Sequence[Sequence[str]] = field(default=(), compare=False)
+
+    @property
+    def better(self) -> str | None:
+        """The one with the lower error, or None if the 95% interval holds zero."""
+        return self.first if self.error.high < 0 else self.second if self.error.low > 0 else None
+
+    def to_frame(self) -> DataFrame:
+        """One row per term."""
+        return frame(self._records({"first": self.first, "second": self.second}))
+
+    def panel(self) -> Panel:
+        """Each term's difference with its 95% interval, against zero."""
+        zero = Series(role="limit", x=[-0.5, len(self.terms) - 0.5], y=[0, 0], group=1)
+        return self._panel("Term", f"{self.first} less {self.second}", zero)
+
+    def __repr__(self) -> str:
+        if self.better is None:
+            return f"{super().__repr__()}\nThe interval does not show which has the lower error."
+        return f"{super().__repr__()}\nThe error is lower for {self.better}."
+
+    def _table(self) -> TableText:
+        columns, rows = term_table(self.terms)
+        return [f"{self.first} less {self.second}", *columns[1:]], [*rows, *self._note]
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class DataDecomposition(_Terms):
+    """What ``decompose_data`` returns: error = bias2_plus_noise + variance.
+
+    Attributes:
+        bias2_plus_noise: The error that the average of many fits would still make.
+        variance: The error that comes from the luck of the training set.
+        error: The expected loss on a new row.
+        member_error: For an ensemble, the error of one member; otherwise None.
+        diversity: For an ensemble, ``member_error`` less ``error``; otherwise None.
+        loss: "squared" or "zero-one".
+        train_size: The rows in a training set. The terms hold at that size.
+        train_groups: With groups, the groups in each; ``train_size`` is then their mean rows.
+        fits: How many fits were made.
+        copies: How many rows repeat another, and stayed with it in every split.
+        blocks: For a time series, the blocks of time that the splits kept whole; otherwise 0.
+
+    Example:
+        >>> import bothways as bw
+        >>> result = bw.decompose_data(bw.Polynomial(0), range(50), range(50), rounds=1, rng=0)
+        >>> result.to_frame()["term"].tolist(), result.fits
+        (['bias2_plus_noise', 'variance', 'error'], 105)
+    """
+
+    bias2_plus_noise: Estimate
+    variance: Estimate
+    error: Estimate
+    member_error: Estimate | None = None
+    diversity: Estimate | None = None
+    loss: Loss
+    train_size: int
+    train_groups: int | None
+    fits: int
+    copies: int = 0
+    blocks: int = 0
+    _resampled: ResampledTerms = field(compare=False)
+
+    def to_frame(self) -> DataFrame:
+        """One row per term."""
+        return frame(self._records({}, train_size=self.train_size))
+
+    def panel(self) -> Panel:
+        """Each term with its 95% interval."""
+        return self._panel(f"Term, {self.size}", LABELS[self.loss].capitalize())
+
+    @property
+    def size(self) -> str:
+        """The training size, in words."""
+        if self.train_groups is None:
+            return f"trained on {self.train_size:,} rows"
+        return f"trained on {self.train_groups:,} groups"
+
+    def _table(self) -> TableText:
+        columns, rows = term_table(self.terms)
+        return [f"{self.loss} loss, {self.size}", *columns[1:]], [*rows, *split_note(self)]
+
+
+def difference(one: DataDecomposition, other: DataDecomposition, *names: str) -> Difference:
+    """One decomposition less another on the same splits, under their two ``names``."""
+    return Difference(names[0], names[1], **one._resampled.less(other._resampled))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Tabular):
+    """What ``compare`` returns. It prints each model's terms, and how far it is behind the best.
+
+    Attributes:
+        results: Each model's ``DataDecomposition``, by name. Indexing gives the same.
+
+    Example:
+        >>> import numpy as np
+        >>> import bothways as bw
+        >>> x = np.linspace(-1, 1, 100)
+        >>> y = x + np.random.default_rng(0).normal(0, 0.3, 100)
+        >>> result = bw.compare({"mean": bw.Polynomial(0), "line": bw.Polynomial(1)}, x, y, rng=0)
+        >>> result.best, result.train_size, result["line"].error.high < 0.2
+        ('line', 40, True)
+    """
+
+    results: dict[str, DataDecomposition]
+
+    def __getitem__(self, name: str) -> DataDecomposition:
+        place_of(name, list(self.results), "model")
+        return self.results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.results)
+
+    @property
+    def best(self) -> str:
+        """The model with the lowest estimated error. ``difference`` says how sure that is."""
+        return min(self.results, key=lambda name: self[name].error.value)
+
+    @property
+    def train_size(self) -> int:
+        """The rows in each training set. Trained on more, the models may rank otherwise."""
+        return self[self.best].train_size
+
+    @property
+    def loss(self) -> Loss:
+        return self[self.best].loss
+
+    def difference(self, first: str, second: str) -> Difference:
+        """The terms of the model named ``first`` less those of ``second``, paired."""
+        return difference(self[first], self[second], first, second)
+
+    def to_frame(self) -> DataFrame:
+        """One row per model and term."""
+        rows = (self[name]._records({"model": name}, train_size=self.train_size) for name in self)
+        return frame([row for own in rows for row in own])
+
+    def panel(self) -> Panel:
+        """Each other model's terms less the best's, with paired 95% intervals."""
+        best = self.best
+        others = [self.difference(name, best) for name in self.results if name != best]
+        series = [Series(role="limit", x=[-0.5, len(others) - 0.5], y=[0, 0], group=3)]
+        for group, term in enumerate(others[0].terms):
+            x = [place + 0.2 * (group - 1) for place in range(len(others))]
+            series.append(bars(x, [o.terms[term] for o in others], LABELS.get(term, term), group))
+        return Panel(
+            x_label=f"Model, {self[best].size}",
+            y_label=f"Excess over {best}",
+            x_ticks=[other.first for other in others],
+            series=series,
+        )
+
+    def _table(self) -> TableText:
+        best, terms, rows = self.best, ("bias2_plus_noise", "variance", "error"), []
+        for name, result in self.results.items():
+            gap = self.difference(name, best).error
+            behind = [] if name == best else [str(gap), interval(gap)]
+            rows.append([name, *(str(result.terms[term]) for term in terms), *behind])
+        columns = [self[best].size, *terms, f"error less {best}'s", "95% interval"]
+        return columns, [*rows, *split_note(self[best])]
+
+
+def place_of(wanted: object, among: Sequence[object], kind: str) -> int:
+    """Where a name or a value stands in a result."""
+    for place, each in enumerate(among):
+        if each is wanted or (isinstance(same := each == wanted, bool | np.bool_) and same):
+            return place
+    raise ValueError(f"There is no {kind} {wanted!r}; choose from {', '.join(map(repr, among))}.")
 
 
 def decompose_data(
@@ -63,10 +296,9 @@ def decompose_data(
         >>> result.train_size, result.bias2_plus_noise.low < 1 < result.bias2_plus_noise.high
         (80, True)
     """
-    model = prepared(estimator, X, loss)
-    data = Observations.of(X, y, groups, loss, estimator)
-    task = Task(Learner(model, data), Layout.pairs(training_units(train_size, data, paired=True)))
-    return decomposed([task], rounds_for(rounds, estimator), halvings, rng, jobs)[0]
+    learner = Learner.of(estimator, Observations.of(X, y, groups, loss, estimator))
+    task = disjoint_task(learner, train_size)
+    return decomposed([task], rounds_for(rounds, estimator), rng, jobs, halvings)[0]
 
 
 def compare(
@@ -111,9 +343,8 @@ def compare(
     if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
         raise TypeError("models must name each model, like {'ridge': Ridge(), 'tree': tree}.")
     inputs.whole("The number of models", len(models), least=2, most=MAX_MODELS)
-    return compared(
-        models, dict.fromkeys(models, X), y, loss, groups, train_size, rounds, rng, jobs
-    )
+    tables = dict.fromkeys(models, X)
+    return compared(models, tables, y, loss, groups, train_size, rounds, rng, jobs)
 
 
 def compared(
@@ -128,40 +359,38 @@ def compared(
     jobs: int | None = None,
 ) -> Comparison:
     """``compare``, where each model has the same rows in a form of its own."""
-    fitted = {name: prepared(model, tables[name], loss) for name, model in models.items()}
-    first = next(iter(models))
-    data = Observations.of(tables[first], y, groups, loss, models[first])
-    layout = Layout.pairs(training_units(train_size, data, paired=True))
+    data = Observations.of(tables[next(iter(models))], y, groups, loss, *models.values())
     tasks = [
-        Task(Learner(fitted[name], data.with_features(tables[name], model)), layout, name)
+        disjoint_task(Learner.of(model, replace(data, x=tables[name])), train_size, f"{name}: ")
         for name, model in models.items()
     ]
-    results = decomposed(tasks, rounds_for(rounds, *models.values()), MIN_HALVINGS, rng, jobs)
+    results = decomposed(tasks, rounds_for(rounds, *models.values()), rng, jobs, MIN_HALVINGS)
     return Comparison(dict(zip(models, results, strict=True)))
 
 
+def disjoint_task(learner: Learner, train_size: Any, prefix: str = "") -> ResamplingTask:
+    """The task of fitting a model to pairs of disjoint training sets, of the user's size."""
+    units = training_units(train_size, learner.data, disjoint=True)
+    return ResamplingTask(learner, FoldScheme.disjoint(units), prefix)
+
+
 def decomposed(
-    tasks: Sequence[Task], rounds: int, halvings: int, rng: Seed, jobs: int | None
+    tasks: Sequence[ResamplingTask], rounds: int, rng: Seed, jobs: int | None, halvings: int
 ) -> list[DataDecomposition]:
-    """Each task on the same splits of the same rows."""
+    """The decomposition of each task, on the same splits of the same rows."""
     data = tasks[0].learner.data
     halvings = inputs.whole("halvings", halvings, least=MIN_HALVINGS, most=MAX_HALVINGS)
-    rings = rounds * (1 + 2 * halvings)
-    outcomes = Resampler.of(data, rings, Stream.of(rng)).run(tasks, jobs)
-    results = []
-    for task, (terms, train_size) in zip(tasks, outcomes, strict=True):
-        terms["bias2_plus_noise"] = terms["error"] - terms["variance"]
-        pairable = data.pairable(terms)
-        results.append(
-            DataDecomposition(
-                **{name: pairable.estimate(name) for name in terms},
-                loss=data.loss,
-                train_size=train_size,
-                train_groups=task.layout.train if data.grouped else None,
-                copies=data.copies,
-                blocks=data.blocks,
-                fits=task.layout.parts * rings,
-                _pairable=pairable,
-            )
+    results = resample(tasks, rounds * (1 + 2 * halvings), Stream.of(rng), jobs)
+    return [
+        DataDecomposition(
+            **{name: result.estimate(name) for name in result.terms},
+            loss=data.loss,
+            train_size=result.train_size,
+            train_groups=task.scheme.train if data.grouped else None,
+            copies=data.copies,
+            blocks=data.blocks,
+            fits=result.fits,
+            _resampled=result,
         )
-    return results
+        for task, result in zip(tasks, results, strict=True)
+    ]

@@ -1,27 +1,22 @@
-"""One model fitted to given data."""
+"""One model fitted to given data.
+
+A model that is linear in y is fitted by ``theory``, whose weights also give its degrees of freedom
+and standard errors. Any other is fitted by ``sims``.
+"""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bothways.analysis.encoding import Encoding, has_text
-from bothways.results.display import Tabular, frame
+from bothways.results.display import DataFrame, TableText, Tabular, frame
+from bothways.results.sections import Panel, Series
 from bothways.sims.models import Fits, prepare
-from bothways.spec import (
-    Basis,
-    CubicSpline,
-    Model,
-    NaturalSpline,
-    Polynomial,
-    Step,
-    UndeterminedFit,
-    inputs,
-)
+from bothways.spec import Basis, Model, Polynomial, Step, UndeterminedFit, inputs
 from bothways.spec.inputs import Array, Vector
 from bothways.theory import basis_matrix
 from bothways.theory.coefficients import CoefficientMap
@@ -30,11 +25,6 @@ from bothways.theory.numerics.extended import column_norms
 from bothways.theory.regression import Regression
 from bothways.theory.smoother import Predictor, Smoother
 from bothways.theory.smoothing_splines import SplineSmoother
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from bothways.results.sections import Panel
 
 MAX_DRAWN_ROWS = 2000
 
@@ -135,22 +125,19 @@ class Fit(Tabular):
             raise TypeError(f"{self.model!r} has no penalty.")
         return float(self.model.lam)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per coefficient. For a model that has none, one per training row."""
         try:
             values = self.coef
         except TypeError:
-            pairs = zip(self.y, self.residuals, strict=True)
-            return frame([{"y": y, "fitted": y - left, "residual": left} for y, left in pairs])
+            left = self.residuals
+            return frame({"y": self.y, "fitted": self.y - left, "residual": left})
         has_errors = not self._fits and self._smoother.residual_df > 0
         errors = self.coef_se if has_errors else values * np.nan
-        rows = zip(self.coef_names, values, errors, strict=True)
-        return frame([{"term": name, "coef": coef, "se": se} for name, coef, se in rows])
+        return frame({"term": self.coef_names, "coef": values, "se": errors})
 
-    def panel(self) -> "Panel":
+    def panel(self) -> Panel:
         """The fit over the data, for one feature. Of many rows, an even sample is drawn."""
-        from bothways.results.sections import Panel, Series
-
         if (width := self.x[0].size) != 1:
             raise ValueError(f"Only a fit on one feature can be drawn, and this one has {width}.")
         x = self.x.ravel()
@@ -158,15 +145,13 @@ class Fit(Tabular):
         drawn = np.argsort(x, kind="stable")[np.linspace(0, len(x) - 1, count).round().astype(int)]
         label = "data" if count == len(x) else f"{count:,} of {len(x):,} rows"
         grid, curve = self._curve(x.min(), x.max())
-        series: list[dict[str, Any]] = [
-            {"role": "data", "x": x[drawn], "y": self.y[drawn], "label": label},
-            {"role": "fit", "x": grid, "y": curve, "label": repr(self.model)},
-        ]
+        data = Series(role="data", x=x[drawn], y=self.y[drawn], label=label)
+        line = Series(role="fit", x=grid, y=curve, label=repr(self.model))
         x_label = self.columns[0] if self.columns else "x"
-        return Panel(x_label=x_label, y_label="y", series=[Series(**one) for one in series])
+        return Panel(x_label=x_label, y_label="y", series=[data, line])
 
     def _curve(self, low: float, high: float) -> tuple[Vector, Vector]:
-        """A step function's is broken at its knots."""
+        """The points of the line to draw. A step function's line is broken at its knots."""
         if self._fits or not isinstance(getattr(self.model, "basis", None), Step):
             grid = np.linspace(low, high, 400)
             return grid, self._at(grid)
@@ -177,7 +162,7 @@ class Fit(Tabular):
 
     @property
     def _model(self) -> Any:
-        """As it is fitted: the features of labels are never standardised."""
+        """The model as it is fitted, which never standardises the features of labels."""
         if self._encoding and isinstance(self.model, Model):
             return self.model.for_features(self._encoding.numeric)
         return self.model
@@ -207,13 +192,12 @@ class Fit(Tabular):
         """Without the predictor, a closure that cannot be pickled and is rebuilt on use."""
         return {name: value for name, value in vars(self).items() if name != "_predictor"}
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+    def _table(self) -> TableText:
         rows = [["rows", f"{len(self.y):,}"], ["training MSE", f"{self.train_mse:.6g}"]]
         if self._fits:
             with suppress(TypeError):
-                rows[:0] = [
-                    [n, f"{c:.6g}"] for n, c in zip(self.coef_names, self.coef, strict=True)
-                ]
+                terms = zip(self.coef_names, self.coef, strict=True)
+                rows = [[name, f"{coef:.6g}"] for name, coef in terms] + rows
             return [repr(self.model), "value"], rows
         has_noise = self._smoother.residual_df > 0
         rows.insert(1, ["df", f"{self.df:.6g}"])
@@ -230,10 +214,10 @@ class Fit(Tabular):
         if origin:
             rows.insert(0, ["x is measured from", f"{origin:.15g}"])
         digits = max(digits_needed(shown), 6)
-        terms = zip(shown.coef_names, shown.coef, errors, strict=True)
+        coef = [f"{value:.{digits}g}" for value in shown.coef]
         return [repr(self.model), "value", "se"], [
-            *([name, f"{coef:.{digits}g}", se] for name, coef, se in terms),
-            *([*row, ""] for row in rows),
+            *zip(shown.coef_names, coef, errors, strict=True),
+            *rows,
         ]
 
 
@@ -245,7 +229,7 @@ def centred(fitted: Fit) -> tuple[float, Fit]:
     middle of x, and otherwise 0.
     """
     model, x = fitted.model, fitted.x
-    has_powers = isinstance(model, Polynomial | CubicSpline | NaturalSpline)
+    has_powers = isinstance(model, Basis) and not isinstance(model, Step)
     if not (has_powers and model != Polynomial(0) and np.abs(x).min() > np.ptp(x) > 0):
         return 0.0, fitted
     origin = round(float(x.min() + np.ptp(x) / 2), -math.floor(math.log10(np.ptp(x) / 2)))

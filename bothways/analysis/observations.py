@@ -1,122 +1,59 @@
-"""A user's features, responses and groups, validated once and matched by position."""
+"""A user's data, validated once, and a model that can be fitted to any part of its rows."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bothways.analysis.copies import copied_rows
-from bothways.analysis.encoding import has_text, numeric
-from bothways.analysis.time_series import BLOCKS, dates_of, time_blocks
-from bothways.results.differences import Pairable
-from bothways.results.influences import Influence
-from bothways.sims.estimators import Refitter
-from bothways.spec import Ensemble, Model, inputs, is_smoother
-from bothways.spec.inputs import Array, Indices, Vector
+from bothways.analysis.encoding import for_table, has_text, numeric
+from bothways.analysis.fits import fit
+from bothways.analysis.units import Units, as_table, dates_of
+from bothways.sims.estimators import Refitter, failure_of, predict_numbers, predict_values
+from bothways.spec import Model, inputs, is_smoother
+from bothways.spec.inputs import Array, Indices, Matrix, Vector
 from bothways.spec.problems import MAJORITY, Loss
 
 TRIAL_ROWS = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """What no split may divide: a group, a block of time, or a row with the rows that tie with it.
-
-    ``groups`` numbers the units from 0, unless each is one row; ``grouped`` says that the user
-    gave them. ``originals`` numbers the sets of copied or tied rows, and ``blocks`` counts the
-    blocks of time, which is 0 unless the rows are a time series.
-    """
-
-    rows: int
-    groups: Indices | None
-    grouped: bool
-    originals: Indices | None
-    blocks: int
-
-    @staticmethod
-    def found(x: Any, y: Any, groups: Any = None, dates: Sequence[Vector] | None = ()) -> "Units":
-        """From validated data. ``dates`` are any beside x; None rules out blocks of time.
-
-        The user's ``groups`` take the place of blocks. Units that were found already stand.
-        """
-        if isinstance(groups, Units):
-            return Units(*(getattr(groups, field.name) for field in fields(Units)))
-        table, rows = _table(x), len(y)
-        if groups is not None:
-            groups, names = inputs.numbered("groups", groups, rows, sort=False)
-            # A group for each row is the user's word that the rows are independent.
-            originals = copied_rows(table, y) if len(names) < rows else None
-            groups = groups if originals is None else _joined(groups, originals)
-            return Units(rows, groups, True, originals, 0)
-        originals, y = copied_rows(table, y), np.asarray(y).ravel()
-        numbers = y if y.dtype.kind in "biuf" else np.unique(y, return_inverse=True)[1]
-        if dates is not None:
-            blocks = time_blocks(table, numbers.astype(float), [*dates, *dates_of(x)], originals)
-            if blocks is not None:
-                # Rows that agree at different times are no copies, and need no more than blocks.
-                return Units(rows, blocks, False, None, BLOCKS)
-        return Units(rows, originals, False, originals, 0)
-
-    @property
-    def units(self) -> int:
-        return self.rows if self.groups is None else int(self.groups.max()) + 1
-
-    @property
-    def unit_of(self) -> Indices:
-        """Each row's unit."""
-        return np.arange(self.rows) if self.groups is None else self.groups
-
-    @property
-    def only_copies(self) -> bool:
-        """Whether the rows of each unit are all equal, which shortcuts to leave-one-out need."""
-        return not (self.grouped or self.blocks)
-
-    @property
-    def copies(self) -> int:
-        """The rows that repeat another."""
-        return 0 if self.originals is None else self.rows - int(self.originals.max()) - 1
-
-    @property
-    def unit_name(self) -> str:
-        if self.grouped:
-            return "groups that share no copied row" if self.copies else "groups"
-        return "blocks of time" if self.blocks else "distinct rows" if self.copies else "rows"
+"""A fit to this many rows shows whether an estimator takes text. Chosen to be quick."""
 
 
 @dataclass(frozen=True, eq=False)
 class Observations(Units):
-    """Rows of ``x`` and ``y``, with their units.
+    """Rows of ``x`` and ``y``, matched by position, with their units.
 
-    ``classes`` lists the labels of a classification. A ``pairwise`` x has a column for each row,
-    as a precomputed kernel does.
+    ``classes`` lists the labels of a classification, and is None under squared loss.
     """
 
     x: Any
     y: NDArray[Any]
     classes: NDArray[Any] | None
-    pairwise: bool
 
     @classmethod
     def of(
         cls, x: Any, y: Any, groups: Any, loss: Loss, *models: Any, in_blocks: bool = True
-    ) -> "Observations":
-        """Validated data, with x in the form that the ``models`` take."""
-        rows, dates = _table(x).shape[0], dates_of(y) if in_blocks else None
-        if loss == "squared":
-            y, classes = _numbers(y, rows), None
-        else:
-            codes, classes = _labels(y, rows)
-            y = classes[codes]
-        features, pairwise = _features(x, y, models)
-        units = Units.found(x, y, groups, dates)
-        return cls(**vars(units), x=features, y=y, classes=classes, pairwise=pairwise)
+    ) -> Self:
+        """Validate the data, and that the ``models`` suit the loss. x stays as the user gave it.
+
+        ``in_blocks`` allows the units to be blocks of time.
+        """
+        if loss not in get_args(Loss):
+            raise ValueError(f"loss must be 'squared' or 'zero-one', not {loss!r}.")
+        for model in models:
+            _require_loss(model, loss)
+        rows, dates = as_table(x).shape[0], dates_of(y) if in_blocks else None
+        y, classes = (_numbers(y, rows), None) if loss == "squared" else _labels(y, rows)
+        return cls(**vars(Units.found(x, y, groups, dates)), x=x, y=y, classes=classes)
+
+    @property
+    def loss(self) -> Loss:
+        return "squared" if self.classes is None else "zero-one"
 
     @cached_property
     def finite(self) -> bool:
@@ -140,52 +77,99 @@ class Observations(Units):
         """Predictions of ``response`` as predictions of y. A tie goes to the first class."""
         return predicted if self.classes is None else self.classes[1 * (predicted > MAJORITY)]
 
-    @property
-    def loss(self) -> Loss:
-        return "squared" if self.classes is None else "zero-one"
+    @np.errstate(over="ignore")
+    def losses(self, predicted: NDArray[Any], rows: Indices) -> Array:
+        """The loss of each prediction of y at these rows, which lie along the last axis."""
+        y = self.y[rows]
+        return np.square(predicted - y) if self.classes is None else 1.0 * (predicted != y)
 
-    def features(self, rows: Indices, train: Indices) -> Any:
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """A model, with the data in the form that it takes.
+
+    Attributes:
+        model: A built-in model, a user's smoother, or a ``Refitter`` around any other estimator.
+        data: The observations, with x converted for this model.
+        pairwise: Whether x has a column for each row, as a precomputed kernel does.
+    """
+
+    model: Any
+    data: Observations
+    pairwise: bool = False
+
+    @classmethod
+    def of(cls, model: Any, data: Observations, *, by_weights: bool = False) -> Self:
+        """From data whose x is as the user gave it.
+
+        ``by_weights`` lets a user's smoother be fitted by its ``weights``, and need no ``fit``.
+        """
+        x = data.x
+        if isinstance(model, Model) or (by_weights and is_smoother(model)):
+            features = inputs.features("X", numeric(x))
+            features = inputs.as_matrix(features) if isinstance(model, Model) else features
+            data = replace(data, x=features)
+            _ = data.response  # Too many classes are an error now, and not inside a fit.
+            return cls(for_table(model, x), data)
+        refitter = Refitter(model)
+        x = numeric(x) if has_text(x) and _needs_numbers(model, x, data.y) else as_table(x)
+        if (pairwise := _is_pairwise(model)) and x.shape != (data.rows, data.rows):
+            raise ValueError(f"A precomputed kernel or distance must be square, not {x.shape}.")
+        return cls(refitter, replace(data, x=x), pairwise)
+
+    def with_model(self, model: Any, given: Any) -> Self:
+        """Another model that takes x in this form. ``given`` is x as the user gave it."""
+        _require_loss(model, self.data.loss)
+        built_in = isinstance(model, Model)
+        return replace(self, model=for_table(model, given) if built_in else Refitter(model))
+
+    def predict(
+        self, train: Indices, test: Indices, rng: np.random.Generator, members: Matrix | None = None
+    ) -> NDArray[Any]:
+        """Fit the rows ``train``, and predict y at the rows ``test``.
+
+        For an ensemble, ``members`` (2, test rows) is filled with its ``member_losses``.
+        """
+        model, data = self.model, self.data
+        x, at = self._features(train, train), self._features(test, train)
+        if not isinstance(model, Refitter):
+            return data.decided(fit(model, x, data.response[train]).predict(at))
+        with model.fitted(x, data.y[train], rng, finite=data.finite) as fitted:
+            predicted = _predictions(fitted, at, data.classes)
+            if members is not None:
+                with failure_of(f"A member of {model.name}", "predict"):
+                    members[:] = member_losses(fitted, at, data.y[test], predicted, data.loss)
+        return predicted
+
+    def _features(self, rows: Indices, train: Indices) -> Any:
         """These rows of x, for a fit to the rows ``train``, in the container that x came in."""
-        if sparse.issparse(self.x):
-            return self.x[rows][:, train] if self.pairwise else self.x[rows]
-        taken = self.x.take(rows, axis=0)
-        return taken.take(train, axis=1) if self.pairwise else taken
-
-    def with_features(self, x: Any, model: Any) -> "Observations":
-        """The same rows and units, with x in the form that ``model`` takes."""
-        x, pairwise = _features(x, self.y, [model])
-        return replace(self, x=x, pairwise=pairwise)
-
-    def pairable(self, terms: dict[str, Influence]) -> Pairable:
-        """A model's terms on these data, with the least that their intervals must allow for."""
-        if self.classes is not None:
-            return Pairable(terms, 0.0, 3 / self.units)
-        slip = 1e-12 * float(np.abs(self.y).max())
-        error = float(terms["error"].by_ring.mean())
-        return Pairable(terms, 1e-9 * error + slip * (slip + error**0.5), 0.0)
+        x = self.data.x
+        if sparse.issparse(x):
+            return x[rows][:, train] if self.pairwise else x[rows]
+        return x.take(rows, axis=0).take(train, axis=1) if self.pairwise else x.take(rows, axis=0)
 
 
-def require_renumberable(model: Any) -> None:
-    """Refuse a model that cannot be fitted to a part of the rows."""
-    if isinstance(model, Ensemble):
-        raise TypeError(
-            "An Ensemble names fixed rows, which a split would renumber; use Bagged or "
-            "BaggingRegressor, or folds='loo' on data without groups or copied rows."
+def _require_loss(estimator: Any, loss: Loss) -> None:
+    """Refuse a classifier under squared loss."""
+    if loss != "squared" or isinstance(estimator, Model):
+        return
+    from sklearn.base import BaseEstimator, is_classifier
+
+    if isinstance(estimator, BaseEstimator) and is_classifier(estimator):
+        raise ValueError(f"This {type(estimator).__name__} is a classifier; pass loss='zero-one'.")
+
+
+def _predictions(fitted: Any, at: Any, classes: NDArray[Any] | None) -> NDArray[Any]:
+    """A number for each row of ``at``, or else one of the ``classes``."""
+    if classes is None:
+        return predict_numbers(fitted, at)
+    predicted = predict_values(fitted, at)
+    if strangers := set(predicted.tolist()) - set(classes.tolist()):
+        raise ValueError(
+            f"{type(fitted).__name__} predicted {min(map(repr, strangers))}, which is not one of "
+            "the labels in y; zero-one loss needs a classifier."
         )
-
-
-def _features(x: Any, y: NDArray[Any], models: Sequence[Any]) -> tuple[Any, bool]:
-    """x in the form that the models take, and whether it has a column for each row."""
-    if all(isinstance(model, Model) for model in models):
-        x = inputs.as_matrix(inputs.features("X", numeric(x)))
-    elif all(map(is_smoother, models)):
-        x = inputs.features("X", numeric(x))
-    else:
-        x = numeric(x) if has_text(x) and _needs_numbers(models[0], x, y) else _table(x)
-    pairwise = any(map(_is_pairwise, models))
-    if pairwise and x.shape != (x.shape[0],) * 2:
-        raise ValueError(f"A precomputed kernel or distance must be square, not {x.shape}.")
-    return x, pairwise
+    return predicted
 
 
 def _needs_numbers(model: Any, x: Any, y: NDArray[Any]) -> bool:
@@ -193,6 +177,7 @@ def _needs_numbers(model: Any, x: Any, y: NDArray[Any]) -> bool:
 
     Only a trial can tell, since any pipeline may have an encoder of its own.
     """
+    # A fixed seed, so that the answer does not depend on the user's.
     rows = np.random.default_rng(0).permutation(len(y))[:TRIAL_ROWS]
 
     def fits(form: Callable[[Any], Any]) -> bool:
@@ -202,7 +187,7 @@ def _needs_numbers(model: Any, x: Any, y: NDArray[Any]) -> bool:
                 return True
         return False
 
-    return not fits(_table) and fits(numeric)
+    return not fits(as_table) and fits(numeric)
 
 
 def _is_pairwise(model: Any) -> bool:
@@ -212,32 +197,6 @@ def _is_pairwise(model: Any) -> bool:
     return False
 
 
-def _joined(groups: Indices, originals: Indices) -> Indices:
-    """The groups, with those that share a copied row made one."""
-    size = 2 * len(groups)
-    links = sparse.coo_array(
-        (np.ones(len(groups)), (groups, len(groups) + originals)), (size, size)
-    )
-    _, components = sparse.csgraph.connected_components(links, directed=False)
-    return np.unique(components[groups], return_inverse=True)[1]
-
-
-def _table(x: Any) -> Any:
-    """A data frame as it is, so that a pipeline can pick columns by name; else an array."""
-    if sparse.issparse(x):
-        return x.tocsr()
-    if hasattr(x, "iloc") and x.ndim == 2:
-        return x
-    if np.ma.is_masked(x):
-        raise ValueError("X has masked values; remove or fill them.")
-    # Fixed-width strings would give every document the memory of the longest.
-    documents = isinstance(x, list | tuple) and all(isinstance(row, str) for row in x)
-    array = np.asarray(x, dtype=object if documents else None)
-    if array.ndim == 0:
-        raise TypeError(f"X must be an array or a data frame, not {type(x).__name__}.")
-    return array[:, None] if array.ndim == 1 and array.dtype.kind in "biuf" else array
-
-
 def _numbers(y: Any, rows: int) -> NDArray[Any]:
     try:
         return inputs.response("y", y, rows)
@@ -245,8 +204,8 @@ def _numbers(y: Any, rows: int) -> NDArray[Any]:
         raise TypeError(f"{error} For class labels, pass loss='zero-one'.") from error
 
 
-def _labels(y: Any, rows: int) -> tuple[Indices, NDArray[Any]]:
-    """Each row's class, and the label that the estimator is to see for each class."""
+def _labels(y: Any, rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each row's label as the estimator is to see it, and the label of each class."""
     codes, labels = inputs.numbered("y", y, rows, sort=True)
     if len(labels) == 1:
         raise ValueError(f"Every row has the label {labels[0]!r}; a classifier needs two or more.")
@@ -258,4 +217,74 @@ def _labels(y: Any, rows: int) -> tuple[Indices, NDArray[Any]]:
     # The user's own labels keep settings like class_weight valid, where scikit-learn takes them.
     text = all(isinstance(label, str) for label in labels)
     whole = all(isinstance(label, Real | np.bool_) and label % 1 == 0 for label in labels)
-    return codes, np.array(labels) if text or whole else np.arange(len(labels))
+    classes = np.array(labels) if text or whole else np.arange(len(labels))
+    return classes[codes], classes
+
+
+# The members of an ensemble
+#
+# scikit-learn is slow to import and a built-in model never needs it, so each function imports it.
+
+_AVERAGING = ("RandomForest", "ExtraTrees", "Bagging", "Voting")
+
+
+def last_step(estimator: Any) -> Any:
+    """The estimator that makes the predictions, out of any pipelines."""
+    from sklearn.pipeline import Pipeline
+
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def has_members(estimator: Any) -> bool:
+    """Whether it averages or polls its members. A subclass might not, and boosting does not."""
+    kind = type(last_step(estimator))
+    return kind.__module__.startswith("sklearn.ensemble.") and kind.__name__.startswith(_AVERAGING)
+
+
+def member_losses(
+    fitted: Any, at: Any, y: NDArray[Any], predicted: NDArray[Any], loss: Loss
+) -> Matrix:
+    """The members' mean loss and their diversity at each of the rows ``at``: (2, rows).
+
+    The ensemble's loss is the first less the second. Under squared loss the diversity is the
+    members' mean squared distance from the ensemble (Krogh and Vedelsby, 1995). Under zero-one loss
+    it is the share of members that are wrong where the ensemble is right, less the share that are
+    right where it is wrong. That holds for any number of classes and any way of voting, and can be
+    negative.
+    """
+    while fitted is not last_step(fitted):
+        for _, step in fitted.steps[:-1]:
+            at = at if step in (None, "passthrough") else step.transform(at)
+        fitted = fitted[-1]
+    right = predicted == y
+    weights, total = _weights(fitted), np.zeros((2, len(y)))
+    for weight, own in zip(weights, _member_predictions(fitted, at), strict=True):
+        if loss == "squared":
+            total += weight * np.square([own - y, own - predicted])
+        else:
+            # Members are trained on class numbers.
+            wrong = fitted.classes_[own.astype(np.intp)] != y
+            total += weight * np.array([wrong, 1.0 * (right & wrong) - (~right & ~wrong)])
+    return total / sum(weights)
+
+
+def _member_predictions(fitted: Any, at: Any) -> Iterator[NDArray[Any]]:
+    """One member at a time, each given its inputs as the ensemble gives them."""
+    from sklearn.utils import check_array
+
+    if type(fitted).__name__.startswith("Voting"):
+        return (member.predict(at.copy()) for member in fitted.estimators_)
+    at = check_array(at, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    if type(fitted).__name__.startswith("Bagging"):
+        pairs = zip(fitted.estimators_, fitted.estimators_features_, strict=True)
+        return (member.predict(at[:, columns]) for member, columns in pairs)
+    at = at.astype(np.float32)
+    return (member.predict(at) for member in fitted.estimators_)
+
+
+def _weights(fitted: Any) -> list[float]:
+    """Each member's weight. Only a voting ensemble can have unequal ones."""
+    if getattr(fitted, "weights", None) is None:
+        return [1.0] * len(fitted.estimators_)
+    pairs = zip(fitted.estimators, fitted.weights, strict=True)
+    return [weight for (_, member), weight in pairs if member != "drop"]

@@ -98,9 +98,6 @@ def as_estimator(model: Model) -> Regressor:
 
 
 def _parameters(model: Any) -> dict[str, Any]:
-    names = (
-        parameter_names(model)
-        if isinstance(model, Model) and not isinstance(model, Ensemble)
-        else []
-    )
+    has_fields = isinstance(model, Model) and not isinstance(model, Ensemble)
+    names = parameter_names(model) if has_fields else []
     return {name: reduce(getattr, name.split("__"), model) for name in names}

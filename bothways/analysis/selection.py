@@ -1,30 +1,103 @@
 """Choosing a curve in one variable by cross-validation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from bothways.analysis import curves
+from bothways import runner
+from bothways.analysis.cross_validation import FoldErrors, fold_errors
 from bothways.analysis.encoding import has_text, numeric, require_learnable
 from bothways.analysis.fits import Fit, fit
 from bothways.analysis.observations import Observations
-from bothways.analysis.splits import is_splitter
-from bothways.results.data_decompositions import split_note
-from bothways.results.display import Tabular, frame, rounded
+from bothways.analysis.units import split_note
+from bothways.results import Estimate
+from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
 from bothways.results.sections import Panel, Series
-from bothways.results.trials import FAMILIES, Curve, Trial
 from bothways.runner import Seed, Stream
-from bothways.spec import Polynomial, inputs
-from bothways.spec.inputs import Vector
+from bothways.spec import (
+    Basis,
+    CubicSpline,
+    NaturalSpline,
+    Polynomial,
+    SmoothingSpline,
+    Step,
+    inputs,
+)
+from bothways.spec.folds import is_splitter
+from bothways.spec.inputs import Array, Vector
 from bothways.spec.models import MAX_DEGREE
 
-if TYPE_CHECKING:
-    import pandas as pd
+CurveModel: TypeAlias = Basis | SmoothingSpline
+
+FAMILIES = {
+    Polynomial: "Polynomial",
+    Step: "Step function",
+    CubicSpline: "Cubic spline",
+    NaturalSpline: "Natural spline",
+    SmoothingSpline: "Smoothing spline",
+}
 
 DEFAULT_FOLDS = 10
 MAX_KNOTS = 100
+
+SMOOTHING_DF = (3, 4, 5, 6, 8, 10, 14, 20)
+"""The smoothing splines that are tried. Chosen to span the other families' degrees of freedom."""
+
+GRID = 1000
+"""On over twice this many distinct x, smoothing splines are cross-validated on a grid this fine."""
+
+ROWS_FOR_WORKERS = 20_000
+"""Starting workers takes longer than cross-validating fewer rows."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate of ``select``.
+
+    Attributes:
+        model: The curve.
+        mse: Its cross-validated mean squared error, or NaN if it has none.
+        se: The standard error of that.
+        failure: Why it has no error, if some fold could not fit it.
+        fold_mse: Each fold's own error.
+
+    Example:
+        >>> import bothways as bw
+        >>> mean = bw.select(range(20), [x % 7 for x in range(20)], rng=0).candidates[0]
+        >>> mean.model, mean.family, mean.df
+        (Polynomial(0), 'Polynomial', 1)
+    """
+
+    model: CurveModel
+    mse: float = np.nan
+    se: float = np.nan
+    failure: str = ""
+    fold_mse: Vector | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, model: CurveModel, errors: FoldErrors | Exception) -> Self:
+        if isinstance(errors, Exception):
+            return cls(model, failure=str(errors))
+        return cls(model, errors.result.mse, errors.result.se, fold_mse=errors.result.fold_mse)
+
+    @property
+    def family(self) -> str:
+        """The name of the curve's family."""
+        return FAMILIES[type(self.model)]
+
+    @property
+    def df(self) -> float:
+        """The curve's degrees of freedom, intercept included."""
+        match model := self.model:
+            case Polynomial():
+                return model.degree + 1
+            case SmoothingSpline():
+                return model.df or np.nan
+        knots = model.knots if isinstance(model.knots, int) else len(model.knots)
+        return knots + {Step: 1, NaturalSpline: 2, CubicSpline: 4}[type(model)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,20 +122,21 @@ class Selection(Tabular):
         [1.0, 3.0]
     """
 
-    chosen: Curve
-    best: Curve
+    chosen: CurveModel
+    best: CurveModel
     fit: Fit
     candidates: tuple[Trial, ...]
     folds: Any
     copies: int
     blocks: int
-    _contest: curves.Contest
+    _errors: dict[Trial, Any]
+    """Each candidate's ``FoldErrors``, for paired differences."""
 
     def predict(self, x: Any) -> Vector:
         """The chosen curve at each point of ``x``."""
         return self.fit.predict(x)
 
-    def trial(self, model: Curve) -> Trial:
+    def trial(self, model: CurveModel) -> Trial:
         """The candidate for ``model``."""
         return {trial.model: trial for trial in self.candidates}[model]
 
@@ -75,20 +149,18 @@ class Selection(Tabular):
         others = dict.fromkeys([*rivals, self.trial(self.chosen)])
         return [best, *sorted((t for t in others if t is not best), key=lambda trial: trial.mse)]
 
-    def standing(self, model: Curve) -> str:
+    def standing(self, model: CurveModel) -> str:
         """Whether ``model`` is "best", "chosen", both or neither."""
         return " and ".join(["best"] * (model == self.best) + ["chosen"] * (model == self.chosen))
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per candidate."""
-        return frame(
-            [
-                {"model": repr(trial.model)}
-                | {name: getattr(trial, name) for name in ("family", "df", "mse", "se")}
-                | {"standing": self.standing(trial.model), "failure": trial.failure}
-                for trial in self.candidates
-            ]
-        )
+        records = [
+            {"model": repr(t.model), "family": t.family, "df": t.df, "mse": t.mse, "se": t.se}
+            | {"standing": self.standing(t.model), "failure": t.failure}
+            for t in self.candidates
+        ]
+        return frame(records)
 
     def panel(self) -> Panel:
         """Cross-validated error against degrees of freedom, with a line for each family."""
@@ -116,21 +188,22 @@ class Selection(Tabular):
             series=series,
         )
 
-    def _families(self) -> list[list[Trial]]:
-        usable = [trial for trial in self.candidates if not trial.failure]
-        return [
-            own for name in FAMILIES.values() if (own := [t for t in usable if t.family == name])
-        ]
+    def _gain(self, better: Trial, worse: Trial) -> Estimate | None:
+        """The error of ``worse`` less that of ``better``, if they differ and it has an interval."""
+        one, other = self._errors[worse], self._errors[better]
+        return None if one is other else one.less_if_possible(other)
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-        rows = [
-            [repr(t.model), f"{t.df:g}", rounded(t.mse, t.se), rounded(t.se, t.se)]
-            for t in self.leaders
-        ]
-        return ["model", "df", "mse", "se", "standing"], [
-            *([*row, self.standing(t.model)] for row, t in zip(rows, self.leaders, strict=True)),
-            *split_note(self),
-        ]
+    def _families(self) -> list[list[Trial]]:
+        """The candidates that have an error, in a list for each family that has any."""
+        usable = (trial for trial in self.candidates if not trial.failure)
+        return [list(family) for _, family in groupby(usable, lambda trial: trial.family)]
+
+    def _table(self) -> TableText:
+        rows = []
+        for trial in self.leaders:
+            errors = rounded(trial.mse, trial.se), rounded(trial.se, trial.se)
+            rows.append([repr(trial.model), f"{trial.df:g}", *errors, self.standing(trial.model)])
+        return ["model", "df", "mse", "se", "standing"], [*rows, *split_note(self)]
 
 
 def select(
@@ -176,13 +249,14 @@ def select(
         raise ValueError(
             "select takes one predictor, of numbers or dates; tune_ridge takes labels, and more."
         )
-    data = Observations.of(x, y, groups, "squared", Polynomial(0), in_blocks=not is_splitter(folds))
+    data = Observations.of(x, y, groups, "squared", in_blocks=not is_splitter(folds))
+    data, stream = replace(data, x=given), Stream.of(rng)
     # Dates stay as they are, so that the curve can be asked about others.
     x, y = x if has_text(x) else given[:, 0], data.y
     require_learnable(given, y, data.units)
     if np.ndim(knots) != 1:
         raise TypeError(f"knots is a list of positions, not {knots!r}; max_knots takes a count.")
-    families = curves.candidates(
+    families = candidates(
         inputs.whole("max_degree", max_degree, least=1, most=MAX_DEGREE),
         inputs.whole("max_knots", max_knots, least=1, most=MAX_KNOTS),
         inputs.finite("knots", knots).tolist(),
@@ -192,11 +266,102 @@ def select(
         raise ValueError(
             f"Too few rows for {folds} folds: there are {len(y)}. Use fewer folds, or 'loo'."
         )
-    contest = curves.Contest.of(families, data, folds, Stream.of(rng), jobs)
-    tried, variance = tuple(contest.outcomes), float(y.var() + 1e-8 * y.mean() ** 2)
-    best, chosen = curves.best_and_simplest(tried, variance, contest.shows_worse)
+    rounds_x = on_grid(given, folds)
+
+    def validated(family: list[CurveModel]) -> list[Any]:
+        gridded = rounds_x and isinstance(family[0], SmoothingSpline)
+        return fold_errors(
+            list(map(OnGrid, family)) if gridded else family, data, folds, data, stream
+        )
+
+    jobs = 1 if jobs == -1 and data.rows <= ROWS_FOR_WORKERS else jobs
+    done = runner.run(validated, families, jobs=jobs, label="Cross-validating")
+    pairs = zip(chain(*families), chain(*done), strict=True)
+    errors = {Trial.of(model, own): own for model, own in pairs}
+    # The variance of y sets the scale of rounding, which an offset in y adds to.
+    tried, variance = tuple(errors), float(y.var() + 1e-8 * y.mean() ** 2)
+    best, chosen = best_and_simplest(
+        tried, variance, lambda a, b: errors[a].is_worse_than(errors[b])
+    )
     folds = min(folds, data.units) if isinstance(folds, int) else folds
     fitted = fit(chosen.model, x, y)
     return Selection(
-        chosen.model, best.model, fitted, tried, folds, data.copies, data.blocks, contest
+        chosen.model, best.model, fitted, tried, folds, data.copies, data.blocks, errors
     )
+
+
+def candidates(max_degree: int, max_knots: int, knots: Sequence[float]) -> list[list[CurveModel]]:
+    """The curves to try, by family.
+
+    Steps go to twice ``max_knots``; given ``knots`` replace the counts.
+    """
+
+    def placements(most: int) -> list[int | Sequence[float]]:
+        return [knots] if len(knots) else list(range(1, most + 1))
+
+    return [
+        [Polynomial(degree) for degree in range(max_degree + 1)],
+        [Step(placed) for placed in placements(2 * max_knots)],
+        [CubicSpline(placed) for placed in placements(max_knots)],
+        [NaturalSpline(placed) for placed in placements(max_knots)],
+        [SmoothingSpline(df=df) for df in SMOOTHING_DF],
+    ]
+
+
+def best_and_simplest(
+    tried: Sequence[Trial], variance: float, shows_worse: Callable[[Trial, Trial], bool]
+) -> tuple[Trial, Trial]:
+    """The lowest error, and the fewest df among the candidates that are about as good.
+
+    Those are within one standard error of the lowest. But that standard error is mostly the luck
+    of the rows, which all candidates share, so it can hide a clear loss. Hence a paired interval
+    must not show a candidate to be worse than the best, nor than the next of its own family. The
+    second comparison is the sharper, as two neighbours in a family differ by little else.
+
+    Errors within rounding of each other, or of zero next to the ``variance`` of y, count as equal.
+    """
+    usable = [trial for trial in tried if not trial.failure]
+    if not usable:
+        raise ValueError("The squared errors of every curve overflow; give y in larger units.")
+
+    def error(trial: Trial) -> float:
+        return float(f"{max(trial.mse, 1e-22 * variance):.10g}")
+
+    def is_beaten(trial: Trial) -> bool:
+        following = [t for t in usable if t.family == trial.family and t.df > trial.df][:1]
+        return any(error(r) < error(trial) and shows_worse(trial, r) for r in (best, *following))
+
+    best = min(usable, key=lambda trial: (error(trial), trial.df))
+    near = [trial for trial in usable if error(trial) <= error(best) + best.se]
+    near.sort(key=lambda trial: (trial.df, error(trial)))
+    return best, next(trial for trial in near if not is_beaten(trial))
+
+
+def on_grid(x: Array, folds: Any) -> bool:
+    """Whether smoothing splines are cross-validated on rounded x, to keep them quick."""
+    return folds != "loo" and len(np.unique(x)) > 2 * GRID
+
+
+def to_grid(x: Vector) -> Vector:
+    """Each x moved to the nearest of GRID values.
+
+    Half of them are quantiles and half evenly spaced, so that crowds and tails are both served.
+    """
+    distinct, places = np.unique(x, return_inverse=True)
+    quantiles = distinct[np.linspace(0, len(distinct) - 1, GRID // 2).round().astype(int)]
+    grid = np.union1d(quantiles, np.linspace(distinct[0], distinct[-1], GRID // 2))
+    return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, distinct)][places]
+
+
+@dataclass
+class OnGrid:
+    """A curve fitted with its training x moved to a grid."""
+
+    model: CurveModel
+
+    def fit(self, x: Array, y: Vector) -> Self:
+        self.fitted = fit(self.model, to_grid(x.ravel()), y)
+        return self
+
+    def predict(self, x: Array) -> Vector:
+        return self.fitted.predict(x)

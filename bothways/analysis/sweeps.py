@@ -3,31 +3,232 @@
 Every value sees the same draws or splits, so a curve's shape is not hidden by their noise.
 """
 
-from collections.abc import Iterable
-from dataclasses import fields, is_dataclass, replace
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, fields, is_dataclass, replace
 from difflib import get_close_matches
 from itertools import islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from bothways import sims, theory
-from bothways.analysis.decompositions import MIN_HALVINGS, decomposed
-from bothways.analysis.held_out import Learner, prepared
-from bothways.analysis.observations import Observations
-from bothways.analysis.resampling import Task, rounds_for, training_units
-from bothways.analysis.rings import Layout
-from bothways.analysis.training import of_data, of_problem, or_nan
-from bothways.results import Decomposition
-from bothways.results.data_decompositions import Loss
-from bothways.results.labels import parameter_label
-from bothways.results.sweeps import Sweep
+from bothways.analysis import decompositions
+from bothways.analysis.decompositions import DataDecomposition, Difference, place_of
+from bothways.analysis.observations import Learner, Observations, last_step
+from bothways.analysis.resampling import ResamplingTask, rounds_for
+from bothways.analysis.units import split_note
+from bothways.results import Decomposition, Estimate, panels
+from bothways.results.decompositions import TERMS, term_record
+from bothways.results.display import DataFrame, TableText, Tabular, frame
+from bothways.results.panels import TermCurve, Terms, parameter_label
+from bothways.results.sections import Panel, scale_for
 from bothways.runner import Seed, Stream
+from bothways.sims.draws import Draw, in_batches
+from bothways.sims.simulation import Simulation
 from bothways.spec import Ensemble, FixedDesign, Model, Problem, inputs, is_smoother
+from bothways.spec.inputs import Vector
+from bothways.spec.problems import Loss
 
 MAX_VALUES = 1000
 TRAIN_SIZE = "train_size"
+TRAINING, BAYES = "training_error", "bayes_error"
+_NO_DF = "They need a built-in model that is linear in y, or else a known truth with noise."
+
+TRAINING_SETS = 16
+"""A trace on random rows, or a training error on data, is the mean over this many sets."""
+
+FREE_ROWS = 500
+"""Up to this size the closed forms cost little beside a sweep, so it has them unasked."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """A model on its own training rows: its ``df``, and its ``exact`` and simulated ``error``."""
+
+    df: float = math.nan
+    exact: float = math.nan
+    error: Estimate | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sweep(Tabular):
+    """What ``sweep`` and ``sweep_data`` return: a decomposition at each value of a parameter.
+
+    Attributes:
+        parameter: The name of what was varied.
+        values: Its values.
+        results: The decomposition at each value.
+        exact: The closed form at each value, or None where there is none, as on real data.
+        training: At each value, the ``df`` and the ``exact`` and simulated training ``error``.
+        label: The parameter in words, for a figure's axis.
+        model: The name of the model's class, for a legend.
+        bayes_error: With a known truth and zero-one loss, the least error rate of any classifier,
+            or NaN where it has no closed form. Otherwise None.
+
+    Example:
+        >>> import bothways as bw
+        >>> problem = bw.Problem(lambda x: x, bw.FixedDesign(range(5)), bw.Normal(sd=1))
+        >>> result = bw.sweep(problem, bw.Polynomial(0), "degree", [0, 1], at=2, rng=0)
+        >>> [round(exact.variance, 6) for exact in result.exact], result.curve("error").value.shape
+        ([0.2, 0.2], (2,))
+    """
+
+    parameter: str
+    values: tuple[Any, ...]
+    results: tuple[Decomposition[Estimate] | DataDecomposition, ...]
+    exact: tuple[Decomposition[float] | None, ...]
+    training: tuple[Training, ...] = ()
+    label: str = ""
+    model: str = ""
+    bayes_error: float | None = None
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the terms that every value has."""
+        measured = [result for result in self.results if isinstance(result, DataDecomposition)]
+        terms = measured[0].terms if measured else TERMS
+        common = [name for name in terms if all(name in result.terms for result in measured)]
+        return common + [TRAINING] * any(each.error is not None for each in self.training)
+
+    @property
+    def df(self) -> Vector:
+        """The degrees of freedom at each value, or NaN where they are not known."""
+        return np.array([each.df for each in self.training] or [math.nan] * len(self.values))
+
+    @property
+    def best(self) -> Any:
+        """The value with the lowest estimated error. Being the lowest, that estimate flatters."""
+        return self.values[int(np.argmin(self.curve("error").value))]
+
+    def curve(self, term: str) -> Estimate:
+        """One term along the sweep, as an Estimate of arrays."""
+        if term not in self.terms:
+            raise ValueError(f"There is no term {term!r}; choose from {', '.join(self.terms)}.")
+        return self._along(term)
+
+    def _along(self, term: str) -> Estimate:
+        return panels.stacked([self._found(place, term) for place in range(len(self.values))])
+
+    def difference(self, first: Any, second: Any) -> Difference:
+        """The terms at one of the ``values`` less those at another, paired."""
+        places = [place_of(value, self.values, self.parameter) for value in (first, second)]
+        one, other = (self.results[place] for place in places)
+        names = [f"{self.parameter} = {_shown(self.values[place])}" for place in places]
+        if isinstance(one, DataDecomposition) and isinstance(other, DataDecomposition):
+            return decompositions.difference(one, other, *names)
+        return Difference(names[0], names[1], **_simulated_gaps(one, other))
+
+    def to_frame(self) -> DataFrame:
+        """One row per value and term, with a column ``exact`` if any value has a closed form."""
+        # A parameter that shared a column's name would overwrite it.
+        taken = self.parameter in ("term", "value", "se", "low", "high", "exact")
+        column = f"parameter_{self.parameter}" if taken else self.parameter
+        records = [
+            {column: value, **term_record(name, self._found(place, name))}
+            | ({"exact": self._exact(place, name)} if any(self.exact) else {})
+            for place, value in enumerate(self.values)
+            for name in self.terms
+        ]
+        return frame(records)
+
+    def panel(
+        self,
+        *,
+        terms: Terms = None,
+        x: str | None = None,
+        training: bool = False,
+        minimum: bool = False,
+        simulated: bool = True,
+    ) -> Panel:
+        """The terms against the parameter. ``bw.plot`` describes the options."""
+        extras = [TRAINING] if self.bayes_error is None else [TRAINING, BAYES]
+        names = panels.chosen_terms(terms, self.terms, *extras)
+        names += [TRAINING] * (training and TRAINING not in names)
+        curves = [self._drawn(name, simulated) for name in names]
+        along, label, ticks = self._axis(x)
+        loss = self.results[0].loss
+        series = panels.term_series(along, curves, loss, joined=not ticks)
+        if minimum:
+            _, exact, found = self._drawn("error", simulated)
+            error = exact if found is None or not np.isnan(exact).any() else found.value
+            series += panels.minimum_series(along, error, dot="error" in names)
+        y_label, scale = panels.LABELS[loss].capitalize(), scale_for(along)
+        return Panel(x_label=label, y_label=y_label, series=series, x_scale=scale, x_ticks=ticks)
+
+    def _axis(self, x: str | None) -> tuple[Vector, str, list[str]]:
+        """The positions of the values, the name of the axis, and names for what are not numbers."""
+        if x not in (None, "df", self.parameter):
+            raise ValueError(f"x must be 'df', or be left out for {self.parameter}, not {x!r}.")
+        if x == "df" != self.parameter:
+            if np.isnan(self.df).any():
+                raise ValueError(
+                    "This sweep does not have the degrees of freedom at every value. "
+                    + (_NO_DF if TRAINING in self.terms else "Run it with training=True.")
+                )
+            return self.df, panels.DEGREES_OF_FREEDOM, []
+        label = self.label or parameter_label(self.parameter)
+        numbers = [v for v in self.values if isinstance(v, Real) and not isinstance(v, bool)]
+        if len(numbers) == len(self.values) and all(map(math.isfinite, numbers)):
+            return np.array(self.values, dtype=float), label, []
+        return np.arange(len(self.values), dtype=float), label, list(map(_shown, self.values))
+
+    def _drawn(self, term: str, simulated: bool) -> TermCurve:
+        """What there is to draw of one term: its exact values, its estimates, or both."""
+        if term == BAYES:
+            if not math.isnan(level := self.bayes_error or 0.0):
+                return TermCurve(term, np.full(len(self.values), level), None)
+            return TermCurve(term, None, self._along(term))
+        exact = np.array([self._exact(place, term) for place in range(len(self.values))])
+        if simulated and term in self.terms:
+            return TermCurve(term, exact, self.curve(term))
+        if not np.isnan(exact).all():
+            return TermCurve(term, exact, None)
+        if term in self.terms:
+            raise ValueError(f"This sweep has no exact {term} to draw; leave out simulated=False.")
+        raise ValueError("This sweep does not have the training error. Run it with training=True.")
+
+    def _found(self, place: int, term: str) -> Any:
+        if term == TRAINING:
+            return self.training[place].error
+        return getattr(self.results[place], term)
+
+    def _exact(self, place: int, term: str) -> float:
+        if term == TRAINING:
+            return self.training[place].exact if self.training else math.nan
+        return getattr(self.exact[place], term, math.nan)
+
+    def _table(self) -> TableText:
+        rows = []
+        for place, value in enumerate(self.values):
+            rows.append([_shown(value), *(str(self._found(place, name)) for name in self.terms)])
+            if self.exact[place]:
+                exact = (self._exact(place, name) for name in self.terms)
+                rows.append(["exact", *("" if math.isnan(e) else f"{e:.4g}" for e in exact)])
+        rows += split_note(self.results[0])
+        return [self.parameter, *self.terms], rows
+
+
+def _simulated_gaps(one: Any, other: Any) -> dict[str, Any]:
+    """The difference of each term between two simulations, paired by their blocks of draws.
+
+    Both saw the same blocks, and the blocks are independent.
+    """
+    gaps, by_block = {}, one.by_block - other.by_block
+    for name in ("bias2", "variance", "error"):
+        ours, theirs = getattr(one, name), getattr(other, name)
+        se = Estimate.mean_of(by_block[:, TERMS.index(name)]).se
+        # Two ways to make one fit differ by rounding, and a wild fit leaves a term unbounded.
+        se = max(se, 1e-10 * one.error.value) if math.isfinite(ours.se + theirs.se) else math.inf
+        gaps[name] = Estimate.student(ours.value - theirs.value, se, len(by_block) - 1)
+    return gaps
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def sweep(
@@ -81,19 +282,15 @@ def sweep(
     options: dict[str, Any] = {"rng": Stream.of(rng), "jobs": jobs}
     if draws is not None:
         options["draws"] = draws
-    found = [
-        sims.decompose(problem, m, at, train_size=n, loss=loss, **options) for m, n in settings
-    ]
-    sized = [(_first_rows(problem, size), each) for each, size in settings]
-    return Sweep(
-        parameter,
-        values,
-        tuple(found),
-        tuple(_exact(part, each, at, loss) for part, each in sized),
-        tuple(of_problem(part, each, loss, training, **options) for part, each in sized),
-        *_names(model, parameter),
-        bayes_error=or_nan(lambda: theory.bayes_error(problem, at)) if loss != "squared" else None,
-    )
+    found, exact, own = [], [], []
+    for each, size in settings:
+        found.append(sims.decompose(problem, each, at, train_size=size, loss=loss, **options))
+        part = problem if size is None else _first_rows(problem, size)
+        exact.append(_closed_form(theory.decompose, part, each, at, loss=loss))
+        own.append(_training_on_problem(part, each, loss, training, **options))
+    bayes = None if loss == "squared" else _or_nan(lambda: theory.bayes_error(problem, at))
+    names = _names(model, parameter)
+    return Sweep(parameter, values, tuple(found), tuple(exact), tuple(own), *names, bayes)
 
 
 def sweep_data(
@@ -108,7 +305,7 @@ def sweep_data(
     train_size: int | float | None = None,
     training: bool = False,
     rounds: int | None = None,
-    halvings: int = MIN_HALVINGS,
+    halvings: int = decompositions.MIN_HALVINGS,
     rng: Seed = None,
     jobs: int | None = None,
 ) -> Sweep:
@@ -142,33 +339,26 @@ def sweep_data(
         >>> result.difference(1, 2).better
         'degree = 2'
     """
-    values, model = _listed(values), prepared(estimator, X, loss)
-    data = Observations.of(X, y, groups, loss, estimator)
-
-    if parameter != TRAIN_SIZE:
-        settings = [
-            (prepared(varied(estimator, parameter, v), X, loss), train_size) for v in values
-        ]
-    elif train_size is None:
-        settings = [(model, value) for value in values]
-    else:
+    values, stream = _listed(values), Stream.of(rng)
+    if parameter == TRAIN_SIZE and train_size is not None:
         raise ValueError("train_size is being swept, so it cannot also be set.")
-    sized = [(Learner(m, data), training_units(size, data, paired=True)) for m, size in settings]
-    tasks = [
-        Task(learner, Layout.pairs(units), f"At {parameter} = {value}")
-        for (learner, units), value in zip(sized, values, strict=True)
-    ]
-    stream = Stream.of(rng)
-    results = tuple(decomposed(tasks, rounds_for(rounds, estimator), halvings, stream, jobs))
-    own = tuple(of_data(learner, units, training, stream) for learner, units in sized)
-    return Sweep(
-        parameter, values, results, (None,) * len(values), own, *_names(estimator, parameter)
-    )
+    # x is converted once, for the model as it was given, and all the values share it.
+    given, tasks = Learner.of(estimator, Observations.of(X, y, groups, loss, estimator)), []
+    for value in values:
+        if parameter == TRAIN_SIZE:
+            learner, size = given, value
+        else:
+            learner, size = given.with_model(varied(estimator, parameter, value), X), train_size
+        tasks.append(decompositions.disjoint_task(learner, size, f"At {parameter} = {value}: "))
+    found = decompositions.decomposed(tasks, rounds_for(rounds, estimator), stream, jobs, halvings)
+    own = tuple(_training_on_data(task, stream) if training else Training() for task in tasks)
+    exact = (None,) * len(values)
+    return Sweep(parameter, values, tuple(found), exact, own, *_names(estimator, parameter))
 
 
 def _names(model: Any, parameter: str) -> tuple[str, str]:
-    last = model[-1] if hasattr(model, "steps") else model
-    return parameter_label(parameter, model), type(last).__name__
+    """What a figure calls the parameter and the model."""
+    return parameter_label(parameter, model), type(last_step(model)).__name__
 
 
 def varied(model: Any, parameter: str, value: Any) -> Any:
@@ -195,7 +385,7 @@ def varied(model: Any, parameter: str, value: Any) -> Any:
 
 
 def parameter_names(model: Any) -> list[str]:
-    """What ``varied`` can change."""
+    """The names of the parameters that ``varied`` can change."""
     if isinstance(model, type):
         raise TypeError(f"Pass an instance, {model.__name__}(...), and not the class.")
     if hasattr(model, "set_params"):
@@ -219,10 +409,8 @@ def _listed(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(value.item() if isinstance(value, np.generic) else value for value in listed)
 
 
-def _first_rows(problem: Problem, rows: int | None) -> Problem:
+def _first_rows(problem: Problem, rows: int) -> Problem:
     """The problem whose training sets are the first ``rows`` of this one's."""
-    if rows is None:
-        return problem
     design: Any = problem.design
     noise = problem.noise
     if isinstance(noise.correlation, np.ndarray):
@@ -232,11 +420,76 @@ def _first_rows(problem: Problem, rows: int | None) -> Problem:
     return Problem(problem.truth, replace(design, n=rows), noise)
 
 
-def _exact(problem: Problem, model: Any, at: Any, loss: Loss) -> Decomposition[float] | None:
-    if not (isinstance(model, Model) or is_smoother(model)):
-        return None
-    try:
-        return theory.decompose(problem, model, at, loss=loss)
-    except ValueError:
-        # The simulation accepted the input, so this is a formula's absence or its own limit.
-        return None
+def _closed_form(formula: Any, problem: Problem, model: Any, *args: Any, **options: Any) -> Any:
+    """What a function of ``theory`` gives, or None where it has no answer.
+
+    The simulation has accepted the input, so a refusal is a formula's absence or its own limit.
+    """
+    if isinstance(model, Model) or is_smoother(model):
+        with suppress(ValueError):
+            return formula(problem, model, *args, **options)
+    return None
+
+
+def _or_nan(compute: Callable[[], float | None]) -> float:
+    """What ``compute`` gives, or NaN where it gives nothing or refuses."""
+    with suppress(ValueError):
+        if (value := compute()) is not None:
+            return float(value)
+    return math.nan
+
+
+# A model on its own training rows: its error there, and its degrees of freedom.
+
+
+def _training_on_problem(
+    problem: Problem, model: Any, loss: Loss, asked: bool, *, rng: Stream, **options: Any
+) -> Training:
+    """The closed forms that exist and, if ``asked``, simulations, which take the ``options``."""
+    if problem.design.n > FREE_ROWS and not asked:
+        return Training()
+    df = _or_nan(lambda: _closed_form(_exact_df, problem, model, rng.child("designs")))
+    squared = loss == "squared"
+    exact = _or_nan(
+        lambda: _closed_form(theory.training_error, problem, model) if squared else None
+    )
+    if not asked:
+        return Training(df, exact)
+    if math.isnan(df):
+        df = _or_nan(lambda: sims.degrees_of_freedom(problem, model, rng=rng, **options).value)
+    draw = (sims.draws.training_error if squared else _training_error_rate)(problem, model)
+    return Training(df, exact, sims.estimate(draw, rng=rng.child("training"), **options))
+
+
+def _training_error_rate(problem: Problem, model: Any) -> Draw:
+    """Draws of the share of its own training rows that a fit puts in the wrong class."""
+    simulation = Simulation(problem, model, loss="zero-one")
+
+    def batch(rng: np.random.Generator, sets: int) -> Vector:
+        x, y = simulation.training_sets(rng, sets)
+        return (simulation.predict(rng, x, y, x) != y).mean(axis=1).ravel()
+
+    return in_batches(batch, simulation.batch_size())
+
+
+def _exact_df(problem: Problem, model: Any, stream: Stream) -> float:
+    """For a linear smoother the trace, and on a random design its mean over a few."""
+    if not getattr(model, "linear", True):
+        return theory.expected_df(problem, model)
+    if isinstance(problem.design, FixedDesign):
+        return theory.degrees_of_freedom(model, problem.design.x)
+    designs = (sims.sample(problem, rng=stream.child(n))[0] for n in range(TRAINING_SETS))
+    return sum(theory.degrees_of_freedom(model, x) for x in designs) / TRAINING_SETS
+
+
+def _training_on_data(task: ResamplingTask, stream: Stream) -> Training:
+    """From random training sets of the task's size. The error's interval is for this data set."""
+    learner, data, rng = task.learner, task.learner.data, stream.child("training").generator()
+    orders = (rng.permutation(data.units)[data.unit_of] for _ in range(TRAINING_SETS))
+    sets = [np.flatnonzero(order < task.scheme.train) for order in orders]
+    rng = stream.child("fits").generator()
+    errors = [data.losses(learner.predict(rows, rows, rng), rows).mean() for rows in sets]
+    if not isinstance(learner.model, Model):
+        return Training(error=Estimate.mean_of(errors))
+    traces = (theory.degrees_of_freedom(learner.model, data.x[rows]) for rows in sets)
+    return Training(_or_nan(lambda: sum(traces) / len(sets)), error=Estimate.mean_of(errors))

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 from tabulate import tabulate
 
 import bothways as bw
-from bothways.analysis.observations import Units
+from bothways.analysis.units import Units
 from bothways.runner import Stream
 from bothways.spec.inputs import Vector
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bothways as bw
-from bothways.results.influences import Influence
+from bothways.analysis.jackknife import Influence
 
 RNG = np.random.default_rng(0)
 Y = RNG.exponential(size=30)
@@ -18,14 +18,14 @@ def test_the_effects_are_those_of_deleting_each_row(train):
     deleted = np.array([np.delete(Y, row).var(ddof=1) for row in range(30)])
     expected = np.sort(deleted.mean() - deleted) * 29 / 30
     for name, factor in {"variance": 1 / train, "error": 1 + 1 / train}.items():
-        effects = result._pairable.terms[name].effects.mean(axis=0)
+        effects = result._resampled.terms[name].effects.mean(axis=0)
         found = np.sort(effects - effects.mean())
         assert np.linalg.norm(found / factor - expected) < 0.12 * np.linalg.norm(expected)
 
 
-def influence(effects, crossed=0.0, by_ring=(1.0, 1.0)):
+def influence(effects, crossed=0.0, by_repeat=(1.0, 1.0)):
     effects = np.broadcast_to(effects, (4, 20))
-    return Influence(np.array(by_ring), effects, 0 * effects, 4 * crossed * np.ones((20, 20)))
+    return Influence(np.array(by_repeat), effects, 0 * effects, 4 * crossed * np.ones((20, 20)))
 
 
 SIGNS = np.resize([1.0, -1.0], 20)
@@ -40,7 +40,7 @@ def test_effects_alone_give_students_interval_for_a_mean():
 def test_the_noise_of_the_splits_counts_once():
     noisy = SIGNS / 20 + np.outer([1, -1, 1, -1], np.repeat([0.03, -0.03], 10))
     between_batches = 20 * 0.03**2 / 3 * 20 / 19
-    found = influence(noisy, by_ring=(0.9, 1.1)).estimate()
+    found = influence(noisy, by_repeat=(0.9, 1.1)).estimate()
     assert found.se**2 == pytest.approx(1 / 19 - between_batches + 0.1**2)
 
 

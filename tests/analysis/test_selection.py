@@ -3,9 +3,7 @@ import pandas as pd
 import pytest
 
 import bothways as bw
-from bothways.analysis.curves import OnGrid, best_and_simplest, candidates
-from bothways.analysis.selection import select
-from bothways.results.trials import Trial
+from bothways.analysis.selection import OnGrid, Trial, best_and_simplest, candidates, select
 
 FEW = {"max_degree": 3, "max_knots": 1, "rng": 0}
 
@@ -82,7 +80,7 @@ def test_a_curve_is_shown_worse_just_where_its_paired_interval_lies_above_zero()
     models = [bw.Polynomial(degree) for degree in (0, 1, 2, 3, 9)]
     results = bw.cross_validate_all(models, x, y, rng=0)
     pairs = [(one, other) for one in range(5) for other in range(5)]
-    shown = [results._paired.shows_worse(results[one], results[other]) for one, other in pairs]
+    shown = [results._errors(one).is_worse_than(results._errors(other)) for one, other in pairs]
     assert shown == [results.difference(*pair).error.low > 0 for pair in pairs]
     assert any(shown)
 

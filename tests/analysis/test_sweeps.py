@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import bothways as bw
 from bothways import sims, theory
-from bothways.results.labels import parameter_label
+from bothways.results.panels import parameter_label
 
 GRID = np.linspace(-1, 1, 30)
 CURVE = bw.Problem(lambda x: 3 * x**2, bw.FixedDesign(GRID), bw.Normal(sd=0.5))

@@ -100,8 +100,8 @@ def measure(
         else [*zip(printed.coef_names, printed.coef, printed.coef_se, strict=True)],
         errors=result.panel().model_dump(),
         fits=[fit(model, x, y).panel().model_dump() for model in shown],
-        best_gain=result._contest.gain(result.trial(result.best), chosen),
-        gain=result._contest.gain(chosen, mean),
+        best_gain=result._gain(result.trial(result.best), chosen),
+        gain=result._gain(chosen, mean),
     )
 
 

@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import bothways as bw
-from bothways.analysis.members import has_members, member_losses
+from bothways.analysis.observations import has_members, member_losses
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.normal(5, 2, size=(80, 3)), columns=list("abc"))

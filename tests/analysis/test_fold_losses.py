@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import bothways as bw
-from bothways.analysis import cross_validation
-from bothways.analysis.copies import copied_rows
+from bothways.analysis import fold_losses
+from bothways.analysis.units import copied_rows
 from bothways.runner import one_thread
 
 RNG = np.random.default_rng(0)
@@ -38,9 +38,9 @@ def test_sets_of_copies_are_left_out_as_by_real_refits_but_with_few(model, x, mo
             np.mean((Y[out] - bw.fit(model, x[~out], Y[~out]).predict(x[out])) ** 2)
             for out in units == np.c_[:60]
         ]
-    refitted, real = [], cross_validation.held_out
+    refitted, real = [], fold_losses.held_out
     monkeypatch.setattr(
-        cross_validation, "held_out", lambda sets, data: refitted.extend(sets) or real(sets, data)
+        fold_losses, "held_out", lambda sets, data: refitted.extend(sets) or real(sets, data)
     )
     np.testing.assert_allclose(bw.cross_validate(model, x, Y, "loo").fold_mse, expected, rtol=1e-6)
     assert len(refitted) <= 2

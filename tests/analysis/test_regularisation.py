@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import bothways as bw
-from bothways.analysis.tuning import tune_ridge
+from bothways.analysis.regularisation import tune_ridge
 
 
 @pytest.fixture

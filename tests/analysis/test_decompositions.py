@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTre
 
 import bothways as bw
 from bothways import runner
-from bothways.analysis import held_out
+from bothways.analysis import resampling
 from bothways.spec import UndeterminedFit
 
 RNG = np.random.default_rng(0)
@@ -132,7 +132,7 @@ def test_a_builtin_model_gives_what_its_twin_gives_one_fit_at_a_time(seed, rows,
 @pytest.mark.parametrize("model", [bw.NearestNeighbors(3), bw.SmoothingSpline(df=4)])
 def test_a_local_smoother_gives_the_same_batched_and_one_by_one(model, monkeypatch):
     batched = decompose(model, X[:, 0], Y)
-    monkeypatch.setattr(held_out, "BATCHED_SMOOTHER_ROWS", 0)
+    monkeypatch.setattr(resampling, "BATCHED_SMOOTHER_ROWS", 0)
     assert_same(decompose(model, X[:, 0], Y), batched)
 
 
