@@ -56,7 +56,7 @@ class Influence:
         """The influence over several batches of splits of the same blocks."""
         *stacked, crossed = zip(*(vars(batch).values() for batch in batches), strict=True)
         by_repeat, tested, trained = map(np.concatenate, stacked)
-        return cls(by_repeat, tested, trained, sum(crossed))
+        return cls(by_repeat, tested, trained, np.sum(crossed, axis=0))
 
     def borrowing(self, other: Self, share: float) -> "Influence":
         """The same, with a ``share`` of the other's effects of training in place of its own."""

@@ -105,12 +105,14 @@ class Learner:
         ``by_weights`` lets a user's smoother be fitted by its ``weights``, and need no ``fit``.
         """
         x = data.x
-        if isinstance(model, Model) or (by_weights and is_smoother(model)):
-            features = inputs.features("X", numeric(x))
-            features = inputs.as_matrix(features) if isinstance(model, Model) else features
-            data = replace(data, x=features)
+        if isinstance(model, Model):
+            data = replace(data, x=inputs.as_matrix(inputs.features("X", numeric(x))))
             _ = data.response  # Too many classes are an error now, and not inside a fit.
             return cls(for_table(model, x), data)
+        if is_smoother(model):
+            # It gets numbers in the shape that the user gave, as it does from ``theory``.
+            data = replace(data, x=inputs.features("X", numeric(x)))
+            return cls(model if by_weights else Refitter(model), data)
         refitter = Refitter(model)
         x = numeric(x) if has_text(x) and _needs_numbers(model, x, data.y) else as_table(x)
         if (pairwise := _is_pairwise(model)) and x.shape != (data.rows, data.rows):

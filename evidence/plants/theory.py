@@ -196,7 +196,7 @@ PLANTS = [
         'theory/standardised.py',
         'np.where(unlike, 1, sizes)',
         'np.ones_like(sizes)',
-        'tests/analysis/test_tuning.py -k with_its_ties',
+        'tests/analysis/test_regularisation.py -k with_its_ties',
     ),
 ]
 # fmt: on
