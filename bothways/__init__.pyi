@@ -27,10 +27,10 @@ from .checks import check_same_mean as check_same_mean
 from .checks import check_squared_bias as check_squared_bias
 from .checks import check_variance as check_variance
 from .checks.chains import chains as chains
-from .checks.laws.calibration import check_calibrated as check_calibrated
+from .checks.laws.distributions import check_calibrated as check_calibrated
 from .checks.laws.distributions import check_distribution as check_distribution
 from .checks.laws.distributions import check_p_values as check_p_values
-from .checks.laws.result import LawCheck as LawCheck
+from .checks.laws.law import LawCheck as LawCheck
 from .checks.laws.samplers import check_invariant as check_invariant
 from .checks.laws.samplers import check_same_distribution as check_same_distribution
 from .checks.planning import Plan as Plan

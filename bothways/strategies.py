@@ -12,17 +12,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from bothways import spec
-from bothways.spec import (
-    CustomDesign,
-    Design,
-    FixedDesign,
-    GaussianDesign,
-    Model,
-    Noise,
-    Problem,
-    UniformDesign,
-)
-from bothways.spec.inputs import Array, Matrix, Vector, as_matrix
+from bothways.inputs import Array, Matrix, Vector, as_matrix
+from bothways.spec import Design, FixedDesign, GaussianDesign, Model, Noise, Problem, UniformDesign
 
 __all__ = [
     "EXACT_KINDS",
@@ -67,6 +58,7 @@ def _tenths(low: float, high: float) -> st.SearchStrategy[float]:
 
 
 def _magnitudes(low: float, high: float) -> st.SearchStrategy[float]:
+    """Numbers of two digits, evenly spaced in their logarithm."""
     return _tenths(np.log10(low), np.log10(high)).map(lambda power: float(f"{10**power:.2g}"))
 
 
@@ -316,7 +308,7 @@ def truths(draw: st.DrawFn, design: Design, *, linear: bool = False) -> Curve:
 
 
 @dataclass(frozen=True)
-class _Swell:
+class _VaryingSd:
     """A standard deviation between ``base`` and three times that."""
 
     base: float
@@ -349,7 +341,7 @@ def noises(draw: st.DrawFn, design: Design, *, white: bool = False) -> Noise:
     options: dict[str, Any] = {"sd": draw(_magnitudes(0.1, 3))}
     if not white:
         if draw(st.booleans()):
-            options["sd"] = _Swell(options["sd"], draw(truths(design, linear=True)))
+            options["sd"] = _VaryingSd(options["sd"], draw(truths(design, linear=True)))
         options["correlation"] = draw(
             st.none()
             | st.builds(spec.AR1, _tenths(-0.8, 0.8))
@@ -543,7 +535,7 @@ def _ensembles(draw: st.DrawFn, rows: int) -> spec.Ensemble:
 
 
 def _components(design: FixedDesign) -> st.SearchStrategy[int]:
-    """Counts that part no two directions of equal spread."""
+    """Numbers of principal components that are well defined, as they split no near tie."""
     x = as_matrix(design.x)
     spreads = np.r_[np.linalg.svd(x - x.mean(axis=0), compute_uv=False), 0]
     clear = np.flatnonzero(spreads[1:] < 0.99 * spreads[:-1]) + 1
@@ -558,7 +550,7 @@ def _extent(design: Design) -> tuple[Vector, Vector]:
             return np.zeros(design.p), 2 * np.sqrt(variances)
         case UniformDesign():
             x = np.array([[design.low] * design.p, [design.high] * design.p])
-        case CustomDesign():
+        case spec.CustomDesign():
             rng = np.random.default_rng(0)
             x = np.concatenate([design.rows(rng) for _ in range(1 + 64 // design.n)])
         case FixedDesign():

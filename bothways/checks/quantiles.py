@@ -1,4 +1,10 @@
-"""Quantiles, bounded by binomial counts at fixed edges, so that both promises are theorems."""
+"""Quantiles, bounded by binomial counts at fixed edges, so that both promises are theorems.
+
+The q-quantile lies above any point where the cdf is below q, and not above any point where the cdf
+reaches q. So bounds on the cdf at some edges give bounds on the quantile, for any law. The counts
+rise with the edges, and so a bound can be wrong only if the count at the last edge on that side of
+the quantile is. The number of edges therefore needs no allowance.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,27 +12,20 @@ from typing import Any, Unpack
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from bothways.checks import labels
 from bothways.checks.draws import Draw, as_array, as_numbers, called
-from bothways.checks.laws.bands import chances_behind
-from bothways.checks.laws.columns import SHORT
-from bothways.checks.laws.values import Values
-from bothways.checks.quantity import Options, Quantity
-from bothways.checks.rules import counts_for
-from bothways.checks.schedules import FALSE_VERIFICATION
-from bothways.checks.setups import Setup
-from bothways.checks.slips import SLIPS
+from bothways.checks.hints import SLIPS
+from bothways.checks.intervals import counts_for
+from bothways.checks.laws import arguments, bounds, values
+from bothways.checks.quantity import FALSE_VERIFICATION, Options, Quantity
+from bothways.checks.sequential import Setup
 from bothways.checks.targets import Interval
+from bothways.inputs import Indices, Matrix, Vector
 from bothways.results import Check, Estimate
 from bothways.runner import Seed
-from bothways.spec.inputs import Matrix, Vector
 
 MAX_QUANTILES = 256
-
-_SLIPS = SLIPS[:1]
-"""A whole-numbered quantile would fit the other slips by chance."""
 
 
 def check_quantile(
@@ -66,19 +65,20 @@ def check_quantile(
                 f"draw(rng, {n}) must return shape {(n,)} or {(n, *layout.shape)}, but returned "
                 f"shape {draws.shape}."
             )
-        return draws.reshape(n, -1), array.dtype if array.dtype in SHORT else float
+        return draws.reshape(n, -1), arguments.float_type(array)
 
     pilot, dtype = setup.pilot(typed)
     pilot = np.broadcast_to(np.sort(pilot.T), (layout.size, len(pilot)))
     each = zip(pilot, levels, target.lower, target.upper, target.expected, strict=True)
     edges, cuts = zip(*(_edges(*one, dtype) for one in each), strict=True)
     noun = f"{levels[0]:g}-quantile" if len(set(levels)) == 1 else "quantile"
-    fields = {"noun": noun, "slips": _SLIPS, "levels": levels, "edges": edges, "cuts": cuts}
+    # Only a wrong sign is hinted at, as a whole-numbered quantile would fit other slips by chance.
+    fields = {"noun": noun, "slips": SLIPS[:1], "levels": levels, "edges": edges, "cuts": cuts}
     return setup.judge(Quantiles, lambda rng, n: typed(rng, n)[0], **fields)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Quantiles(Quantity[NDArray[np.intp]]):
+class Quantiles(Quantity[Indices]):
     """The summary counts the draws up to each quantile's edges, which run from −∞ to ∞.
 
     A draw that is one of the law's values but for rounding counts as that value. So the draws up to
@@ -89,24 +89,23 @@ class Quantiles(Quantity[NDArray[np.intp]]):
     edges: Sequence[Vector]
     cuts: Sequence[Vector]
 
-    def summary(self, draws: Matrix, look: int) -> NDArray[np.intp]:
+    def summary(self, draws: Matrix, look: int) -> Indices:
         ordered = np.broadcast_to(np.sort(draws.T), (len(self.edges), len(draws)))
         pairs = zip(ordered, self.cuts, strict=True)
         return np.concatenate([column.searchsorted(cuts, "right") for column, cuts in pairs])
 
-    def interval(self, summary: NDArray[np.intp], risk: float) -> Interval:
+    def interval(self, summary: Indices, risk: float) -> Interval:
         return self._between(summary, self.schedule.level(risk))
 
-    def estimate(self, summary: NDArray[np.intp]) -> Estimate:
+    def estimate(self, summary: Indices) -> Estimate:
         low, high = self._between(summary, 0.025)
         value = np.array(
             [edges[upto.searchsorted(q * upto[-1])] for q, edges, upto in self._each(summary)]
         )
         return Estimate(value, (high - low) / (2 * 1.96), low, high)
 
-    def needed(
-        self, summary: NDArray[np.intp], distance: Vector, risk: float, miss: float
-    ) -> Vector:
+    def needed(self, summary: Indices, distance: Vector, risk: float, miss: float) -> Vector:
+        # The draws' own cdf, on both sides of the quantile, turns each distance into a chance.
         estimate, room = self.estimate(summary), []
         each = zip(self._each(summary), estimate.value, distance, strict=True)
         for (q, edges, upto), value, step in each:
@@ -118,11 +117,10 @@ class Quantiles(Quantity[NDArray[np.intp]]):
         # The counts are too coarse to show the chance within a very short distance.
         scaled = (self.schedule.reach(risk, miss) * estimate.se / distance) ** 2 * summary[-1]
         unbounded = counts_for(self.schedule, rare / 2, spread, risk, miss)
-        return np.where(
-            np.isinf(estimate.se), unbounded, np.where(distance < 2 * estimate.se, scaled, counted)
-        )
+        cases = [np.isinf(estimate.se), distance < 2 * estimate.se]
+        return np.select(cases, [unbounded, scaled], counted)
 
-    def obstacle(self, summary: NDArray[np.intp], index: int) -> tuple[str, str] | None:
+    def obstacle(self, summary: Indices, index: int) -> tuple[str, str] | None:
         low, high = (end[index] + 0.0 for end in self.interval(summary, FALSE_VERIFICATION))
         q, edges, upto = self._each(summary)[index]
         if np.isinf([low, high]).any():
@@ -136,24 +134,25 @@ class Quantiles(Quantity[NDArray[np.intp]]):
             )
         return None
 
-    def _between(self, summary: NDArray[np.intp], level: float) -> Interval:
-        """The quantile lies above an edge where the cdf is below q, and not above one where not."""
+    def _between(self, summary: Indices, level: float) -> Interval:
+        """From just past the last edge where the cdf is surely below q, to the first surely not."""
         ends = []
         for q, edges, upto in self._each(summary):
-            least, most = chances_behind(upto, upto[-1], level)
+            least, most = bounds.binomial_bounds(upto, upto[-1], level)
             short, reached = edges[1:][most[1:] < q], edges[:-1][least[:-1] >= q]
-            ends.append(
-                (-_before(-short[-1]) if len(short) else -np.inf, reached.min(initial=np.inf))
-            )
+            after_short = -_before(-short[-1]) if len(short) else -np.inf
+            ends.append((after_short, reached.min(initial=np.inf)))
         low, high = np.transpose(ends)
         return low, high
 
-    def _each(self, summary: NDArray[np.intp]) -> list[tuple[float, Vector, NDArray[np.intp]]]:
+    def _each(self, summary: Indices) -> list[tuple[float, Vector, Indices]]:
+        """Each quantile's level, its edges, and the counts up to them."""
         counts = np.split(summary, np.cumsum([len(edges) for edges in self.edges])[:-1])
         return list(zip(self.levels, self.edges, counts, strict=True))
 
 
 def _before(x: Any) -> Any:
+    """The float just below x."""
     with np.errstate(over="ignore"):
         return np.nextafter(x, -np.inf)
 
@@ -161,27 +160,28 @@ def _before(x: Any) -> Any:
 def _edges(
     pilot: Vector, q: float, lower: float, upper: float, expected: float, dtype: Any
 ) -> tuple[Vector, Vector]:
-    """The target's ends, the pilot draws round the quantile, and ever longer strides beyond.
+    """One quantile's edges, and their cuts, from the sorted pilot draws and the claim.
 
-    The second array has their cuts.
+    A verdict turns on the counts at the ends of the tolerance, so those are always edges. The
+    others only sharpen the estimate, and their numbers were chosen, not derived.
     """
     ends, n = np.array([end for end in (lower, upper, expected) if np.isfinite(end)]), len(pilot)
     points, counts = np.unique(np.r_[pilot, ends], return_counts=True)
-    values = Values.among(points, 1.0 * counts - np.isin(points, ends), dtype, discrete=False)
+    listed = values.Values.among(points, 1.0 * counts - np.isin(points, ends), dtype)
     # A value that is one of the claim's own numbers but for rounding is that number.
-    points, ranks = values.points.astype(float), values.read(ends)[1]
-    points[values.order[ranks[ranks > 0] - 1]] = ends[ranks > 0]
-    values = replace(values, points=points)
-    pilot = values.read(pilot)[0]
+    points, ranks = listed.points.astype(float), listed.read(ends)[1]
+    points[listed.order[ranks[ranks > 0] - 1]] = ends[ranks > 0]
+    listed = replace(listed, points=points)
+    # The order statistics within eight standard deviations of the quantile's rank are edges.
     reach = int(8 * np.sqrt(n * q * (1 - q))) + 16
-    near = pilot[max(int(q * n) - reach, 0) : int(q * n) + reach]
+    near = listed.read(pilot)[0][max(int(q * n) - reach, 0) : int(q * n) + reach]
+    # So are even steps across the tolerance, and ever longer strides outwards from those draws.
     with np.errstate(over="ignore"):
-        strides = ((near[-1] - near[0]) or abs(near[0]) or 1) * np.expm1(
-            np.arange(1, 120) ** 2 / 500
-        )
-        spread = np.r_[
-            np.linspace(ends.min(), ends.max(), 65), near[0] - strides, near[-1] + strides
-        ]
+        width = (near[-1] - near[0]) or abs(near[0]) or 1
+        strides = width * np.expm1(np.arange(1, 120) ** 2 / 500)
+        across = np.linspace(ends.min(), ends.max(), 65)
+        spread = np.r_[across, near[0] - strides, near[-1] + strides]
+    # A possible atom is pinned down by the float below it.
     atoms = np.r_[near[1:][near[1:] == near[:-1]], ends]
     edges = np.unique(np.r_[-np.inf, near, spread, atoms, _before(atoms), np.inf])
-    return edges, values.outward(edges)
+    return edges, listed.unmoved(edges)

@@ -1,23 +1,47 @@
-"""The pytest plugin: seeds, the closing summary and the report.
+"""The pytest plugin: seeds, Hypothesis's examples, the closing summary and the report.
 
 Pytest loads it in every suite, so it imports nothing heavy and says nothing until a check runs.
 """
 
 import inspect
+import math
 import os
-from collections.abc import Generator
+import reprlib
+import shlex
+import traceback
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field
+from functools import wraps
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pytest
 
-from bothways.testing import ledger, summary
-from bothways.testing.examples import Examples
-from bothways.testing.ledger import Entry, Ledger
+from bothways import testing
+from bothways.testing import Entry, Ledger, ledgers, run_seed
+
+if TYPE_CHECKING:
+    from bothways.results.document import Results
 
 __tracebackhide__ = True
 
 Report: TypeAlias = pytest.TestReport | pytest.CollectReport
+
+Outcomes: TypeAlias = dict[str, list[Entry]]
+"""Each test's entries, by its node id."""
+
+SEARCH_DIVISOR = 16
+"""After an undecided example, the others get its draws divided by this. It was chosen."""
+
+MAX_FALSE_FAILURE = 1e-6
+"""A check that fails a right formula more often than this is said to be short of draws."""
+
+MAX_TESTS_NAMED = 5
+
+MAX_FIGURES = 20
+"""Each figure takes a few tenths of a second to draw, and one bug can fail hundreds of tests."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -51,10 +75,10 @@ _CONFIGURATIONS = (
 
 
 def _require_configuration(config: pytest.Config, out: Path) -> None:
-    """Pytest seeks its configuration before it knows this plugin's options.
+    """Refuse a run in which ``--bothways-report DIR`` made pytest miss its configuration file.
 
-    So it takes a folder after ``--bothways-report`` and a space for a test path, and starts its
-    search above both.
+    Pytest seeks that file before it knows this plugin's options. So it takes DIR for a test path,
+    and starts its search in the folder that holds both DIR and the tests.
     """
     if "--bothways-report" not in config.invocation_params.args or config.getoption("inifilename"):
         return
@@ -72,7 +96,7 @@ def _require_configuration(config: pytest.Config, out: Path) -> None:
 
 
 class Session:
-    """One pytest run. Outcomes ride on pytest's reports, which is how they leave an xdist worker.
+    """One pytest run. Entries are attached to pytest's reports, and so can leave an xdist worker.
 
     The report of a run in which anything failed, or was left undone, must not look like a pass.
     Nobody can tell which checks a broken test would have made. So each of pytest's failures is
@@ -84,13 +108,13 @@ class Session:
         self.worker = getattr(config, "workerinput", None)
         option = config.getoption("bothways_seed")
         try:
-            seed = self.worker["bothways_seed"] if self.worker else ledger.run_seed(option)
+            seed = self.worker["bothways_seed"] if self.worker else run_seed(option)
         except ValueError as error:
             raise pytest.UsageError(str(error)) from None
         folder = config.getoption("bothways_report")
         self.out: Path | None = folder and config.invocation_params.dir / folder
         self.ledger = Ledger(seed, self.out is not None)
-        self.outcomes: dict[str, list[Entry]] = {}
+        self.outcomes: Outcomes = {}
         self.errors: dict[str, str] = {}
         self.finished = 0
         self.closing: list[str] = []
@@ -102,8 +126,8 @@ class Session:
                 reports.prepare(self.out)
             except (OSError, ValueError) as error:
                 raise pytest.UsageError(f"--bothways-report: {error}") from error
-        ledger.runs.append(self.ledger)
-        config.add_cleanup(lambda: ledger.runs.remove(self.ledger))
+        ledgers.append(self.ledger)
+        config.add_cleanup(lambda: ledgers.remove(self.ledger))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -168,8 +192,8 @@ class Session:
 
     def pytest_runtest_logreport(self, report: Report) -> None:
         self.finished += report.when == "teardown"
-        for entry in getattr(report, "bothways", ()):
-            self.outcomes.setdefault(report.nodeid, []).append(entry)
+        if hasattr(report, "bothways"):
+            self.outcomes.setdefault(report.nodeid, []).extend(report.bothways)
         entries = self.outcomes.get(report.nodeid, ())
         if report.failed and all(e["verdict"] == "verified" or e["expected"] for e in entries):
             crash = getattr(report.longrepr, "reprcrash", None)
@@ -183,7 +207,7 @@ class Session:
             return
         seed, ran = self.ledger.seed, bool(self.outcomes or self.errors)
         if self.outcomes:
-            self.closing = summary.lines(self.outcomes, seed)
+            self.closing = _closing_lines(self.outcomes, seed)
         if self.out is None:
             return
         if not ran:
@@ -195,7 +219,7 @@ class Session:
             self.errors[""] = f"The run stopped after {self.finished:,} of its {total:,} tests."
         arguments = [str(argument) for argument in self.config.invocation_params.args]
         try:
-            reports.write(summary.results(self.outcomes, self.errors, seed, arguments), self.out)
+            reports.write(_results(self.outcomes, self.errors, seed, arguments), self.out)
         except (OSError, ValueError) as error:
             self.closing.append(f"The report could not be written: {error}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -209,8 +233,188 @@ class Session:
                 terminalreporter.line(line)
 
     def _named(self, test: str) -> Generator[None, object, object]:
+        """Run the rest of a hook with ``test`` as the name from which the seeds follow."""
         outer, self.ledger.test = self.ledger.test, test
         try:
             return (yield)
         finally:
             self.ledger.test = outer
+
+
+# Hypothesis
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 200
+
+
+@dataclass
+class Examples:
+    """The examples of one Hypothesis test, steered so that a bug ends as one clear refutation.
+
+    Shrinking walks towards the least wrong example, which lies at the tolerance's edge, where no
+    number of draws decides. So once the test is sure to fail, later examples get only as many draws
+    as the failure took, and an undecided example is held back in case a refuted one turns up.
+
+    ``failed`` has the entries of the last example that failed in each way. Hypothesis tells the
+    ways apart by the error's type and line, and ends by replaying the simplest example of each.
+    """
+
+    ledger: Ledger
+    passed: list[Entry] = field(default_factory=list)
+    failed: dict[object, list[Entry]] = field(default_factory=dict)
+    undecided: tuple[BaseException, list[Entry]] | None = None
+
+    def watching(self, test: Callable[..., Any], fixtures: set[str]) -> Callable[..., Any]:
+        """The body of the test, wrapped so that each example's entries and failure are seen."""
+
+        @wraps(test)
+        def example(*arguments: Any, **named: Any) -> Any:
+            before = len(self.ledger.entries)
+            try:
+                result = test(*arguments, **named)
+            except Exception as error:
+                entries = self._taken(before, named, fixtures)
+                if self._held_back(error, entries):
+                    return None
+                raise
+            self.passed += self._taken(before, named, fixtures)
+            return result
+
+        return example
+
+    def close(self, passing: bool) -> None:
+        """Enter the examples that tell the outcome, and raise for one that was left undecided."""
+        self.ledger.draw_limit = None
+        if self.failed and not passing:
+            self.ledger.entries += chain.from_iterable(self.failed.values())
+        elif self.undecided and passing:
+            failure, entries = self.undecided
+            self.ledger.entries += entries
+            shown = (f"{name}={value}" for name, value in entries[-1]["parameters"].items())
+            failure.add_note(f"Undecided example: {', '.join(shown)}")
+            raise failure
+        else:
+            self.ledger.entries += self.passed
+
+    def _taken(self, before: int, named: dict[str, Any], fixtures: set[str]) -> list[Entry]:
+        """Take an example's entries out of the ledger, and give them its parameters."""
+        entries = self.ledger.entries[before:]
+        del self.ledger.entries[before:]
+        for entry in entries:
+            entry["parameters"] = {
+                name: _SHORT.repr(value) for name, value in named.items() if name not in fixtures
+            }
+        return entries
+
+    def _held_back(self, error: Exception, entries: list[Entry]) -> bool:
+        """Record an example's error, and say whether to hide it from Hypothesis for now."""
+        if type(error).__module__.startswith("hypothesis"):
+            # A rejected example is no failure.
+            self.passed += entries
+            return False
+        draws = max((entry["draws"] for entry in entries), default=0)
+        # An entry means that the assertions are loaded already.
+        if entries and isinstance(error, testing.Inconclusive):
+            self.undecided = self.undecided or (error, entries)
+            self.ledger.draw_limit = self.ledger.draw_limit or max(draws // SEARCH_DIVISOR, 1)
+            return True
+        # The limit never falls, so every failing example fails again when it is replayed.
+        self.ledger.draw_limit = max(self.ledger.draw_limit or 1, draws)
+        *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+        self.failed[type(error), frame.f_code.co_filename, line] = entries
+        return False
+
+
+# The closing lines and the report
+
+
+def _closing_lines(outcomes: Outcomes, seed: int) -> list[str]:
+    """The closing lines. They count each quantity as one check, as the report does."""
+    entries = [entry for test in outcomes for entry in outcomes[test]]
+    counts = Counter(dict.fromkeys(("verified", "refuted", "inconclusive"), 0))
+    for entry in entries:
+        for verdict, count in entry["counts"].items():
+            expected = entry["expected"] and verdict != "verified"
+            counts["failed as expected" if expected else verdict] += count
+    verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
+    draws = sum(entry["draws"] for entry in entries)
+    # One sentence serves all the examples of a test.
+    slow = {test: words for test in outcomes for e in outcomes[test] for words in e["advice"]}
+    advice = [f"{test}: {slow[test]}" for test in sorted(slow)]
+    return [f"{verdicts}; {draws:,} draws; --bothways-seed={seed}", *_flakiness(outcomes), *advice]
+
+
+def _flakiness(outcomes: Outcomes) -> Iterator[str]:
+    """The chance that the suite fails right formulas, and the tests that passed by luck.
+
+    A refuted formula is not right, so it has no part in that chance. A check that failed says in
+    its own message what would settle it, which need not be more draws.
+    """
+    chances = [
+        (entry["false_failure"], test, entry["verdict"])
+        for test in outcomes
+        for entry in outcomes[test]
+        if entry["verdict"] in ("verified", "inconclusive") and not entry["expected"]
+    ]
+    if chances:
+        total = min(math.fsum(chance for chance, _, _ in chances), 1)
+        yield f"Chance of a false failure in the whole suite, on a new seed: about {total:.2g}"
+    # In rising order, so that each test is left with its largest chance.
+    lucky = {test: c for c, test, verdict in sorted(chances) if verdict == "verified"}
+    for test in sorted(lucky, key=lambda test: (-lucky[test], test))[:MAX_TESTS_NAMED]:
+        if lucky[test] > MAX_FALSE_FAILURE:
+            yield f"Short of draws ({lucky[test]:.1g}); raise max_draws in {test}"
+
+
+def _results(
+    outcomes: Outcomes, errors: dict[str, str], seed: int, arguments: list[str]
+) -> "Results":
+    """Every quantity checked, in an order that does not depend on the workers.
+
+    ``errors`` has what else went wrong, by node id; that of the whole run is empty.
+    """
+    from bothways.results.document import EXPECTED_FAILURES, CheckRecord, Failure, Results
+    from bothways.results.sections import Block, Figure, Section, Text
+
+    checks, laws = [], []
+    for test, entries in sorted(outcomes.items()):
+        for index, entry in enumerate(entries, 1):
+            name = test + f"#{index}" * (len(entries) > 1)
+            # Several examples of one property fold into one line.
+            group = f"tests/{test}" if entry["parameters"] and entries[1:] else None
+            for position, record in entry["records"].items():
+                expected = entry["expected"] and record["verdict"] != "verified"
+                place = {
+                    "id": f"tests/{name}{position}",
+                    "group": EXPECTED_FAILURES if expected else group,
+                    "parameters": entry["parameters"] or None,
+                }
+                checks.append(CheckRecord.model_validate(record | place))
+            if entry["figure"] and not entry["expected"]:
+                laws.append((f"{name}. {entry['figure']['caption']}", entry["figure"]["panels"]))
+    alt = "The error of the draws' law against the band of its tolerance."
+    blocks: list[Block] = [
+        Figure(id=f"law-{number}", caption=caption, alt=alt, panels=panels)
+        for number, (caption, panels) in enumerate(laws[:MAX_FIGURES], 1)
+    ]
+    blocks += [Text(spans=[line]) for line in _flakiness(outcomes)]
+    return Results(
+        title="Checks of a test suite",
+        command=shlex.join(["pytest", *_without_seed(arguments), f"--bothways-seed={seed}"]),
+        seed=seed,
+        checks=checks,
+        failures=[
+            Failure(id=f"tests/{test}".rstrip("/"), part="measurement", error=error)
+            for test, error in sorted(errors.items())
+        ],
+        sections=[Section(id="tests", title="Tests", blocks=blocks)],
+    )
+
+
+def _without_seed(arguments: list[str]) -> list[str]:
+    """The command line less ``--bothways-seed`` and its value, in either spelling."""
+    return [
+        argument
+        for before, argument in zip(["", *arguments], arguments, strict=False)
+        if before != "--bothways-seed" and not argument.startswith("--bothways-seed")
+    ]

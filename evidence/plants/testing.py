@@ -5,7 +5,7 @@ from evidence.plants import Plant
 PLANTS = [
     Plant(
         "an assertion that raises leaves no trace",
-        "bothways/testing/raising.py",
+        "bothways/testing/assertions.py",
         "_enter(error, [])",
         "del error",
         "tests/testing/test_plugin.py -k draws_raise",
@@ -27,14 +27,14 @@ PLANTS = [
     ),
     Plant(
         "the tests of one unittest case share a stream",
-        "bothways/testing/seeds.py",
+        "bothways/testing/assertions.py",
         'case.id().rpartition(".")[2]',
         '""',
         "tests/testing/test_plugin.py -k under_unittest",
     ),
     Plant(
         "an undecided example is forgotten",
-        "bothways/testing/examples.py",
+        "bothways/testing/plugin.py",
         "elif self.undecided and passing:",
         "elif False:",
         "tests/testing/test_plugin.py -k undecided",

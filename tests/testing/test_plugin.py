@@ -318,7 +318,7 @@ def test_advice_on_a_slow_search_is_in_the_summary_and_not_in_the_report(report,
     source = "def test_it():\n    assert_agrees(1, normal, atol=0.1)"
     found = []
     for seconds in (math.inf, 0):
-        monkeypatch.setattr("bothways.checks.horizons.ADVICE_SECONDS", seconds)
+        monkeypatch.setattr("bothways.checks.sampling.ADVICE_SECONDS", seconds)
         result, stored, _ = report(source)
         advised = re.findall(r"::(\w+): The search for rare .*min_draws=", result.stdout.str())
         found.append((advised, stored))

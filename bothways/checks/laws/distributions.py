@@ -1,27 +1,49 @@
-"""Whether draws follow a known law, and whether p-values are valid."""
+"""Draws against a known law: one that is given, or the uniform law of p-values and of ranks.
 
-from collections.abc import Sequence
+The ranks are those of simulation-based calibration. Given the data, a θ that was drawn from the
+prior is itself a draw of the right posterior. So its rank among independent draws of that posterior
+is uniform (Talts and others, 2018), and so is the rank of any function of θ and the data, such as
+the log-likelihood (Modrák and others, 2023).
+"""
+
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from bothways.checks.draws import Draw, as_array, called, require_draw
-from bothways.checks.laws import columns, edges, values
-from bothways.checks.laws.bands import Band
-from bothways.checks.laws.columns import Columns
-from bothways.checks.laws.edges import Grid
-from bothways.checks.laws.known import Known, laws_of
-from bothways.checks.laws.law import LAW_DRAWS, Law, law_target
-from bothways.checks.laws.values import Values
-from bothways.checks.laws.wording import Naming
-from bothways.checks.quantity import Options
-from bothways.checks.schedules import MIN_DRAWS, Schedule, first_look
-from bothways.checks.sequential import judge
+from bothways import inputs
+from bothways.checks import labels
+from bothways.checks.draws import Draw, as_array, called
+from bothways.checks.laws import arguments, edges, values
+from bothways.checks.laws.arguments import Band, KnownLaw
+from bothways.checks.laws.law import Coordinate, CoordinateDraws, judge_law, read_options
+from bothways.checks.laws.messages import Naming
+from bothways.checks.laws.support import Support
+from bothways.checks.quantity import COSTLY_DRAWS, FALSE_REFUTATION, Options, with_horizon
+from bothways.checks.sequential import Setup
+from bothways.checks.targets import Layout
+from bothways.inputs import Array
 from bothways.results import Check
-from bothways.runner import Seed, Stream
-from bothways.spec.inputs import Vector
+from bothways.runner import Seed
+
+MAX_RANKED = 15
+"""The most posterior draws that θ is ranked among. They are taken evenly from a longer chain."""
+
+MAX_DATA_SETS = 2**20
+"""The default budget, which is smaller than other laws' as each draw is a whole fit."""
+
+MAX_DEPENDENCE_IN_TOLERANCES = 8
+"""Ranked draws may have a correlation ρ up to ρ/(1 − ρ) = this many tolerances.
+
+Among 15 draws of an autoregression, dependence moves the rank's cdf by about 0.03·ρ/(1 − ρ) in
+simulations, and among 2 to 4 by three times as much. So it takes a quarter of the tolerance, or at
+most three quarters.
+"""
 
 
 def check_distribution(
@@ -59,8 +81,8 @@ def check_distribution(
         >>> print(result.verdict)
         verified
     """
-    fields = {"subject": "the law", "strict": not approximate}
-    return check_against(law, draw, rng, Naming(), fields, **options)
+    band, setup = read_options(draw, rng, Band(), **options)
+    return _judge(law, draw, band, setup, Naming(), not approximate, subject="the law")
 
 
 def check_p_values(
@@ -85,98 +107,245 @@ def check_p_values(
         >>> print(result.verdict)
         verified
     """
+    band, setup = read_options(draw, rng, Band(), **options)
     subject = "uniform p-values" if exact else "valid p-values"
-    fields = {"subject": subject, "two_sided": exact, "bounds": (0, 1)}
-    return check_against(uniform, draw, rng, Naming("p"), fields, **options)
+    fields: dict[str, Any] = {"subject": subject, "two_sided": exact, "limits": (0, 1)}
+    return _judge(_uniform_cdf, draw, band, setup, Naming("p"), **fields)
 
 
-def uniform(x: Any) -> Any:
+def _uniform_cdf(x: Any) -> Any:
     return np.clip(x, 0, 1)
 
 
-def check_against(
+def _judge(
     given: Any,
     draw: Draw,
-    rng: Seed,
+    band: Band,
+    setup: Setup,
     naming: Naming,
-    fields: dict[str, Any],
-    default: Band | None = None,
-    *,
-    rtol: Any = None,
-    atol: Any = None,
-    min_draws: int | None = None,
-    max_draws: int = LAW_DRAWS,
-    jobs: int | None = None,
-    label: str | None = None,
+    strict: bool = False,
+    **fields: Any,
 ) -> Check:
-    """Judge draws against known laws. ``fields`` has the ``Law``'s wording and its rules."""
-    require_draw(draw)
-    band, (laws, axes) = Band.of(rtol, atol, default), laws_of(given)
-    schedule, stream = Schedule.of(min_draws, max_draws, first_look(draw)), Stream.of(rng)
+    """Judge draws against the law that was ``given``. ``fields`` are further ones of the ``Law``.
+
+    If ``strict``, a draw that the law all but rules out refutes at once.
+    """
+    laws, axes = arguments.laws_of(given)
     if any(isinstance(key, tuple) for key in laws[0].codes or ()):
-        draw = _as_tuples(draw)
-    count = min(schedule.looks[0], MIN_DRAWS)
-    pilot, layout = columns.split(
-        called(draw, stream.child("pilot").generator(), count), count, axes
-    )
+        draw = partial(_rows_as_labels, draw)
+    pilot, layout = setup.pilot(lambda rng, n: arguments.split(called(draw, rng, n), n, axes))
     if len(laws) != layout.size and (len(laws) > 1 or axes):
         raise ValueError(
             f"There are {len(laws)} law(s), but each draw has shape {layout.shape}. Give one law "
             "for all the coordinates, or one for each."
         )
-    laws = laws * (layout.size // len(laws))
-    strict, columns_drawn = fields.get("strict", False), _numbers(pilot, laws).own
-    prepared = [_prepared(*pair, band, strict) for pair in zip(laws, columns_drawn, strict=True)]
-    laws, listed, grids = map(list, zip(*prepared, strict=True))
-    quantity = Law(
-        target=law_target(layout),
-        schedule=schedule,
-        draw=lambda rng, n: _numbers(columns.drawn(draw, layout, rng, n), laws),
-        grids=grids,
-        values=listed,
-        band=band,
-        laws=laws,
-        namings=[Naming(labels=list(law.codes)) if law.codes else naming for law in laws],
-        **fields,
-    )
-    return judge(quantity, stream, jobs=jobs, label=label)
+    laws *= layout.size // len(laws)
+    coordinates = list(map(partial(_coordinate, band, naming, strict), laws, pilot))
+
+    def read(rng: Generator, n: int) -> list[CoordinateDraws]:
+        return list(map(partial(_read, strict), laws, arguments.columns_of(draw, layout, rng, n)))
+
+    return judge_law(setup, layout, read, coordinates=coordinates, band=band, **fields)
 
 
-def _prepared(law: Known, pilot: Vector, band: Band, strict: bool) -> tuple[Known, Values, Grid]:
-    """One coordinate's law as it is judged, with its values and its edges."""
+def _coordinate(
+    band: Band, naming: Naming, strict: bool, law: KnownLaw, drawn: NDArray[Any]
+) -> Coordinate:
+    """One coordinate's edges and values, from its law and what the pilot has ``drawn``."""
+    pilot = arguments.as_floats(drawn, law.codes)
+    naming = Naming(labels=list(law.codes)) if law.codes else naming
     law, listed, grid = edges.from_law(law, np.sort(pilot), band)
     if strict:
         # A bare cdf does not show steps as small as those of a Poisson law of mean 10¹⁵.
-        return law, replace(listed, discrete=listed.discrete or values.whole(pilot)), grid
-    if (
-        listed.discrete
-        and listed.read(pilot)[1].astype(bool).mean() < 0.5
-        and not values.of_pilot(pilot).discrete
-    ):
+        listed = replace(listed, discrete=listed.discrete or values.are_integers(pilot))
+        return Coordinate(grid, listed, naming, Support(law, grid, listed, naming))
+    mostly_missed = listed.discrete and np.mean(listed.read(pilot)[1] > 0) < 0.5
+    if mostly_missed and not values.of_pilot(pilot).discrete:
         # Steps that stand in for a continuous law, as those of a table do, are not its values.
         listed = replace(values.NONE, discrete=True)
-    return law, listed, grid
+    return Coordinate(grid, listed, naming)
 
 
-def _numbers(drawn: Sequence[Any], laws: Sequence[Known]) -> Columns:
-    own, strays = [], {}
-    for index, (column, law) in enumerate(zip(drawn, laws, strict=True)):
-        own.append(
-            columns.floats(column) if law.codes is None else columns.coded(column, law.codes)
+def _read(strict: bool, law: KnownLaw, drawn: NDArray[Any]) -> CoordinateDraws:
+    """One coordinate's draws as floats. An unknown label is named now, before it is lost."""
+    numbers = arguments.as_floats(drawn, law.codes)
+    if strict and law.codes and numbers.min() == 0:
+        (label,) = drawn[numbers == 0][:1].tolist()
+        return CoordinateDraws([numbers], f"a draw is {label!r}, to which the law gives no chance")
+    return CoordinateDraws([numbers])
+
+
+def _rows_as_labels(draw: Draw, rng: Generator, n: int) -> NDArray[Any]:
+    """The draws with each row as one tuple, for a law on orderings or on pairs."""
+    result = called(draw, rng, n)
+    rows = result if isinstance(result, list) else as_array(result, n).tolist()
+    tuples = (tuple(row) if isinstance(row, list | np.ndarray) else row for row in rows)
+    return np.fromiter(tuples, object)
+
+
+# Simulation-based calibration
+
+
+def check_calibrated(
+    prior: Callable[[Generator], Any],
+    simulate: Callable[[Generator, Any], Any],
+    posterior: Callable[[Generator, Any], Any],
+    log_likelihood: Callable[[Any, Any], float],
+    *,
+    rng: Seed = None,
+    **options: Unpack[Options],
+) -> Check:
+    """Judge a posterior sampler by simulation-based calibration.
+
+    A parameter θ is drawn from the prior, and data from θ. Under a right posterior, the rank of θ
+    among the posterior's draws is uniform. So is the rank of its log-likelihood, which exposes a
+    posterior that ignores the data.
+
+    Args:
+        prior: ``prior(rng)`` returns one θ: a number, an array, or a dict of them.
+        simulate: ``simulate(rng, theta)`` returns one data set.
+        posterior: ``posterior(rng, data)`` returns draws of θ along its first axis, or a dict or
+            a data frame of them. Up to 15 are used, evenly spaced. If those depend on each other
+            enough to matter, ``ValueError`` gives a length of chain that would do.
+        log_likelihood: ``log_likelihood(theta, data)`` for one θ.
+        rng: A seed or a NumPy ``Generator``.
+        **options: As for ``check_distribution``, but the defaults are ``atol=0.03`` and
+            ``max_draws=2**20``.
+
+    Returns:
+        A ``LawCheck``, with a component for each coordinate of θ and for the log-likelihood.
+
+    Example:
+        >>> import bothways as bw
+        >>> result = bw.check_calibrated(
+        ...     prior=lambda rng: rng.normal(),
+        ...     simulate=lambda rng, theta: rng.normal(theta),
+        ...     posterior=lambda rng, y: rng.normal(y / 2, 0.5**0.5, 15),
+        ...     log_likelihood=lambda theta, y: -((y - theta) ** 2) / 2,
+        ...     atol=0.1,
+        ...     rng=0,
+        ... )
+        >>> print(result.verdict)
+        verified
+    """
+    given = {"prior": prior, "simulate": simulate, "posterior": posterior}
+    for name, function in (given | {"log_likelihood": log_likelihood}).items():
+        inputs.require_function(name, function)
+
+    def table(thetas: list[Any], data: Any) -> Array:
+        """A row for each θ, with its coordinates and then its log-likelihood."""
+        values = np.array([_flat(each) for each in thetas])
+        if values.dtype.kind not in "biuf":
+            raise TypeError(f"θ must be made of real numbers, unlike {thetas[-1]!r}.")
+        fits = np.array([log_likelihood(each, data) for each in thetas], dtype=float)
+        if fits.size != len(thetas):
+            raise ValueError("log_likelihood(theta, data) must return one number: their sum.")
+        if np.isnan(both := np.column_stack([values, fits.reshape(-1)])).any():
+            raise ValueError("A draw of θ or its log-likelihood is NaN, so it has no rank.")
+        return both
+
+    def ranks(rng: Generator, n: int) -> dict[str, Array]:
+        """The rank of each coordinate and of the log-likelihood, for n data sets."""
+        rows = []
+        for _ in range(n):
+            data = simulate(rng, theta := prior(rng))
+            found = table([theta, *_thinned(posterior(rng, data), theta)[0]], data)
+            # Ties are broken at random, and the rank is spread evenly over its share of [0, 1].
+            below, level = (found < found[0]).sum(axis=0), (found == found[0]).sum(axis=0)
+            rows.append((below + level * rng.random(len(level))) / len(found))
+        return dict(zip([*_names(theta), "log-likelihood"], np.transpose(rows), strict=True))
+
+    def fitted_twice(rng: Generator) -> tuple[Array, int]:
+        """The sign of one fit's ranked draws less another's, and the length of a fit."""
+        data, tables = simulate(rng, theta := prior(rng)), []
+        for _ in range(2):
+            thetas, length = _thinned(posterior(rng, data), theta)
+            tables.append(table(thetas, data))
+        one, other = (each[: min(map(len, tables))] for each in tables)
+        return (one > other).astype(float) - (one < other), length
+
+    options.setdefault("max_draws", MAX_DATA_SETS)
+    band, setup = read_options(with_horizon(COSTLY_DRAWS, ranks), rng, Band(0, 0.03), **options)
+    mixing = setup.stream.child("mixing").generator()
+    _refuse_dependence(fitted_twice, band, setup.schedule.looks[-1] // 2, mixing)
+    meaning = "The rank is the share of the posterior's draws that lie below the truth."
+    words: dict[str, Any] = {"subject": "a uniform rank", "samplers": ["the ranks"]}
+    return _judge(_uniform_cdf, ranks, band, setup, Naming("rank", meaning=meaning), **words)
+
+
+def _refuse_dependence(
+    fitted_twice: Callable[[Generator], tuple[Array, int]], band: Band, most: int, rng: Generator
+) -> None:
+    """Raise ``ValueError`` if the ranked draws are so dependent that right ones could be refuted.
+
+    If two fits to one data set give independent draws of any one law, the signs of their
+    differences are independent fair coins, and so are the products of neighbouring signs.
+    Hoeffding's inequality bounds the sum of those. For normal draws of correlation ρ, a product has
+    the mean 2·arcsin(ρ)/π, by Sheppard's formula. Up to ``most`` data sets are fitted, until a
+    harmful ρ would show.
+    """
+    odds = MAX_DEPENDENCE_IN_TOLERANCES * band.allowed(1 / (MAX_RANKED + 1))
+    harmless, (signs, length) = odds / (1 + odds), fitted_twice(rng)
+    if (neighbours := len(signs) - 1) == 0:
+        return
+    # The mean m of n fair coins is significant, in any of the columns, once n·m² passes the limit.
+    least = 2 * math.asin(harmless) / math.pi
+    limit = 2 * math.log(2 * signs[0].size / FALSE_REFUTATION)
+    further = min(math.ceil(limit / least**2 / neighbours), most) - 1
+    fits = [signs, *(fitted_twice(rng)[0] for _ in range(further))]
+    products = np.vstack([each[1:] * each[:-1] for each in fits])
+    # A tie gives a product of 0, which is no toss of a coin.
+    coins = np.maximum(np.abs(products).sum(axis=0), 1)
+    mean = products.sum(axis=0) / coins
+    mean = np.where(coins * mean**2 > limit, mean, 0)
+    rho = math.sin(math.pi / 2 * max(mean, key=abs))
+    if abs(rho) <= harmless:
+        return
+    if abs(rho) > 0.999:
+        remedy = "They hardly move within a call, so no length can be given. Mend the sampler."
+    else:
+        # An autoregression's correlation falls by the same factor with every step.
+        spacing = (length - 1) / neighbours * math.log(harmless / 2) / math.log(abs(rho))
+        enough = float(f"{1 + (MAX_RANKED - 1) * spacing:.2g}")
+        remedy = f"A chain of about {enough:,.0f} draws would do, as only {MAX_RANKED} are ranked."
+    raise ValueError(
+        "The posterior's draws are not independent, which would spoil the ranks even of a right "
+        f"posterior. Of its {length:,} draws, {neighbours + 1} evenly spaced ones have a "
+        f"correlation of about {rho:.2f} with the next. {remedy}"
+    )
+
+
+def _thinned(draws: Any, theta: Any) -> tuple[list[Any], int]:
+    """Some of the posterior's draws, each in the form of ``theta``, and how many it gave."""
+    if labels.axes(theta):
+        keys = labels.axes(theta)[0]
+        if isinstance(draws, list) and all(map(labels.axes, draws)):
+            draws = {key: [each[key] for each in draws] for key in draws[0]}
+        if not set(keys) <= set(*labels.columns(draws)):
+            raise ValueError(
+                f"posterior(rng, data) must return draws under the names {list(keys)}."
+            )
+        parts, lengths = zip(*(_thinned(draws[key], theta[key]) for key in keys), strict=True)
+        return [dict(zip(keys, row, strict=True)) for row in zip(*parts, strict=True)], lengths[0]
+    array = np.asarray(draws)
+    if array.ndim == 0 or len(array) == 0 or array[0].size != np.size(theta):
+        raise ValueError(
+            f"posterior(rng, data) must return draws of θ along its first axis, each of shape "
+            f"{np.shape(theta)}, but returned shape {array.shape}."
         )
-        if law.codes is not None and own[-1].min() == 0:
-            stray = column[own[-1] == 0][:1].tolist()[0]
-            strays[index] = f"a draw is {stray!r}, to which the law gives no chance"
-    return Columns(own, strays=strays)
+    places = np.linspace(len(array) - 1, 0, min(len(array), MAX_RANKED)).round().astype(int)
+    return list(array[places].reshape(-1, *np.shape(theta))), len(array)
 
 
-def _as_tuples(draw: Draw) -> Draw:
-    """Draws whose rows are single labels, as orderings and pairs are."""
+def _flat(theta: Any) -> Any:
+    """The coordinates of θ in one vector, in the order of ``_names``."""
+    if hasattr(theta, "keys"):
+        return np.concatenate([np.ravel(theta[key]) for key in labels.axes(theta)[0]])
+    return np.ravel(theta)
 
-    def rows(rng: Generator, n: int) -> Any:
-        result = called(draw, rng, n)
-        listed = result if isinstance(result, list) else as_array(result, n).tolist()
-        labels = (tuple(row) if isinstance(row, list | np.ndarray) else row for row in listed)
-        return np.fromiter(labels, object)
 
-    return rows
+def _names(theta: Any, stem: str = "θ") -> list[str]:
+    if labels.axes(theta):
+        return [name for key in labels.axes(theta)[0] for name in _names(theta[key], str(key))]
+    layout = Layout(np.shape(theta))
+    return [f"{stem}{layout.name(index)}" for index in range(layout.size)]

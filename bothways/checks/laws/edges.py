@@ -1,9 +1,17 @@
-"""Placing edges so close that little chance lies between two, with every atom pinned down.
+"""Placing the *edges*: the points x at which the draws up to x are counted.
 
-Edges have the dtype of the draws. Two edges *touch* if no float lies between them, and only
-touching edges may hold much chance. A draw is allowed one step of rounding, so an atom at a gets
-the edges from two steps below a to one step above it. Subnormal floats, which hold few digits and
-which some libraries flush to zero, are passed in one step.
+Between two neighbouring edges the counts say only that the cdf lies between its values at them. So
+whatever chance lies in that *gap* is lost from the tolerance, and the aim of this module is:
+
+    No gap holds more than an eighth of the tolerance, unless its two edges touch.
+
+Edges have the dtype of the draws, and two of them *touch* if no float lies between. That is how an
+atom is pinned down, since no search could split its chance. A draw is allowed one step of rounding,
+so an atom at a gets four edges, from two floats below a to one float above it.
+
+The bounds in ``bounds`` hold for any edges that are fixed before the draws that decide. Poor edges
+can leave a right law inconclusive, but they cannot verify a wrong one. So the search is free to
+use rules of thumb, and its constants were chosen by trial, not derived.
 """
 
 from collections.abc import Sequence
@@ -14,24 +22,23 @@ from typing import Any
 import numpy as np
 
 from bothways.checks.laws import values
-from bothways.checks.laws.bands import MAX_EDGES, SHARE, Band
-from bothways.checks.laws.known import Known
-from bothways.checks.laws.values import Values
-from bothways.spec.inputs import Flags, Indices, Vector
+from bothways.checks.laws.arguments import MAX_EDGES, MAX_GAP_IN_TOLERANCES, Band, KnownLaw
+from bothways.inputs import Flags, Indices, Vector
 
-LIKELY = 1e-4
+LIKELY_ATOM = 1e-4
 """An atom at least this likely, and as likely as ``atol``, is sought even in a mixed law."""
 
-ROUNDS = 64
-PIECES = 16
+MAX_ROUNDS = 64
+MAX_PIECES = 16
+"""A round splits a gap into this many pieces at most, and so settles four of a double's 64 bits."""
 
 
 @dataclass(frozen=True)
-class Grid:
+class EdgeGrid:
     """One coordinate's ``edges``, from −∞ to ∞, with the law's ``cdf`` at each if it is known.
 
-    A ``lattice`` law has a ``pmf`` that is positive at some whole number. The edges at ``blurred``
-    count as touching the next, as the cdf is only rounding between them.
+    A ``lattice`` law has a pmf that is positive at some whole number. The edges at the positions
+    ``blurred`` count as touching the next, because between them the cdf shows only its rounding.
     """
 
     edges: Vector
@@ -42,245 +49,275 @@ class Grid:
     @cached_property
     def touching(self) -> Flags:
         """For each edge, whether it touches the next."""
-        touching = np.append(stepped(self.edges[:-1], 1) == self.edges[1:], False)
+        touching = np.append(_touching(self.edges), False)
         touching[list(self.blurred)] = True
         return touching
 
-    @cached_property
-    def settled(self) -> Flags:
-        """For each edge, whether it is other than one of the three that lead up to an atom."""
-        touching = np.pad(self.touching, (0, 3))
-        return ~self.touching | (touching[1:-2] & touching[2:-1] & touching[3:])
 
-    @cached_property
-    def holes(self) -> Indices:
-        """The edges that start a stretch with no chance, too wide to come from a cdf's rounding."""
-        if self.cdf is None:
-            return np.empty(0, dtype=np.intp)
-        with np.errstate(over="ignore"):
-            width = np.diff(self.edges.astype(float))
-        wide = (width[1:-1] > width[:-2]) & (width[1:-1] > width[2:])
-        inner = (self.cdf[1:-2] > 1e-6) & (self.cdf[1:-2] < 1 - 1e-6)
-        return 1 + np.flatnonzero(wide & inner & (np.diff(self.cdf)[1:-1] == 0))
-
-
-def stepped(x: Any, steps: int) -> Any:
-    """The floats that lie ``steps`` from ``x``, in its own dtype."""
-    with np.errstate(over="ignore"):
-        for _ in range(abs(steps)):
-            x = np.nextafter(x, x.dtype.type(np.copysign(np.inf, steps)))
-            if (small := _subnormal(x)).any():
-                least = np.copysign(np.finfo(x.dtype).tiny, x)
-                x = np.where(small, np.where((x > 0) == (steps > 0), least, 0), x)
-    return x
-
-
-def _subnormal(x: Any) -> Any:
-    """Those of half precision are large enough to matter, so they are left as they are."""
-    return (np.abs(x) < np.finfo(x.dtype).tiny) & (x != 0) & (x.itemsize > 2)
-
-
-def _normal(x: Vector) -> Vector:
-    return np.where(_subnormal(x), np.copysign(np.finfo(x.dtype).tiny, x), x)
-
-
-def from_pilot(pilot: Vector, band: Band) -> Grid:
+def from_pilot(pilot: Vector, band: Band) -> EdgeGrid:
     """Edges for a law that is known only by the sorted draws of a pilot run."""
-    pilot = _normal(pilot)
+    pilot = _without_subnormals(pilot)
     points, counts = np.unique(pilot, return_counts=True)
-    # An atom needs its own edges where it alone would leave too wide a gap.
-    wide = np.diff(band.scale(np.r_[0, counts.cumsum()] / len(pilot))) >= 0.5
-    return Grid(_padded(_thinned(pilot, band), _round_atoms(points[wide & (counts >= 3)])))
+    # A repeated draw is treated as an atom if it alone would fill half of the widest gap.
+    heavy = np.diff(band.scale(np.r_[0, counts.cumsum()] / len(pilot))) >= 0.5
+    return EdgeGrid(_with_infinities(_thinned(pilot, band), _around(points[heavy & (counts >= 3)])))
 
 
-def of_ranks(chances: Vector, band: Band) -> Grid:
-    """Edges for a law on 0, 1, 2, … with these chances. The first is always among them."""
+def of_ranks(chances: Vector, band: Band) -> EdgeGrid:
+    """Edges for a law on 0, 1, 2, … with these chances.
+
+    They surround 0, and each rank at which the cdf passes a whole step of the band's scale.
+    """
     ranks, upto = np.arange(len(chances), dtype=float), np.r_[0, chances.cumsum()].clip(0, 1)
     crossing = np.diff(np.floor(band.scale(upto))) > 0
-    edges = _padded(_round_atoms(ranks[crossing | (ranks == 0)]))
-    return Grid(edges, upto[ranks.searchsorted(edges, "right")])
+    edges = _with_infinities(_around(ranks[crossing | (ranks == 0)]))
+    return EdgeGrid(edges, upto[ranks.searchsorted(edges, "right")])
 
 
-def from_law(law: Known, pilot: Vector, band: Band) -> tuple[Known, Values, Grid]:
-    """The law of draws that are moved onto its values, those values, and its edges.
+def from_law(law: KnownLaw, pilot: Vector, band: Band) -> tuple[KnownLaw, values.Values, EdgeGrid]:
+    """The law of the draws once they are moved onto its values, those values, and its edges.
 
-    The sorted pilot draws only say where to start looking.
+    The sorted pilot draws only say where to start looking. A first search of the cdf finds the
+    values, unless a table lists them. If there are any, a second search places the edges.
     """
-    finite = _normal(pilot[np.isfinite(pilot)])
+    finite = _without_subnormals(pilot[np.isfinite(pilot)])
     finite = finite if len(finite) else np.zeros(1, pilot.dtype)
     if law.table is None:
-        table = _Table(law, band, finite, seeking=True)
-        grid = table.grid(table.blur_stairs())
-        found = values.of_cdf(law, table.x, table.c, band, table.lattice)
+        search = CdfSearch(law, band, finite, for_atoms=True)
+        found = values.of_cdf(law, search.x, search.cdf, band, search.lattice)
         # The cdf of a lattice law is flat between whole numbers, so the move leaves it as it is.
-        if not len(found.points) or (table.lattice and values.whole(found.points)):
-            return law, found, grid
+        if not len(found.points) or (search.lattice and values.are_integers(found.points)):
+            return law, found, search.grid()
     else:
-        found = Values.among(law.table[0], law.table[1], pilot.dtype, discrete=True)
+        found = values.Values.among(law.table[0], law.table[1], pilot.dtype, discrete=True)
     cdf, sf = law.cdf, law.sf
     law = replace(
-        law, cdf=lambda x: cdf(found.outward(x)), sf=sf and (lambda x: sf(found.outward(x)))
+        law, cdf=lambda x: cdf(found.unmoved(x)), sf=sf and (lambda x: sf(found.unmoved(x)))
     )
-    table = _Table(law, band, found.read(finite)[0], seeking=False)
-    return law, found, table.grid(table.blur_stairs())
+    return law, found, CdfSearch(law, band, found.read(finite)[0], for_atoms=False).grid()
 
 
-def _round_atoms(atoms: Vector) -> Vector:
-    return np.concatenate([stepped(atoms, step) for step in (-2, -1, 0, 1)])
+class CdfSearch:
+    """A law's ``cdf`` at sorted points ``x``, which are added until no gap holds too much chance.
 
+    It needs no quantile function. At every stage x runs from −∞ to ∞, and the cdf rises from 0 to 1
+    and never falls. Within the ``trusted`` range of the pilot draws, a cdf that breaks this is
+    refused. Beyond that range the law is taken to end where its cdf stops being valid, which lets
+    a formula such as 1 − exp(−x) stand for its law.
 
-def _thinned(pilot: Vector, band: Band) -> Vector:
-    """As few of the sorted draws as leave no wide gap."""
-    steps = np.floor(band.scale((np.arange(len(pilot)) + 0.5) / len(pilot)))
-    return np.unique(np.r_[pilot[np.diff(steps, prepend=-1) > 0], pilot[-1]])
-
-
-def _padded(*parts: Vector) -> Vector:
-    return np.unique(np.concatenate([*parts, np.array([-np.inf, np.inf], parts[0].dtype)]))
-
-
-class _Table:
-    """The values ``c`` of a cdf at the points ``x``, which grow denser where the chance lies.
-
-    Among the pilot draws the cdf must be valid. Beyond them it ends where it stops being so, which
-    lets a formula such as 1 − exp(−x) stand for its law. If it is ``seeking`` atoms and meets one,
-    it leaves no gap in which another likely one could hide.
+    If the search is ``for_atoms`` and meets one, it leaves no gap that could hide a likely atom.
     """
 
-    def __init__(self, law: Known, band: Band, pilot: Vector, seeking: bool) -> None:
+    def __init__(self, law: KnownLaw, band: Band, pilot: Vector, for_atoms: bool) -> None:
+        # 1. Start from a quarter as many of the pilot draws as there will be edges.
         start = _thinned(pilot, Band(4 * band.rtol, 4 * band.atol))
         self.law, self.band, self.trusted = law, band, (start[0], start[-1])
-        self.x, self.c = _padded(start[:0]), np.array([0.0, 1.0])
-        self.add(start)
+        self.x, self.cdf = _with_infinities(start[:0]), np.array([0.0, 1.0])
+        self._add(start)
         self.lattice = law.pmf is not None and bool((law.pmf(np.unique(np.rint(start))) > 0).any())
-        for sign in (-1, 1):
-            self._reach_tail(sign)
-        self.seeking = seeking and not self.lattice
+        self.for_atoms = for_atoms and not self.lattice
+        # 2. Go out into both tails, which the pilot is too short to have reached.
+        self._extend_tail(-1)
+        self._extend_tail(1)
+        # 3. A repeated draw is probably an atom, which the float below it pins down at once.
         repeated = pilot[1:][pilot[1:] == pilot[:-1]]
-        self.add(repeated, stepped(repeated, -1))
-        for index in range(ROUNDS):
-            if not self.refine(by_order=bool(index % 2)) or len(self.x) > 4 * MAX_EDGES:
+        self._add(repeated, stepped(repeated, -1))
+        # 4. Split the gaps that hold too much, until there are none.
+        for index in range(MAX_ROUNDS):
+            if not self._split_gaps(by_bits=bool(index % 2)) or len(self.x) > 4 * MAX_EDGES:
                 break
-        self.probe_valleys()
+        # 5. Look for holes in the support, and for jumps that are only the cdf's own rounding.
+        self._probe_thin_gaps()
+        self._blurred = self._drop_rounding_steps()
 
-    def add(self, *parts: Vector) -> bool:
-        """Evaluate the cdf at those of the points that are new, and say whether any was."""
-        if not len(x := np.setdiff1d(_normal(np.concatenate(parts)), self.x)):
-            return False
-        c, place = self.law.cdf(x).astype(float), self.x.searchsorted(x)
-        beyond = (x < self.trusted[0]) | (x > self.trusted[1])
-        before, after = self.c[place - 1], self.c[place]
-        c = np.where(beyond & np.isnan(c), np.where(x < self.trusted[0], before, after), c)
-        self._insert(x, np.where(beyond, np.clip(c, before, after), c))
-        return True
+    def grid(self) -> EdgeGrid:
+        """Those of the points that are needed as edges."""
+        x, cdf = self.x, self.cdf
+        # Keep both ends of each stretch with no chance, the four points round each jump, and ±∞.
+        keep = np.diff(np.diff(cdf) == 0, prepend=True, append=True)
+        keep[np.clip(self._jumps()[:, None] + np.arange(-2, 2), 0, len(x) - 1)] = True
+        keep[[0, -1]] = True
+        # Keep any other point only if the gap would be too wide without it.
+        scale, last = self.band.scale(cdf).tolist(), 0
+        for index in range(1, len(x) - 1):
+            if keep[index] or scale[index + 1] - scale[last] > 1:
+                keep[index], last = True, index
+        blurred = np.flatnonzero(np.isin(x[keep], self._blurred)).tolist()
+        return EdgeGrid(x[keep], cdf[keep], self.lattice, blurred)
 
-    def refine(self, by_order: bool) -> bool:
-        """Split every gap that holds too much, evenly in x or evenly among the floats."""
+    def _extend_tail(self, sign: int) -> None:
+        """Walk outwards in growing strides, until the tail beyond is half of the widest gap.
+
+        The cdf is asked for one point at a time, because that of a discrete law may sum every
+        value on its way there.
+        """
+        inner = self.x[1:-1][::-sign].astype(float)  # The outermost point comes first.
+        kind, tail = self.x.dtype.type, self.cdf[1] if sign < 0 else 1 - self.cdf[-2]
+        # The stride doubles 40 times, and then grows fast enough to span all the floats.
+        first = abs(inner[0] - inner[1]) / 16 if len(inner) > 1 else abs(inner[0]) / 1024 or 1e-3
+        powers, limit = np.r_[np.arange(40), np.arange(48, 2200, 16)], float(np.finfo(kind).max)
+        with np.errstate(over="ignore"):
+            points = np.clip(inner[0] + sign * np.ldexp(first, powers), -limit, limit).astype(kind)
+        for x in np.setdiff1d(_without_subnormals(points), self.x)[::sign]:
+            if tail <= MAX_GAP_IN_TOLERANCES * self.band.atol / 2:
+                return
+            (chance,) = self.law.cdf(np.array([x])).tolist()
+            further = chance if sign < 0 else 1 - chance
+            # A tail that is NaN, negative or growing means that the formula has left the support.
+            tail = further if 0 <= further <= tail + self.band.atol / 100 else 0
+            self._insert(np.array([x]), np.array([tail if sign < 0 else 1 - tail]))
+
+    def _split_gaps(self, by_bits: bool) -> bool:
+        """Split every gap that holds too much, and say whether that gave any new point.
+
+        The pieces are of equal length, or ``by_bits`` hold equally many floats. The first suits a
+        smooth cdf. The second soon finds chance that lies many orders of magnitude closer to 0.
+        """
         left, right = self.x[:-1], self.x[1:]
-        excess, touching = self._excess(), stepped(left, 1) == right
-        jumps = right[touching & (excess > 1)]
-        wide = (excess > 1) & ~touching & np.isfinite(left) & np.isfinite(right)
-        pieces = np.minimum(np.ceil(1.2 * excess[wide]), PIECES).astype(int)
+        fullness, jumps = self._fullness(), self.x[self._jumps()]
+        wide = (fullness > 1) & ~_touching(self.x) & np.isfinite(left) & np.isfinite(right)
+        # A fifth more pieces than an even density would need saves most gaps a further round.
+        pieces = np.minimum(np.ceil(1.2 * fullness[wide]), MAX_PIECES).astype(int)
         left, right = left[wide].repeat(pieces - 1), right[wide].repeat(pieces - 1)
         share = np.concatenate([np.arange(1, k) / k for k in pieces] + [np.empty(0)])
         x = (left * (1 - share) + right * share).astype(left.dtype)
-        if by_order:
-            # The bits of a positive float count the floats below it.
+        if by_bits:
+            # The bits of a positive float, read as an integer, count the floats below it.
             near, far = np.sort(np.abs([left, right]), axis=0).view(f"i{left.itemsize}")
             size = (near + ((far - near) * share).astype(near.dtype)).view(left.dtype)
             x = np.where((left < 0) & (right > 0), 0, np.where(left < 0, -size, size))
+        # On a lattice the nearest whole numbers are tried as atoms. A jump that was found already
+        # has two of its four edges, and gets the outer two.
         whole = np.r_[np.ceil(x), np.floor(x)] if self.lattice else x[:0]
-        return self.add(x, whole, stepped(whole, -1), stepped(jumps, -2), stepped(jumps, 1))
+        return self._add(x, whole, stepped(whole, -1), stepped(jumps, -2), stepped(jumps, 1))
 
-    def probe_valleys(self) -> None:
-        """Look for holes inside the gaps where the chance lies far thinner than beside them."""
-        left, right, mass = self.x[1:-2].astype(float), self.x[2:-1], np.diff(self.c[1:-1])
+    def _probe_thin_gaps(self) -> None:
+        """Add 31 points to the first few gaps whose density is under an eighth of a neighbour's.
+
+        Such a gap may hide a hole in the support, where a single draw would refute the law.
+        """
+        left, right, mass = self.x[1:-2].astype(float), self.x[2:-1], np.diff(self.cdf[1:-1])
         with np.errstate(over="ignore"):
             density = np.pad(mass / (right - left), 1)
         thin = (mass > 0) & (density[1:-1] < np.maximum(density[:-2], density[2:]) / 8)
-        at, share = np.flatnonzero(thin)[:PIECES], np.linspace(0, 1, 33)[1:-1, None]
-        self.add((left[at] * (1 - share) + right[at] * share).astype(self.x.dtype).ravel())
+        at, share = np.flatnonzero(thin)[:MAX_PIECES], np.linspace(0, 1, 33)[1:-1, None]
+        self._add((left[at] * (1 - share) + right[at] * share).astype(self.x.dtype).ravel())
 
-    def blur_stairs(self) -> list[float]:
+    def _drop_rounding_steps(self) -> list[float]:
         """Drop the points where a continuous cdf climbs in stairs, and say where each run starts.
 
-        A shifted law does so at a pole of its density, as x − loc has coarser floats than x.
+        A shifted law does so at a pole of its density, because x − loc has coarser floats than x.
+        Its jumps are then not atoms, and right draws need not respect them.
         """
         jumps, x = self._jumps(), self.x.astype(float)
         left, right = jumps[:-1], jumps[1:]
         with np.errstate(over="ignore", invalid="ignore"):
+            # A stair is a very short flat stretch between two jumps, where the density is not 0.
             width = x[right] - x[left]
-            tread = (right - left > 1) & (self.c[right - 1] == self.c[left])
-            tread &= width < 1e-10 * np.abs(self.trusted).max()
-            if self.law.pdf is None or self.lattice or not tread.any():
+            stair = (right - left > 1) & (self.cdf[right - 1] == self.cdf[left])
+            stair &= width < 1e-10 * np.abs(self.trusted).max()
+            if self.law.pdf is None or self.lattice or not stair.any():
                 return []
-            tread[tread] = self.law.pdf(x[left[tread]]) * width[tread] > self.band.atol / 100
+            stair[stair] = self.law.pdf(x[left[stair]]) * width[stair] > self.band.atol / 100
+        # Each run of stairs becomes a single gap, with a margin of two stairs on either side.
         starts = []
-        for first, last in np.flatnonzero(np.diff(tread, prepend=0, append=0)).reshape(-1, 2):
+        for first, last in np.flatnonzero(np.diff(stair, prepend=0, append=0)).reshape(-1, 2):
             margin = 2 * width[first:last].max()
             ends = np.array([x[left[first]] - margin, x[right[last - 1]] + margin], self.x.dtype)
-            self.add(ends)
+            self._add(ends)
             outside = (self.x <= ends[0]) | (self.x >= ends[1])
-            self.x, self.c = self.x[outside], self.c[outside]
+            self.x, self.cdf = self.x[outside], self.cdf[outside]
             starts.append(ends[0])
         return starts
 
-    def grid(self, blurred: Sequence[float]) -> Grid:
-        """The edges that are needed: those round jumps, and enough to leave no wide gap."""
-        x, c, mass, jumps = self.x, self.c, np.diff(self.c), self._jumps()
-        keep = np.diff(mass == 0, prepend=True, append=True)
-        keep[np.clip(jumps[:, None] + np.arange(-2, 2), 0, len(x) - 1)] = keep[[0, -1]] = True
-        scale, last = self.band.scale(c).tolist(), 0
-        for index in range(1, len(x) - 1):
-            if keep[index] or scale[index + 1] - scale[last] > 1:
-                keep[index], last = True, index
-        edges = x[keep]
-        starts = np.flatnonzero(np.isin(edges, blurred)).tolist()
-        return Grid(edges, c[keep], self.lattice, starts)
-
     def _jumps(self) -> Indices:
-        """The points that hold too much chance for a gap, though they touch the point before."""
-        return 1 + np.flatnonzero((stepped(self.x[:-1], 1) == self.x[1:]) & (self._excess() > 1))
+        """The positions of the points that touch the one before, across a gap that is too full."""
+        return 1 + np.flatnonzero(_touching(self.x) & (self._fullness() > 1))
 
-    def _excess(self) -> Vector:
-        """The chance in each gap, over what it may hold."""
-        excess, mass = np.diff(self.band.scale(self.c)), np.diff(self.c)
-        touching, likely = stepped(self.x[:-1], 1) == self.x[1:], max(self.band.atol, LIKELY)
-        lone = touching[1:-1] & (mass[1:-1] >= likely) & (mass[1:-1] > 1e6 * mass[2:])
-        return np.maximum(excess, 1.001 * mass / likely) if self.seeking and lone.any() else excess
+    def _fullness(self) -> Vector:
+        """The chance in each gap, over the most that it may hold."""
+        fullness, mass = np.diff(self.band.scale(self.cdf)), np.diff(self.cdf)
+        likely = max(self.band.atol, LIKELY_ATOM)
+        # At a pole of a density the next gap holds about as much. After an atom it holds far less.
+        atoms = _touching(self.x)[1:-1] & (mass[1:-1] >= likely) & (mass[1:-1] > 1e6 * mass[2:])
+        if self.for_atoms and atoms.any():
+            return np.maximum(fullness, 1.001 * mass / likely)
+        return fullness
 
-    def _reach_tail(self, sign: int) -> None:
-        """Walk outwards in growing strides, until what lies beyond is negligible."""
-        inner = self.x[1:-1][::-sign].astype(float)
-        kind, tail = self.x.dtype.type, self.c[1] if sign < 0 else 1 - self.c[-2]
-        first = abs(inner[0] - inner[1]) / 16 if len(inner) > 1 else abs(inner[0]) / 1024 or 1e-3
-        powers, limit = np.r_[np.arange(40), np.arange(48, 2200, 16)], float(np.finfo(kind).max)
-        with np.errstate(over="ignore"):
-            strides = np.clip(inner[0] + sign * np.ldexp(first, powers), -limit, limit).astype(kind)
-        for x in np.setdiff1d(_normal(strides), self.x)[::sign]:
-            if tail <= SHARE * self.band.atol / 2:
-                return
-            (chance,) = self.law.cdf(np.array([x])).tolist()
-            further = chance if sign < 0 else 1 - chance
-            tail = further if 0 <= further <= tail + self.band.atol / 100 else 0
-            self._insert(np.array([x]), np.array([tail if sign < 0 else 1 - tail]))
+    def _add(self, *parts: Vector) -> bool:
+        """Evaluate the cdf at those of the points that are new, and say whether any was."""
+        if not len(x := np.setdiff1d(_without_subnormals(np.concatenate(parts)), self.x)):
+            return False
+        cdf, place = self.law.cdf(x).astype(float), self.x.searchsorted(x)
+        # Beyond the trusted range a value is kept between its neighbours. NaN takes the outer one.
+        before, after = self.cdf[place - 1], self.cdf[place]
+        outer = np.where(x < self.trusted[0], before, after)
+        mended = np.where(np.isnan(cdf), outer, np.clip(cdf, before, after))
+        self._insert(x, np.where((x < self.trusted[0]) | (x > self.trusted[1]), mended, cdf))
+        return True
 
-    def _insert(self, x: Vector, c: Vector) -> None:
+    def _insert(self, x: Vector, cdf: Vector) -> None:
+        """Record the cdf at new points. It may leave [0, 1], or fall, by a hundredth of atol."""
         noise = self.band.atol / 100
-        if len(bad := np.flatnonzero(~((c >= -noise) & (c <= 1 + noise)))):
-            hint = " Are the law's parameters valid?" * bool(np.isnan(c).all())
+        if len(bad := np.flatnonzero(~((cdf >= -noise) & (cdf <= 1 + noise)))):
+            hint = " Are the law's parameters valid?" * bool(np.isnan(cdf).all())
             raise ValueError(
-                f"The cdf must lie in [0, 1] wherever there are draws, but it is {c[bad[0]]:.6g} "
+                f"The cdf must lie in [0, 1] wherever there are draws, but it is {cdf[bad[0]]:.6g} "
                 f"at x = {x[bad[0]]:.6g}.{hint}"
             )
         place = self.x.searchsorted(x)
-        self.x, c = np.insert(self.x, place, x), np.insert(self.c, place, np.clip(c, 0, 1))
-        self.c = np.maximum.accumulate(c)
-        if (self.c - c).max() > noise:
-            low = int((self.c - c).argmax())
-            high = int(c[:low].argmax())
+        self.x, cdf = np.insert(self.x, place, x), np.insert(self.cdf, place, np.clip(cdf, 0, 1))
+        self.cdf = np.maximum.accumulate(cdf)
+        if (self.cdf - cdf).max() > noise:
+            low = int((self.cdf - cdf).argmax())
+            high = int(cdf[:low].argmax())
             raise ValueError(
-                f"A cdf never falls, but this one falls from {c[high]:.6g} at x = "
-                f"{self.x[high]:.6g} to {c[low]:.6g} at x = {self.x[low]:.6g}. Is it a density, "
+                f"A cdf never falls, but this one falls from {cdf[high]:.6g} at x = "
+                f"{self.x[high]:.6g} to {cdf[low]:.6g} at x = {self.x[low]:.6g}. Is it a density, "
                 "or a survival function?"
             )
+
+
+def stepped(x: Any, steps: int) -> Any:
+    """The floats that lie ``steps`` from x, in its own dtype.
+
+    Subnormal floats hold few digits, and some libraries flush them to zero. So all those on one
+    side of zero are passed in a single step.
+    """
+    with np.errstate(over="ignore"):
+        for _ in range(abs(steps)):
+            x = np.nextafter(x, x.dtype.type(np.copysign(np.inf, steps)))
+            if (small := _is_subnormal(x)).any():
+                outwards = (x > 0) == (steps > 0)
+                x = np.where(small & ~outwards, x.dtype.type(0), _without_subnormals(x))
+    return x
+
+
+def _is_subnormal(x: Any) -> Any:
+    """Where x is subnormal. In half precision those floats are large enough to count as normal."""
+    return (np.abs(x) < np.finfo(x.dtype).tiny) & (x != 0) & (x.itemsize > 2)
+
+
+def _without_subnormals(x: Vector) -> Vector:
+    """x, with each subnormal float moved out to the least normal one of its sign."""
+    return np.where(_is_subnormal(x), np.copysign(np.finfo(x.dtype).tiny, x), x)
+
+
+def _touching(x: Vector) -> Flags:
+    """For each gap between sorted points, whether no float lies inside it."""
+    return stepped(x[:-1], 1) == x[1:]
+
+
+def _around(atoms: Vector) -> Vector:
+    """The four edges of each atom."""
+    return np.concatenate([stepped(atoms, step) for step in (-2, -1, 0, 1)])
+
+
+def _thinned(pilot: Vector, band: Band) -> Vector:
+    """The first of the sorted draws in each whole step of the band's scale, and the last draw."""
+    steps = np.floor(band.scale((np.arange(len(pilot)) + 0.5) / len(pilot)))
+    return np.unique(np.r_[pilot[np.diff(steps, prepend=-1) > 0], pilot[-1]])
+
+
+def _with_infinities(*parts: Vector) -> Vector:
+    return np.unique(np.concatenate([*parts, np.array([-np.inf, np.inf], parts[0].dtype)]))

@@ -1,419 +1,454 @@
-"""A whole law as a quantity: its largest error in any part of the claim, in tolerances.
+"""A whole law as a quantity for the sequential loop, and the ``LawCheck`` that it returns.
+
+The quantity is each coordinate's largest error in any part of the claim, in tolerances. So the
+claim is always the same: that number is within 1 of 0.
 
 The risk of a wrong refutation is shared equally among the coordinates, the looks and the two sides.
-Half of each share goes to what no tolerance forgives: a draw that seems impossible, or a kernel's
-crossings. No check has both. The other half is shared equally among the parts of the claim.
+Half of each share goes to a *violation*, which no tolerance forgives: a draw that seems impossible,
+or a kernel's unbalanced crossings. No check has both. The other half is shared equally among the
+parts of the claim.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import add
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import logit
 
-from bothways.checks.laws import edges
-from bothways.checks.laws.bands import Band
-from bothways.checks.laws.changes import one_change
-from bothways.checks.laws.columns import Columns
-from bothways.checks.laws.edges import Grid
-from bothways.checks.laws.errors import (
-    Crossings,
-    Distance,
-    Errors,
-    OrderErrors,
-    OwnErrors,
-    draws_to_bound,
-)
-from bothways.checks.laws.known import Known
-from bothways.checks.laws.result import LawCheck
-from bothways.checks.laws.strays import Support
-from bothways.checks.laws.values import Values, rounding
-from bothways.checks.laws.wording import Naming, discrepancy, event_of
-from bothways.checks.quantity import Quantity
-from bothways.checks.schedules import FALSE_REFUTATION, FALSE_VERIFICATION
-from bothways.checks.slips import Slips
+from bothways.checks.draws import Draw
+from bothways.checks.hints import Slips
+from bothways.checks.laws import bounds, edges, messages
+from bothways.checks.laws.arguments import Band
+from bothways.checks.laws.support import Support
+from bothways.checks.laws.values import RankCounts, Values
+from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, Quantity
+from bothways.checks.sequential import Setup
 from bothways.checks.targets import Interval, Layout, Target
+from bothways.inputs import Flags, Indices, Matrix, Vector
 from bothways.results import Check, Estimate, Verdict
-from bothways.spec.inputs import Flags, Indices, Vector
+from bothways.results.display import TableText, rounded
+from bothways.runner import Seed
+
+if TYPE_CHECKING:
+    from bothways.results.sections import Panel
 
 LAW_DRAWS = 2**26
 """The default budget. Two samplers take some 2²⁴ draws each at the default tolerance."""
 
-NAN = "A draw is NaN, and none is dropped. Correct the simulation."
+SUSPECT_P_VALUE = 1e-4
+"""A kernel gets more draws while any edge's crossings are this unlikely. It was chosen."""
 
-SUSPECT = 1e-4
-"""A kernel gets more draws while the crossings of any edge are as unlikely as this."""
+NAN_MESSAGE = "A draw is NaN, and none is dropped. Correct the simulation."
+
+TICKS = np.array([1e-5, 1e-3, 0.1, 0.5, 0.9, 1 - 1e-3, 1 - 1e-5])
+"""The chances that stand at even steps along the axis of a law's figure."""
+
+
+def read_options(
+    draw: Draw, rng: Seed, default: Band, max_draws: int = LAW_DRAWS, **options: Any
+) -> tuple[Band, Setup]:
+    """The tolerance of a law, and the options that it shares with every other check."""
+    band = default.overridden(options.pop("rtol", None), options.pop("atol", None))
+    return band, Setup.of(0, draw, rng, atol=1, max_draws=max_draws, **options)
+
+
+def judge_law(setup: Setup, layout: Layout, draw: Draw, **fields: Any) -> Check:
+    """The verdict on a ``Law`` with these ``fields``, once a pilot has shown its ``layout``."""
+    target = replace(Target.of(np.zeros(layout.size), rtol=0, atol=1), layout=layout)
+    return replace(setup, target=target).judge(Law, draw, **fields)
+
+
+class Coordinate(NamedTuple):
+    """What the pilot fixed for one coordinate. With a ``support``, an impossible draw refutes."""
+
+    grid: edges.EdgeGrid
+    values: Values
+    naming: messages.Naming
+    support: Support | None = None
+
+
+class CoordinateDraws(NamedTuple):
+    """One call's draws of one coordinate, from each sampler, and any ``violation`` among them."""
+
+    samplers: Sequence[Vector]
+    violation: str = ""
 
 
 @dataclass(frozen=True)
-class Tally:
-    """How often each of ``size`` ranks came, among the even draws and among the odd ones.
+class CoordinateCounts:
+    """All that is kept of one coordinate's draws.
 
-    A call has far fewer draws than a large law has values, so ranks are kept ``pending`` until
-    there are enough to be worth a pass over all the counts.
+    ``upto`` counts the draws up to each edge, with a row for each sampler. An exact kernel has the
+    four rows of ``count_crossings`` below those. ``ranks`` has an entry for each sampler, if the
+    coordinate has values. The extremes and the first ``violation`` are of the draws under test.
     """
 
-    size: int
-    pending: tuple[Indices, ...]
-    counted: Any = 0
+    draws: int
+    upto: Indices
+    ranks: list[RankCounts]
+    least: float
+    most: float
+    violation: str
 
-    def __add__(self, other: "Tally") -> "Tally":
-        both = Tally(self.size, self.pending + other.pending, self.counted + other.counted)
-        if len(both.pending) < 64 and sum(map(len, both.pending)) < max(4 * self.size, 2**15):
-            return both
-        return Tally(self.size, (), both.halves())
-
-    def halves(self) -> Any:
-        """The counts, shaped (2, size)."""
-        ranks = np.concatenate([np.empty(0, np.intp), *self.pending])
-        start = np.sum(self.counted) % 2
-        halves = [np.bincount(ranks[at::2], minlength=self.size) for at in (start, 1 - start)]
-        return self.counted + np.array(halves)
+    def __add__(self, other: "CoordinateCounts") -> "CoordinateCounts":
+        ranks = list(map(add, self.ranks, other.ranks))
+        least, most = np.fmin(self.least, other.least), np.fmax(self.most, other.most)
+        draws, violation = self.draws + other.draws, self.violation or other.violation
+        return CoordinateCounts(draws, self.upto + other.upto, ranks, least, most, violation)
 
 
-@dataclass(frozen=True)
-class Counts:
-    """For each coordinate: the draws up to each edge, their extremes, and why one is impossible.
+class Assessment(NamedTuple):
+    """What one coordinate's counts show.
 
-    ``upto`` has a row for each sampler, and for an exact kernel those of ``_crossings`` too.
-    ``tallies`` has one for each sampler, if the coordinate has values. ``parts`` and ``impossible``
-    keep what was worked out from these, as a look asks many times.
+    ``parts`` has the errors of its cdf and, if it has values, those of the values' own chances, of
+    their order and of the total variation. ``premature`` says that it must not be verified yet.
     """
 
-    count: int
-    upto: list[Indices]
-    tallies: list[list[Tally]]
-    least: Vector
-    most: Vector
-    strays: dict[int, str]
-    parts: list[list[Errors]] = field(default_factory=list)
-    impossible: list[str] = field(default_factory=list)
+    parts: list[Any]
+    violation: str
+    premature: bool
 
-    def __add__(self, other: "Counts") -> "Counts":
-        return Counts(
-            self.count + other.count,
-            list(map(add, self.upto, other.upto)),
-            [list(map(add, *pair)) for pair in zip(self.tallies, other.tallies, strict=True)],
-            np.fmin(self.least, other.least),
-            np.fmax(self.most, other.most),
-            other.strays | self.strays,
-        )
+    def lower_bound(self, level: float) -> float:
+        """Any one part can refute, so the parts share the level."""
+        return max(part.lower_bounds(level / len(self.parts)).max() for part in self.parts)
+
+    def upper_bound(self, level: float) -> float:
+        """Every part must fit to verify, so each has the whole level."""
+        return max(part.upper_bound(level) for part in self.parts)
 
 
-def law_target(layout: Layout) -> Target:
-    """Each coordinate's largest error is within one tolerance of 0."""
-    zeros, ones = np.zeros(layout.size), np.ones(layout.size)
-    return Target(zeros, zeros, ones, ones, layout)
+class LawSummary(list[CoordinateCounts]):
+    """Each coordinate's counts. Their ``assessments`` are kept, as one look asks many times."""
+
+    assessments: Sequence[Assessment] = ()
+
+    def __add__(self, other: Any) -> "LawSummary":  # type: ignore[override]
+        return LawSummary(map(add, self, other))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Law(Quantity[Counts]):
-    """Draws against known ``laws``, or else against a second sampler's.
+class Law(Quantity[LawSummary]):
+    """Draws against a known law, or against a second sampler's.
 
-    If ``strict``, a draw that its law all but rules out refutes at once, as does one outside any
-    ``bounds``. ``subject`` says what the draws are claimed to follow, and ``sides`` what they and
-    the second sampler's are called. If ``exact``, each draw is the second sampler's after a kernel
-    has moved it, and any change of the law refutes.
+    ``draw`` returns a ``CoordinateDraws`` for each coordinate. ``subject`` says what the draws are
+    claimed to follow, and ``samplers`` what they and any second sampler's are called. If ``exact``,
+    each draw is the second sampler's after a kernel has moved it, and any change of the law
+    refutes. So does a draw outside any ``limits``.
     """
 
-    grids: Sequence[Grid]
-    values: Sequence[Values]
-    namings: Sequence[Naming]
+    coordinates: Sequence[Coordinate]
     band: Band
     subject: str
-    sides: tuple[str, str] = ("the draws", "")
-    laws: Sequence[Known] = ()
-    strict: bool = False
+    samplers: Sequence[str] = ("the draws",)
     exact: bool = False
     two_sided: bool = True
-    bounds: tuple[float, float] | None = None
+    limits: tuple[float, float] | None = None
     noun: str = "law's largest error"
     slips: Slips = ()
     exhaustive: bool = False
 
-    def watched(self, draws: Columns) -> NDArray[Any]:
-        return np.array(draws.own + draws.reference, dtype=float).T
+    def watched(self, draws: list[CoordinateDraws]) -> Matrix:
+        by_sampler = np.array([each.samplers for each in draws], dtype=float).swapaxes(0, 1)
+        return by_sampler.reshape(-1, by_sampler.shape[-1]).T
 
     def where(self, column: int) -> str:
-        side, index = divmod(column, len(self.grids))
-        return self.target.layout.where(index) + f" ({self.sides[side]})" * bool(self.sides[1])
+        side, index = divmod(column, self.target.size)
+        return self.target.layout.where(index) + f" ({self.samplers[side]})" * (not self._known)
 
-    def summary(self, draws: Columns, look: int) -> Counts:
-        upto, tallies, ends, strays = [], [], [], dict(draws.strays) if self.strict else {}
-        for index, (grid, values) in enumerate(zip(self.grids, self.values, strict=True)):
-            sides = [side[index] for side in (draws.own, draws.reference) if side]
-            read = [values.read(side.astype(grid.edges.dtype, copy=False)) for side in sides]
-            moved, ranks = zip(*read, strict=True)
-            ordered = np.sort(moved)
-            rows = [side.searchsorted(grid.edges, "right") for side in ordered]
-            if self.exact:
-                rows += _crossings(grid, np.maximum(*moved), ordered[1])
-            upto.append(np.array(rows))
-            size = len(values.chances)
-            tallies.append([Tally(size, (side,)) for side in ranks if size > 1])
-            ends.append(ordered[0, [0, -1]])
-            if np.isnan(ordered[0, -1]):
-                if not (self.strict or self.bounds):
-                    raise ValueError(NAN)
-                strays.setdefault(index, "a draw is NaN")
-            elif self.strict and index not in strays:
-                unlisted = moved[0][ranks[0] == 0]
-                stray = self._support(index).inner_stray(ordered[0], rows[0], unlisted)
-                strays |= {} if stray is None else {index: self._cannot(index, stray)}
-        least, most = np.array(ends, dtype=float).T
-        return Counts(len(draws.own[0]), upto, tallies, least, most, strays)
+    def summary(self, draws: list[CoordinateDraws], look: int) -> LawSummary:
+        return LawSummary(map(self._count, self.coordinates, draws))
 
-    def interval(self, summary: Counts, risk: float) -> Interval:
-        level, each = self.schedule.level(risk), self._parts(summary)
-        low = np.array([_least(parts, level / 2) for parts in each])
-        high = np.array([max(part.worst(level) for part in parts) for parts in each])
-        # Where no tolerance forgives what was seen, the counts' bounds stand only if they refute.
-        certain = self.certain(summary)
-        high[self._unsettled(summary) & ~certain] = np.inf
-        low = np.where(certain & (low <= 1), np.inf, low)
-        return low, np.maximum(low, high)
+    def interval(self, summary: LawSummary, risk: float) -> Interval:
+        level, ends = self.schedule.level(risk), []
+        for found in self._assessments(summary):
+            low, high = found.lower_bound(level / 2), found.upper_bound(level)
+            if found.violation and low <= 1:
+                low = np.inf  # A violation refutes, even where the counts do not.
+            elif found.premature and not found.violation:
+                high = np.inf
+            ends.append((low, max(low, high)))
+        lows, highs = np.transpose(ends)
+        return lows, highs
 
-    def estimate(self, summary: Counts) -> Estimate:
-        """The largest error seen, which noise inflates, with bounds that allow for that."""
+    def estimate(self, summary: LawSummary) -> Estimate:
+        """The largest error seen, which noise inflates, with 95% bounds that allow for that."""
         rows = []
-        for parts in self._parts(summary):
-            errors = np.abs(np.concatenate([part.observed() for part in parts]))
-            value, se = errors.max(), np.concatenate([part.se for part in parts])[errors.argmax()]
-            high = max(value, *(part.worst(0.025) for part in parts))
-            rows.append((value, se, _least(parts, 0.0125), high))
+        for found in self._assessments(summary):
+            sizes = np.concatenate([part.size(part.observed()) for part in found.parts])
+            se = np.concatenate([part.se() for part in found.parts])[sizes.argmax()]
+            high = max(sizes.max(), found.upper_bound(0.025))
+            rows.append((sizes.max(), se, found.lower_bound(0.025 / 2), high))
         return Estimate(*np.transpose(rows))
 
-    def room(self, summary: Counts) -> Vector:
-        return np.ones(len(self.grids))
+    def room(self, summary: LawSummary) -> Vector:
+        return np.ones(self.target.size)
 
-    def needed(self, summary: Counts, distance: Vector, risk: float, miss: float) -> Vector:
-        each = zip(self._parts(summary), distance, strict=True)
-        return np.array(
-            [
-                max(p.needed(self.schedule, share, risk, miss) for p in parts)
-                for parts, share in each
-            ]
-        )
+    def needed(self, summary: LawSummary, distance: Vector, risk: float, miss: float) -> Vector:
+        def draws(found: Assessment, share: float) -> float:
+            return max(part.needed(self.schedule, share, risk, miss) for part in found.parts)
 
-    def certain(self, summary: Counts) -> Flags:
-        return np.array([bool(why) for why in self._impossible(summary)])
+        return np.array(list(map(draws, self._assessments(summary), distance)))
 
-    def compatible(self, summary: Counts, index: int, part: Check) -> bool:
+    def certain(self, summary: LawSummary) -> Flags:
+        return np.array([bool(found.violation) for found in self._assessments(summary)])
+
+    def compatible(self, summary: LawSummary, index: int, part: Check) -> bool:
         return bool(part.estimate.low == 0)
 
     def tolerance_of(self, size: float) -> str:
         band = Band(size * self.band.rtol, size * self.band.atol)
         return f"rtol={band.rtol:g}, atol={band.atol:g}" if band.allowed(0.5) < 0.5 else ""
 
-    def finding(self, summary: Counts, index: int, part: Check, link: str) -> str:
-        parts, naming, values = self._parts(summary)[index], self.namings[index], self.values[index]
+    def finding(self, summary: LawSummary, index: int, part: Check, link: str) -> str:
+        refuted = part.verdict is Verdict.REFUTED
         how = "every tail's chance right to" if self.two_sided else "no level exceeded by more than"
         claim = f"expected {self.subject}, with {how} {self.band}"
-        if self._bounded[index] or (part.verdict is Verdict.REFUTED and len(parts) > 1):
+        if self._held_to_distance[index] or (refuted and summary[index].ranks):
             claim += f" and a total variation distance of at most {self.band.distance:g}"
         if part.low == -np.inf:
             return f"{claim}."
-        if part.verdict is not Verdict.REFUTED:
-            size = f"{part.low:.2f} to {part.high:.2f}" if part.high < np.inf else f"{part.low:.2f}"
-            size += " or more" * (part.high == np.inf)
-            said = f"{claim}, and {part.draws:,} draws put the largest error at {size} times that."
-            return f"{said} {self._scope(index)}".strip()
-        shown = [np.abs(errors.shown(self._level / len(parts))) for errors in parts]
-        note = naming.meaning
-        if self.laws and naming == Naming():
-            note = one_change(parts[0], summary.least[index], summary.most[index])
-        impossible = self._impossible(summary)[index]
-        if self.strict and shown[0].max() <= 1 and impossible and "NaN" not in impossible:
-            note = note or "If the law is only meant to be close, give approximate=True."
-        if max(map(np.max, shown)) <= 1:
-            if self.exact:
-                note += " If the kernel is only meant to be close, give approximate=True."
-            return f"{impossible}. {note.strip()}".strip()
-        if not self.two_sided and (low := shown[0] * (parts[0].wanted <= 0.5)).max() > 1:
-            shown[0] = low  # Nobody tests at a level near 1.
-        # A value's own chance is the plainest way to say it, and a set of values the least plain.
-        plainest = (1, 0, 2, 3) if len(parts) > 1 and shown[1].argmax() else (0, 1, 2, 3)
-        which = next(at for at in plainest if at < len(parts) and shown[at].max() > 1)
-        errors = parts[which]
-        where = discrepancy(errors, int(shown[which].argmax()), values, naming, self.sides)
-        if isinstance(errors, Distance):
-            where += ". Half of the draws chose that set, and the other half measured it"
-        also = f" Also, {impossible}." if impossible and not self.exact else ""
-        return f"{claim}. After {part.draws:,} draws, {where}.{also} {note}".strip()
+        if refuted:
+            return self._refutation(summary, index, claim).strip()
+        size = f"{part.low:.2f} " + (f"to {part.high:.2f}" if part.high < np.inf else "or more")
+        said = f"{claim}, and {part.draws:,} draws put the largest error at {size} times that."
+        return f"{said} {self._caveat(index)}".strip()
 
-    def finished(self, summary: Counts, check: Check) -> Check:
+    def finished(self, summary: LawSummary, check: Check) -> Check:
+        """The check as a ``LawCheck``, with the errors of the worst coordinate of its verdict."""
         alike = [part.verdict is check.verdict for part in check.components or (check,)]
         sizes = check.low if check.verdict is Verdict.REFUTED else check.high
         index = int(np.where(alike, np.ravel(sizes), -np.inf).argmax())
-        cdf, *others = self._parts(summary)[index]
-        curve, values = _curve(replace(cdf, two_sided=True)), self.values[index]
-        curve[0] -= self.namings[index].offset
-        fields: dict[str, Any] = {"curve": curve, "shows": self.target.layout.name(index)}
-        if others:
-            own, order, distance = others
-            x, chance = values.points[values.order].astype(float), own.wanted[1:]
-            middle = np.interp(x, cdf.grid.edges[1:-1], cdf.wanted[1:-1]) - chance / 2
-            atoms = np.array([x, middle, own.observed()[1:], own.se[1:]])
-            telling = (chance >= max(self.band.atol, edges.LIKELY)) | (
-                abs(atoms[2]) > 1 + 3 * atoms[3]
-            )
-            atoms = atoms[:, np.flatnonzero(telling)[-10_000:]]
-            fields["atoms"] = atoms[:, atoms[0].argsort()]
-            if self.namings[index].labels is None and not telling.all():
-                fields["by_chance"] = _curve(order)
-            fields["distance"] = max(float(distance.observed()[0]), 0)
-        # A joint reason has no room for what each verified coordinate says of itself.
-        scopes = {self._scope(at) for at in range(len(self.grids)) if check.components and check}
-        fields["reason"] = " ".join([check.reason, *sorted(filter(None, scopes))])
-        return LawCheck(**vars(check) | fields, two_sided=self.two_sided)
+        fields = _figure_rows(self.coordinates[index], *self._assessments(summary)[index].parts)
+        if check and check.components:
+            # A joint reason leaves out what each verified coordinate says of itself.
+            caveats = set(map(self._caveat, range(self.target.size))) - {""}
+            fields["reason"] = " ".join([check.reason, *sorted(caveats)])
+        shows = self.target.layout.name(index)
+        return LawCheck(**vars(check) | fields, shows=shows, two_sided=self.two_sided)
+
+    @property
+    def _known(self) -> bool:
+        return len(self.samplers) == 1
 
     @property
     def _level(self) -> float:
-        """The chance at one look, on one side, of a refutation by the counts or by one draw."""
-        return self.schedule.level(FALSE_REFUTATION / len(self.grids)) / 2
+        """The chance, at one look and on one side, of a wrong refutation of either kind."""
+        return self.schedule.level(FALSE_REFUTATION / self.target.size) / 2
 
     @cached_property
-    def _bounded(self) -> list[bool]:
+    def _held_to_distance(self) -> list[bool]:
         """For each coordinate, whether verifying takes a bound on the total variation distance.
 
         Labels have nothing else. Numbers are held to it where a right law is all but sure to show
         it within the default budget, or within a larger one that was given.
         """
-        budget, samplers = max(LAW_DRAWS, self.schedule.looks[-1]), 1 if self.laws else 2
-        setting = (
-            self.band.distance,
-            samplers,
-            self.schedule,
-            FALSE_VERIFICATION,
-            FALSE_REFUTATION,
-        )
+        budget, samplers = max(LAW_DRAWS, self.schedule.looks[-1]), len(self.samplers)
+        rates = self.schedule, FALSE_VERIFICATION, FALSE_REFUTATION
         return [
             (naming.labels is not None and not naming.row)
-            or draws_to_bound(values, *setting) <= budget
-            for values, naming in zip(self.values, self.namings, strict=True)
+            or bounds.draws_to_bound(values, self.band.distance, samplers, *rates) <= budget
+            for _, values, naming, _ in self.coordinates
         ]
 
-    def _scope(self, index: int) -> str:
-        if self._bounded[index] or not self.values[index].discrete:
+    def _count(self, coordinate: Coordinate, draws: CoordinateDraws) -> CoordinateCounts:
+        """Move one call's draws onto the values, count them, and look for impossible ones."""
+        grid, values, _, support = coordinate
+        read = [values.read(side.astype(grid.edges.dtype, copy=False)) for side in draws.samplers]
+        moved, ranks = zip(*read, strict=True)
+        ordered, violation = np.sort(moved), draws.violation
+        upto = np.array([side.searchsorted(grid.edges, "right") for side in ordered])
+        if self.exact:
+            crossings = bounds.count_crossings(grid.edges, np.maximum(*moved), ordered[1], upto)
+            upto = np.vstack([upto, crossings])
+        least, most = ordered[0, [0, -1]].tolist()  # Sorting puts any NaN last.
+        if np.isnan(most):
+            if not (support or self.limits):
+                raise ValueError(NAN_MESSAGE)
+            violation = "a draw is NaN"
+        elif support and not violation:
+            violation = support.inner_violation(ordered[0], upto[0], moved[0][ranks[0] == 0])
+        counts = [RankCounts(len(values.chances), (side,)) for side in ranks if len(values.points)]
+        return CoordinateCounts(len(moved[0]), upto, counts, least, most, violation)
+
+    def _assessments(self, summary: LawSummary) -> Sequence[Assessment]:
+        if not summary.assessments:
+            summary.assessments = [self._assess(*each) for each in enumerate(summary)]
+        return summary.assessments
+
+    def _assess(self, index: int, counts: CoordinateCounts) -> Assessment:
+        """Set up each part of one coordinate's claim on its counts, and look for a violation."""
+        grid, values, naming, support = self.coordinates[index]
+        band, draws, held = self.band, counts.draws, self._held_to_distance[index]
+        # The codes of labels are in the order of their chances, so their cdf is of that order.
+        kind = bounds.CdfErrors if naming.labels is None else bounds.OrderErrors
+        cdf = kind(band, draws, counts.upto[:2], grid, self.two_sided)
+        parts: list[bounds.EventErrors] = [cdf]
+        if counts.ranks:
+            halves = np.array([each.halves() for each in counts.ranks])
+            by_rank, order = halves.sum(axis=1), edges.of_ranks(values.chances, band)
+            upto = np.pad(by_rank.cumsum(axis=1), ((0, 0), (1, 0)))
+            upto = upto[:, np.arange(len(values.chances)).searchsorted(order.edges, "right")]
+            parts += [
+                each := bounds.EventErrors(band, draws, by_rank, values.chances),
+                bounds.OrderErrors(band, draws, upto, order),
+                bounds.TotalVariation(each, values, halves, required=held),
+            ]
+        # Where the distance is not bounded, missing values should still have a chance to refute.
+        # They show only once there has been a draw for each value.
+        premature = not held and values.weights.sum() > band.distance and draws < len(values.points)
+        violation = counts.violation or self._outside_limits(counts, grid.edges.dtype)
+        if support and not violation:
+            violation = support.tail_violation(counts.least, counts.most, draws, self._level)
+        if self.exact:
+            p_values = bounds.crossing_p_values(counts.upto[2:])
+            premature |= p_values.min() < SUSPECT_P_VALUE
+            if p_values[at := int(p_values.argmin())] < 2 * self._level / len(p_values):
+                violation = messages.imbalance(cdf, at, values, naming, *counts.upto[2:4, at])
+        return Assessment(parts, violation, premature and draws < self.schedule.looks[-1])
+
+    def _outside_limits(self, counts: CoordinateCounts, dtype: Any) -> str:
+        slack = max(2 * float(np.finfo(dtype).eps), 1e-12)
+        for end in (counts.least, counts.most):
+            if self.limits and not self.limits[0] - slack <= end <= self.limits[1] + slack:
+                return f"a draw is {end}, which lies outside {list(self.limits)}"
+        return ""
+
+    def _refutation(self, summary: LawSummary, index: int, claim: str) -> str:
+        """The event that refutes the claim most plainly, or else the violation that does."""
+        parts, violation, _ = self._assessments(summary)[index]
+        _, values, naming, support = self.coordinates[index]
+        shown = [part.lower_bounds(self._level / len(parts)) for part in parts]
+        note = naming.meaning
+        if self._known and naming == messages.Naming():
+            note = messages.single_change(parts[0], summary[index].least, summary[index].most)
+        if support and shown[0].max() <= 1 and violation and "NaN" not in violation:
+            note = note or "If the law is only meant to be close, give approximate=True."
+        if max(map(np.max, shown)) <= 1:
+            note += " If the kernel is only meant to be close, give approximate=True." * self.exact
+            return f"{violation}. {note.strip()}"
+        if not self.two_sided and (low := shown[0] * (parts[0].wanted <= 0.5)).max() > 1:
+            shown[0] = low  # Nobody tests at a level near 1.
+        # A value's own chance is the plainest way to say it, unless that value is only the rest.
+        plainest = (1, 0, 2, 3) if len(parts) > 1 and shown[1].argmax() else range(len(parts))
+        part, at = next((parts[k], int(shown[k].argmax())) for k in plainest if shown[k].max() > 1)
+        where = messages.discrepancy(part, at, values, naming, self.samplers)
+        also = f" Also, {violation}." if violation and not self.exact else ""
+        return f"{claim}. After {summary[index].draws:,} draws, {where}.{also} {note}"
+
+    def _caveat(self, index: int) -> str:
+        if self._held_to_distance[index] or not self.coordinates[index].values.discrete:
             return ""
         return (
             f"The law{self.target.layout.where(index)} is judged on its cdf alone, as these draws "
             "cannot bound the total variation distance over its values."
         )
 
-    def _unsettled(self, summary: Counts) -> Flags:
-        """Where the tolerance may be met, but further draws could well refute and are allowed."""
-        unsettled = np.zeros(len(self.grids), dtype=bool)
-        if summary.count < self.schedule.looks[-1]:
-            for index, values in enumerate(self.values):
-                # Missing values show only once each value has had its turn to be drawn.
-                telling = not self._bounded[index] and values.weights.sum() > self.band.distance
-                unsettled[index] = telling and summary.count < len(values.points)
-                if self.exact:
-                    unsettled[index] |= self._crossed(summary, index).chances.min() < SUSPECT
-        return unsettled
 
-    def _parts(self, summary: Counts) -> list[list[Errors]]:
-        """For each coordinate, its cdf and, if it has values, their three parts of the claim."""
-        for index in range(len(summary.parts), len(self.grids)):
-            grid, values, upto = self.grids[index], self.values[index], summary.upto[index]
-            setting, known = (self.band, summary.count), bool(self.laws)
-            kind = Errors if self.namings[index].labels is None else OrderErrors
-            parts = [kind(grid, *setting, upto[0], None if known else upto[1], self.two_sided)]
-            if halves := [tally.halves() for tally in summary.tallies[index]]:
-                counts, ranks = np.sum(halves, axis=1), np.arange(len(values.chances))
-                order, each = self._orders[index], Grid(ranks.astype(float), values.chances)
-                below = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
-                below = below[:, ranks.searchsorted(order.edges, "right")]
-                parts += [
-                    own := OwnErrors(each, *setting, counts[0], None if known else counts[1]),
-                    OrderErrors(order, *setting, below[0], None if known else below[1]),
-                    Distance.of(own, values, halves, self._bounded[index]),
-                ]
-            summary.parts.append(parts)
-        return summary.parts
+def _figure_rows(coordinate: Coordinate, cdf: bounds.CdfErrors, *others: Any) -> dict[str, Any]:
+    """The fields that a ``LawCheck`` draws, from the parts of one coordinate's claim."""
+    grid, values, naming, _ = coordinate
+    fields: dict[str, Any] = {"curve": cdf.curve(naming.offset)}
+    if others:
+        each, order, distance = others
+        x, chance = values.points[values.order].astype(float), each.wanted[1:]
+        middle = np.interp(x, grid.edges[1:-1], cdf.wanted[1:-1]) - chance / 2
+        atoms = np.array([x, middle, each.observed()[1:], each.se()[1:]])
+        # A value is drawn if it is likely or clearly wrong, up to the likeliest 10,000 of those.
+        likely = chance >= max(cdf.band.atol, edges.LIKELY_ATOM)
+        shown = likely | (abs(atoms[2]) > 1 + 3 * atoms[3])
+        atoms = atoms[:, np.flatnonzero(shown)[-10_000:]]
+        fields["atoms"] = atoms[:, atoms[0].argsort()]
+        fields["distance"] = max(float(distance.observed()[0]), 0)
+        if naming.labels is None and not shown.all():
+            fields["by_chance"] = order.curve()
+    return fields
 
-    @cached_property
-    def _orders(self) -> list[Grid]:
-        return [edges.of_ranks(values.chances, self.band) for values in self.values]
 
-    def _crossed(self, summary: Counts, index: int) -> Crossings:
-        after, before, both, higher, lower = summary.upto[index]
-        return Crossings(before - both, after - both, np.array([higher - before, before - lower]))
+@dataclass(frozen=True, repr=False, eq=False)
+class LawCheck(Check):
+    """A ``Check`` of a whole law. Its estimate is the largest error, in tolerances.
 
-    def _support(self, index: int) -> Support:
-        return Support(self.laws[index], self.grids[index], self.values[index])
+    Attributes:
+        curve: Four rows, with a column for each x at which draws were counted: x, the expected cdf,
+            the error of the draws' cdf in tolerances, and that error's standard error.
+        atoms: The same rows for each likely value, with the cdf halfway up its step and the error
+            of its own chance.
+        by_chance: The same rows for a law on many numbers, with its values in the order of their
+            chances. Each x is then a count of the least likely values.
+        distance: For a law with values, an estimate of the total variation distance in tolerances,
+            which errs on the low side.
+        shows: The coordinate to which these belong, which is the worst one.
+        two_sided: Whether too few draws up to an x are an error, as too many are.
 
-    def _impossible(self, summary: Counts) -> list[str]:
-        """For each coordinate, what refutes it whatever the tolerance, or else nothing."""
-        if not summary.impossible:
-            summary.impossible.extend(
-                self._unbalanced(summary, index)
-                if self.exact
-                else summary.strays.get(index) or self._too_far(summary, index)
-                for index in range(len(self.grids))
-            )
-        return summary.impossible
+    Example:
+        >>> import bothways as bw
+        >>> result = bw.check_distribution(lambda x: x, lambda rng, n: rng.random(n), atol=0.02)
+        >>> x, cdf, error, se = result.curve
+        >>> print(abs(error).max() < 1)
+        True
+    """
 
-    def _unbalanced(self, summary: Counts, index: int) -> str:
-        crossed, naming = self._crossed(summary, index), self.namings[index]
-        if crossed.chances.min() >= 2 * self._level / len(crossed.chances):
-            return ""
-        errors, at = self._parts(summary)[index][0], int(crossed.chances.argmin())
-        event, opposite = event_of(errors, at, self.values[index], naming)
-        entered, left = (crossed.down[at], crossed.up[at])[:: -1 if opposite else 1]
-        return (
-            f"of {summary.count:,} states, {entered:,} moved into the region where {event} and "
-            f"{left:,} moved out of it, but under the target's law both are equally likely"
+    curve: Matrix = field(default_factory=lambda: np.empty((4, 0)))
+    atoms: Matrix = field(default_factory=lambda: np.empty((4, 0)))
+    by_chance: Matrix = field(default_factory=lambda: np.empty((4, 0)))
+    distance: float = 0.0
+    shows: str = ""
+    two_sided: bool = True
+
+    def panel(self) -> "Panel":
+        """The error against the tolerance, on an axis that stretches both tails."""
+        from bothways.results.sections import Panel, Series
+
+        _, cdf, error, _ = self.curve
+        # Beyond the law's ends there is nothing to show, unless draws lie there.
+        _, cdf, error, se = self.curve[:, ((cdf > 0) & (cdf < 1)) | (error != 0)]
+        x, low, high = _stretched(cdf), error - 2 * se, error + 2 * se
+        # Where too few draws are no error, the band goes down to the foot of the figure.
+        floor, ends = -1 if self.two_sided else -5, [0, len(TICKS) - 1]
+        # Many values of the cdf are drawn as a line, and a few as points.
+        role: Any = "exact" if len(set(cdf)) > 60 else "simulated"
+        series = [
+            Series(role="band", x=ends, low=[floor] * 2, high=[1, 1], label="Tolerance", group=2),
+            Series(role=role, x=x, y=error, low=low, high=high, label="Share up to x, ± 2 se"),
+        ]
+        if self.atoms.size:
+            x, y = _stretched(self.atoms[1]), self.atoms[2]
+            series.append(Series(role="data", x=x, y=y, label="A value's own share", group=1))
+        if self.by_chance.size:
+            _, rarer, y, _ = self.by_chance
+            label = "Share of the rarest values"
+            series.append(Series(role="trace", x=_stretched(rarer), y=y, label=label, group=3))
+        if self.distance > 1:
+            label = "Total variation distance (low estimate)"
+            series.append(Series(role="limit", x=ends, y=[self.distance] * 2, label=label, group=4))
+        how = " whatever the tolerance" if np.inf in np.ravel(self.low) else ""
+        return Panel(
+            title=self.verdict.capitalize() + how + f": quantity {self.shows}" * bool(self.shows),
+            x_label="Expected share of the draws up to x",
+            y_label="Error, in tolerances",
+            x_ticks=[f"{100 * chance:g}%" for chance in TICKS],
+            y_limits=None if self.two_sided else (floor, 1.2 * high.max(initial=1)),
+            series=series,
         )
 
-    def _too_far(self, summary: Counts, index: int) -> str:
-        grid, count = self.grids[index], summary.count
-        slack = max(2 * float(np.finfo(grid.edges.dtype).eps), 1e-12)
-        for side, end in ((-1, summary.least[index]), (1, summary.most[index])):
-            if self.bounds and not self.bounds[0] - slack <= end <= self.bounds[1] + slack:
-                return f"a draw is {end}, which lies outside {list(self.bounds)}"
-            if not self.strict:
-                continue
-            chance = self._support(index).tail(end, side, self._level / count)
-            if chance == 0:
-                return self._cannot(index, grid.edges.dtype.type(end))
-            if chance < self._level / count:
-                shown = (
-                    self.namings[index].value(end) if self.namings[index].labels else f"{end:.6g}"
-                )
-                return (
-                    f"one of {count:,} draws is {shown}, and the law gives a draw so "
-                    f"{'high' if side > 0 else 'low'} a chance of only {chance:.2g}"
-                )
-        return ""
-
-    def _cannot(self, index: int, value: Any) -> str:
-        return f"a draw is {self.namings[index].value(value)}, which the law cannot give"
+    def _table(self) -> TableText:
+        named = bool(self.components)
+        return ["quantity"] * named + ["verdict", "largest error, in tolerances", "draws"], [
+            [part.name] * named + [part.verdict, _largest_error(part), f"{part.draws:,}"]
+            for part in self.components or (self,)
+        ]
 
 
-def _least(parts: Sequence[Errors], level: float) -> float:
-    """An error that some part has at least, but for a chance ``level`` on a side."""
-    return max(float(np.abs(part.shown(level / len(parts))).max()) for part in parts)
+def _largest_error(part: Check) -> str:
+    if part.low == np.inf:
+        return "ruled out"
+    upper = f"to {rounded(part.high, 0.1)}" if part.high < np.inf else "or more"
+    return f"{rounded(part.low, 0.1)} {upper}"
 
 
-def _curve(errors: Errors) -> Any:
-    """The rows of a ``LawCheck``. Round an atom, only the last edge is past the rounding."""
-    grid = errors.grid
-    rows = np.array([grid.edges.astype(float), errors.wanted, errors.observed(), errors.se])
-    return rows[:, grid.settled & np.isfinite(grid.edges)]
-
-
-def _crossings(grid: Grid, higher: Vector, before: Vector) -> list[Indices]:
-    """The states up to each edge both before and after, and before within rounding of that.
-
-    ``higher`` is the larger of each state's two values, and ``before`` is sorted.
-    """
-    x = grid.edges.astype(float)
-    reach = rounding(np.nan_to_num(x), np.abs(x[1:-1]).max(initial=0), grid.edges.dtype)
-    with np.errstate(over="ignore"):
-        near = [before.searchsorted(x + side * reach, "right") for side in (1, -1)]
-    return [np.sort(higher).searchsorted(grid.edges, "right"), *near]
+def _stretched(cdf: Vector) -> Vector:
+    """Places among the ticks, by the log odds. What lies beyond the last ticks is put at them."""
+    return np.interp(logit(cdf.clip(TICKS[0], TICKS[-1])), logit(TICKS), range(len(TICKS)))

@@ -1,47 +1,52 @@
-"""Whether two samplers have one law, and whether a Markov kernel keeps its target's."""
+"""Whether two samplers have one law, and whether a Markov kernel keeps its target's.
 
-import copy
+Neither law is known, so a long pilot run of the second sampler, the *reference*, lists the values
+and places the edges. Equal coordinates do not make equal joint laws. So draws of several
+coordinates get further ones: random projections, and for discrete draws the whole row as one label.
+"""
+
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from bothways import inputs
 from bothways.checks.draws import Draw, called, require_draw
-from bothways.checks.laws import columns, edges, values
-from bothways.checks.laws.bands import Band
-from bothways.checks.laws.columns import Columns
-from bothways.checks.laws.known import MAX_VALUES
-from bothways.checks.laws.law import LAW_DRAWS, NAN, Law, law_target
-from bothways.checks.laws.projections import Projections, directions_for
-from bothways.checks.laws.values import Values
-from bothways.checks.laws.wording import Naming
-from bothways.checks.quantity import Options
+from bothways.checks.laws import arguments, edges, law, values
+from bothways.checks.laws.arguments import Band, Codes, as_floats, columns_of
+from bothways.checks.laws.messages import Naming
+from bothways.checks.quantity import COSTLY_DRAWS, Options, horizon_of, with_horizon
 from bothways.checks.sampling import CHUNK_DRAWS
-from bothways.checks.schedules import COSTLY_DRAWS, Schedule, first_look
-from bothways.checks.sequential import judge
+from bothways.checks.sequential import Setup
 from bothways.checks.targets import Layout
+from bothways.inputs import Matrix, Vector
 from bothways.results import Check, Verdict
-from bothways.runner import Seed, Stream, chunk_sizes
-from bothways.spec import inputs
-from bothways.spec.inputs import Vector
+from bothways.results.display import rounded
+from bothways.runner import Seed, chunk_sizes
 
-PILOT = 100
-"""The pilot run that places the edges has this many draws in a chance of ``atol``."""
+PILOT_DRAWS_IN_ATOL = 100
+"""The pilot expects this many draws in a chance of ``atol``, and so a dozen in the least gap."""
 
-PILOT_NUMBERS = 2**26
+MAX_PILOT_NUMBERS = 2**26
+"""A pilot is held in memory, where this many doubles take half a gigabyte."""
 
-UNSEEN = 1 / 64
-"""The pilot goes on until the values that it has missed hold this share of the distance allowed."""
+MAX_UNSEEN_SHARE = 1 / 64
+"""The pilot goes on until the values that it has missed hold this share of the distance allowed.
 
-Kind = np.dtype[Any] | dict[Hashable, int]
-"""A coordinate's dtype, or the codes of its labels."""
+Their chance is lost from the tolerance. The share was chosen, not derived.
+"""
 
-Pair = tuple[list[NDArray[Any]], list[NDArray[Any]]]
-"""The coordinates of the draws under test, and those of the reference."""
+MAX_PROJECTIONS = 16
+
+Columns = list[NDArray[Any]]
+"""One call's draws of each coordinate, in their own dtypes."""
+
+DrawBoth = Callable[[Layout, Generator, int], tuple[Columns, Columns]]
+"""Makes the draws under test, and those of the reference."""
 
 
 def check_same_distribution(
@@ -76,17 +81,16 @@ def check_same_distribution(
         if hasattr(draw, "cdf") or isinstance(draw, dict):
             raise TypeError(f"{name} is a law, not a sampler. Use check_distribution(law, draw).")
         require_draw(draw, name)
-    start = min(first_look(first), first_look(second))
-    words = {
-        "subject": "the second sampler's law",
-        "sides": ("the first sampler's draws", "the second sampler's draws"),
-    }
 
-    def both(layout: Layout, rng: Generator, n: int) -> Pair:
-        own = [column.copy() for column in columns.drawn(first, layout, rng, n)]
-        return own, columns.drawn(second, layout, rng, n)
+    def both(layout: Layout, rng: Generator, n: int) -> tuple[Columns, Columns]:
+        return columns_of(first, layout, rng, n), columns_of(second, layout, rng, n)
 
-    return _compared(both, second, Stream.of(rng), words, None, start, **options)
+    # The looks start as early as those of the costlier sampler would.
+    band, setup = law.read_options(min(first, second, key=horizon_of), rng, Band(), **options)
+    samplers = ("the first sampler's draws", "the second sampler's draws")
+    return _compare(
+        both, second, band, setup, subject="the second sampler's law", samplers=samplers
+    )
 
 
 def check_invariant(
@@ -127,7 +131,9 @@ def check_invariant(
     """
     require_draw(start, "start")
     inputs.require_function("step", step, "rng, states")
-    steps, stream, default = inputs.whole("steps", steps, least=1), Stream.of(rng), Band(0, 0.01)
+    steps = inputs.whole("steps", steps, least=1)
+    exact_draws = with_horizon(COSTLY_DRAWS, lambda rng, n: start(rng, n))
+    band, setup = law.read_options(exact_draws, rng, Band(0, 0.01), **options)
 
     def walked(rng: Generator, states: Any) -> Any:
         for _ in range(steps):
@@ -135,23 +141,22 @@ def check_invariant(
                 raise TypeError("step(rng, states) must return the moved states, not None.")
         return states
 
-    def both(layout: Layout, rng: Generator, n: int) -> Pair:
+    def both(layout: Layout, rng: Generator, n: int) -> tuple[Columns, Columns]:
         states = called(start, rng, n)
-        before = columns.drawn(lambda rng, n: copy.deepcopy(states), layout, rng, n)
-        return columns.drawn(lambda rng, n: walked(rng, states), layout, rng, n), before
+        before = columns_of(lambda rng, n: states, layout, rng, n)
+        return columns_of(lambda rng, n: walked(rng, states), layout, rng, n), before
 
-    sides = ("the moved states", "the target's draws")
-    fields = {"subject": "the target's law", "sides": sides, "exact": not approximate}
-    check = _compared(both, start, stream, fields, default, COSTLY_DRAWS, **options)
-    if not check:
+    words = {"subject": "the target's law", "samplers": ("the moved states", "the target's draws")}
+    if not (check := _compare(both, start, band, setup, exact=not approximate, **words)):
         return check
-    generator, count = stream.child("moves").generator(), 4 * COSTLY_DRAWS
-    _, layout = columns.split(called(start, generator, count), count)
-    after, before = both(layout, generator, count)
-    changed = np.array(list(map(_changed, before, after)))
+    # If a share s of the states move, no chance changes by more than s. So a verdict means little
+    # unless s is well above the tolerance.
+    generator, count = setup.stream.child("moves").generator(), 4 * COSTLY_DRAWS
+    _, layout = arguments.split(called(start, generator, count), count)
+    changed = np.array(list(map(_changed, *both(layout, generator, count))))
     share = changed.any(axis=0).mean()
     said = f"{share:.1%} of {count:,} states moved in {steps} step{'s' * (steps > 1)}"
-    if share > 2 * Band.of(options.get("rtol"), options.get("atol"), default).atol:
+    if share > 2 * band.atol:
         if still := [layout.name(index) for index in np.flatnonzero(~changed.any(axis=1)).tolist()]:
             said += f", but none of them in {', '.join(still)}"
         return replace(check, reason=f"{check.reason} {said}.")
@@ -159,13 +164,12 @@ def check_invariant(
         f"Inconclusive: {said}, so the law could not have changed by much, whatever the target. "
         "Mend the kernel, or give other steps."
     )
-    parts = (
-        replace(part, verdict=Verdict.INCONCLUSIVE, reason=reason) for part in check.components
-    )
-    return replace(check, verdict=Verdict.INCONCLUSIVE, reason=reason, components=tuple(parts))
+    check = replace(check, verdict=Verdict.INCONCLUSIVE, reason=reason)
+    parts = (replace(part, verdict=check.verdict, reason=reason) for part in check.components)
+    return replace(check, components=tuple(parts))
 
 
-def _changed(before: NDArray[Any], after: NDArray[Any]) -> Any:
+def _changed(after: NDArray[Any], before: NDArray[Any]) -> Any:
     """Where a coordinate moved by more than rounding, such as a log and its exponential leave."""
     if before.dtype.kind != "f":
         return before != after
@@ -173,163 +177,197 @@ def _changed(before: NDArray[Any], after: NDArray[Any]) -> Any:
         return abs(after - before) > values.rounding(before, np.median(abs(before)), before.dtype)
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Turns a sampler's coordinates into floats, and adds any projections and whole rows.
-
-    ``values`` has each coordinate's. ``rows`` has the codes of whole draws, by their bytes.
-    """
-
-    kinds: Sequence[Kind]
-    values: Sequence[Values] = ()
-    projections: Projections | None = None
-    rows: dict[Hashable, int] | None = None
-
-    def __call__(self, drawn: Sequence[NDArray[Any]]) -> list[Vector]:
-        with np.errstate(over="ignore"):
-            own = [
-                columns.coded(column, kind)
-                if isinstance(kind, dict)
-                else columns.floats(column).astype(kind)
-                for column, kind in zip(drawn, self.kinds, strict=True)
-            ]
-            if any(np.isnan(column).any() for column in own):
-                raise ValueError(NAN)
-            if not self.projections:
-                return own
-            own = self.moved(own)
-            rows = [columns.coded(_as_bytes(own), self.rows)] if self.rows else []
-            return own + self.projections(own) + rows
-
-    def moved(self, own: Sequence[Vector]) -> list[Vector]:
-        return [each.read(column)[0] for each, column in zip(self.values, own, strict=True)]
-
-
-def _as_bytes(own: Sequence[Vector]) -> NDArray[Any]:
-    rows = np.column_stack(own).astype(float)
-    return rows.view(f"V{rows[0].nbytes}").ravel()
-
-
-def _compared(
-    both: Callable[[Layout, Generator, int], Pair],
-    second: Draw,
-    stream: Stream,
-    words: dict[str, Any],
-    default: Band | None,
-    start: int,
-    *,
-    rtol: Any = None,
-    atol: Any = None,
-    min_draws: int | None = None,
-    max_draws: int = LAW_DRAWS,
-    jobs: int | None = None,
-    label: str | None = None,
-) -> Check:
-    band, schedule = Band.of(rtol, atol, default), Schedule.of(min_draws, max_draws, start)
-    generator = stream.child("pilot").generator()
-    layout, read, listed, grids = _piloted(both, second, band, schedule, generator)
-    namings = [Naming(labels=list(kind) if isinstance(kind, dict) else None) for kind in read.kinds]
-    compared = layout
-    if read.projections:
-        names = [layout.name(index) for index in range(layout.size)]
-        terms = [
-            f"code of {name}"
-            if naming.labels
-            else name
-            if name.isidentifier()
-            else f"X[{name.strip('[]')}]"
-            for name, naming in zip(names, namings, strict=True)
-        ]
-        coordinates, namings = namings, namings + read.projections.namings(terms)
-        names += [f"projection {index + 1}" for index in range(len(namings) - layout.size)]
-        if read.rows:
-            namings.append(Naming(labels=list(read.rows), row=coordinates))
-            names.append("whole draw")
-        compared = Layout((len(names),), (tuple(names),))
-
-    def draw(rng: Generator, n: int) -> Columns:
-        own, reference = both(layout, rng, n)
-        return Columns(read(own), read(reference))
-
-    quantity = Law(
-        target=law_target(compared),
-        schedule=schedule,
-        draw=draw,
-        grids=grids,
-        values=listed,
-        namings=namings,
-        band=band,
-        **words,
-    )
-    return judge(quantity, stream, jobs=jobs, label=label)
-
-
-def _piloted(
-    both: Callable[[Layout, Generator, int], Pair],
-    second: Draw,
-    band: Band,
-    schedule: Schedule,
-    rng: Generator,
-) -> tuple[Layout, _Reader, list[Values], list[edges.Grid]]:
-    """How to read the draws, their values, and where to put the edges, from the second sampler."""
-    few = min(schedule.looks[0], COSTLY_DRAWS)
-    _, layout = columns.split(called(second, rng, few), few)
-    tried = [column.copy() for column in both(layout, rng, few)[0]]
-    count = max(min(round(PILOT / band.atol), schedule.looks[-1]), few)
-    if count * (compared := layout.size + directions_for(layout.size)) > PILOT_NUMBERS:
+def _compare(both: DrawBoth, reference: Draw, band: Band, setup: Setup, **fields: Any) -> Check:
+    """Run the pilot, and judge the two samplers. ``fields`` are further ones of the ``Law``."""
+    rng, looks = setup.stream.child("pilot").generator(), setup.schedule.looks
+    few = min(looks[0], COSTLY_DRAWS)
+    _, layout = arguments.split(called(reference, rng, few), few)
+    tested, _ = both(layout, rng, few)
+    count = max(min(round(PILOT_DRAWS_IN_ATOL / band.atol), looks[-1]), few)
+    if count * (width := layout.size + _projections_for(layout.size)) > MAX_PILOT_NUMBERS:
+        least = 1.1 * PILOT_DRAWS_IN_ATOL * width / MAX_PILOT_NUMBERS
         raise ValueError(
             f"Comparing {layout.size} coordinate(s) to atol={band.atol:g} would take too much "
-            f"memory. Give atol={1.1 * PILOT * compared / PILOT_NUMBERS:.2g} or more."
+            f"memory. Give atol={least:.2g} or more."
         )
-    longest, calls = min(schedule.looks[-1], PILOT_NUMBERS // compared), []
-    more, slight = count, UNSEEN * band.distance
-    while more:
-        for size in chunk_sizes(more, CHUNK_DRAWS):
-            calls.append([column.copy() for column in columns.drawn(second, layout, rng, size)])
-        drawn = [np.concatenate(parts) for parts in zip(*calls, strict=True)]
-        read = _Reader([_kind(*pair) for pair in zip(tried, drawn, strict=True)])
-        pilot = read(drawn)
-        read = replace(read, values=[values.of_pilot(column) for column in pilot])
-        pilot, listed, rows = read.moved(pilot), list(read.values), []
-        if layout.size > 1 and all(each.discrete and each.unlistable < slight for each in listed):
+    # The pilot doubles while too much chance seems to lie on values that it has not yet shown.
+    calls: list[Columns] = []
+    more, total, negligible = count, 0, MAX_UNSEEN_SHARE * band.distance
+    while more > 0:
+        calls += [columns_of(reference, layout, rng, n) for n in chunk_sizes(more, CHUNK_DRAWS)]
+        drawn, total = [np.concatenate(parts) for parts in zip(*calls, strict=True)], total + more
+        reader = DrawReader(tested, drawn, negligible)
+        room = min(looks[-1], MAX_PILOT_NUMBERS // width) - total
+        more = min(total, room) if reader.unseen > negligible else 0
+    coordinates, compared = reader.fix_coordinates(drawn, layout, band, rng)
+
+    def read(rng: Generator, n: int) -> list[law.CoordinateDraws]:
+        sides = map(reader.read, both(layout, rng, n))
+        return list(map(law.CoordinateDraws, zip(*sides, strict=True)))
+
+    return law.judge_law(setup, compared, read, coordinates=coordinates, band=band, **fields)
+
+
+class DrawReader:
+    """Turns either sampler's draws into the floats that are compared, as a pilot has decided.
+
+    A coordinate of labels has ``codes``, and one of numbers has the coarser of the two samplers'
+    ``dtypes``. Each has its ``values``. If whole rows are compared, ``row_codes`` has a code for
+    the bytes of each, and ``row_values`` their chances. ``unseen`` is the most chance that a longer
+    pilot would add to any of those lists.
+    """
+
+    def __init__(self, tested: Columns, pilot: Columns, negligible: float) -> None:
+        self.codes = [_codes_of(each) if arguments.first_label(each) else None for each in pilot]
+        self.dtypes = list(map(_coarser_dtype, tested, pilot, self.codes))
+        floats = self._floats(pilot)
+        self.values = [values.of_pilot(column) for column in floats]
+        self.projections: Projections | None = None
+        self.row_codes: Codes | None = None
+        self.row_values = values.NONE
+        if len(pilot) > 1 and all(v.discrete and v.unlistable < negligible for v in self.values):
             # Such rows are labels, and their projections can no more show them than a cdf can.
-            codes = _codes(as_bytes := _as_bytes(pilot))
-            joint = values.of_pilot(coded := columns.coded(as_bytes, codes))
-            if joint.unlistable < 0.5:
-                read, listed, rows = replace(read, rows=codes), [*listed, joint], [coded]
-        unseen = max(each.unseen[0] for each in listed) > slight
-        more = max(min(len(pilot[0]), longest - len(pilot[0])), 0) * unseen
-    for kind, each in zip(read.kinds, listed, strict=False):
-        if isinstance(kind, dict) and each.unlistable > 0.5:
-            raise ValueError(
-                f"There are too many labels to compare: {len(pilot[0]):,} reference draws point to "
-                f"over {MAX_VALUES:,}. Group the labels, or turn them into numbers."
-            )
-    if layout.size > 1:
-        read = replace(read, projections=(project := Projections.of(pilot, rng)))
-        pieces = [
-            project([column[start : start + CHUNK_DRAWS] for column in pilot])
-            for start in range(0, len(pilot[0]), CHUNK_DRAWS)
-        ]
-        sums = [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
-        listed[layout.size : layout.size] = [values.NONE] * len(sums)
-        pilot += sums + rows
-    grids = [edges.from_pilot(np.sort(column), band) for column in pilot]
-    labelled = [at for at, kind in enumerate(read.kinds) if isinstance(kind, dict)]
-    for at in labelled + [-1] * len(rows):
-        grids[at] = replace(edges.of_ranks(listed[at].chances, band), cdf=None)
-    return layout, read, listed, grids
+            codes = _codes_of(rows := _row_bytes(self._moved(floats)))
+            if (joint := values.of_pilot(as_floats(rows, codes))).unlistable < 0.5:
+                self.row_codes, self.row_values = codes, joint
+        self.unseen = max(each.unseen[0] for each in (*self.values, self.row_values))
+
+    def fix_coordinates(
+        self, pilot: Columns, layout: Layout, band: Band, rng: Generator
+    ) -> tuple[list[law.Coordinate], Layout]:
+        """Choose any projections, and return all the coordinates to compare, with their names."""
+        for codes, each in zip(self.codes, self.values, strict=True):
+            if codes and each.unlistable > 0.5:
+                raise ValueError(
+                    f"There are too many labels to compare: {len(pilot[0]):,} reference draws "
+                    f"point to over {arguments.MAX_VALUES:,}. Group the labels, or turn them into "
+                    "numbers."
+                )
+        moved, listed = self._moved(self._floats(pilot)), list(self.values)
+        namings = [Naming(labels=list(codes) if codes else None) for codes in self.codes]
+        if layout.size > 1:
+            names = list(map(layout.name, range(layout.size)))
+            self.projections = Projections(moved, rng)
+            sums = self.projections.namings(list(map(_term, names, namings)))
+            rows = [Naming(labels=list(self.row_codes), row=namings)] if self.row_codes else []
+            namings = namings + sums + rows
+            listed += [values.NONE] * len(sums) + [self.row_values] * len(rows)
+            names += [f"projection {k + 1}" for k in range(len(sums))] + ["whole draw"] * len(rows)
+            moved, layout = self.read(pilot), Layout((len(names),), (tuple(names),))
+
+        def coordinate(column: Vector, own: values.Values, naming: Naming) -> law.Coordinate:
+            if naming.labels:
+                return law.Coordinate(edges.of_ranks(own.chances, band), own, naming)
+            return law.Coordinate(edges.from_pilot(np.sort(column), band), own, naming)
+
+        return list(map(coordinate, moved, listed, namings)), layout
+
+    def read(self, drawn: Columns) -> list[Vector]:
+        """The coordinates as floats, followed by any projections and the code of the whole row."""
+        if not self.projections:
+            return self._floats(drawn)
+        moved = self._moved(self._floats(drawn))
+        rows = [as_floats(_row_bytes(moved), self.row_codes)] if self.row_codes else []
+        return [*moved, *self.projections(moved), *rows]
+
+    def _floats(self, drawn: Columns) -> list[Vector]:
+        each = zip(drawn, self.codes, self.dtypes, strict=True)
+        with np.errstate(over="ignore"):
+            floats = [as_floats(column, codes).astype(dtype) for column, codes, dtype in each]
+        if any(np.isnan(column).any() for column in floats):
+            raise ValueError(law.NAN_MESSAGE)
+        return floats
+
+    def _moved(self, floats: Sequence[Vector]) -> list[Vector]:
+        return [each.read(column)[0] for each, column in zip(self.values, floats, strict=True)]
 
 
-def _kind(first: NDArray[Any], second: NDArray[Any]) -> Kind:
-    """The coarser of two floats, or codes for the labels that the reference has shown."""
-    if columns.first_label(second):
-        return _codes(second)
-    kinds = (columns.floats(side).dtype for side in (first, second))
-    return min(kinds, key=lambda kind: kind.itemsize)
+def _coarser_dtype(first: NDArray[Any], second: NDArray[Any], codes: Codes | None) -> Any:
+    dtypes = (as_floats(side[:1], codes).dtype for side in (first, second))
+    return min(dtypes, key=lambda dtype: dtype.itemsize)
 
 
-def _codes(labels: NDArray[Any]) -> dict[Hashable, int]:
+def _codes_of(labels: NDArray[Any]) -> Codes:
     """Codes from 1 for the rarest label. Ties stay in the order drawn, which a seed fixes."""
     seen = Counter(labels.tolist())
     return {key: code for code, key in enumerate(sorted(seen, key=seen.__getitem__), 1)}
+
+
+def _row_bytes(columns: Sequence[Vector]) -> NDArray[Any]:
+    rows = np.column_stack(columns).astype(float)
+    return rows.view(f"V{rows[0].nbytes}").ravel()
+
+
+def _term(name: str, naming: Naming) -> str:
+    """A coordinate as it stands in the formula of a projection."""
+    if naming.labels:
+        return f"code of {name}"
+    return name if name.isidentifier() else f"X[{name.strip('[]')}]"
+
+
+def _projections_for(coordinates: int) -> int:
+    """How many projections are compared. The rule was chosen, not derived."""
+    return min(2 * coordinates + 2, MAX_PROJECTIONS) if coordinates > 1 else 0
+
+
+class Projections:
+    """Random sums of the coordinates, whose laws show how the coordinates depend on each other.
+
+    All such sums together determine a joint law (Cramér and Wold), and a few show most errors.
+    ``weights`` is (projections, coordinates), and applies to the draws less ``centre``. Both are
+    round numbers, so that a message can give a projection's formula exactly.
+
+    Two right samplers may differ in the last bits of a coordinate, and a draw is allowed only one
+    step of rounding. So a projection is kept in single precision and moved from zero by its
+    ``offset``, where one step is as large as what those last bits can move it by.
+    """
+
+    def __init__(self, pilot: Sequence[Vector], rng: Generator) -> None:
+        self.centre, scale, noise = np.transpose([_centre_scale_noise(each) for each in pilot])
+        weights = rng.normal(size=(_projections_for(len(pilot)), len(pilot))) / scale
+        self.weights = np.vectorize(lambda weight: float(f"{weight:.2g}"))(weights)
+        # From 2ᵖ to 2ᵖ⁺¹, singles lie 2ᵖ⁻²³ apart. The offset is the middle of such a stretch.
+        power = np.ceil(np.log2(np.maximum(np.abs(self.weights) @ noise * 2**24, 8)))
+        self.offset = 1.5 * 2**power
+
+    def __call__(self, columns: Sequence[Vector]) -> Matrix:
+        """Each projection of the draws. Clipping keeps the sums finite in single precision."""
+        reach = 1e30 / np.maximum(np.abs(self.weights).max(axis=0), 1e-270)[:, None]
+        sums = []
+        for start in range(0, len(columns[0]), CHUNK_DRAWS):
+            chunk = np.array([column[start : start + CHUNK_DRAWS] for column in columns], float)
+            chunk = np.clip(chunk - self.centre[:, None], -reach, reach)
+            sums.append((self.weights @ chunk + self.offset[:, None]).astype(np.float32))
+        return np.hstack(sums)
+
+    def namings(self, coordinates: Sequence[str]) -> list[Naming]:
+        """How messages speak of each projection. A sum of up to six terms is spelled out."""
+        terms = [
+            f"({name} {'−' if centre > 0 else '+'} {abs(centre):.15g})" if centre else name
+            for name, centre in zip(coordinates, self.centre, strict=True)
+        ]
+        namings = []
+        for weights, offset in zip(self.weights, self.offset, strict=True):
+            formula = " ".join(
+                f"{'+' if weight > 0 else '−'} {abs(weight):g}·{term}"
+                for weight, term in zip(weights, terms, strict=True)
+            )
+            formula = formula[0].strip("+") + formula[2:]
+            if len(terms) > 6:
+                formula = f"a random sum of all {len(terms)} coordinates"
+            namings.append(Naming("S", offset=offset, meaning=f"S is a projection: {formula}."))
+        return namings
+
+
+def _centre_scale_noise(column: Vector) -> tuple[float, float, float]:
+    """A coordinate's median, its scale, and the size of its rounding errors.
+
+    The scale is the median distance from the median, among the draws that are not on it. So heavy
+    tails and atoms both leave it usable.
+    """
+    draws, eps = np.clip(column.astype(float), -1e300, 1e300), float(np.finfo(column.dtype).eps)
+    centre = float(np.median(draws))
+    away = np.abs(draws - centre)
+    away = away[away > max(4 * eps * abs(centre), 1e-270)]
+    scale = float(np.median(away)) if len(away) else max(abs(centre), 1.0)
+    return float(rounded(centre, 10 * scale)), scale, eps * (abs(centre) + 8 * scale)

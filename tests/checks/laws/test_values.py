@@ -9,10 +9,8 @@ from scipy import stats
 
 import bothways as bw
 from bothways.checks.laws import edges, values
-from bothways.checks.laws.bands import Band, chances_behind, margin
-from bothways.checks.laws.errors import Distance, OwnErrors
-from bothways.checks.laws.known import laws_of
-from bothways.checks.laws.law import Tally
+from bothways.checks.laws.arguments import Band, laws_of
+from bothways.checks.laws.bounds import EventErrors, TotalVariation
 
 WORDS = np.array([f"w{index}" for index in range(50_000)], dtype=object)
 
@@ -117,7 +115,7 @@ def test_the_steps_of_a_cdf_are_found_wherever_they_lie(unit):
     chances, points = zipf(3000), unit * np.arange(-1000, 2000)
     law = laws_of(lambda x: np.r_[0, chances.cumsum()][points.searchsorted(x, "right")])[0][0]
     pilot = np.sort(points[sampler(chances)(np.random.default_rng(0), 100)])
-    _, found, _ = edges.from_law(law, pilot, Band.of(None, None))
+    _, found, _ = edges.from_law(law, pilot, Band())
     assert found.points == pytest.approx(points, rel=0, abs=1e-9 * unit)
     assert found.weights == pytest.approx(chances)
 
@@ -159,25 +157,15 @@ def test_the_bound_on_the_distance_misses_it_no_more_often_than_its_level():
     drawn, missed = np.array([0.05, 0.15, 0.8]), 0.0
     for first, second in itertools.combinations_with_replacement(range(count + 1), 2):
         counts = np.diff([0, first, second, count])
-        own = OwnErrors(edges.Grid(np.arange(3.0), listed.chances), band, count, counts, None)
-        distance = Distance.of(own, listed, [np.array([counts, counts])], required=True)
-        missed += (distance.worst(level) < 2) * stats.multinomial.pmf(counts, count, drawn)
+        own = EventErrors(band, count, counts[None], listed.chances)
+        distance = TotalVariation(own, listed, np.array([[counts, counts]]), required=True)
+        missed += (distance.upper_bound(level) < 2) * stats.multinomial.pmf(counts, count, drawn)
     assert missed <= level
-
-
-@pytest.mark.parametrize("count", [20, 1000])
-def test_the_margin_covers_the_binomial_bounds_of_every_smaller_share(count):
-    shares = np.arange(count + 1) / count
-    low, high = chances_behind(np.arange(count + 1), count, 1e-4)
-    widest = np.maximum.accumulate(np.maximum(high - shares, shares - low))
-    margins = np.array([margin(share, count, 1e-4) for share in shares])
-    assert (widest <= margins + 1e-6).all()
-    assert margins[-1] < 1.3 * widest[-1]
 
 
 def test_the_halves_of_a_tally_do_not_depend_on_how_the_draws_came():
     ranks = np.random.default_rng(0).integers(7, size=1000)
-    tallies = [Tally(7, (part,)) for part in np.array_split(ranks, 301)]
+    tallies = [values.RankCounts(7, (part,)) for part in np.array_split(ranks, 301)]
     wanted = [np.bincount(ranks[start::2]) for start in (0, 1)]
     assert (sum(tallies[1:], tallies[0]).halves() == wanted).all()
 

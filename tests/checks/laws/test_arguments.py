@@ -1,4 +1,4 @@
-"""The forms in which people give a law and its draws, and those that are refused."""
+"""The forms in which people give a law, its draws and its tolerance, and those that are refused."""
 
 import enum
 import itertools
@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 import bothways as bw
+from bothways.checks.laws.arguments import MAX_GAP_IN_TOLERANCES, Band
 from bothways.testing import one_at_a_time
 
 Colour = enum.Enum("Colour", "RED GREEN")
@@ -40,8 +41,6 @@ def shifted(draw):
 NUMBERS = {
     "frozen": (stats.expon(), exponential),
     "unfrozen": (stats.norm, normal),
-    "a law object": (stats.Normal(), normal),
-    "a transformed law object": (stats.exp(stats.Normal()), lambda r, n: r.lognormal(size=n)),
     "a method that takes one number": (statistics.NormalDist(), normal),
     "a formula": (lambda x: 1 - np.exp(-x), exponential),
     "with if": (lambda x: 0 if x < 0 else 1 - math.exp(-x), exponential),
@@ -52,7 +51,6 @@ NUMBERS = {
         stats.hypergeom(30, 12, 6),
         lambda r, n: r.hypergeometric(12, 18, 6, n),
     ),
-    "sloping between its values": (stats.Binomial(n=5, p=0.3), lambda r, n: r.binomial(5, 0.3, n)),
     "with halves": (
         stats.rv_discrete(values=([0, 0.5, 1], [1 / 3] * 3)),
         lambda r, n: r.integers(3, size=n) / 2,
@@ -65,6 +63,16 @@ NUMBERS = {
         lambda r, n: 2**60 + r.integers(2, size=n),
     ),
 }
+# Only newer releases of SciPy have these classes.
+if hasattr(stats, "Normal"):
+    NUMBERS["a law object"] = stats.Normal(), normal
+    NUMBERS["a transformed law object"] = (
+        stats.exp(stats.Normal()),
+        lambda r, n: r.lognormal(size=n),
+    )
+if hasattr(stats, "Binomial"):
+    binomial = stats.Binomial(n=5, p=0.3)
+    NUMBERS["sloping between its values"] = binomial, lambda r, n: r.binomial(5, 0.3, n)
 
 
 @pytest.mark.parametrize("name", NUMBERS)
@@ -196,3 +204,29 @@ def test_several_coordinates_each_get_a_verdict(law, draw, names):
 def test_bad_input_is_named(law, draw, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         checked(law, draw)
+
+
+@pytest.mark.parametrize("band", [Band(0.05, 1e-4), Band(0, 0.01), Band(0.5, 1e-6)])
+def test_a_step_of_the_scale_is_the_same_share_of_the_tolerance_everywhere(band):
+    chances = np.array([1e-7, 1e-4, 0.02, 0.4, 0.7, 0.999])
+    step = 1e-4 * band.allowed(chances)
+    assert (
+        band.scale(chances + step) - band.scale(chances)
+    ) * MAX_GAP_IN_TOLERANCES == pytest.approx(1e-4, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rtol", "atol", "band"),
+    [(None, None, (0.05, 1e-4)), (0.1, None, (0.1, 1e-4)), (None, 0.01, (0, 0.01))],
+)
+def test_rtol_alone_keeps_the_default_atol_and_atol_alone_has_no_rtol(rtol, atol, band):
+    assert Band().overridden(rtol, atol) == Band(*band)
+
+
+@pytest.mark.parametrize(
+    ("rtol", "atol", "cause"),
+    [(0.1, 0, "atol above 0"), (5, None, "pass anything"), (0, 1e-9, "edges"), (-1, None, "rtol")],
+)
+def test_a_tolerance_that_cannot_work_is_refused(rtol, atol, cause):
+    with pytest.raises(ValueError, match=cause):
+        Band().overridden(rtol, atol)

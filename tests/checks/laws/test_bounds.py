@@ -1,15 +1,18 @@
-"""There are so few half-precision floats that the error can be worked out at every one of them."""
+"""The bounds on a law's error, and the edges that they rest on.
+
+There are so few half-precision floats that the error can be worked out at every one of them.
+"""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import ndtr
 
 from bothways.checks.laws import edges
-from bothways.checks.laws.bands import SHARE, Band
-from bothways.checks.laws.errors import Errors
-from bothways.checks.laws.known import laws_of
+from bothways.checks.laws.arguments import MAX_GAP_IN_TOLERANCES, Band, laws_of
+from bothways.checks.laws.bounds import CdfErrors, binomial_bounds, binomial_margin
 
 FLOATS = np.arange(2**16, dtype=np.uint16).view(np.float16)
 FLOATS = np.unique(FLOATS[~np.isnan(FLOATS)])
@@ -38,8 +41,9 @@ def pilot_of(cdf, count):
     return np.sort(FLOATS[cdf(FLOATS).searchsorted(np.random.default_rng(0).random(count))])
 
 
-def exact_counts(cdf, grid):
-    return np.rint(COUNT * cdf(grid.edges)).astype(int)
+def exact_errors(grid, band, *cdfs):
+    counts = np.rint([COUNT * cdf(grid.edges) for cdf in cdfs]).astype(int)
+    return CdfErrors(band, COUNT, counts, grid)
 
 
 mixtures = st.builds(
@@ -56,24 +60,26 @@ bands = st.sampled_from([Band(0.05, 1e-4), Band(0, 0.02), Band(0.3, 1e-3)])
 @given(mixtures, mixtures, bands)
 def test_the_edges_bound_the_error_at_every_x_from_both_sides(own, law, band):
     *_, grid = edges.from_law(laws_of(law)[0][0], pilot_of(own, 500), band)
-    errors = Errors(grid, band, COUNT, exact_counts(own, grid), None, True)
-    assert np.abs(errors.shown(0.01)).max() <= largest_error(own, law, band) + 2 * SHARE
-    assert largest_error(own, law, band) <= errors.worst(0.01)
+    errors = exact_errors(grid, band, own)
+    assert (
+        errors.lower_bounds(0.01).max() <= largest_error(own, law, band) + 2 * MAX_GAP_IN_TOLERANCES
+    )
+    assert largest_error(own, law, band) <= errors.upper_bound(0.01)
 
 
 @given(mixtures, mixtures, bands, st.sampled_from([20, 5000]))
 def test_between_two_samplers_the_bound_holds_however_poor_the_pilot(own, law, band, pilot):
     grid = edges.from_pilot(pilot_of(law, pilot), band)
-    errors = Errors(grid, band, COUNT, exact_counts(own, grid), exact_counts(law, grid), True)
-    assert largest_error(own, law, band) <= errors.worst(0.01)
+    errors = exact_errors(grid, band, own, law)
+    assert largest_error(own, law, band) <= errors.upper_bound(0.01)
 
 
 @given(mixtures, mixtures, bands)
 def test_the_gaps_leave_a_right_sampler_most_of_the_tolerance_whatever_the_pilot(other, law, band):
     moved, _, grid = edges.from_law(laws_of(law)[0][0], pilot_of(other, 50), band)
-    errors = Errors(grid, band, COUNT, exact_counts(moved.cdf, grid), None, True)
-    assert errors.worst(0.01) <= 1.1 * SHARE
-    assert not errors.shown(0.01).any()
+    errors = exact_errors(grid, band, moved.cdf)
+    assert errors.upper_bound(0.01) <= 1.1 * MAX_GAP_IN_TOLERANCES
+    assert not errors.lower_bounds(0.01).any()
 
 
 @pytest.mark.parametrize("side", [-1, 1])
@@ -86,8 +92,8 @@ def test_an_error_that_lies_wholly_between_two_edges_is_bounded(side):
         at = grid.edges.searchsorted(x) if side > 0 else grid.edges.searchsorted(x, "right") - 1
         return law(grid.edges[at] + 0.2 * side)
 
-    errors = Errors(grid, band, COUNT, exact_counts(own, grid), None, True)
-    assert 0.45 < largest_error(own, law, band) <= errors.worst(0.01)
+    errors = exact_errors(grid, band, own)
+    assert 0.45 < largest_error(own, law, band) <= errors.upper_bound(0.01)
 
 
 def test_the_default_tolerance_calls_the_cdf_on_a_few_thousand_points():
@@ -98,5 +104,35 @@ def test_the_default_tolerance_calls_the_cdf_on_a_few_thousand_points():
         return ndtr(x)
 
     pilot = np.sort(np.random.default_rng(0).normal(size=2**14))
-    *_, grid = edges.from_law(laws_of(cdf)[0][0], pilot, Band.of(None, None))
+    *_, grid = edges.from_law(laws_of(cdf)[0][0], pilot, Band())
     assert 1800 < len(grid.edges) <= sum(points) < 4000
+
+
+@pytest.mark.parametrize("count", [16, 1000, 2**21, 2**36])
+@pytest.mark.parametrize("level", [0.025, 4e-5, 1e-16])
+def test_the_bounds_hold_clopper_and_pearsons_and_lie_within_an_event_of_them(count, level):
+    some = np.unique(np.geomspace(1, count - 3, 60).astype(int))
+    events = np.unique(np.r_[0, some, count - 3 - some])
+    low, high = (
+        binomial_bounds(count - events, count, level)[0],
+        binomial_bounds(events, count, level)[1],
+    )
+    assert (stats.binom.cdf(events, count, high) <= level * (1 + 1e-4)).all()
+    assert low == pytest.approx(1 - high, abs=1e-15)
+    one_more = stats.beta.isf(level, events + 2, count - events - 1)
+    assert (high - events / count <= 1.001 * (one_more - events / count) + 1e-15).all()
+
+
+def test_no_chance_is_ruled_out_beyond_the_ends():
+    low, high = binomial_bounds(np.array([0, 100]), 100, 1e-3)
+    assert (low[0], high[1]) == (0, 1)
+
+
+@pytest.mark.parametrize("count", [20, 1000])
+def test_the_margin_covers_the_binomial_bounds_of_every_smaller_share(count):
+    shares = np.arange(count + 1) / count
+    low, high = binomial_bounds(np.arange(count + 1), count, 1e-4)
+    widest = np.maximum.accumulate(np.maximum(high - shares, shares - low))
+    margins = np.array([binomial_margin(share, count, 1e-4) for share in shares])
+    assert (widest <= margins + 1e-6).all()
+    assert margins[-1] < 1.3 * widest[-1]
