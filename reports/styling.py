@@ -191,7 +191,8 @@ def _hides_data(axes: Axes, legend: Legend) -> bool:
 
 def _raise_top(axes: Axes) -> bool:
     """Whether it could be raised: limits that were chosen stay."""
-    higher = (0.5, 1.07 - axes.margins()[1])
+    _, margin = axes.margins() or (0, 0)
+    higher = (0.5, 1.07 - margin)
     x, top = (axes.transAxes + axes.transData.inverted()).transform(higher)
     if not (axes.get_autoscaley_on() and math.isfinite(top)):
         return False
