@@ -4,21 +4,16 @@ Two fits a and b on disjoint training sets are independent. For a held-out y, (a
 unbiased for the variance, and (y − a)(y − b) for bias² + noise.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from bothways.analysis.jackknife import ResampledTerms
+from bothways import inputs
+from bothways.analysis import resampling
 from bothways.analysis.observations import Learner, Observations
-from bothways.analysis.resampling import (
-    FoldScheme,
-    ResamplingTask,
-    resample,
-    rounds_for,
-    training_units,
-)
+from bothways.analysis.resampling import FoldScheme, ResampledTerms, ResamplingTask
 from bothways.analysis.units import split_note
 from bothways.results import Estimate
 from bothways.results.decompositions import term_record, term_table
@@ -26,7 +21,6 @@ from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.results.panels import LABELS, bars, interval
 from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream
-from bothways.spec import inputs
 from bothways.spec.problems import Loss
 
 MIN_HALVINGS = 10
@@ -168,9 +162,9 @@ class DataDecomposition(_Terms):
         return [f"{self.loss} loss, {self.size}", *columns[1:]], [*rows, *split_note(self)]
 
 
-def difference(one: DataDecomposition, other: DataDecomposition, *names: str) -> Difference:
-    """One decomposition less another on the same splits, under their two ``names``."""
-    return Difference(names[0], names[1], **one._resampled.less(other._resampled))
+def difference(a: DataDecomposition, b: DataDecomposition, first: str, second: str) -> Difference:
+    """One decomposition less another on the same splits, under their two names."""
+    return Difference(first, second, **a._resampled.less(b._resampled))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -298,7 +292,7 @@ def decompose_data(
     """
     learner = Learner.of(estimator, Observations.of(X, y, groups, loss, estimator))
     task = disjoint_task(learner, train_size)
-    return decomposed([task], rounds_for(rounds, estimator), rng, jobs, halvings)[0]
+    return decomposed([task], repeats_for([estimator], rounds, halvings), rng, jobs)[0]
 
 
 def compare(
@@ -364,23 +358,28 @@ def compared(
         disjoint_task(Learner.of(model, replace(data, x=tables[name])), train_size, f"{name}: ")
         for name, model in models.items()
     ]
-    results = decomposed(tasks, rounds_for(rounds, *models.values()), rng, jobs, MIN_HALVINGS)
+    results = decomposed(tasks, repeats_for(models.values(), rounds), rng, jobs)
     return Comparison(dict(zip(models, results, strict=True)))
 
 
 def disjoint_task(learner: Learner, train_size: Any, prefix: str = "") -> ResamplingTask:
     """The task of fitting a model to pairs of disjoint training sets, of the user's size."""
-    units = training_units(train_size, learner.data, disjoint=True)
+    units = resampling.training_units(train_size, learner.data, disjoint=True)
     return ResamplingTask(learner, FoldScheme.disjoint(units), prefix)
 
 
+def repeats_for(models: Iterable[Any], rounds: int | None, halvings: int = MIN_HALVINGS) -> int:
+    """The repeats, of five fits each, that a user's ``rounds`` and ``halvings`` come to."""
+    halvings = inputs.whole("halvings", halvings, least=MIN_HALVINGS, most=MAX_HALVINGS)
+    return resampling.rounds_for(rounds, *models) * (1 + 2 * halvings)
+
+
 def decomposed(
-    tasks: Sequence[ResamplingTask], rounds: int, rng: Seed, jobs: int | None, halvings: int
+    tasks: Sequence[ResamplingTask], repeats: int, rng: Seed, jobs: int | None
 ) -> list[DataDecomposition]:
     """The decomposition of each task, on the same splits of the same rows."""
     data = tasks[0].learner.data
-    halvings = inputs.whole("halvings", halvings, least=MIN_HALVINGS, most=MAX_HALVINGS)
-    results = resample(tasks, rounds * (1 + 2 * halvings), Stream.of(rng), jobs)
+    results = resampling.resample(tasks, repeats, Stream.of(rng), jobs)
     return [
         DataDecomposition(
             **{name: result.estimate(name) for name in result.terms},

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bothways.spec import Model, inputs
-from bothways.spec.inputs import Flags, Matrix, Vector
+from bothways import inputs
+from bothways.inputs import Flags, Matrix, Vector
+from bothways.spec import Model
 
 if TYPE_CHECKING:
     # pandas is slow to import, and a fit to an array of numbers never needs it.
     import pandas as pd
 
 LEAST_ROWS = 5
+
 MAX_FEATURES = 5_000
 MAX_NUMBERS = 50_000_000
+"""The features are held as one dense matrix, which at this limit takes 400 MB."""
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d").match
 
@@ -32,6 +35,7 @@ class Encoding:
 
     @classmethod
     def of(cls, x: Any) -> Self:
+        """The encoding that the labels of this table call for."""
         table = _table(x)
         found = cls({name: _labels(name, table[name]) for name in table}, hasattr(x, "columns"))
         if (width := len(found.names)) > MAX_FEATURES or width * len(table) > MAX_NUMBERS:
@@ -43,6 +47,7 @@ class Encoding:
 
     @property
     def names(self) -> list[str]:
+        """The name of each feature."""
         return [
             name if labels is None else f"{name}: {label}"
             for name, labels in self.labels.items()
@@ -51,6 +56,7 @@ class Encoding:
 
     @property
     def numeric(self) -> Flags:
+        """Which features are a column of numbers, and not a label."""
         return np.array([own is None for own in self.labels.values() for _ in own or [None]])
 
     def __call__(self, x: Any) -> Matrix:
@@ -127,7 +133,7 @@ def require_learnable(x: Matrix, y: Vector, units: int) -> None:
 
 
 def _table(x: Any, width: int = 1) -> "pd.DataFrame":
-    """A flat list is a column where there is one, and else a row."""
+    """x as a data frame. A flat list is a column if ``width`` is 1, and else one row."""
     import pandas as pd
 
     if hasattr(x, "columns"):
@@ -169,6 +175,7 @@ def in_years(column: Any) -> Vector | None:
 
 
 def _labels(name: str, column: "pd.Series") -> list[Any] | None:
+    """A column's sorted labels, or None for numbers and dates. A mixture is refused."""
     import pandas as pd
 
     if column.dtype.kind not in "ObSU" or in_years(column) is not None:
@@ -183,9 +190,9 @@ def _labels(name: str, column: "pd.Series") -> list[Any] | None:
         return None
     words = pd.to_numeric(column, errors="coerce").isna()
     if kind != "string" or words.mean() < 0.5:
-        stray = f", such as {column[words].iloc[0]!r}" if words.any() else ""
+        example = f", such as {column[words].iloc[0]!r}" if words.any() else ""
         raise TypeError(
-            f"Column {name!r} holds neither plain numbers nor plain labels{stray}. Convert it to "
+            f"Column {name!r} holds neither plain numbers nor plain labels{example}. Convert it to "
             "numbers, or to labels with astype('category')."
         )
     return labels

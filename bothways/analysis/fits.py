@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from bothways import inputs
 from bothways.analysis.encoding import Encoding, has_text
+from bothways.inputs import Array, Vector
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.results.sections import Panel, Series
 from bothways.sims.models import Fits, prepare
-from bothways.spec import Basis, Model, Polynomial, Step, UndeterminedFit, inputs
-from bothways.spec.inputs import Array, Vector
+from bothways.spec import Basis, Model, Polynomial, Step, UndeterminedFit
 from bothways.theory import basis_matrix
 from bothways.theory.coefficients import CoefficientMap
 from bothways.theory.models import smoother_of

@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from bothways import inputs
 from bothways.analysis import resampling
 from bothways.analysis.decompositions import Difference, place_of
-from bothways.analysis.jackknife import ResampledTerms
 from bothways.analysis.observations import Learner, Observations
-from bothways.analysis.resampling import FoldScheme, ResamplingTask, resample
+from bothways.analysis.resampling import FoldScheme, ResampledTerms, ResamplingTask, resample
 from bothways.analysis.units import split_note
 from bothways.results import Estimate
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.results.panels import LABELS, bars, interval, stacked
 from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream
-from bothways.spec import inputs
 from bothways.spec.problems import Loss
 
 MAX_SIZES = 100

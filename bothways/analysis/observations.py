@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from bothways import inputs
 from bothways.analysis.encoding import for_table, has_text, numeric
 from bothways.analysis.fits import fit
 from bothways.analysis.units import Units, as_table, dates_of
+from bothways.inputs import Array, Indices, Matrix, Vector
 from bothways.sims.estimators import Refitter, failure_of, predict_numbers, predict_values
-from bothways.spec import Model, inputs, is_smoother
-from bothways.spec.inputs import Array, Indices, Matrix, Vector
+from bothways.spec import Model, is_smoother
 from bothways.spec.problems import MAJORITY, Loss
 
 TRIAL_ROWS = 200
@@ -166,9 +167,9 @@ def _predictions(fitted: Any, at: Any, classes: NDArray[Any] | None) -> NDArray[
     if classes is None:
         return predict_numbers(fitted, at)
     predicted = predict_values(fitted, at)
-    if strangers := set(predicted.tolist()) - set(classes.tolist()):
+    if unknown := set(predicted.tolist()) - set(classes.tolist()):
         raise ValueError(
-            f"{type(fitted).__name__} predicted {min(map(repr, strangers))}, which is not one of "
+            f"{type(fitted).__name__} predicted {min(map(repr, unknown))}, which is not one of "
             "the labels in y; zero-one loss needs a classifier."
         )
     return predicted

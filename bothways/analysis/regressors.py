@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bothways.analysis.encoding import has_text
 from bothways.analysis.fits import fit
 from bothways.analysis.sweeps import parameter_names, varied
+from bothways.inputs import Vector
 from bothways.spec import Ensemble, Model, UndeterminedFit
-from bothways.spec.inputs import Vector
 
 
 class Regressor(RegressorMixin, BaseEstimator):

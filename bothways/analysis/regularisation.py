@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from bothways import theory
+from bothways import inputs, theory
 from bothways.analysis.cross_validation import fold_se
 from bothways.analysis.encoding import Encoding, for_table, numeric, require_learnable
 from bothways.analysis.fits import fit
 from bothways.analysis.units import Units, dates_of, split_note
+from bothways.inputs import Flags, Indices, Matrix, Vector
 from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
 from bothways.results.panels import parameter_label, path_panel
 from bothways.results.sections import Panel, Series
 from bothways.runner import one_thread
-from bothways.spec import BestSubset, HardThreshold, Lasso, PrincipalComponents, Ridge, inputs
-from bothways.spec.inputs import Flags, Indices, Matrix, Vector
+from bothways.spec import BestSubset, HardThreshold, Lasso, PrincipalComponents, Ridge
 from bothways.theory import RidgePath, basis_matrix, standardised
 
 MAX_VALUES = 1000

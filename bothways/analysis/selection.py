@@ -7,27 +7,19 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from bothways import runner
+from bothways import inputs, runner
 from bothways.analysis.cross_validation import FoldErrors, fold_errors
 from bothways.analysis.encoding import has_text, numeric, require_learnable
 from bothways.analysis.fits import Fit, fit
 from bothways.analysis.observations import Observations
 from bothways.analysis.units import split_note
+from bothways.folds import is_splitter
+from bothways.inputs import Array, Vector
 from bothways.results import Estimate
 from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
 from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream
-from bothways.spec import (
-    Basis,
-    CubicSpline,
-    NaturalSpline,
-    Polynomial,
-    SmoothingSpline,
-    Step,
-    inputs,
-)
-from bothways.spec.folds import is_splitter
-from bothways.spec.inputs import Array, Vector
+from bothways.spec import Basis, CubicSpline, NaturalSpline, Polynomial, SmoothingSpline, Step
 from bothways.spec.models import MAX_DEGREE
 
 CurveModel: TypeAlias = Basis | SmoothingSpline

@@ -4,7 +4,7 @@ Every value sees the same draws or splits, so a curve's shape is not hidden by t
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
 from difflib import get_close_matches
@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from bothways import sims, theory
+from bothways import inputs, sims, theory
 from bothways.analysis import decompositions
 from bothways.analysis.decompositions import DataDecomposition, Difference, place_of
 from bothways.analysis.observations import Learner, Observations, last_step
-from bothways.analysis.resampling import ResamplingTask, rounds_for
+from bothways.analysis.resampling import ResamplingTask
 from bothways.analysis.units import split_note
+from bothways.inputs import Vector
 from bothways.results import Decomposition, Estimate, panels
 from bothways.results.decompositions import TERMS, term_record
 from bothways.results.display import DataFrame, TableText, Tabular, frame
@@ -29,8 +30,7 @@ from bothways.results.sections import Panel, scale_for
 from bothways.runner import Seed, Stream
 from bothways.sims.draws import Draw, in_batches
 from bothways.sims.simulation import Simulation
-from bothways.spec import Ensemble, FixedDesign, Model, Problem, inputs, is_smoother
-from bothways.spec.inputs import Vector
+from bothways.spec import Ensemble, FixedDesign, Model, Problem, is_smoother
 from bothways.spec.problems import Loss
 
 MAX_VALUES = 1000
@@ -286,9 +286,12 @@ def sweep(
     for each, size in settings:
         found.append(sims.decompose(problem, each, at, train_size=size, loss=loss, **options))
         part = problem if size is None else _first_rows(problem, size)
-        exact.append(_closed_form(theory.decompose, part, each, at, loss=loss))
+        exact.append(_closed_form(None, theory.decompose, part, each, at, loss=loss))
         own.append(_training_on_problem(part, each, loss, training, **options))
-    bayes = None if loss == "squared" else _or_nan(lambda: theory.bayes_error(problem, at))
+    try:
+        bayes = None if loss == "squared" else theory.bayes_error(problem, at)
+    except ValueError:
+        bayes = math.nan
     names = _names(model, parameter)
     return Sweep(parameter, values, tuple(found), tuple(exact), tuple(own), *names, bayes)
 
@@ -350,7 +353,8 @@ def sweep_data(
         else:
             learner, size = given.with_model(varied(estimator, parameter, value), X), train_size
         tasks.append(decompositions.disjoint_task(learner, size, f"At {parameter} = {value}: "))
-    found = decompositions.decomposed(tasks, rounds_for(rounds, estimator), stream, jobs, halvings)
+    repeats = decompositions.repeats_for([estimator], rounds, halvings)
+    found = decompositions.decomposed(tasks, repeats, stream, jobs)
     own = tuple(_training_on_data(task, stream) if training else Training() for task in tasks)
     exact = (None,) * len(values)
     return Sweep(parameter, values, tuple(found), exact, own, *_names(estimator, parameter))
@@ -420,23 +424,17 @@ def _first_rows(problem: Problem, rows: int) -> Problem:
     return Problem(problem.truth, replace(design, n=rows), noise)
 
 
-def _closed_form(formula: Any, problem: Problem, model: Any, *args: Any, **options: Any) -> Any:
-    """What a function of ``theory`` gives, or None where it has no answer.
+def _closed_form(
+    default: Any, formula: Any, problem: Problem, model: Any, *args: Any, **options: Any
+) -> Any:
+    """What a function of ``theory`` gives, or the ``default`` where it has no answer.
 
     The simulation has accepted the input, so a refusal is a formula's absence or its own limit.
     """
     if isinstance(model, Model) or is_smoother(model):
         with suppress(ValueError):
             return formula(problem, model, *args, **options)
-    return None
-
-
-def _or_nan(compute: Callable[[], float | None]) -> float:
-    """What ``compute`` gives, or NaN where it gives nothing or refuses."""
-    with suppress(ValueError):
-        if (value := compute()) is not None:
-            return float(value)
-    return math.nan
+    return default
 
 
 # A model on its own training rows: its error there, and its degrees of freedom.
@@ -448,15 +446,14 @@ def _training_on_problem(
     """The closed forms that exist and, if ``asked``, simulations, which take the ``options``."""
     if problem.design.n > FREE_ROWS and not asked:
         return Training()
-    df = _or_nan(lambda: _closed_form(_exact_df, problem, model, rng.child("designs")))
+    df = _closed_form(math.nan, _exact_df, problem, model, rng.child("designs"))
     squared = loss == "squared"
-    exact = _or_nan(
-        lambda: _closed_form(theory.training_error, problem, model) if squared else None
-    )
+    exact = _closed_form(math.nan, theory.training_error, problem, model) if squared else math.nan
     if not asked:
         return Training(df, exact)
     if math.isnan(df):
-        df = _or_nan(lambda: sims.degrees_of_freedom(problem, model, rng=rng, **options).value)
+        with suppress(ValueError):
+            df = sims.degrees_of_freedom(problem, model, rng=rng, **options).value
     draw = (sims.draws.training_error if squared else _training_error_rate)(problem, model)
     return Training(df, exact, sims.estimate(draw, rng=rng.child("training"), **options))
 
@@ -489,7 +486,8 @@ def _training_on_data(task: ResamplingTask, stream: Stream) -> Training:
     sets = [np.flatnonzero(order < task.scheme.train) for order in orders]
     rng = stream.child("fits").generator()
     errors = [data.losses(learner.predict(rows, rows, rng), rows).mean() for rows in sets]
-    if not isinstance(learner.model, Model):
-        return Training(error=Estimate.mean_of(errors))
-    traces = (theory.degrees_of_freedom(learner.model, data.x[rows]) for rows in sets)
-    return Training(_or_nan(lambda: sum(traces) / len(sets)), error=Estimate.mean_of(errors))
+    df = math.nan
+    if isinstance(model := learner.model, Model):
+        with suppress(ValueError):
+            df = sum(theory.degrees_of_freedom(model, data.x[rows]) for rows in sets) / len(sets)
+    return Training(df, error=Estimate.mean_of(errors))

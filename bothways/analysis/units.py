@@ -21,9 +21,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse, special
 
+from bothways import inputs
 from bothways.analysis.encoding import in_years
-from bothways.spec import inputs
-from bothways.spec.inputs import Indices, Matrix, Vector
+from bothways.inputs import Indices, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,8 +236,6 @@ def _columns(x: Any) -> Iterator[NDArray[Any]]:
 
 def _coded(column: NDArray[Any]) -> tuple[Indices, NDArray[Any]]:
     """Each cell's place among the distinct values, in order of appearance, and those values."""
-    import pandas as pd
-
     try:
         return pd.factorize(column, use_na_sentinel=False)
     except TypeError:

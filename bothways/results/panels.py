@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from bothways.inputs import Matrix, Vector
 from bothways.results.decompositions import TERMS, Decomposition
 from bothways.results.display import rounded
 from bothways.results.estimates import Estimate
 from bothways.results.sections import Panel, Series, scale_for
-from bothways.spec.inputs import Matrix, Vector
 
 Terms: TypeAlias = str | Iterable[str] | None
 
@@ -37,7 +37,7 @@ _LOOKS = {
     "member_error": ("Members' error", 4, 0),
     "diversity": ("Diversity", 5, 0),
 }
-# There the least that can be reached is the Bayes error, which is larger than the noise.
+# Under zero-one loss the irreducible error is the Bayes error, which is larger than the noise.
 _UNDER_ZERO_ONE = {
     "noise": "Noise",
     "error": "Test error rate",
@@ -148,8 +148,8 @@ def term_series(
             y, low, high = np.reshape([simulated.value, simulated.low, simulated.high], (3, -1))
             if joined and not known:
                 series.append(Series(role="limit", y=y[order], **same))
-            bars = {"y": y[order], "low": low[order], "high": high[order]}
-            series.append(Series(role="simulated", **bars, **same))
+            points = {"y": y[order], "low": low[order], "high": high[order]}
+            series.append(Series(role="simulated", **points, **same))
     if {"exact", "simulated"} <= {each.role for each in series}:
         series.append(Series(role="exact", x=[], label="Exact"))
         series.append(Series(role="simulated", x=[], label="Simulated"))

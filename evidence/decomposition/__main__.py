@@ -11,8 +11,8 @@ from tabulate import tabulate
 
 import bothways as bw
 from bothways import runner
+from bothways.inputs import Matrix, Vector
 from bothways.runner import Stream
-from bothways.spec.inputs import Matrix, Vector
 from evidence.decomposition import peers
 from evidence.decomposition.cases import CURVES, DECOMPOSITIONS, PAIRS, Case, Pair
 

@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import bothways as bw
+from bothways.inputs import Array, Vector
 from bothways.spec import Model
-from bothways.spec.inputs import Array, Vector
 from bothways.spec.problems import MAJORITY, Loss
 from evidence.decomposition.populations import (
     Sample,

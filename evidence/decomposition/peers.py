@@ -7,9 +7,9 @@ from mlxtend.evaluate import bias_variance_decomp
 from numpy.random import Generator
 from scipy import stats
 
+from bothways.inputs import Array, Indices, Vector
 from bothways.sims.subsets import SubsetFits
 from bothways.spec import Model
-from bothways.spec.inputs import Array, Indices, Vector
 from evidence.decomposition.cases import Case, Pair, labels, seeded
 
 TESTS = ("5×2cv", "corrected t, 40%", "corrected t, 10×10")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from bothways.spec.inputs import Array
+from bothways.inputs import Array
 
 Sample = Callable[[Generator, int], tuple[Array, Array]]
 

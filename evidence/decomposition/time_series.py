@@ -15,8 +15,8 @@ from tabulate import tabulate
 
 import bothways as bw
 from bothways.analysis.units import Units
+from bothways.inputs import Vector
 from bothways.runner import Stream
-from bothways.spec.inputs import Vector
 
 Sample = tuple[pd.DataFrame, Vector]
 

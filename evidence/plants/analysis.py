@@ -4,16 +4,16 @@ from evidence.plants import Plant
 
 _TERMS = "tests/analysis/test_decompositions.py -k its_definition"
 _LEAKS = "tests/analysis/test_leaks.py -k "
-_JACKKNIFE = "tests/analysis/test_jackknife.py -k "
+_JACKKNIFE = "tests/analysis/test_resampling.py -k "
 _COMPARE = "tests/analysis/test_compare.py -k "
 _CURVES = "tests/analysis/test_learning_curves.py -k "
 _TIME = "tests/analysis/test_units.py -k "
-_COPIED = "tests/analysis/test_fold_losses.py"
+_COPIED = "tests/analysis/test_cross_validation.py -k sets_of_copies"
 
 PLANTS = [
     Plant(
         "the variance of two fits is not halved",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "* per_row / 2",
         "* per_row",
         _TERMS,
@@ -21,7 +21,7 @@ PLANTS = [
     ),
     Plant(
         "the variance is taken between fits of different repeats",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "np.arange(1, lines, 2)]",
         "np.arange(1, lines, 2)[::-1]]",
         _TERMS,
@@ -42,35 +42,35 @@ PLANTS = [
     ),
     Plant(
         "a block counts only as a test set",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "trained = share * _ratio(",
         "trained = 0 * _ratio(",
         _JACKKNIFE + "deleting_each_row",
     ),
     Plant(
         "a block's effect on the variance has the wrong sign",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "trained = -_ratio(",
         "trained = _ratio(",
         _JACKKNIFE + "deleting_each_row",
     ),
     Plant(
         "the noise of the splits is counted twice",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "max(jackknife - noise, LEAST",
         "max(jackknife, LEAST",
         _JACKKNIFE + "counts_once",
     ),
     Plant(
         "nearly identical models are judged by the jackknife alone",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "crossed = share * _ratio(",
         "crossed = 0 * _ratio(",
         _COMPARE + "show_no_slope",
     ),
     Plant(
         "a difference is the second less the first",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "self.terms[name] - other.terms[name]",
         "other.terms[name] - self.terms[name]",
         _COMPARE + "first_less_the_second",
@@ -84,7 +84,7 @@ PLANTS = [
     ),
     Plant(
         "rounding passes for a difference",
-        "bothways/analysis/jackknife.py",
+        "bothways/analysis/resampling.py",
         "max(self.unseen, self.rounding + other.rounding)",
         "self.unseen",
         _COMPARE + "make_one_fit",
@@ -112,14 +112,14 @@ PLANTS = [
     ),
     Plant(
         "a row is left out without its copies",
-        "bothways/analysis/fold_losses.py",
+        "bothways/analysis/cross_validation.py",
         "1 - counts * smoother",
         "1 - smoother",
         _COPIED,
     ),
     Plant(
         "knots move as if one row were left out, and not all its copies",
-        "bothways/analysis/fold_losses.py",
+        "bothways/analysis/cross_validation.py",
         "(len(x) - count - 1)",
         "(len(x) - 2)",
         _COPIED,

@@ -21,6 +21,9 @@ from sklearn.preprocessing import OneHotEncoder
 
 import bothways as bw
 from bothways import sims, strategies
+from bothways.analysis import cross_validation
+from bothways.analysis.units import copied_rows
+from bothways.runner import one_thread
 from bothways.spec import UndeterminedFit
 from tests.sims import twins
 
@@ -154,3 +157,47 @@ def test_a_builtin_model_votes_between_two_classes_as_its_twin_does(folds, k):
     ours, theirs = bw.cross_validate_all(models, x, labels, folds, 0, loss="zero-one")
     np.testing.assert_allclose(ours.fold_mse, theirs.fold_mse)
     assert ours.copies == 12
+
+
+COPYING = np.random.default_rng(0)
+TIMES = COPYING.choice([1, 2, 2, 5], 60)
+COPIED_X, COPIED_Y = (COPYING.normal(size=60).repeat(TIMES) for _ in "xy")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "x", [COPIED_X, COPIED_X.round(1).clip(-1.2, 1.2)], ids=["distinct", "tied"]
+)
+@pytest.mark.parametrize(
+    "model",
+    [
+        bw.Polynomial(3),
+        bw.Step(3),
+        bw.CubicSpline(2),
+        bw.CubicSpline([0.05]),
+        bw.NaturalSpline(3),
+        bw.NaturalSpline([0.05]),
+        bw.Ridge(2, basis=bw.NaturalSpline(2)),
+        bw.SmoothingSpline(0.1),
+        bw.KernelRidge(0.5),
+        bw.NearestNeighbors(1),
+        bw.NearestNeighbors(4),
+    ],
+    ids=repr,
+)
+def test_sets_of_copies_are_left_out_as_by_real_refits_but_with_few(model, x, monkeypatch):
+    units = copied_rows(x, COPIED_Y)
+    assert units.max() == 59
+    with one_thread():
+        expected = [
+            np.mean((COPIED_Y[out] - bw.fit(model, x[~out], COPIED_Y[~out]).predict(x[out])) ** 2)
+            for out in units == np.c_[:60]
+        ]
+    refitted, real = [], cross_validation.held_out
+    monkeypatch.setattr(
+        cross_validation, "held_out", lambda sets, data: refitted.extend(sets) or real(sets, data)
+    )
+    np.testing.assert_allclose(
+        bw.cross_validate(model, x, COPIED_Y, "loo").fold_mse, expected, rtol=1e-6
+    )
+    assert len(refitted) <= 2

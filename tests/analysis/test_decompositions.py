@@ -216,8 +216,8 @@ def test_each_term_is_its_definition_over_the_fits_that_were_made(loss):
 
     result = decompose(Rule(nearest), np.arange(100), y, loss)
     # Each five fits predict each row twice.
-    rings = [sorted(log[first : first + 200]) for first in range(0, 21 * 200, 200)]
-    a, b = np.moveaxis(np.array(rings)[..., 1].reshape(21, 100, 2), 2, 0)
+    repeats = [sorted(log[first : first + 200]) for first in range(0, 21 * 200, 200)]
+    a, b = np.moveaxis(np.array(repeats)[..., 1].reshape(21, 100, 2), 2, 0)
     if loss == "squared":
         terms = [(y - a) * (y - b), (a - b) ** 2 / 2, ((y - a) ** 2 + (y - b) ** 2) / 2]
     else:
