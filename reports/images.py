@@ -76,7 +76,7 @@ class Easel:
 
         if id(figure) not in self._figures:
             self._figures[id(figure)] = figure
-            self._crew.submit(partial(_draw, figure), keep, brief=True)
+            self._crew.submit(partial(_draw, figure), keep)
 
 
 def _draw(figure: Figure | Overview) -> Images:

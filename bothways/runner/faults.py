@@ -1,4 +1,8 @@
-"""Whose fault an error is: the user's, in their input or code, or bothways's own."""
+"""Whose fault an error is: the user's, in their input or code, or bothways's own.
+
+A command words the first as bad input, in one line. It shows the second as a crash, with its
+traceback, so that a bug of ours is never passed off as the user's mistake.
+"""
 
 import dis
 import traceback
@@ -14,6 +18,8 @@ REFUSALS = (ValueError, TypeError, OSError)
 
 def is_internal(error: BaseException) -> bool:
     """Whether ``error`` came about in bothways, and is not a refusal of its input."""
+    # ``ours`` ends true if our last frame lies deeper than the user's last. Libraries count for
+    # whoever called them. ``instruction`` is the bytecode that raised, if that was in our frame.
     ours, instruction = False, ""
     entry = error.__traceback__
     while entry:
@@ -27,7 +33,8 @@ def is_internal(error: BaseException) -> bool:
         return False
     if not isinstance(error, REFUSALS):
         return True
-    # Arithmetic on mismatched arrays raises these too. A call may be of the user's function.
+    # A deliberate refusal comes from a ``raise`` or a call. The same kinds of error from our own
+    # arithmetic, indexing or unpacking, as with arrays of mismatched shapes, are bugs.
     return instruction.startswith(("BINARY", "COMPARE", "UNARY", "UNPACK", "STORE", "GET_ITER"))
 
 

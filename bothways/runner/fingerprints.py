@@ -2,6 +2,10 @@
 
 Stored work is reused only while these are unchanged. Missing a change gives wrong numbers, and
 imagining one only costs time. So whatever is in doubt counts as a change.
+
+There are three parts. The first tells the user's code from a library's. The second notes the files
+that work opens, through Python's audit hook (PEP 578). The third, ``fingerprint``, takes digests of
+code and values without running the work.
 """
 
 import dis
@@ -28,9 +32,13 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
+# The user's files that this process has read, with their digests, and those that the work wrote.
 _read: dict[str, str] = {}
 _written: set[str] = set()
 _noting: ContextVar[bool] = ContextVar("noting files", default=False)
+
+
+# Telling the user's code from a library's
 
 
 @cache
@@ -112,7 +120,11 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
+# Noting the files that work reads
+
+
 def file_digest(path: str | Path) -> str | None:
+    """The SHA-256 of a file's content, or None if it is not a regular file that can be read."""
     # Reading a pipe would take its content from its reader.
     with suppress(OSError), noting_files(False):
         if Path(path).is_file():
@@ -132,7 +144,7 @@ def reading() -> Iterator[dict[str, str]]:
     module or a cache can hand on what it read for earlier work. A file that the block itself has
     written before it reads it is no input.
     """
-    _listen()
+    _install_audit_hook()
     if not _noting.get():
         _written.clear()
     with noting_files(True):
@@ -150,6 +162,7 @@ def noting_files(on: bool) -> Iterator[None]:
 
 
 def noting() -> bool:
+    """Whether a file that is opened here counts as an input of the work."""
     return _noting.get()
 
 
@@ -175,14 +188,17 @@ def sources() -> dict[str, str]:
 
 @lru_cache(maxsize=1)
 def _note_modules(modules_loaded: int) -> None:
+    """The argument is only the cache's key, so that this is repeated only after an import."""
     for module in list(sys.modules.values()):
         if isinstance(path := getattr(module, "__dict__", {}).get("__file__"), str):
             _note(path)
 
 
 @cache
-def _listen() -> None:
-    def hear(event: str, details: tuple[Any, ...]) -> None:
+def _install_audit_hook() -> None:
+    """A hook cannot be removed, so there is one for good, which acts only while files are noted."""
+
+    def on_event(event: str, details: tuple[Any, ...]) -> None:
         if event in ("open", "sqlite3.connect") and _noting.get():
             with suppress(TypeError, ValueError):  # An open file's number is no path.
                 path = os.fsdecode(details[0])
@@ -193,7 +209,7 @@ def _listen() -> None:
                 else:
                     _note(source_from_cache(path) if path.endswith(".pyc") else path)
 
-    sys.addaudithook(hear)
+    sys.addaudithook(on_event)
 
 
 def _note(path: str) -> None:
@@ -201,6 +217,9 @@ def _note(path: str) -> None:
     known = path in _read or path in _written
     if not known and is_users(path) and (digest := file_digest(path)):
         _read[path] = digest
+
+
+# Digests of code and values
 
 
 @cache
@@ -236,12 +255,20 @@ _BOOKKEEPING = re.compile(
 
 
 class _Fingerprint:
-    """Objects are taken apart as pickle would, so no kind of container can hide code or a value."""
+    """One walk over all that a value can reach.
+
+    An object's digest is the hash of its type's name and of its parts' digests. Objects are taken
+    apart as pickle would, so no kind of container can hide code or a value. The globals that a
+    function reads are not among its parts. They wait their turn, and get digests under their own
+    names, so that the user can be told which of them has changed.
+    """
 
     def __init__(self, name: str, value: Any) -> None:
         self.digests: dict[str, str] = {}
+        # The key is a global's name and the id of its scope, since two scopes may share a name.
         self._waiting = {(name, 0): value}
         self._modules: dict[str, ModuleType] = {}
+        # Every text met on the way, which includes each name that the code uses.
         self._texts: set[str] = set()
         # Each object is kept beside its digest, so that no other can take its id.
         self.seen: dict[int, tuple[Any, str]] = {}
@@ -251,7 +278,8 @@ class _Fingerprint:
             for (key, _), part in fresh:
                 try:
                     self.digests[key] = _hashed(self.digests.get(key), self._digest(part))
-                except Exception:  # Taking an object apart runs its own code.
+                except Exception:
+                    # Taking an object apart runs its own code. A random digest matches no other.
                     self.digests[key] = os.urandom(10).hex()
             self._add_attributes()
         self._add_named_inputs()
@@ -293,6 +321,7 @@ class _Fingerprint:
         return self.seen[id(value)][1]
 
     def _parts(self, value: Any) -> Any:
+        """The values that determine this one, with no address, line number or other accident."""
         kind = type(value)
         if kind in (tuple, list) or isinstance(value, set | frozenset):
             return value
@@ -331,10 +360,12 @@ class _Fingerprint:
         return *reduced[:3], *(list(items or ()) for items in reduced[3:5])
 
     def _parts_of_code(self, value: Any) -> Any:
+        """A library's module, class or function counts by name, and any other by its content."""
         is_module = isinstance(value, ModuleType)
         home = str(value.__name__ if is_module else value.__module__)
-        scope = vars(value if is_module else sys.modules.get(home, _Fingerprint))
-        if home in sys.modules and not is_users_scope(scope):
+        owner = value if is_module else sys.modules.get(home)
+        if home in sys.modules and not is_users_scope(vars(owner)):
+            # What a library makes at run time, such as a closure, is not found under its name.
             with suppress(AttributeError):
                 if is_module or attrgetter(value.__qualname__)(sys.modules[home]) is value:
                     return home, value.__name__, _version(home)

@@ -37,13 +37,11 @@ from bothways.runner import workers
 from bothways.runner.workers import Item, Result
 
 # These constants were chosen, not derived. None of them affects a result.
-BRIEF_TASKS_PER_WORKER = 4
-"""This many brief tasks are worth starting one worker for."""
-
 SHARED_AT_ONCE = 32
 """Within a task, ``feed`` offers this many items at a time to the other workers."""
 
 CLUSTER_TIMEOUT_SECONDS = 5
+"""How long to wait for a scheduler to answer, and then for its first worker."""
 
 _active: ContextVar["Pool | None"] = ContextVar("pool", default=None)
 
@@ -59,14 +57,14 @@ class _Task:
     items: Sequence[Any]
     then: Callable[[Future[Any]], None] | None = None
     agrees: Callable[[Any], bool] | None = None
-    brief: bool = False
     outcome: Future[Any] = field(default_factory=Future)
 
 
 class Pool:
     """Tasks are submitted, and ``finish`` waits for them. Workers start as they are needed.
 
-    A pool for one job has no workers, and does its tasks in ``finish``.
+    ``size`` is the most tasks that workers may have at once. It is 0 for one job, whose tasks are
+    done in ``finish``. ``has_workers`` is false then, and also once a worker has differed.
     """
 
     def __init__(self, jobs: int | None, preload: Sequence[str]) -> None:
@@ -85,7 +83,7 @@ class Pool:
         self._processes: list[_WorkerProcess] = []
         self._drivers = 0
         self._closed = False
-        self._post([])
+        self._post([])  # The first worker imports ``preload`` while the caller prepares its tasks.
 
     def submit(
         self,
@@ -93,15 +91,13 @@ class Pool:
         then: Callable[[Future[Result]], None],
         *,
         agrees: Callable[[Result], bool] | None = None,
-        brief: bool = False,
     ) -> None:
         """Start ``task``. Later ``finish`` gives its future to ``then``, which may submit more.
 
-        A ``brief`` task takes less time than starting a worker. Where a worker could differ from
-        the caller, ``agrees`` is first given its result. Once that has said no, the pool uses
-        nothing more from its workers.
+        Where a worker could differ from the caller, ``agrees`` is first given its result. Once that
+        has said no, the pool uses nothing more from its workers.
         """
-        self._submit(_Task(self._parcel(lambda _: task()), [None], then, agrees, brief))
+        self._submit(_Task(self._parcel(lambda _: task()), [None], then, agrees))
 
     def finish(self) -> None:
         """Hand on the outcome of each task as it comes, until none is left."""
@@ -131,6 +127,7 @@ class Pool:
         return Parcel(work, local=not self._client)
 
     def _submit(self, task: _Task) -> None:
+        """Have the task reach ``finish`` once it has an outcome, which with no workers is None."""
         self._unfinished += 1
         task.outcome.add_done_callback(lambda _: self._for_caller.put(task))
         if self.has_workers:
@@ -154,12 +151,11 @@ class Pool:
     # The drivers' side. Until here, everything ran in the caller's thread.
 
     def _post(self, tasks: list[_Task]) -> None:
-        """Queue the tasks, and start as many workers as all the outstanding ones can keep busy."""
+        """Queue the tasks, and start a worker for each outstanding one, up to the pool's size."""
         with self._lock:
             self._outstanding = [task for task in self._outstanding if not task.outcome.done()]
             self._outstanding += tasks
-            wanted = sum(1 / BRIEF_TASKS_PER_WORKER if t.brief else 1 for t in self._outstanding)
-            while not self._closed and self._drivers < min(max(int(wanted), 1), self.size):
+            while not self._closed and self._drivers < min(len(self._outstanding) or 1, self.size):
                 self._drivers += 1
                 threading.Thread(target=self._drive, daemon=True).start()
         for task in tasks:
@@ -189,9 +185,11 @@ class Pool:
         return process
 
     def _perform(self, task: _Task, process: "_WorkerProcess | None") -> Any:
+        """The results from this driver's process, or from the cluster if it has none; or None."""
         if not (self.has_workers and task.parcel.seal()):
             return None
         if process:
+            # Only a submitted task may share. A helper never waits, so there can be no deadlock.
             return process.perform(task.parcel, task.items, self if task.then else None)
         return _perform_on_cluster(self._client, task.parcel, task.items)
 
@@ -310,7 +308,8 @@ class _WorkerProcess:
 
     def perform(self, parcel: Any, items: Sequence[Any], pool: Pool | None) -> Any:
         """The worker's results, or None. Given a ``pool``, it may share its chunks with that."""
-        new_parcel, self._last_parcel = None if parcel is self._last_parcel else parcel, parcel
+        new_parcel = None if parcel is self._last_parcel else parcel
+        self._last_parcel = parcel
         answer: Any = new_parcel, _pickled(items), pool is not None
         shared: Iterator[Any] = iter(())
         while True:
@@ -326,6 +325,7 @@ class _WorkerProcess:
                 answer = pool.idle() if request == "idle" else _pickled(next(shared, None))
 
     def receive(self) -> tuple[str, Any]:
+        """The worker's next request. If its pipe has closed, this raises ``WorkerDied``."""
         try:
             return pickle.load(self._process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
@@ -357,8 +357,8 @@ def _cause_of_death(status: int) -> str:
     if status >= 0:
         return f"A worker process exited with status {status} in the middle of its work."
     name = signal.Signals(-status).name
-    hint = " The system does that when memory runs out; try fewer jobs." * (name == "SIGKILL")
-    return f"A worker process was killed by {name}.{hint}"
+    hint = " The system does that when memory runs out; try fewer jobs."
+    return f"A worker process was killed by {name}.{hint if name == 'SIGKILL' else ''}"
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:
@@ -376,6 +376,7 @@ def _pickled(value: Any) -> bytes:
 
 
 def _unpickled(content: bytes) -> Any:
+    """The value, or None if this process cannot rebuild it."""
     with suppress(Exception):
         return pickle.loads(content)
 
@@ -404,6 +405,7 @@ class _Parent:
             os._exit(0)
 
     def ask(self, request: str, content: bytes | None = None) -> Any:
+        """Send a request to this worker's driver, and wait for the answer."""
         sys.stdout.flush()
         _send(self._requests, (request, content))
         return self._answers.get()

@@ -1,4 +1,10 @@
-"""Plain data as bytes and back. Unlike a pickle, reading it can run nobody's code."""
+"""Plain data as bytes and back. Unlike a pickle, reading it can run nobody's code.
+
+The outline of a number, a text or None is itself. That of anything else is ``[kind, parts]``, where
+the kind is a container, "array", "scalar", or ``module:Name`` for one of bothways's own classes.
+Arrays follow the outline, in the order in which it mentions them. Stores hold this format, so what
+has been written must stay readable.
+"""
 
 import dataclasses
 import io
@@ -25,11 +31,13 @@ def encode(value: Any) -> bytes:
 
 
 def decode(content: bytes) -> Any:
+    """The value that ``encode`` was given."""
     file = io.BytesIO(content)
     return _rebuilt(json.loads(np.load(file).tobytes()), file)
 
 
 def _outline(value: Any, arrays: list[Any]) -> Any:
+    """What JSON can hold of ``value``. Its arrays are appended to ``arrays``."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
@@ -71,6 +79,7 @@ def _rebuilt(outline: Any, arrays: io.BytesIO) -> Any:
     if issubclass(kind, Enum | tuple):
         return kind(*parts)
     if dataclasses.is_dataclass(kind):
+        # As in unpickling, __post_init__ is skipped, since the fields have been through it once.
         value = object.__new__(kind)  # type: ignore[arg-type]
         for field, part in zip(dataclasses.fields(kind), parts, strict=True):
             object.__setattr__(value, field.name, part)

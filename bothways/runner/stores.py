@@ -1,4 +1,9 @@
-"""Finished work, kept on disk as it comes, and given back only for the same inputs."""
+"""Finished work, kept on disk as it comes, and given back only for the same inputs.
+
+What must stay true: ``get`` returns exactly what ``put`` was given, or nothing. So each record has
+a checksum, and one that fails it counts as absent. Each ``put`` is a transaction of its own, so a
+kill loses only the work that was under way.
+"""
 
 import json
 import sqlite3
@@ -7,12 +12,15 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from bothways.runner.fingerprints import file_digest, noting_files
 
 FORMAT = 1
+"""The number of the table's layout, which the file keeps as SQLite's ``user_version``."""
+
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS work (
         owner TEXT, name TEXT, fingerprint TEXT, sources TEXT, content BLOB, checksum INTEGER,
@@ -21,7 +29,11 @@ _SCHEMA = """
 """
 _PUT = "REPLACE INTO work VALUES (?, ?, ?, ?, ?, ?)"
 
-MOST_LOST_IN_A_ROW = 2000
+MAX_UNREADABLE_ROWS = 2000
+"""Salvage ends after this many unreadable rows in succession.
+
+It was chosen, not derived: far more rows than one damaged page can hold.
+"""
 
 
 class Store:
@@ -33,7 +45,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self._digests: dict[str, str | None] = {}
+        self._file_digest = cache(file_digest)  # Many records share the same files.
         self._owners: set[str] = set()
 
     def names(self, owner: str) -> list[str]:
@@ -52,13 +64,13 @@ class Store:
         if not (rows and _is_whole(*rows[0])):
             return None
         sources = json.loads(rows[0][0])
-        for path in sources.keys() - self._digests:
-            self._digests[path] = file_digest(path)
-        return (rows[0][1], sources) if sources.items() <= self._digests.items() else None
+        unchanged = all(self._file_digest(path) == digest for path, digest in sources.items())
+        return (rows[0][1], sources) if unchanged else None
 
     def put(
         self, owner: str, name: str, fingerprint: str, content: bytes, sources: Mapping[str, str]
     ) -> None:
+        """Keep the work, in place of any other of the same owner and name."""
         self._owners.add(owner)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         listed = json.dumps(sources)
@@ -72,9 +84,12 @@ class Store:
             self.path.unlink(missing_ok=True)
 
     def _read(self, statement: str, *values: Any) -> list[Any]:
+        """The statement's rows, without making the file if there is none."""
         return self._execute(statement, *values) if self.path.exists() else []
 
     def _execute(self, statement: str, *values: Any) -> list[Any]:
+        """The statement's rows. If SQLite finds the file corrupt, it is salvaged, once."""
+
         def attempt() -> list[Any]:
             with _opened(self.path) as database:
                 return database.execute(statement, values).fetchall()
@@ -83,6 +98,7 @@ class Store:
             try:
                 return attempt()
             except sqlite3.DatabaseError as error:
+                # The low byte of an extended error code is the primary one.
                 if getattr(error, "sqlite_errorcode", 0) % 256 != sqlite3.SQLITE_CORRUPT:
                     raise
             self._salvage()
@@ -109,6 +125,7 @@ class Store:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """A transaction on the file, which gets its table if it is new. It is no input of the work."""
     with noting_files(False), closing(sqlite3.connect(path, timeout=60)) as database, database:
         # A kill leaves the file whole even so, and checksums guard against a power cut.
         database.execute("PRAGMA synchronous = OFF")
@@ -124,11 +141,12 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _whole_rows(path: Path) -> Iterator[Any]:
+    """The rows that pass their checksum, read singly so as to step over damaged pages."""
     with closing(sqlite3.connect(path)) as database:
         # Otherwise SQLite reads nothing from a file that is shorter than its header says.
         database.execute("PRAGMA writable_schema = ON")
         place = misses = 0
-        while misses < MOST_LOST_IN_A_ROW:
+        while misses < MAX_UNREADABLE_ROWS:
             try:
                 row = database.execute(
                     "SELECT rowid, * FROM work WHERE rowid > ? ORDER BY rowid LIMIT 1", [place]

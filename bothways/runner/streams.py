@@ -46,7 +46,7 @@ Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | Stream | 
 class Substreams(ISpawnableSeedSequence):
     """One generator that moves between the numbered parts of a stream, one for each replication.
 
-    Moving costs a sixth as much as making a new generator. Philox makes its numbers by enciphering
+    Moving costs much less than making a new generator. Philox makes its numbers by enciphering
     a counter of four 64-bit words (Salmon, Moraes, Dror and Shaw 2011, "Parallel random numbers: as
     easy as 1, 2, 3"). The top word is here the part's number, so the parts never overlap.
 
@@ -59,14 +59,8 @@ class Substreams(ISpawnableSeedSequence):
         self.n_children_spawned = 0
         self._bits = np.random.Philox(self)  # type: ignore[arg-type]
         self._rng = np.random.Generator(self._bits)
-        # Lists are read in half the time of arrays.
-        self._counter = [0, 0, 0, 0]
-        key = self._bits.state["state"]["key"].tolist()
-        self._start: Any = {
-            **self._bits.state,
-            "state": {"counter": self._counter, "key": key},
-            "buffer": [0, 0, 0, 0],
-        }
+        self._start = self._bits.state
+        self._counter = self._start["state"]["counter"]
 
     def at(self, number: int) -> np.random.Generator:
         """The generator, moved to the start of a part."""

@@ -32,6 +32,7 @@ from bothways.runner.workers import Helpers, alone
 # Work that uses nothing else has no setting that a worker on this machine could lack.
 _WITHOUT_SETTINGS = {"bothways", "cloudpickle", "numpy", "scipy", *sys.stdlib_module_names}
 
+# A parcel's token is its process's name and then its own. A fork shares _PROCESS, but not the pid.
 _made_here: "WeakValueDictionary[str, Parcel]" = WeakValueDictionary()
 _last_opened = threading.local()
 # One parcel is pickled at a time, since that changes cloudpickle's global registry.
@@ -74,6 +75,7 @@ class Parcel:
         return bool(self._contents)
 
     def __getstate__(self) -> dict[str, Any]:
+        """The work travels as bytes, so that a parcel can be passed on without being opened."""
         self.seal()
         return {name: vars(self)[name] for name in ("_settings", "_token", "_contents")}
 
@@ -111,6 +113,7 @@ class Parcel:
             yield futures.pop().result()
 
     def _opened(self) -> Callable[[Any], Any]:
+        """The work, unpickled unless this thread's last parcel was the same one."""
         # A cluster's workers may be threads of the caller, whose modules must not be overwritten.
         if self._token in _made_here or self._token.startswith(f"{_PROCESS} {os.getpid()} "):
             return _made_here[self._token].work
@@ -118,7 +121,7 @@ class Parcel:
             _last_opened.token = None
             pickled, process = self._contents
             if process:
-                _imitate(*process)
+                _adopt_environment(*process)
             _last_opened.work, _last_opened.token = pickle.loads(pickled), self._token
         return _last_opened.work
 
@@ -132,11 +135,13 @@ def _sklearn_changes() -> dict[str, Any]:
 
 @cache
 def _in_a_new_thread(function: Callable[[], Any]) -> Any:
+    """Scikit-learn keeps its settings by thread, so a new thread sees the defaults."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(function).result()
 
 
-def _imitate(path: list[str], folder: str, environment: dict[str, str]) -> None:
+def _adopt_environment(path: list[str], folder: str, environment: dict[str, str]) -> None:
+    """Give this worker the caller's surroundings, but keep its own limits on threads."""
     sys.path[:] = path
     os.chdir(folder)
     limits = {name: value for name, value in os.environ.items() if name.endswith("_THREADS")}
@@ -148,8 +153,9 @@ def _imitate(path: list[str], folder: str, environment: dict[str, str]) -> None:
 def _by_value(work: Any) -> tuple[bytes, set[str]]:
     """The pickle of ``work``, and the names of the packages that it uses.
 
-    A whole package that cannot go by value, such as a large library in its source tree, is left to
-    the worker to import, as an installed one is.
+    Each of three attempts leaves more to the worker's own import: first nothing, then the globals
+    that cannot be pickled, and at last the user's whole packages, such as a large library in its
+    source tree.
     """
     with suppress(Exception):
         return _Pickler().pickled(work)
@@ -164,6 +170,7 @@ class _Pickler(cloudpickle.Pickler):
     A module may hold what cannot be pickled, such as a lock or a compiled function. With
     ``trying_each``, each global is first tried alone, and for one that fails the worker keeps what
     its own import made. That is never done for an instance with attributes, which may be settings.
+    A pickler with ``on_trial`` makes such a trial of one global, and its output is thrown away.
     """
 
     def __init__(
@@ -182,6 +189,12 @@ class _Pickler(cloudpickle.Pickler):
         return self._file.getvalue(), self._packages
 
     def reducer_override(self, value: Any) -> Any:
+        """How the worker is to rebuild ``value``, in the form that ``__reduce__`` returns.
+
+        Its fullest form is (make, arguments, state, None, None, set_state). The state is pickled
+        after the object exists, so a module and its functions may refer to each other.
+        """
+        # First find the module that the value comes from, and note its package.
         name: Any
         if isinstance(value, ModuleType):
             name = value.__name__
@@ -198,11 +211,13 @@ class _Pickler(cloudpickle.Pickler):
             named = module and vars(module).get(getattr(value, "__name__", "")) is value
             if named or value is module:  # It has a trial of its own.
                 return int, ()
+        # A global that stays behind is looked up in the worker's own module.
         if module and module not in self._modules:
             self._modules.add(module)
             self._globals |= {id(each): (module, key) for key, each in list(vars(module).items())}
         if id(value) in self._globals and self._stays_behind(value):
             return getattr, self._globals[id(value)]
+        # The user's modules, functions and classes go by value.
         if module and value is module and _is_source(module):
             values = {k: v for k, v in vars(value).items() if not k.startswith("__")}
             return _imported, _address(module), values, None, None, _replace_globals
@@ -216,6 +231,7 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
     def _stays_behind(self, value: Any) -> bool:
+        """Whether the worker should keep its own value of this global."""
         if hasattr(value, "cache_info") and users_module(getattr(value, "__module__", None)):
             return True  # A cached function is pickled by name, but its module must follow it.
         if self._trying_each and (callable(value) or not getattr(value, "__dict__", None)):
@@ -237,6 +253,7 @@ class _Pickler(cloudpickle.Pickler):
             cloudpickle.unregister_pickle_by_value(home)
 
     def _reduced_function(self, function: FunctionType, module: ModuleType | None) -> Any:
+        """Cloudpickle's reduction, with every global and module that the function can reach."""
         if (reduced := self._reduced(function, module)) is NotImplemented:
             return reduced
         make, arguments, state, _, _, set_state = reduced
@@ -258,16 +275,21 @@ class _Globals:
 
 
 def _is_source(module: Any) -> bool:
+    """Whether the module is Python's text. A compiled one cannot go by value."""
     return (vars(module).get("__file__") or ".py").endswith(".py")
 
 
 def _address(module: ModuleType) -> tuple[str, dict[str, Any], bool]:
+    """The arguments with which ``_imported`` finds this module on a worker."""
     # A module that is still being imported would start this very work again.
     importable = not getattr(module.__spec__, "_initializing", False)
     origin = {"__file__": vars(module).get("__file__"), "__package__": module.__package__}
     if hasattr(module, "__path__"):
         origin["__path__"] = list(module.__path__)
     return module.__name__, origin, importable
+
+
+# These run on the worker, as it unpickles the work.
 
 
 def _imported(name: str, origin: dict[str, Any], importable: bool) -> ModuleType:
@@ -285,6 +307,7 @@ def _globals_of(*address: Any) -> dict[str, Any]:
 
 
 def _replace_globals(module: ModuleType, values: dict[str, Any]) -> None:
+    """Give the module the caller's globals, and remove any that the caller's module lacks."""
     for name, value in list(vars(module).items()):
         if not (name in values or name.startswith("__") or isinstance(value, ModuleType)):
             delattr(module, name)

@@ -64,6 +64,7 @@ class Helpers(Protocol):
         """For each batch in turn, its results, or None if it is left to the caller."""
 
 
+# What the enclosing blocks have set up, for work at any depth within them.
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _helpers: ContextVar[Helpers | None] = ContextVar("helpers", default=None)
 _first_result: ContextVar[Callable[[Any], None] | None] = ContextVar("first result", default=None)
@@ -313,6 +314,7 @@ def one_thread() -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def _thread_pools(modules_loaded: int) -> Any:
+    """Threadpoolctl's controller, or None without it. The argument is only the cache's key."""
     with suppress(ImportError):
         from threadpoolctl import ThreadpoolController
 
@@ -321,7 +323,10 @@ def _thread_pools(modules_loaded: int) -> Any:
 
 @contextmanager
 def alone(helpers: Helpers | None = None) -> Iterator[None]:
-    """Work in the block starts no threads or processes, as an estimator might by default."""
+    """Work in the block starts no threads or processes, as an estimator might by default.
+
+    It may still share its chunks with the ``helpers``.
+    """
     joblib = sys.modules.get("joblib")
     serial = joblib.parallel_config("loky", n_jobs=1) if joblib else nullcontext()
     with serial, one_thread(), holding(_helpers, helpers), holding(_at_work, True):
@@ -337,6 +342,7 @@ def at_work() -> bool:
 
 
 def progress(label: str | None, done: int, total: int) -> None:
+    """Tell the enclosing block's watcher, if there is one. Work with no label is not reported."""
     if label and (watcher := _watcher.get()):
         watcher(label, done, total)
 
@@ -347,6 +353,7 @@ def watching(watcher: Watcher) -> AbstractContextManager[None]:
 
 
 def watched() -> bool:
+    """Whether an enclosing block already shows progress."""
     return _watcher.get() is not None
 
 

@@ -82,6 +82,7 @@ def _load(path: Path) -> list[Study]:
 
 
 def _by_study(changes: Sequence[str], studies: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The text of each changed setting, by study and then by name."""
     given: dict[str, dict[str, str]] = {study: {} for study in studies}
     for change in changes:
         key, equals, value = change.partition("=")
@@ -99,6 +100,7 @@ def _by_study(changes: Sequence[str], studies: Sequence[str]) -> dict[str, dict[
 
 
 def _settings(study: Study, given: dict[str, str]) -> Settings:
+    """The study's settings with these changes. The first fault is refused in one line."""
     known = study.settings.model_fields
     for name in given:
         if name not in known:
@@ -122,8 +124,8 @@ def _choices(name: str, known: Iterable[str]) -> str:
 # The values that each setting allows, in words
 
 _KINDS = {
-    "integer": "whole number",
-    "number": "number",
+    "integer": "any whole number",
+    "number": "any number",
     "string": "text",
     "boolean": "true or false",
 }
@@ -152,8 +154,7 @@ def allowed_values(settings: type[Settings]) -> dict[str, str]:
         limits = " and ".join(f"{word} {bound}" for word, bound in bounds.items())
         if list(bounds) == ["at least", "at most"]:
             limits = " to ".join(bounds.values())
-        kind = _KINDS.get(part.get("type", ""), "value")
-        return limits or (kind if kind in ("text", "true or false") else f"any {kind}")
+        return limits or _KINDS.get(part.get("type", ""), "any value")
 
     return {name: words(schema["properties"][name]) for name in settings.model_fields}
 

@@ -257,6 +257,7 @@ class _StudyState:
         ready: dict[Call, Callable[[], Any]] = {}
         for part in [part for part in self.unfinished if part not in self._started]:
             if part is _ARTICLE and self.unfinished == [_ARTICLE]:
+                # An article can word a claim that raised, but not a missing measurement.
                 if all(isinstance(failed, Claim) for failed in self.errors):
                     ready[part] = partial(self.run.section, self.findings())
                 else:
@@ -271,6 +272,7 @@ class _StudyState:
         return ready
 
     def record(self, part: Call, attempt: _Attempt) -> None:
+        """Mark the part as finished, and keep its value or its error."""
         self.unfinished.remove(part)
         if attempt.error:
             self.errors[part] = attempt
@@ -285,6 +287,7 @@ class _StudyState:
                 self.engine.store.put(*self._keys[part], attempt.content, self._sources)
 
     def records(self) -> list[CheckRecord]:
+        """Those of all the claims, judged or not, in the order in which they were stated."""
         records = []
         for claim in (call for call in self.calls if isinstance(call, Claim)):
             if claim in self.values:
@@ -326,6 +329,7 @@ class _Scheduler:
         self.pool.finish()
 
     def _advance(self, study: _StudyState) -> None:
+        """Submit the study's ready parts. Each calls this again when it has finished."""
         for part, work in study.start_ready_parts().items():
             where = f"{study.name}, {part.names[0]}"
             then = partial(self._receive, study, part, where)
@@ -335,6 +339,7 @@ class _Scheduler:
         runner.progress("Working", total - left, total)
 
     def _receive(self, study: _StudyState, part: Call, where: str, future: Future[Any]) -> None:
+        # ``_attempt`` returns every error of the work, so an exception is a worker's death.
         death = future.exception()
         study.record(part, _Attempt(error=f"In {where}: {death}") if death else future.result())
         self._advance(study)

@@ -11,8 +11,8 @@ PLANTS = [
     Plant(
         "stored work is reused after a file that it read has changed",
         "bothways/runner/stores.py",
-        "if sources.items() <= self._digests.items() else None",
-        "if sources.keys() <= self._digests.keys() else None",
+        "self._file_digest(path) == digest for",
+        "self._file_digest(path) for",
         "tests/runner/test_stores.py -k same_inputs",
         in_suite=True,
     ),

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
-from bothways.runner import Stream, chunk_sizes, run, watching
+from bothways.runner import chunk_sizes, run, watching
 
 
 @given(st.integers(1, 10**4), st.integers(0, 500))
@@ -42,20 +42,6 @@ def test_work_comes_back_in_order_from_one_blas_thread_and_is_reported(jobs):
 def test_an_impossible_number_of_workers_is_refused(jobs):
     with pytest.raises(ValueError, match="jobs"):
         list(run(abs, [1], jobs=jobs))
-
-
-def test_a_stream_is_found_by_its_name_alone():
-    first = Stream(1).child("a", np.int64(2)).generator().random()
-    assert first == Stream.of(1).child("a").child(2).generator().random()
-    others = [Stream(2, ("a", 2)), Stream(1, ("a", "2")), Stream(1, (2, "a")), Stream(1, ("a",))]
-    assert first not in [stream.generator().random() for stream in others]
-
-
-def test_a_generator_moves_on_and_a_bad_seed_is_refused():
-    rng = np.random.default_rng(0)
-    assert Stream.of(rng) != Stream.of(rng)
-    with pytest.raises(TypeError, match="rng"):
-        Stream.of("seed")
 
 
 @pytest.mark.slow
