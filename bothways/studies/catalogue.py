@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from bothways.results.document import Results
 from bothways.runner import faults, fingerprints
+from bothways.studies import Settings, Study
 from bothways.studies.engine import Engine, StudyRun
-from bothways.studies.study import Settings, Study
 
 BUILT_IN = (
     "three-points",

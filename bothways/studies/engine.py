@@ -33,7 +33,7 @@ from bothways.results.sections import Section
 from bothways.runner import Stream, faults, fingerprints, workers
 from bothways.runner.serialization import decode, encode
 from bothways.runner.stores import Store
-from bothways.studies.study import Call, Claim, Findings, Identity, Settings, Study
+from bothways.studies import Call, Claim, Findings, Identity, Settings, Study
 
 COMPARING_SECONDS = 2.0
 """The caller repeats the workers' whole measurements until that has taken this long in all.

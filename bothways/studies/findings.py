@@ -1,1 +1,1 @@
-from bothways.studies.study import Findings as Findings  # MOVED
+from bothways.studies import Findings as Findings  # MOVED
