@@ -1,4 +1,8 @@
-"""The conditions of an experiment, each named by its values and never by its place."""
+"""The conditions of an experiment, each named by its values and never by its position.
+
+A condition's name seeds its random numbers and finds its work in a store. So the name of a value
+must be the same in every process and in every release, and adding a condition must rename no other.
+"""
 
 import hashlib
 import json
@@ -15,10 +19,12 @@ import numpy as np
 Label: TypeAlias = bool | int | float | str | None
 Labels: TypeAlias = dict[str, Label]
 
+# Both limits are chosen, not derived. LONGEST_LABEL is part of the seeds, and must not change.
 MAX_CONDITIONS = 100_000
 LONGEST_LABEL = 60
+
 RESERVED = ("rng", "method", "replication", "estimand", "level", "failures")
-"""Keywords that stand beside a condition's in some call."""
+"""No factor may have these names, since some call takes them beside a condition's values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,35 +36,22 @@ class Condition:
 
     @property
     def key(self) -> str:
-        """The same whatever the order of the factors, and for 10 as for 10.0."""
+        """The condition's name. It ignores the order of the factors, and takes 10.0 for 10."""
         return json.dumps({name: _canonical(self.labels[name]) for name in sorted(self.labels)})
 
 
 def conditions_of(given: Any) -> list[Condition]:
-    """A mapping of lists is crossed. A list of mappings, or a data frame, stands as it is."""
-    if given is None or isinstance(given, Mapping):
-        factors = {name: _levels(name, values) for name, values in (given or {}).items()}
-        _require_few(math.prod(map(len, factors.values())))
-        rows = [dict(zip(factors, row, strict=True)) for row in product(*factors.values())]
-    else:
-        listed = given.to_dict("records") if hasattr(given, "columns") else given
-        listed = list(listed) if isinstance(listed, Iterable) else [listed]
-        if not listed or not all(isinstance(row, Mapping) for row in listed):
-            raise TypeError(
-                'conditions must be a mapping of lists, as in {"n": [10, 40]}, a list of one or '
-                'more mappings, as in [{"n": 10}, {"n": 40}], or a data frame.'
-            )
-        _require_few(len(listed))
-        rows = [{name: _level(name, value) for name, value in row.items()} for row in listed]
+    """Read ``conditions=``. A mapping of lists is crossed, and a list or a data frame is not."""
     found: dict[str, Condition] = {}
-    for row in rows:
+    for row in _crossed(given or {}) if isinstance(given, Mapping | None) else _listed(given):
         for name in row:
             if not isinstance(name, str) or name in RESERVED:
                 raise ValueError(
                     f"A condition cannot be named {name!r}. Use a text other than "
                     f"{', '.join(RESERVED)}."
                 )
-        condition = Condition(*({name: pair[at] for name, pair in row.items()} for at in (0, 1)))
+        values = {name: value for name, (value, _) in row.items()}
+        condition = Condition(values, {name: label for name, (_, label) in row.items()})
         if found.setdefault(condition.key, condition) is not condition:
             raise ValueError(
                 f"The condition {spelled(condition.labels)} is repeated. Both would have the same "
@@ -67,36 +60,52 @@ def conditions_of(given: Any) -> list[Condition]:
     return list(found.values())
 
 
-def _require_few(count: int) -> None:
+def _crossed(given: Mapping[str, Any]) -> list[dict[str, tuple[Any, Label]]]:
+    factors = {name: _levels(name, values) for name, values in given.items()}
+    require_few(math.prod(map(len, factors.values())))
+    return [dict(zip(factors, row, strict=True)) for row in product(*factors.values())]
+
+
+def _listed(given: Any) -> list[dict[str, tuple[Any, Label]]]:
+    rows = given.to_dict("records") if hasattr(given, "columns") else given
+    rows = list(rows) if isinstance(rows, Iterable) else [rows]
+    if not rows or not all(isinstance(row, Mapping) for row in rows):
+        raise TypeError(
+            'conditions must be a mapping of lists, as in {"n": [10, 40]}, a list of one or '
+            'more mappings, as in [{"n": 10}, {"n": 40}], or a data frame.'
+        )
+    require_few(len(rows))
+    return [{name: (_native(v), label_of(name, v)) for name, v in row.items()} for row in rows]
+
+
+def require_few(count: int) -> None:
     if count > MAX_CONDITIONS:
         raise ValueError(f"There are {count:,} conditions, over the limit of {MAX_CONDITIONS:,}.")
 
 
 def _levels(name: str, values: Any) -> list[tuple[Any, Label]]:
     """A factor's values, each with its label. In a mapping, the keys are the labels."""
+    if isinstance(values, str) or not np.iterable(values):
+        values = [values]
+    require_few(len(values) if isinstance(values, Sized) else 0)
     if isinstance(values, Mapping):
         levels = [(value, label_of(name, label)) for label, value in values.items()]
-    elif isinstance(values, str) or not np.iterable(values):
-        levels = [_level(name, values)]
     else:
-        _require_few(len(values) if isinstance(values, Sized) else 0)
         ordered = sorted(values) if isinstance(values, set | frozenset) else values
-        levels = [_level(name, value) for value in ordered]
+        levels = [(_native(value), label_of(name, value)) for value in ordered]
     if not levels:
         raise ValueError(f"The condition {name!r} has no values.")
     return levels
 
 
-def _level(name: str, value: Any) -> tuple[Any, Label]:
-    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    return value, label_of(name, value)
+def _native(value: Any) -> Any:
+    """A NumPy scalar as Python's own number or text, and anything else as it is."""
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
 def label_of(name: str, value: Any) -> Label:
-    """A number or text that stands for ``value`` in every process."""
-    if isinstance(value, np.number | np.bool_ | np.str_):
-        value = value.item()
-    if value is None or type(value) in (bool, int, float, str):
+    """A number or text that stands for a ``value`` of the factor ``name`` in every process."""
+    if (value := _native(value)) is None or type(value) in (bool, int, float, str):
         return value
     words = _words(value)
     if " at 0x" in words or "<lambda>" in words:
@@ -110,6 +119,8 @@ def label_of(name: str, value: Any) -> Label:
 
 
 def _words(value: Any) -> str:
+    """A value much as it would be typed, such as "t(5)" for ``scipy.stats.t(5)``."""
+
     def call(name: str, arguments: Iterable[Any], options: Mapping[Any, Any]) -> str:
         named = (f"{key}={_words(each)}" for key, each in options.items())
         return f"{name}({', '.join([*map(_words, arguments), *named])})"
@@ -130,8 +141,8 @@ def _words(value: Any) -> str:
 
 
 def _canonical(label: Label) -> Label:
+    """One label for equal numbers. Rounding to 14 digits makes 0.1 * 3 the same as 0.3."""
     if isinstance(label, float):
-        # 0.1 * 3 is meant as 0.3.
         return int(label) if label.is_integer() else float(f"{label:.14g}")
     return label
 
@@ -141,47 +152,40 @@ def shown(label: Label) -> str:
 
 
 def spelled(labels: Mapping[str, Label]) -> str:
-    """Such as "n=10, ratio=4"."""
+    """A condition in words, such as "n=10, ratio=4"."""
     return ", ".join(f"{name}={shown(label)}" for name, label in labels.items())
 
 
 def at(labels: Mapping[str, Label]) -> str:
-    """Words that place something in a condition, if there are any conditions."""
+    """A phrase such as " at n=10", which is empty if the experiment has no conditions."""
     return f" at {spelled(labels)}" if labels else ""
 
 
-def factors_of(conditions: Iterable[Labels]) -> dict[str, list[Label]]:
+def factors_of(conditions: Sequence[Labels]) -> dict[str, list[Label]]:
     """Each factor's labels, in the order in which they first come."""
-    rows = list(conditions)
-    names = dict.fromkeys(name for labels in rows for name in labels)
-    return {name: list(dict.fromkeys(labels.get(name) for labels in rows)) for name in names}
+    names = dict.fromkeys(name for labels in conditions for name in labels)
+    return {name: list(dict.fromkeys(labels.get(name) for labels in conditions)) for name in names}
 
 
 def matching(conditions: Sequence[Labels], wanted: Mapping[str, Any]) -> list[int]:
-    """The places of the conditions that have the ``wanted`` values."""
+    """The indices of the conditions that have the ``wanted`` values."""
     factors = factors_of(conditions)
     for name in wanted.keys() - factors.keys():
         raise ValueError(
             f"There is no condition named {name!r}. The names are: {', '.join(factors) or 'none'}."
         )
     asked = {name: _canonical(label_of(name, value)) for name, value in wanted.items()}
-    return [
-        place
-        for place, labels in enumerate(conditions)
-        if all(_canonical(labels.get(name)) == label for name, label in asked.items())
-    ]
+    found = ({name: _canonical(labels.get(name)) for name in asked} for labels in conditions)
+    return [index for index, labels in enumerate(found) if labels == asked]
 
 
-def the_one(conditions: Sequence[Labels], wanted: Mapping[str, Any]) -> int:
-    """The place of the only condition that has the ``wanted`` values."""
-    places = matching(conditions, wanted)
-    if len(places) == 1:
-        return places[0]
-    if not places:
-        asked = {name: label_of(name, value) for name, value in wanted.items()}
-        raise ValueError(
-            f"No condition has {spelled(asked)}. The first is {spelled(conditions[0])}."
-        )
-    factors = factors_of(conditions[place] for place in places)
-    left = [name for name, labels in factors.items() if labels[1:]]
-    raise ValueError(f"{len(places):,} conditions fit. Give a value for {' and '.join(left)} too.")
+def only_match(conditions: Sequence[Labels], wanted: Mapping[str, Any]) -> int:
+    """The index of the one condition that has the ``wanted`` values."""
+    if not (indices := matching(conditions, wanted)):
+        asked = spelled({name: label_of(name, value) for name, value in wanted.items()})
+        raise ValueError(f"No condition has {asked}. The first is {spelled(conditions[0])}.")
+    if len(indices) > 1:
+        factors = factors_of([conditions[index] for index in indices])
+        left = " and ".join(name for name, labels in factors.items() if len(labels) > 1)
+        raise ValueError(f"{len(indices):,} conditions fit. Give a value for {left} too.")
+    return indices[0]

@@ -1,39 +1,57 @@
-"""An experiment: how its data are made, its methods, its conditions and the truth."""
+"""An experiment: how its data are made, its methods, its conditions and the truth.
+
+It can be run, which gives every measure with an error bar, or drawn from, which gives one measure
+to a check for a verdict.
+"""
 
 import inspect
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sized
+from collections.abc import Callable, Collection, Hashable, Mapping, Sized
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar
 
-from bothways import runner
+import numpy as np
+from numpy.random import Generator
+
+from bothways import inputs, runner
 from bothways.checks.draws import Draw
-from bothways.experiments import planning
-from bothways.experiments.archives import seed_for, store_in
 from bothways.experiments.conditions import (
     Condition,
-    Labels,
-    at,
     conditions_of,
     factors_of,
     matching,
-    the_one,
+    only_match,
 )
-from bothways.experiments.draws import Draws
-from bothways.experiments.measures import checked_level
-from bothways.experiments.outputs import Truth
-from bothways.experiments.rehearsals import FIRST_TRIES, first_layout, rehearse
-from bothways.experiments.replications import Job, Method, ReplayGuard
-from bothways.experiments.running import Work
+from bothways.experiments.dry_run import FIRST_TRIES, dry_run
+from bothways.experiments.measures import MEASURES, Rows, checked_level, require_measure
+from bothways.experiments.outputs import KeySet, Outputs, Truth, require_same_keys
+from bothways.experiments.replications import Method, Replay, Replicator, blame
+from bothways.experiments.running import PILOT, RunInProgress
 from bothways.experiments.runs import ExperimentRun
+from bothways.experiments.store import seed_for, store_in
 from bothways.runner import Seed, Stream, workers
-from bothways.runner.provenance import reachable
-from bothways.spec import inputs
+from bothways.runner.fingerprints import reachable
 
 NO_CAP = 10**18
+
+MAX_TRIES_FOR_A_DRAW = 1000
+"""With ``failures="skip"``, a method that fails this many times for each draw is given up."""
+
+MAX_TRIES_FOR_KEYS = 10_000
+"""A method that works once in 1,000 replications is missed in this many with a chance of e⁻¹⁰."""
+
+NOT_MEANS = {
+    "empirical_se": 'Check its square, with check_variance and draw("estimate", ...)',
+    "rmse": 'Check its square, with draw("mse", ...)',
+    "model_se": 'Square the draws of draw("se", ...), and check its square',
+    "se_error": 'Check the variance of draw("estimate", ...), and the squares of draw("se", ...)',
+    "bias_eliminated_coverage": 'Check "coverage", with the mean estimate as the truth',
+    "relative_precision": 'Check the variance of each method\'s draw("estimate", ...)',
+}
+"""The measures that cannot be drawn, each with what to do in its place."""
 
 
 class Experiment:
@@ -72,17 +90,15 @@ class Experiment:
         *,
         batched: bool = False,
     ) -> None:
-        if not callable(generate):
-            raise TypeError(f"generate must be a function, not a {type(generate).__name__}.")
+        inputs.require_function("generate", generate)
         if not (isinstance(methods, Mapping) and methods):
             raise TypeError('methods must map names to functions, as in {"mean": np.mean}.')
         self._generate, self._truth, self._batched = generate, truth, bool(batched)
-        listed = conditions_of(conditions)
-        self._factors = factors_of(condition.labels for condition in listed)
-        self._methods = tuple(Method.of(*each, self._factors) for each in methods.items())
-        for names in dict.fromkeys(tuple(condition.labels) for condition in listed):
-            self._require_takes(names)
-        self._conditions = listed
+        self._conditions = conditions_of(conditions)
+        self._factors = factors_of(self.conditions)
+        self._methods = [Method.of(*each, self._factors) for each in methods.items()]
+        for names in dict.fromkeys(map(tuple, self.conditions)):
+            self._require_parameters(names)
 
     @property
     def methods(self) -> Mapping[str, Callable[..., Any]]:
@@ -90,7 +106,7 @@ class Experiment:
         return MappingProxyType({method.name: method.function for method in self._methods})
 
     @property
-    def conditions(self) -> list[Labels]:
+    def conditions(self) -> list[dict[str, Any]]:
         """Each condition's values by name, as tables show them."""
         return [dict(condition.labels) for condition in self._conditions]
 
@@ -123,31 +139,31 @@ class Experiment:
         """
         if replications is None and precision is None:
             raise TypeError('Give a number of replications, or precision={"coverage": 0.002}.')
-        most = (
-            NO_CAP if replications is None else inputs.whole("replications", replications, least=2)
-        )
-        targets = None if precision is None else planning.targets_of(precision)
-        level = checked_level(level)
+        most = NO_CAP
+        if replications is not None:
+            most = inputs.whole("replications", replications, least=2)
+        targets, level = _targets(precision), checked_level(level)
         workers.check_jobs(jobs)
         kept = None if store is None else store_in(store)
         seed = seed_for(rng, kept)
-        seeded = self._jobs(self._conditions, seed)
+        replicators = self._replicators(self._conditions, seed)
         with ExitStack() as stack:
+            # Within a study, the workers and the progress bars are the study's.
             if not workers.at_work():
-                stack.enter_context(runner.crew(jobs, preload=[Work.__module__]))
+                stack.enter_context(runner.shared_pool(jobs, preload=[RunInProgress.__module__]))
                 if not workers.watched():
-                    from bothways.runner.bars import progress_bars
-
-                    stack.enter_context(progress_bars(passing=True))
-            work = Work(seeded, min(planning.PILOT, most) if targets else most, most, jobs, kept)
-            stack.callback(work.close)
+                    stack.enter_context(workers.progress_bars(passing=True))
+            work = RunInProgress(replicators, min(PILOT, most) if targets else most, jobs, kept)
+            if work.store:
+                work.recall(work.store, most)
+                stack.callback(work.store.close)
             if targets:
-                planning.reach(work, targets, most, level)
+                work.reach(targets, most, level)
             else:
-                work.extend([most] * len(seeded), "Fits")
-            guard = ReplayGuard(seeded)
+                work.extend([most] * len(replicators), "Fits")
+            replay = Replay(replicators)
         run = ExperimentRun(self.conditions, list(work.outputs()), seed.seed, work.notes)
-        vars(run)["_jobs"] = [replace(job, replay_guard=guard) for job in seeded]
+        vars(run)["_replay"] = replay
         return run
 
     def draw(
@@ -179,70 +195,175 @@ class Experiment:
         if method not in self.methods:
             raise ValueError(f"There is no method {method!r}. They are: {', '.join(self.methods)}.")
         if matching(self.conditions, condition) or len(condition) < len(self._factors):
-            wanted = self._conditions[the_one(self.conditions, condition)]
+            wanted = self._conditions[only_match(self.conditions, condition)]
         else:
-            wanted = conditions_of([condition])[0]
+            (wanted,) = conditions_of([condition])
+        # A method may always fail in the wanted condition, and show its keys only in the others.
         tried = list(dict.fromkeys([wanted, *self._conditions[:FIRST_TRIES]]))
-        jobs = [job.only([method]) for job in self._jobs(tried, Stream(0))]
+        replicators = [each.only(method) for each in self._replicators(tried, Stream(0))]
         with workers.alone():
-            layout = rehearse(jobs).layouts.get(method) or first_layout(jobs[0])
+            known, _ = dry_run(replicators, FIRST_TRIES, lambda note: None)
+            keys = known.get(method) or _rare_keys(replicators[0])
         name = None if estimand is None else str(estimand)
-        return Draws(jobs[0], layout, measure, name, checked_level(level), failures)
+        return MeasureDraws(replicators[0], keys, measure, name, checked_level(level), failures)
 
-    def _jobs(self, conditions: list[Condition], seed: Stream) -> list[Job]:
-        """The truth is found now, since what it reads may have changed since the last run."""
+    def _replicators(self, conditions: list[Condition], seed: Stream) -> list[Replicator]:
+        """One for each condition. The truth is found anew, as what it reads may have changed."""
         known = cache(partial(reachable, (self._generate, self._methods, self._truth)))
-        jobs = []
-        for condition in conditions:
+
+        def needs_copy(value: Any) -> bool:
             # Code that can also reach a value by another name may ask `model is LINEAR`, or look
             # it up in a dict. So it gets the value itself, unless that is a container of data.
-            uncopied = [
-                name
-                for name, value in condition.values.items()
-                if isinstance(value, int | float | str)
-                or (
-                    (isinstance(value, Hashable) or not isinstance(value, Sized))
-                    and id(value) in known()
-                )
-            ]
-            job = Job(
-                self._generate,
-                self._methods,
-                condition,
-                Truth({}),
-                self._batched,
-                seed,
-                uncopied=uncopied,
-            )
-            truth, where = self._truth, at(condition.labels) * callable(self._truth)
-            if callable(truth):
-                with job.blaming("truth"):
-                    truth = truth(**job.values(_taken(truth, condition.values)))
-            jobs.append(replace(job, truth=Truth.of(truth, where)))
-        return jobs
+            is_data = isinstance(value, Sized) and not isinstance(value, Hashable)
+            return is_data or not (isinstance(value, int | float | str) or id(value) in known())
 
-    def _require_takes(self, names: tuple[str, ...]) -> None:
-        leading = ["rng", "size"][: 1 + self._batched]
+        def replicator(condition: Condition) -> Replicator:
+            copied = [name for name, value in condition.values.items() if needs_copy(value)]
+            made = Replicator(self._generate, self._methods, condition, self._batched, seed, copied)
+            if not callable(self._truth):
+                return replace(made, truth=Truth.of(self._truth, ""))
+            try:
+                truth = self._truth(**made.values(_accepted(self._truth, condition.values)))
+            except (Exception, SystemExit) as error:
+                blame(error, "truth", made.where)
+            return replace(made, truth=Truth.of(truth, made.where))
+
+        return list(map(replicator, conditions))
+
+    def _require_parameters(self, names: tuple[str, ...]) -> None:
+        """Require that ``generate`` and the methods can be called with the factors ``names``."""
+        leading = ["rng", "size"] if self._batched else ["rng"]
         signature = inspect.signature(self._generate)
         try:
             signature.bind(*leading, **dict.fromkeys(names))
         except TypeError as error:
-            extra = set(names) - set(_taken(self._generate, dict.fromkeys(names)))
+            extra = set(names) - set(_accepted(self._generate, names))
             why = f"it does not take the condition {min(extra)!r}" if extra else error
-            raise TypeError(
-                f"generate{signature} cannot be called as "
-                f"generate({', '.join([*leading, *(f'{name}=...' for name in names)])}): {why}."
-            ) from None
-        for method in self._methods:
-            for name in set(method.factors) - set(names):
-                raise TypeError(
-                    f"The method {method.name!r} needs {name}, which a condition lacks."
-                )
+            call = ", ".join([*leading, *(f"{name}=..." for name in names)])
+            message = f"generate{signature} cannot be called as generate({call}): {why}."
+            raise TypeError(message) from None
+        for each in self._methods:
+            for name in set(each.factors) - set(names):
+                raise TypeError(f"The method {each.name!r} needs {name}, which a condition lacks.")
 
 
-def _taken(function: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of ``values`` for which ``function`` has a parameter."""
-    parameters: Iterable[inspect.Parameter] = inspect.signature(function).parameters.values()
-    if any(each.kind is each.VAR_KEYWORD for each in parameters):
-        return dict(values)
-    return {each.name: values[each.name] for each in parameters if each.name in values}
+def _accepted(function: Callable[..., Any], names: Collection[str]) -> Collection[str]:
+    """Those of the ``names`` that ``function`` accepts as keywords."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return [name for name in names if takes_any or name in parameters]
+
+
+def _targets(precision: Any) -> dict[str, float]:
+    if precision is not None and not (isinstance(precision, Mapping) and precision):
+        raise TypeError(
+            'precision must give a standard error for a measure, as in {"coverage": 0.002}.'
+        )
+    given = (precision or {}).items()
+    return {name: inputs.real(f"The precision of {name}", se, above=0) for name, se in given}
+
+
+def _rare_keys(replicator: Replicator) -> KeySet:
+    """The keys of a method that seldom works, or those of its failures if it is never seen to."""
+    for start in range(0, MAX_TRIES_FOR_KEYS, step := max(replicator.batch_size, FIRST_TRIES)):
+        (chunk,) = replicator.run(start, start + step).values()
+        if chunk.key_sets:
+            return chunk.key_sets[0]
+    return tuple(chunk.keys)
+
+
+@dataclass(frozen=True, eq=False)
+class MeasureDraws:
+    """What ``Experiment.draw`` returns. A call runs n fresh replications of one method.
+
+    A check needs draws that are independent and have one law, however many it asks for at a time.
+    So they come from the call's ``rng`` alone, and what counts as a failed fit is settled first.
+    """
+
+    replicator: Replicator
+    keys: KeySet
+    measure: str
+    estimand: str | None
+    level: float
+    failures: Any
+
+    horizon_draws: ClassVar[int] = 2**14
+    """A replication is costly, so a check looks for rare events no further than this."""
+
+    def __post_init__(self) -> None:
+        if self.failures not in ("raise", "skip", True, False):
+            inputs.real('failures (or else "raise" or "skip")', self.failures)
+        if (name := self.measure) in self._pilot.values:
+            return
+        if name in NOT_MEANS:
+            raise ValueError(
+                f"{name} is not a mean over replications, so it has no draws. {NOT_MEANS[name]}."
+            )
+        require_measure(name, [self._pilot])
+        if name in ("bias", "relative_bias", "mse", "coverage") and np.isnan(self._pilot.truth):
+            raise ValueError(f"{name} needs the true value. Give the experiment a truth.")
+
+    def __call__(self, rng: Generator, n: int) -> Any:
+        outputs, draws = self._drawn(rng, n)
+        if len(draws) < n and self.failures == "raise":
+            extra = outputs.is_extra(self.measure)
+            what = f"has no {self.measure}" if extra else "failed"
+            why = "" if extra else f" ({next(iter(outputs.errors))})"
+            raise ValueError(
+                f"{self._who} {what} in {n - len(draws):,} of {n:,} replications{why}. Say what "
+                'the claim makes of those: failures="skip" leaves them out, as the run\'s table '
+                "does, and a value, as in failures=False, stands for each of them."
+            )
+        if len(draws) < n and self.failures != "skip":
+            binary = draws.dtype == bool and self.failures in (0, 1)
+            filled = np.full(n, self.failures, dtype=bool if binary else float)
+            filled[outputs.usable(self.measure)] = draws
+            return filled
+        tries = n
+        while len(draws) < n:
+            if tries > MAX_TRIES_FOR_A_DRAW * (len(draws) + 1):
+                raise ValueError(f"{self._who} worked in {len(draws):,} of {tries:,} tries.")
+            # A few more than should give the rest, at the rate at which fits have worked so far.
+            more = min(n, (n - len(draws)) * tries // (len(draws) + 1) + 8)
+            draws, tries = np.concatenate([draws, self._drawn(rng, more)[1]]), tries + more
+        return draws[:n]
+
+    @property
+    def _who(self) -> str:
+        return f"The method {self.replicator.methods[0].name!r}{self.replicator.where}"
+
+    def _drawn(self, rng: Generator, n: int) -> tuple[Outputs, Any]:
+        """The outputs of n replications, and the measure's term for each that is usable."""
+        outputs = self._outputs(Stream.of(rng), n, self._pilot.values)
+        rows = Rows.of(outputs, self.measure, self.level)
+        given = self.measure in outputs.values
+        terms = rows[self.measure] if given else MEASURES[self.measure].terms(rows)
+        if self.measure == "width" and np.isinf(terms).any():
+            raise ValueError(
+                f"{self._who} gives unbounded intervals, so their mean width is infinite. Check "
+                'how often it does, with draw("unbounded", ...).'
+            )
+        return outputs, terms
+
+    @cached_property
+    def _pilot(self) -> Outputs:
+        """Fits that show which outputs the method provides. One is enough if it has them all."""
+        first = self._outputs(Stream(0), 1, [output for _, output in self.keys])
+        return first if first.worked.all() else self._outputs(Stream(0), PILOT, ())
+
+    def _outputs(self, seed: Stream, n: int, required: Collection[str]) -> Outputs:
+        """Run n replications. Any fit that lacks one of the ``required`` outputs has failed."""
+        size = min(max(n, 2), self.replicator.max_batch)
+        ((method, chunk),) = replace(self.replicator, seed=seed, max_batch=size).run(0, n).items()
+        for keys in chunk.key_sets:
+            require_same_keys(self._who, self.keys, keys)
+        wanted = [key for key in self.keys if key[1] in required] or self.keys
+        judged = chunk.outputs(wanted, self.replicator.truth, (0, method), required=bool(required))
+        found = {each.estimand: each for each in judged}
+        if self.estimand is None and len(found) == 1:
+            return found.popitem()[1]
+        if self.estimand in found:
+            return found[self.estimand]
+        if names := ", ".join(found):
+            raise ValueError(f"Give estimand= as one of {names}.")
+        raise ValueError(f"{self._who} has one estimand.")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bothways import inputs
 from bothways.experiments.conditions import MAX_CONDITIONS, Labels, at, label_of
 from bothways.experiments.outputs import RESULTS, UNDERSTOOD, Outputs, failures, provided
 from bothways.experiments.runs import ExperimentRun
-from bothways.spec import inputs
-from bothways.spec.inputs import Vector
+from bothways.inputs import Vector
 
 
 def performance(
@@ -74,7 +74,7 @@ def run_of(
     by: str | Sequence[str],
     replication: str | None,
 ) -> ExperimentRun:
-    """``outputs`` has the column, if any, of each understood output."""
+    """The run that would have given a frame. ``outputs`` has the columns of understood outputs."""
     if not isinstance(frame, pd.DataFrame):
         if not hasattr(frame, "keys") and not isinstance(frame, list):
             raise TypeError(f"frame must be a pandas data frame, not a {type(frame).__name__}.")
@@ -84,6 +84,7 @@ def run_of(
     named = [*filter(None, [*outputs.values(), method, replication]), *by]
 
     def usual(given: str | None, name: str) -> str | None:
+        """The column for a role: the one given, or else an unclaimed one with the role's name."""
         return given or (name if name in frame.columns and name not in named else None)
 
     method, replication = usual(method, "method"), usual(replication, "replication")
@@ -99,24 +100,26 @@ def run_of(
     for name in filter(None, (method, replication)):
         if (blank := frame[name].isna()).any():
             raise ValueError(f"The column {name!r} has no value in {blank.sum():,} row(s).")
-    places = _codes(frame, by)
-    if places.max() >= MAX_CONDITIONS:
+    indices = _codes(frame, by)
+    if indices.max() >= MAX_CONDITIONS:
         raise ValueError(f"There are over {MAX_CONDITIONS:,} conditions, which is the limit.")
     methods = _codes(frame, [method] if method else [])
     replications = _names(frame[replication]) if replication else None
-    order = np.lexsort((methods, places))
-    edges = np.flatnonzero(np.diff(places[order]) | np.diff(methods[order])) + 1
+    # The sort is stable, so each cell's rows stay in the order by which they may be paired.
+    order = np.lexsort((methods, indices))
+    edges = np.flatnonzero(np.diff(indices[order]) | np.diff(methods[order])) + 1
     # In a condition where a method always fails, it has the measures that it has in the others.
+    # A column's maximum is NaN only if the method never gives that output.
     largest = pd.DataFrame(numbers).groupby(methods).max()
     roles = [list(provided(each)) for each in largest.to_dict("records")]
     conditions: dict[int, Labels] = {}
     cells = []
     for rows in np.split(order, edges):
-        place, first = int(places[rows[0]]), rows[0]
-        if place not in conditions:
-            conditions[place] = {name: _label(name, frame[name].iloc[first]) for name in by}
+        index, first = int(indices[rows[0]]), rows[0]
+        if index not in conditions:
+            conditions[index] = {name: _label(name, frame[name].iloc[first]) for name in by}
         name = str(frame[method].iloc[first]) if method else outputs["estimate"] or "method"
-        where = f"{name!r}{at(conditions[place])}"
+        where = f"{name!r}{at(conditions[index])}"
         own = None if replications is None else replications[rows]
         if own is not None and (again := pd.Index(own).duplicated()).any():
             raise ValueError(
@@ -125,9 +128,9 @@ def run_of(
                 "a condition (by)."
             )
         values = provided({role: numbers[role][rows] for role in roles[methods[first]]})
-        true = constant if truths is None else _the_truth(truths[rows], truth, where)
+        true = constant if truths is None else _single_truth(truths[rows], truth, where)
         errors = failures(values, {}, len(rows))
-        cells.append(Outputs(place, name, "", true, len(rows), values, errors, {}, own))
+        cells.append(Outputs(index, name, "", true, len(rows), values, errors, {}, own))
     return ExperimentRun(list(conditions.values()), cells, None, [])
 
 
@@ -160,6 +163,7 @@ def _codes(frame: pd.DataFrame, names: list[str]) -> Any:
 
 
 def _names(column: pd.Series) -> Any:
+    """The names of the replications, as integers if they all are, and otherwise as text."""
     numeric = column.dtype.kind in "iuf"
     return np.asarray(column, dtype=int if numeric and (column % 1 == 0).all() else str)
 
@@ -168,8 +172,8 @@ def _label(name: str, value: Any) -> Any:
     return None if pd.isna(value) is True else label_of(name, value)
 
 
-def _the_truth(values: Vector, column: str, where: str) -> float:
-    """A failed fit's row may lack it."""
+def _single_truth(values: Vector, column: str, where: str) -> float:
+    """The one true value of a cell, up to rounding. A failed fit's row may lack it."""
     distinct = np.unique(values[np.isfinite(values)])
     if not len(distinct):
         raise ValueError(f"The truth is missing: the column {column!r} has no value for {where}.")

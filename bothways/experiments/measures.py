@@ -1,33 +1,41 @@
-"""The measures of performance, each with its Monte Carlo error.
+"""The measures of performance, each with its Monte Carlo error, and differences between methods.
 
-A measure is a function of the mean of some terms, one for each replication. Where it is no plain
-mean, the terms are its value plus its influence function, so that their spread gives its error, and
-two methods' terms can be subtracted replication by replication.
+The measures are those of Morris, White and Crowther (2019, Statistics in Medicine 38), but their
+errors assume no law for the estimates. Each measure is a function of the mean of some *terms*, one
+for each replication. Where it is no plain mean, the terms are its value plus its influence
+function. So their spread gives its error by the delta method, and two methods' terms can be
+subtracted replication by replication, which allows for their sharing the data.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from bothways.checks.rules import effective_draws, skew_corrected, unit_for
+from bothways import inputs
+from bothways.checks.intervals import effective_draws, skew_corrected, unit_for
 from bothways.experiments.outputs import Outputs
+from bothways.inputs import Flags, Vector
 from bothways.moments import Moments
 from bothways.results import Estimate
-from bothways.spec import inputs
-from bothways.spec.inputs import Flags, Vector
 
 UNKNOWN = Estimate(math.nan, math.nan, math.nan, math.nan)
-Z = 1.959963984540054
+Z = float(ndtri(0.975))
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some ``rows`` of a method's outputs, and the same replications of a ``reference``."""
+    """Some ``rows`` of a method's outputs, and the same replications of a ``reference`` method.
+
+    ``level`` is that of the method's own intervals and tests. The Monte Carlo intervals of the
+    measures are always at 95%.
+    """
 
     outputs: Outputs
     rows: Any
@@ -51,7 +59,7 @@ class Rows:
 
     @cached_property
     def deviation(self) -> Vector:
-        # Through the first estimate, so that equal ones have no spread at all.
+        # Subtracting the first estimate leaves equal ones with no spread, even from rounding.
         shifted = self["estimate"] - self["estimate"][0]
         return shifted - shifted.mean()
 
@@ -63,13 +71,13 @@ class Rows:
 
     @cached_property
     def interval(self) -> tuple[Any, Any]:
-        """A method that gives one end alone has a one-sided interval."""
+        """The method's own ends, or else estimate ± quantile · se. One end alone is one-sided."""
         given = self.outputs.values
         if "low" in given or "high" in given:
             low = self["low"] if "low" in given else -math.inf
             return low, self["high"] if "high" in given else math.inf
         share = (1 + self.level) / 2
-        if "df" in given:
+        if "df" in given:  # Student's quantile is slow, and the degrees of freedom are often equal.
             distinct, places = np.unique(self["df"], return_inverse=True)
             half = stdtrit(distinct, share)[places] * self["se"]
         else:
@@ -86,7 +94,11 @@ def _rejected(rows: Rows) -> Flags:
 
 
 def _covers_the_mean(rows: Rows) -> Vector:
-    """The mean is itself estimated, which matters if coverage has a slope there."""
+    """Terms for the coverage of the mean estimate, which is itself estimated.
+
+    Its error passes into the coverage through the slope of coverage at that mean. The slope is a
+    central difference, whose step shrinks as n^(−1/5), as a kernel density's bandwidth does.
+    """
     mean = rows["estimate"][0] - rows.deviation[0]
     step = np.abs(rows.deviation).mean() * len(rows.deviation) ** -0.2
     rise = rows.covers(mean + step).mean() - rows.covers(mean - step).mean()
@@ -94,7 +106,7 @@ def _covers_the_mean(rows: Rows) -> Vector:
 
 
 def _log_ratio(above: Vector, below: Vector) -> Vector:
-    """Terms for the logarithm of the ratio of two means."""
+    """Terms for log(A / B), where A and B are means. Its influence function is a/A − b/B."""
     return np.log(above.mean() / below.mean()) + (above / above.mean() - below / below.mean())
 
 
@@ -103,30 +115,39 @@ def _precision(rows: Rows) -> Vector:
     return _log_ratio(rows.reference.variance, rows.variance)
 
 
-class Scale(NamedTuple):
-    """How the mean of the terms becomes the measure, and that function's slope."""
+class Transform(NamedTuple):
+    """The function that turns the mean of the terms into the measure, and its derivative."""
 
     of: Callable[[Any], Any]
     slope: Callable[[Any], Any]
 
 
-PLAIN = Scale(lambda mean: mean, lambda mean: 1.0)
-POSITIVE = Scale(lambda mean: np.maximum(mean, 0), lambda mean: 1.0)
-SHARE = Scale(lambda mean: np.clip(mean, 0, 1), lambda mean: 1.0)
-ROOT = Scale(lambda mean: np.sqrt(np.maximum(mean, 0)), lambda mean: mean and 0.5 / np.sqrt(mean))
-LOG = Scale(np.expm1, np.exp)
+PLAIN = Transform(lambda mean: mean, lambda mean: 1.0)
+POSITIVE = Transform(lambda mean: np.maximum(mean, 0), lambda mean: 1.0)
+SHARE = Transform(lambda mean: np.clip(mean, 0, 1), lambda mean: 1.0)
+ROOT = Transform(lambda mean: np.sqrt(POSITIVE.of(mean)), lambda mean: mean and 0.5 / np.sqrt(mean))
+FROM_LOG = Transform(np.expm1, np.exp)
 
 
 @dataclass(frozen=True)
 class Measure:
-    """``needs`` are outputs, or else a kind of interval or a test. ``ideal(level)`` is its aim."""
+    """The definition of a measure.
+
+    ``needs`` names outputs, or else the requirements that ``lacks`` knows. ``ideal(level)`` is the
+    value that a perfect method would have, which plots mark. An extra output's mean has none.
+    """
 
     title: str
     meaning: str
     needs: tuple[str, ...]
     terms: Callable[[Rows], Any]
-    scale: Scale = PLAIN
+    transform: Transform = PLAIN
     ideal: Callable[[float], float | None] = lambda level: 0.0
+
+    @property
+    def is_extra(self) -> bool:
+        """Whether it is the mean of an extra output, which may have the name of a measure."""
+        return self.ideal(0.95) is None
 
 
 MEASURES = {
@@ -172,7 +193,7 @@ MEASURES = {
         "the model SE over the empirical SE, less 1",
         ("estimate", "se"),
         lambda rows: _log_ratio(rows["se"] ** 2, rows.variance) / 2,
-        LOG,
+        FROM_LOG,
     ),
     "coverage": Measure(
         "Coverage",
@@ -217,7 +238,7 @@ MEASURES = {
         "the reference's variance over the method's, less 1",
         ("estimate", "a reference"),
         _precision,
-        LOG,
+        FROM_LOG,
     ),
     "failure": Measure(
         "Failure rate",
@@ -227,12 +248,6 @@ MEASURES = {
         SHARE,
     ),
 }
-
-
-def average(name: str) -> Measure:
-    """The measure of an extra output."""
-    meaning = "its mean over the fits that have it"
-    return Measure(name, meaning, (name,), lambda rows: rows[name], PLAIN, lambda level: None)
 
 
 def lacks(measure: Measure, outputs: Outputs, reference: bool = False) -> list[str]:
@@ -259,28 +274,25 @@ def measures_of(outputs: Outputs, reference: bool = False) -> dict[str, Measure]
                 f"The method {outputs.method!r} returns {name!r}, which is also the name of a "
                 "measure of its performance. Give that output another name."
             )
-        found[name] = average(name)
-    found["failure"] = found.pop("failure")
+        meaning = "its mean over the fits that have it"
+        found[name] = Measure(name, meaning, (name,), itemgetter(name), ideal=lambda level: None)
+    found["failure"] = found.pop("failure")  # It comes last in every table.
     return found
 
 
-def having(
-    name: str, cells: Sequence[Outputs], reference: bool = False
-) -> list[tuple[Outputs, Measure]]:
-    """The cells that have the measure that the user asked for. It is an error if none has."""
-    offered = [(cell, measures_of(cell, reference)) for cell in cells]
+def require_measure(name: str, cells: Sequence[Outputs], reference: bool = False) -> None:
+    """Require that some cell has the measure that the user asked for."""
+    known = dict.fromkeys(known for cell in cells for known in measures_of(cell, reference))
     if name == "relative_bias" and any(cell.truth == 0 for cell in cells):
         raise ValueError("relative_bias divides by the truth, which is 0 here. Use bias.")
-    if found := [(cell, each[name]) for cell, each in offered if name in each]:
-        return found
-    if name in MEASURES:
+    if name not in known and name in MEASURES:
         wanted = " and ".join(lacks(MEASURES[name], cells[0], reference))
         raise ValueError(
             f"{name} needs {wanted}, and the method {cells[0].method!r} returns only "
             f"{', '.join(cells[0].values)}."
         )
-    known = dict.fromkeys(known for _, each in offered for known in each)
-    raise ValueError(f"There is no measure {name!r}. These methods have: {', '.join(known)}.")
+    if name not in known:
+        raise ValueError(f"There is no measure {name!r}. These methods have: {', '.join(known)}.")
 
 
 def checked_level(level: Any) -> float:
@@ -289,44 +301,187 @@ def checked_level(level: Any) -> float:
     return number
 
 
-def estimated(measure: Measure, rows: Rows) -> Estimate:
-    if not len(rows.rows):
-        return UNKNOWN
-    with np.errstate(all="ignore"):
-        terms = measure.terms(rows)
-        if _is_share(measure, terms):
-            return _share(terms)
-        mean, scale = _mean(terms), measure.scale
-        value, low, high = (float(scale.of(each)) for each in (mean.value, mean.low, mean.high))
-        return Estimate(value, float(mean.se * scale.slope(mean.value)), low, high)
+class Performance(NamedTuple):
+    """A measure's estimate, with the counts of replications that were used and that failed."""
+
+    condition: int
+    estimand: str
+    method: str
+    measure: str
+    estimate: Estimate
+    used: int
+    failed: int
+    definition: Measure
+
+    @property
+    def key(self) -> tuple[int, str, str]:
+        """That of its cell's ``Outputs``."""
+        return self[:3]
+
+    @property
+    def row(self) -> list[Any]:
+        """Its entries in a table with ``COLUMNS``."""
+        return [self.measure, *vars(self.estimate).values(), self.used, self.failed]
 
 
-def difference(measure: Measure, first: Rows, second: Rows) -> Estimate:
-    """The first less the second, whose rows are the same replications."""
-    if not len(first.rows):
-        return UNKNOWN
-    with np.errstate(all="ignore"):
-        pair = [measure.terms(rows) for rows in (first, second)]
-        scale = measure.scale
-        if not all(np.isfinite(terms).all() for terms in pair):
-            return _without_error(scale.of(pair[0].mean()) - scale.of(pair[1].mean()))
-        if all(_is_share(measure, terms) for terms in pair):
-            return _difference_of_shares(np.subtract(*pair, dtype=float))
-        a, b = (scale.of(t.mean()) + scale.slope(t.mean()) * (t - t.mean()) for t in pair)
-        return _mean(a - b)
+COLUMNS = ("measure", "value", "se", "low", "high", "used", "failed")
+
+
+def performances(
+    cells: Sequence[Outputs], reference: str | None, level: float, only: str | None = None
+) -> Iterator[Performance]:
+    """Every measure that each cell allows, or ``only`` one."""
+    level = checked_level(level)
+    references = {} if reference is None else _cells_of(reference, cells)
+    if references and not any("estimate" in each.values for each in references.values()):
+        raise ValueError(f"The reference {reference!r} gives no estimate, so it has no precision.")
+    if only is not None:
+        require_measure(only, cells, bool(references))
+    unlisted = _unlisted(cells) if only is None else None
+    for cell in cells:
+        other = references.get((cell.condition, cell.estimand))
+        worked = Rows.of(cell, "estimate", level)
+        for name, measure in measures_of(cell, other is not None).items():
+            if only not in (None, name) or measure is unlisted:
+                continue
+            rows, failed = worked, cell.count - len(worked.rows)
+            if _has_own_rows(name, cell):
+                rows = Rows.of(cell, name, level)
+            elif name == "relative_precision" and other:
+                own, theirs, failed = _paired(cell, other, name, level)
+                rows = replace(own, reference=theirs)
+            found = _estimate(measure, rows) if len(rows.rows) else UNKNOWN
+            yield Performance(*cell.key, name, found, len(rows.rows), failed, measure)
+
+
+def differences(cells: Sequence[Outputs], a: str, b: str, level: float) -> Iterator[Performance]:
+    """Each measure of method ``a`` less that of ``b``, on the replications usable for both."""
+    level = checked_level(level)
+    firsts, seconds = _cells_of(a, cells), _cells_of(b, cells)
+    if a == b:
+        raise ValueError(f"Compare two different methods, not {a!r} with itself.")
+    if not (pairs := [(firsts[key], seconds[key]) for key in firsts if key in seconds]):
+        raise ValueError(f"{a!r} and {b!r} have no estimand in common in any condition.")
+    unlisted = _unlisted([*firsts.values(), *seconds.values()])
+    for first, second in pairs:
+        theirs, worked = measures_of(second), _paired(first, second, "estimate", level)
+        for name, measure in measures_of(first).items():
+            if name in theirs and theirs[name].needs == measure.needs and measure is not unlisted:
+                pair = _paired(first, second, name, level) if _has_own_rows(name, first) else worked
+                yield _compared(name, measure, *pair)
+
+
+class Leader(NamedTuple):
+    """The ``method`` that may be best in a condition, and its measure less that of each other."""
+
+    condition: int
+    estimand: str
+    method: str
+    differences: dict[str, Performance]
+
+
+def leaders(cells: Sequence[Outputs], name: str, sign: int, level: float) -> Iterator[Leader]:
+    """One for each condition and estimand in which several methods have a measure and are paired.
+
+    The best has the greatest measure times ``sign``. Each pair is compared on the replications in
+    which both worked, so the comparisons need not be transitive. The methods therefore meet in
+    turn, and the better goes on: one that is better than every other is sure to be the last.
+    """
+    measure = MEASURES[name]
+    groups: dict[tuple[int, str], list[Outputs]] = defaultdict(list)
+    for cell in cells:
+        if not lacks(measure, cell) and cell.worked.any():
+            groups[cell.condition, cell.estimand].append(cell)
+
+    def lead(a: Outputs, b: Outputs) -> Performance:
+        return _compared(name, measure, *_paired(a, b, name, level))
+
+    for group in groups.values():
+        if group[1:] and all(_can_be_paired(group[0], cell) for cell in group):
+            best = reduce(lambda a, b: b if sign * lead(a, b).estimate.value < 0 else a, group)
+            yield Leader(*best.key, {c.method: lead(best, c) for c in group if c is not best})
+
+
+def _has_own_rows(name: str, cell: Outputs) -> bool:
+    """The other measures all use the fits that worked, and share what one ``Rows`` has computed."""
+    return name == "failure" or cell.is_extra(name)
+
+
+def _unlisted(cells: Sequence[Outputs]) -> Measure | None:
+    """The share of unbounded intervals is left out of a table if there is no such interval."""
+    ends = (c.values[end][c.worked] for c in cells for end in ("low", "high") if end in c.values)
+    return None if any(np.isinf(end).any() for end in ends) else MEASURES["unbounded"]
+
+
+def _cells_of(method: str, cells: Sequence[Outputs]) -> dict[tuple[int, str], Outputs]:
+    if not (found := {(c.condition, c.estimand): c for c in cells if c.method == method}):
+        known = ", ".join(dict.fromkeys(cell.method for cell in cells))
+        raise ValueError(f"There is no method {method!r}. They are: {known}.")
+    return found
+
+
+def _can_be_paired(first: Outputs, second: Outputs) -> bool:
+    return first.replications is not None or first.count == second.count
+
+
+def _paired(first: Outputs, second: Outputs, name: str, level: float) -> tuple[Rows, Rows, int]:
+    """Each one's rows that a measure can use of both, and how often either fit failed."""
+    if not _can_be_paired(first, second):
+        raise ValueError(
+            f"{first.method!r} has {first.count:,} rows where {second.method!r} has "
+            f"{second.count:,}, so they cannot be paired by order. Name the column that numbers "
+            "the replications, with replication= or --replication."
+        )
+    own = theirs = np.arange(first.count)
+    if first.replications is not None:
+        _, own, theirs = np.intersect1d(first.replications, second.replications, True, True)
+    both = first.usable(name)[own] & second.usable(name)[theirs]
+    failed = int((~first.worked[own] | ~second.worked[theirs]).sum())
+    return Rows(first, own[both], level), Rows(second, theirs[both], level), failed
+
+
+def _compared(name: str, measure: Measure, first: Rows, second: Rows, failed: int) -> Performance:
+    a, b, used = first.outputs, second.outputs, len(first.rows)
+    found, pair = (
+        _difference(measure, first, second) if used else UNKNOWN,
+        f"{a.method} - {b.method}",
+    )
+    return Performance(a.condition, a.estimand, pair, name, found, used, failed, measure)
+
+
+@np.errstate(all="ignore")
+def _estimate(measure: Measure, rows: Rows) -> Estimate:
+    """The terms' mean and the ends of its interval, each passed through the measure's transform."""
+    terms = measure.terms(rows)
+    if _is_share(measure, terms):
+        return _share(terms)
+    mean, (of, slope) = _mean(terms), measure.transform
+    value, low, high = (float(of(each)) for each in (mean.value, mean.low, mean.high))
+    return Estimate(value, float(mean.se * slope(mean.value)), low, high)
+
+
+@np.errstate(all="ignore")
+def _difference(measure: Measure, first: Rows, second: Rows) -> Estimate:
+    """The first less the second, whose rows are the same replications. Each is linearised first."""
+    pair, (of, slope) = [measure.terms(rows) for rows in (first, second)], measure.transform
+    if not all(np.isfinite(terms).all() for terms in pair):
+        return _without_error(of(pair[0].mean()) - of(pair[1].mean()))
+    if all(_is_share(measure, terms) for terms in pair):
+        return _difference_of_shares(np.subtract(*pair, dtype=float))
+    a, b = (of(t.mean()) + slope(t.mean()) * (t - t.mean()) for t in pair)
+    return _mean(a - b)
 
 
 def _is_share(measure: Measure, terms: Any) -> bool:
-    """An output of the user's own is a share if it is only ever 0 or 1."""
-    own = measure.ideal(0.5) is None
-    return measure.scale is SHARE or (own and bool(((terms == 0) | (terms == 1)).all()))
+    """An extra output is a share if it is only ever 0 or 1."""
+    return measure.transform is SHARE or (measure.is_extra and ((terms == 0) | (terms == 1)).all())
 
 
 def _mean(terms: Vector) -> Estimate:
-    """Student's interval alone is too short for squares, so it is joined with Hall's.
+    """The union of Student's interval and Hall's (1992), as Student's is too short for squares.
 
-    Heavy tails make the standard error itself rough, so Student's degrees of freedom are
-    Satterthwaite's, from the kurtosis.
+    Heavy tails make the standard error itself rough, so the degrees of freedom are Satterthwaite's:
+    2n / (kurtosis − 1), where the kurtosis is n over the effective number of draws.
     """
     if len(terms) < 2 or not np.isfinite(terms).all():
         return _without_error(terms.mean())
@@ -337,8 +492,7 @@ def _mean(terms: Vector) -> Estimate:
     df = np.clip(2 * effective / (1 - effective / len(terms)), 1, len(terms) - 1)
     half = stdtrit(df, 0.975) * moments.se
     low, high = np.fmin(low, moments.mean - half), np.fmax(high, moments.mean + half)
-    parts = (moments.mean, moments.se, low, high)
-    return Estimate(*(float(part[0] * unit) for part in parts))
+    return Estimate(*(float(part[0] * unit) for part in (moments.mean, moments.se, low, high)))
 
 
 def _without_error(value: float) -> Estimate:
@@ -348,7 +502,10 @@ def _without_error(value: float) -> Estimate:
 
 
 def _share(terms: Any) -> Estimate:
-    """An exact interval, from as many trials as would give the variance of the terms."""
+    """Clopper and Pearson's interval, from as many trials as would give the terms' variance.
+
+    That is just their count, but for bias-eliminated coverage, whose terms are not all 0 or 1.
+    """
     count = len(terms)
     if not math.isfinite(total := terms.sum()):
         return UNKNOWN
@@ -360,7 +517,11 @@ def _share(terms: Any) -> Estimate:
 
 
 def _difference_of_shares(terms: Vector) -> Estimate:
-    """Bonett and Price's interval, which adds a disagreement each way, and so is never a point."""
+    """Bonett and Price's (2012) interval for paired shares, from terms that are −1, 0 or 1.
+
+    It is Wald's after adding one disagreement each way, and so is never a single point. Likewise,
+    the standard error is at least that of one disagreement.
+    """
     count, total, squares = len(terms), round(terms.sum()), float(terms @ terms)
     value, centre = total / count, total / (count + 2)
     half = Z * math.sqrt(((squares + 2) / (count + 2) - centre**2) / (count + 2))

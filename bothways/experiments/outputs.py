@@ -1,4 +1,4 @@
-"""What methods return: read into named numbers, with the failures set apart.
+"""What methods return: read into named numbers, gathered in chunks, and judged for failures.
 
 Whether a fit fails depends on its data, so leaving out a valid result biases every measure. A fit
 is therefore failed only if it raised, lacks a number that its method does give, or has one that is
@@ -7,28 +7,35 @@ over the fits that have it. Runs, draws, data frames and files are all judged he
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from bothways.spec import inputs
-from bothways.spec.inputs import Flags, Indices, Vector
+from bothways import inputs
+from bothways.inputs import Flags, Indices, Matrix, Vector
 
 UNDERSTOOD = ("estimate", "se", "df", "low", "high", "p")
 RESULTS = frozenset({"estimate", "low", "high", "p"})
 """The understood outputs that mean something alone. ``se`` and ``df`` only qualify an estimate."""
 
+NEED_TRUTH = frozenset({"estimate", "low", "high"})
+
 Key: TypeAlias = tuple[str, str]
-"""An estimand and an output. The estimand is "" where there is only one, or it holds for all."""
+"""An estimand and an output. The estimand is "" if there is only one, or the output is for all."""
+
+KeySet: TypeAlias = tuple[Key, ...]
+"""The keys of the numbers that one fit returned."""
 
 Messages: TypeAlias = dict[str, Indices]
-"""Each message, with the rows to which it belongs."""
+"""Each error or warning, with the replications in which it came."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Truth:
     """The true value of each estimand. Those of a ``listed`` truth are named 0, 1, and so on."""
 
@@ -36,49 +43,79 @@ class Truth:
     listed: bool = False
 
     @classmethod
-    def of(cls, given: Any, where: str = "") -> "Truth":
+    def of(cls, given: Any, where: str) -> "Truth":
         def real(value: Any) -> float:
             scalar = isinstance(value, np.ndarray) and not value.ndim
             return inputs.real(f"truth{where}", value.item() if scalar else value)
 
-        if given is None:
-            return cls({})
         if hasattr(given, "keys"):
             return cls({str(name): real(value) for name, value in given.items()})
         if np.ndim(given) == 1:
-            return cls({str(place): real(value) for place, value in enumerate(given)}, True)
-        return cls({"": real(given)})
+            return cls({str(index): real(value) for index, value in enumerate(given)}, True)
+        return cls({} if given is None else {"": real(given)})
 
     def __getitem__(self, estimand: str) -> float:
-        """NaN if there is none. A single number holds for every estimand."""
+        """The estimand's true value, or NaN. A single number holds for every estimand."""
         return self.values.get(estimand, self.values.get("", math.nan))
+
+    def require_for(self, keys: KeySet, who: str) -> None:
+        """Require a true value for each estimate and interval among a method's ``keys``."""
+        lacking = [name for name, output in keys if output in NEED_TRUTH and math.isnan(self[name])]
+        if lacking and self.values:
+            raise ValueError(
+                f"{who} estimates {lacking[0] or 'something unnamed'}, but truth has values only "
+                f"for {', '.join(self.values)}. Use the same names in both."
+            )
+        if lacking:
+            raise ValueError(
+                f"{who} returns an estimate or an interval, whose bias and coverage need the true "
+                "value. Give the experiment a truth: a number, or a function of the condition."
+            )
+
+
+NO_TRUTH = Truth({})
 
 
 def named_numbers(result: Any, truth: Truth, shape: tuple[int, ...]) -> dict[Key, Any]:
-    """What a method returned, as numbers of ``shape``: () for one replication, or a batch's."""
+    """What a method returned, as numbers of ``shape``: () for one replication, or a batch's.
+
+    Mappings may be nested either way round, as {estimand: {output: x}} or {output: {estimand: x}}.
+    An error's message lacks its subject, as the caller knows the method and the condition.
+    """
+    if isinstance(result, float) and not shape:  # The rest would cost as much as a quick method.
+        return {("", "estimate"): result}
     found: dict[Key, Any] = {}
 
     def read(value: Any, estimand: str, output: str) -> None:
-        if (fields := _fields(value, shape)) is None:
-            numbers = _numbers(value, output or "estimate")
-            # One number for a whole batch is a missing axis, unless the data cannot have set it.
-            constant = not numbers.ndim and (output == "df" or not np.isfinite(numbers))
-            if numbers.shape == shape or constant:
-                found[estimand, output or "estimate"] = numbers[()]
-            elif truth.listed and not estimand and numbers.shape == (*shape, len(truth.values)):
-                for name, column in zip(truth.values, np.moveaxis(numbers, -1, 0), strict=True):
-                    read(column, name, output)
-            else:
-                raise ValueError(_misshapen(output or "estimate", numbers.shape, shape))
+        if isinstance(value, float | int) and not shape:
+            found[estimand, output or "estimate"] = value
+        elif (fields := _as_mapping(value, shape)) is None:
+            read_array(_as_array(value, output or "estimate"), estimand, output or "estimate")
         elif estimand and output:
             raise ValueError(f"returned a mapping as the {output} of {estimand}, not a number.")
         else:
             for name, part in fields.items():
-                nested = name not in UNDERSTOOD and _fields(part, shape) is not None
+                nested = name not in UNDERSTOOD and _as_mapping(part, shape) is not None
                 if not estimand and (output or nested or str(name) in truth.values):
                     read(part, str(name), output)
                 else:
                     read(part, estimand, str(name))
+
+    def read_array(numbers: Any, estimand: str, output: str) -> None:
+        # One number for a whole batch is a missing axis, unless the data cannot have set it.
+        constant = not numbers.ndim and (output == "df" or not np.isfinite(numbers))
+        if numbers.shape == shape or constant:
+            found[estimand, output] = numbers
+        elif truth.listed and not estimand and numbers.shape == (*shape, len(truth.values)):
+            found.update({(name, output): numbers[..., int(name)] for name in truth.values})
+        else:
+            needed = f"shape {shape}, one for each replication of the batch"
+            raise ValueError(
+                f"returned shape {numbers.shape} as its {output}, which must be "
+                f"{needed if shape else 'one number'}. Give several outputs by name, as in "
+                '{"estimate": ..., "se": ...}. For several estimands, make truth a list or a '
+                "mapping."
+            )
 
     read(result, "", "")
     if not found:
@@ -86,20 +123,21 @@ def named_numbers(result: Any, truth: Truth, shape: tuple[int, ...]) -> dict[Key
     return found
 
 
-def _fields(value: Any, shape: tuple[int, ...]) -> Any:
-    """``value`` as a mapping, if it is one. In a batch, a Series is a column."""
+def _as_mapping(value: Any, shape: tuple[int, ...]) -> Any:
+    """``value`` as a mapping, or None. A Series is one, but in a batch it is a column."""
     if hasattr(value, "_asdict"):
         return value._asdict()
     labelled = hasattr(value, "keys") and getattr(value, "ndim", 0) == len(shape) + 1
     return value if labelled or isinstance(value, Mapping) else None
 
 
-def _numbers(value: Any, output: str) -> Any:
+def _as_array(value: Any, output: str) -> Any:
+    """``value`` as floats, with NaN for None and for masked entries."""
     if value is None or isinstance(value, Real):
         return np.array(math.nan if value is None else float(value))
     try:
         array = np.ma.asarray(value) if np.ma.is_masked(value) else np.asarray(value)
-    except ValueError:
+    except ValueError:  # A ragged list is refused below, as any array of objects is.
         array = np.array(None)
     if array.dtype.kind not in "biuf":
         raise TypeError(
@@ -109,21 +147,27 @@ def _numbers(value: Any, output: str) -> Any:
     return np.ma.filled(array.astype(float), math.nan)
 
 
-def _misshapen(output: str, found: tuple[int, ...], shape: tuple[int, ...]) -> str:
-    needed = f"shape {shape}, one for each replication of the batch" if shape else "one number"
-    return (
-        f"returned shape {found} as its {output}, which must be {needed}. Give several outputs by "
-        'name, as in {"estimate": ..., "se": ...}. For several estimands, make truth a list or a '
-        "mapping."
-    )
+def require_same_keys(who: str, first: Collection[Key], second: Collection[Key]) -> None:
+    """Refuse a method whose outputs come and go, since a mean would silently leave fits out."""
+    if set(first) != set(second):
+        one, other = (
+            ", ".join(dict.fromkeys(" ".join(filter(None, key)) for key in keys))
+            for keys in (first, second)
+        )
+        raise ValueError(
+            f"{who} changed its keys from ({one}) to ({other}). Return the same ones each time, "
+            "with NaN for one that is undefined; for a failed fit, raise an exception or return "
+            "None."
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
     """What one method gave for one estimand in one condition, with a row for each replication.
 
-    ``condition`` is a place in the run's list, and ``truth`` is NaN if there is none.
-    ``replications`` are the rows' own names, where they are not 0, 1, 2, and so on.
+    ``condition`` is an index into the run's conditions, and ``truth`` is NaN if there is none.
+    ``errors`` holds every failed fit. ``replications`` are the rows' own names, if they came from a
+    data frame that has any.
     """
 
     condition: int
@@ -137,14 +181,18 @@ class Outputs:
     replications: Any = None
 
     @property
+    def key(self) -> tuple[int, str, str]:
+        return self.condition, self.estimand, self.method
+
+    @property
     def worked(self) -> Flags:
-        return ~flagged(self.errors.values(), self.count)
+        return _free_of(self.errors, self.count)
 
     def is_extra(self, name: str) -> bool:
         return name in self.values and name not in UNDERSTOOD
 
     def usable(self, name: str) -> Flags:
-        """The replications from which a measure, or an output, is taken.
+        """The replications from which the measure or output ``name`` is taken.
 
         An extra output counts even in a failed fit. It often says why the fit failed, as with
         ``converged`` or ``selected``, whose mean over the fits that worked would always be 1.
@@ -154,11 +202,11 @@ class Outputs:
         return self.worked | (name == "failure")
 
 
-def flagged(rows: Iterable[Indices], count: int) -> Flags:
-    flags = np.zeros(count, dtype=bool)
-    for each in rows:
-        flags[each] = True
-    return flags
+def _free_of(messages: Messages, count: int) -> Flags:
+    free = np.ones(count, dtype=bool)
+    for rows in messages.values():
+        free[rows] = False
+    return free
 
 
 def provided(values: Mapping[str, Vector]) -> dict[str, Vector]:
@@ -167,36 +215,28 @@ def provided(values: Mapping[str, Vector]) -> dict[str, Vector]:
     A median beside a mean has no standard error, and has not failed for that. If no result would be
     left, the method did fail every time, and it keeps all its outputs and so all its measures.
     """
-    kept = {
-        name: column
-        for name, column in values.items()
-        if name not in UNDERSTOOD or not np.isnan(column).all()
-    }
+    kept = {n: v for n, v in values.items() if n not in UNDERSTOOD or not np.isnan(v).all()}
     return kept if RESULTS & kept.keys() else dict(values)
 
 
 def failures(values: Mapping[str, Vector], raised: Messages, count: int) -> Messages:
-    """The errors that were ``raised``, and one for each other row whose numbers cannot be used."""
+    """The errors that were ``raised``, and the first fault of each other row that has one."""
     faults: dict[str, Flags] = {}
     for name in (understood := [name for name in UNDERSTOOD if name in values]):
-        if not np.isfinite(column := values[name]).all():
-            faults[f"{name} is NaN"] = np.isnan(column)
-            faults[f"{name} is infinite"] = np.isinf(column) & ~_may_be_infinite(name, values)
+        faults[f"{name} is NaN"] = np.isnan(values[name])
+        faults[f"{name} is infinite"] = np.isinf(values[name]) & ~_may_be_infinite(name, values)
     if not understood:
-        faults["every output is NaN"] = np.all([np.isnan(c) for c in values.values()], axis=0)
-    if "se" in values:
-        faults["se is negative"] = values["se"] < 0
-    if "df" in values:
-        faults["df is not above 0"] = values["df"] <= 0
-    if "p" in values:
-        faults["p is not between 0 and 1"] = (values["p"] < 0) | (values["p"] > 1)
-    if "low" in values and "high" in values:
-        faults["low is above high"] = values["low"] > values["high"]
-    errors, failed = dict(raised), flagged(raised.values(), count)
-    for message, rows in faults.items():
-        if (fresh := rows & ~failed).any():
-            errors[message] = np.flatnonzero(fresh)
-            failed |= fresh
+        faults["every output is NaN"] = np.all([np.isnan(v) for v in values.values()], axis=0)
+    # An output that the method lacks stands as NaN, for which every comparison is false.
+    se, df, low, high, p = (values.get(name, np.nan) for name in ("se", "df", "low", "high", "p"))
+    faults["se is negative"] = np.less(se, 0)
+    faults["df is not above 0"] = np.less_equal(df, 0)
+    faults["p is not between 0 and 1"] = np.less(p, 0) | np.greater(p, 1)
+    faults["low is above high"] = np.greater(low, high)
+    errors, sound = dict(raised), _free_of(raised, count)
+    for message, faulty in faults.items():
+        if len(rows := np.flatnonzero(faulty & sound)):
+            errors[message], sound[rows] = rows, False
     return errors
 
 
@@ -214,7 +254,119 @@ def _may_be_infinite(name: str, values: Mapping[str, Vector]) -> Flags:
 
 
 def in_order(names: Collection[str]) -> list[str]:
-    """The understood outputs first."""
-    return [name for name in UNDERSTOOD if name in names] + [
-        name for name in dict.fromkeys(names) if name not in UNDERSTOOD
-    ]
+    """The distinct ``names``, with the understood outputs first."""
+    return list(dict.fromkeys([*(name for name in UNDERSTOOD if name in names), *names]))
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """One method's raw results in one condition, in the replications from ``start`` to ``stop``.
+
+    This is the unit that a worker returns and a store keeps, so the order of the fields is part of
+    the store's format. Failures are judged only later, by ``outputs``, since that takes the whole
+    cell. The results then do not depend on how the replications were cut into chunks.
+
+    ``values`` is (keys, replications), with NaN where a fit gave no number. ``key_sets`` are those
+    of the fits that worked. A failed fit may have other keys, as when a method returns a bare NaN.
+    """
+
+    start: int
+    stop: int
+    keys: list[Key]
+    values: Matrix
+    key_sets: list[KeySet]
+    errors: Messages
+    warnings: Messages
+
+    @cached_property
+    def columns(self) -> dict[Key, Vector]:
+        return dict(zip(self.keys, self.values, strict=True))
+
+    def column(self, key: Key) -> Vector:
+        """The numbers under ``key``, which are all NaN if no fit gave it."""
+        return self.columns[key] if key in self.columns else np.full(self.stop - self.start, np.nan)
+
+    def outputs(
+        self, keys: Iterable[Key], truth: Truth, cell: tuple[int, str], *, required: bool = False
+    ) -> Iterator[Outputs]:
+        """Judge the fits, for each estimand among ``keys``. Rows count from the chunk's start.
+
+        ``cell`` is the condition's index and the method's name. An output that is NaN throughout is
+        taken as one that the method does not provide, unless all the keys are ``required``.
+        """
+        (condition, method), count = cell, self.stop - self.start
+        raised = {message: rows - self.start for message, rows in self.errors.items()}
+        warned = {message: rows - self.start for message, rows in self.warnings.items()}
+        by_estimand: dict[str, dict[str, Vector]] = defaultdict(dict)
+        for estimand, output in keys:
+            by_estimand[estimand][output] = self.column((estimand, output))
+        common = by_estimand.pop("", {})
+        for name, own in (by_estimand or {"": {}}).items():
+            given = common | own
+            values = {output: given[output] for output in in_order(given)}
+            values = values if required else provided(values)
+            errors = failures(values, raised, count)
+            yield Outputs(condition, method, name, truth[name], count, values, errors, warned)
+
+
+class Recorder:
+    """A ``Chunk`` that is being filled in."""
+
+    def __init__(self, start: int, stop: int) -> None:
+        self.start, self.stop = start, stop
+        self.columns: dict[Key, Vector] = defaultdict(lambda: np.full(stop - start, np.nan))
+        self.errors: dict[str, list[int]] = defaultdict(list)
+        self.warnings: dict[str, list[int]] = defaultdict(list)
+        self.key_sets: list[KeySet] = []
+        self._rows_with: dict[KeySet, list[slice]] = defaultdict(list)
+
+    def add(self, replications: range, numbers: Mapping[Key, Any]) -> None:
+        rows = slice(replications.start - self.start, replications.stop - self.start)
+        self._rows_with[tuple(numbers)].append(rows)
+        for key, values in numbers.items():
+            self.columns[key][rows] = values
+
+    def chunk(self) -> Chunk:
+        errors, warnings = (
+            {message: np.array(rows, dtype=np.intp) for message, rows in each.items() if rows}
+            for each in (self.errors, self.warnings)
+        )
+        keys, values = list(self.columns), np.array(list(self.columns.values()))
+        chunk = Chunk(self.start, self.stop, keys, values, list(self.key_sets), errors, warnings)
+        for key_set, parts in self._rows_with.items():
+            worked = [each.worked for each in chunk.outputs(key_set, NO_TRUTH, (0, ""))]
+            if any(flags[rows].any() for flags in worked for rows in parts):
+                chunk.key_sets.append(key_set)
+        return chunk
+
+
+def combined(chunks: Iterable[Chunk], start: int, stop: int) -> Chunk:
+    """The replications from ``start`` to ``stop``, each from the first chunk that has it."""
+    whole, missing = Recorder(start, stop), np.ones(stop - start, dtype=bool)
+    for chunk in chunks:
+        overlap = np.arange(max(start, chunk.start), min(stop, chunk.stop))
+        if not len(taken := overlap[missing[overlap - start]]):
+            continue
+        for key, column in chunk.columns.items():
+            whole.columns[key][taken - start] = column[taken - chunk.start]
+        for messages, into in ((chunk.errors, whole.errors), (chunk.warnings, whole.warnings)):
+            for message, rows in messages.items():
+                within = rows[(rows >= start) & (rows < stop)]
+                into[message] += within[missing[within - start]].tolist()
+        whole.key_sets += [keys for keys in chunk.key_sets if keys not in whole.key_sets]
+        missing[taken - start] = False
+    assert not missing.any()
+    return whole.chunk()
+
+
+def changed_outputs(first: Chunk, second: Chunk) -> set[str]:
+    """The outputs on which two chunks disagree where they overlap, by more than rounding."""
+    start, stop = max(first.start, second.start), min(first.stop, second.stop)
+
+    def agree(key: Key) -> bool:
+        a, b = (
+            each.column(key)[start - each.start : stop - each.start] for each in (first, second)
+        )
+        return np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
+
+    return {key[1] for key in {*first.keys, *second.keys} if not agree(key)}

@@ -1,31 +1,41 @@
-"""A measure across the conditions, as a curve, lollipops or a nested loop; and the zip plot."""
+"""A measure across the conditions, as a curve, lollipops or a nested loop; and the zip plot.
+
+The lollipop and zip plots follow Morris, White and Crowther (2019, Statistics in Medicine 38), and
+the nested-loop plot follows Rücker and Schwarzer (2014, BMC Medical Research Methodology 14).
+``panel`` makes the one plot that a user asks for, and ``Chart.figures`` those of a report.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bothways.experiments import measures
 from bothways.experiments.conditions import Label, Labels, factors_of, matching, shown, spelled
-from bothways.experiments.measures import Rows
+from bothways.experiments.measures import Performance, Rows
 from bothways.experiments.outputs import Outputs
-from bothways.experiments.scores import Score, scores
-from bothways.results.sections import Panel, Series
+from bothways.results.sections import Figure, Panel, Series
+
+if TYPE_CHECKING:
+    from bothways.experiments.runs import ExperimentRun
 
 KINDS = ("curve", "lollipop", "nested-loop", "zip")
-MOST_LOLLIPOPS = 8
-"""With more conditions than this, their names would not fit under one panel."""
 
-ZIP_TEETH = 200
+# These limits are chosen by what can be read on a page.
+MAX_LOLLIPOPS = 8
+MAX_PANELS = 9
+MAX_CONDITIONS_PLOTTED = 2000
+ZIP_INTERVALS = 200
 LEVELS_NAMED = 8
+
+ZIP_AXES: Any = {"x_label": "interval less the truth", "y_label": "share of replications"}
 
 
 def panel(
-    conditions: Sequence[Labels],
-    cells: Sequence[Outputs],
+    run: "ExperimentRun",
     measure: str | None,
     kind: str | None,
     x: str | None,
@@ -33,160 +43,193 @@ def panel(
     reference: str | None,
     level: float,
 ) -> Panel:
+    """See ``ExperimentRun.panel``."""
     if kind not in (None, *KINDS):
         raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
-    chosen = _chosen(conditions, cells, where)
+    first, *others = chosen = _selected(run, where)
+    if kind == "zip" and others:
+        example = run.conditions[first.condition] | {"method": first.method}
+        raise ValueError(
+            f"A zip plot shows one method in one condition, and there are {len(chosen):,}. "
+            f"Pick one, as in where={example}."
+        )
     if kind == "zip":
-        if chosen[1:]:
-            example = conditions[chosen[0].condition] | {"method": chosen[0].method}
-            raise ValueError(
-                f"A zip plot shows one method in one condition, and there are {len(chosen):,}. "
-                f"Pick one, as in where={example}."
-            )
-        measures.having("coverage", chosen)
-        return zips(conditions, chosen, measures.checked_level(level))[0]
-    measure = measure or next(iter(measures.measures_of(chosen[0])))
+        measures.require_measure("coverage", chosen)
+        return zips(run.conditions, chosen, measures.checked_level(level))[0]
     if len(estimands := dict.fromkeys(cell.estimand for cell in chosen)) > 1:
         raise ValueError(f"Pick one of the estimands {list(estimands)}, with where=.")
-    places, methods = {c.condition for c in chosen}, {c.method for c in chosen}
-    needed = [
-        cell
-        for cell in cells
-        if cell.condition in places
-        and cell.estimand in estimands
-        and cell.method in (*methods, reference)
-    ]
-    found = [s for s in scores(needed, reference, level, measure) if s.method in methods]
-    chart = Chart(conditions, found, colours_of(cells), level)
+    # The reference is needed for a relative precision, even if it is not shown.
+    keys = {cell.key for cell in chosen}
+    wanted = keys | {(condition, estimand, reference) for condition, estimand, _ in keys}
+    cells = [cell for cell in run.cells if cell.key in wanted]
+    measure = measure or next(iter(measures.measures_of(first)))
+    found = measures.performances(cells, reference, level, measure)
+    chart = Chart(run, [each for each in found if each.key in keys], level)
     if kind == "curve" or (kind is None and (x or chart.is_a_curve)):
         return chart.curve(x)
-    few = len(chart.places) <= MOST_LOLLIPOPS and len(chart.factors) <= 2
+    few = len(chart.indices) <= MAX_LOLLIPOPS and len(chart.factors) <= 2
     return chart.lollipop() if kind == "lollipop" or (kind is None and few) else chart.nested_loop()
 
 
-def _chosen(
-    conditions: Sequence[Labels], cells: Sequence[Outputs], where: Mapping[str, Any]
-) -> list[Outputs]:
+def _selected(run: "ExperimentRun", where: Mapping[str, Any]) -> list[Outputs]:
+    """The cells that have, for each name in ``where``, its value or one of its list of values."""
+    cells = run.cells
     for name, given in where.items():
-        kept: set[int] = set()
+        kept: set[Outputs] = set()
         for value in given if isinstance(given, list) else [given]:
             if name in ("method", "estimand"):
-                found = {id(cell) for cell in cells if getattr(cell, name) == str(value)}
+                found = {cell for cell in cells if getattr(cell, name) == str(value)}
             else:
-                places = set(matching(conditions, {name: value}))
-                found = {id(cell) for cell in cells if cell.condition in places}
+                indices = set(matching(run.conditions, {name: value}))
+                found = {cell for cell in cells if cell.condition in indices}
             if not found:
                 raise ValueError(f"Nothing is left to plot where {name} is {value!r}.")
             kept |= found
-        cells = [cell for cell in cells if id(cell) in kept]
-    return list(cells)
-
-
-def colours_of(cells: Iterable[Outputs]) -> dict[str, int]:
-    """A method keeps its colour in every plot."""
-    return {method: at for at, method in enumerate(dict.fromkeys(cell.method for cell in cells))}
+        cells = [cell for cell in cells if cell in kept]
+    return cells
 
 
 @dataclass(frozen=True)
 class Chart:
-    """The scores of one measure and one estimand, ``among`` any others that share their axis."""
+    """The ``points`` of one measure and one estimand, ``among`` others that share their axis."""
 
-    conditions: Sequence[Labels]
-    scores: Sequence[Score]
-    colours: Mapping[str, int]
+    run: "ExperimentRun"
+    points: Sequence[Performance]
     level: float
-    among: Sequence[Score] = ()
+    among: Sequence[Performance] = ()
 
     @cached_property
-    def places(self) -> list[int]:
-        return list(dict.fromkeys(score.condition for score in self.scores))
+    def indices(self) -> list[int]:
+        """Those of the conditions that are shown."""
+        return list(dict.fromkeys(point.condition for point in self.points))
 
     @cached_property
     def factors(self) -> dict[str, list[Label]]:
         """Those that vary."""
-        every = factors_of(self.conditions[place] for place in self.places)
+        every = factors_of([self.run.conditions[index] for index in self.indices])
         return {name: labels for name, labels in every.items() if labels[1:]}
 
     @property
     def is_a_curve(self) -> bool:
-        return len(self.factors) == 1 and bool(self._numeric) and len(self.places) > 2
+        return len(self.factors) == 1 and bool(self._numeric) and len(self.indices) > 2
+
+    def figures(self, id: str) -> Iterator[Figure]:
+        """Lollipops if they fit, or else a curve; and a nested loop if several factors vary."""
+        what, ideal = self._title, self._ideal
+        line = "" if ideal is None else f" The grey line is at {ideal:g}."
+        values = [p.estimate.value for p in self.points if not np.isnan(p.estimate.value)] or [0]
+        alt = f"{what} for each method and condition, from {min(values):.3g} to {max(values):.3g}."
+        bars = f"{what}, with 95% Monte Carlo intervals.{line}"
+        if len(self.indices) > MAX_CONDITIONS_PLOTTED:
+            return
+        if panels := self._lollipops():
+            yield Figure(id=f"{id}-lollipop", caption=bars, alt=alt, panels=panels)
+        elif self.is_a_curve:
+            yield Figure(id=f"{id}-curve", caption=bars, alt=alt, panels=[self.curve(None)])
+        if len(self.factors) > 1 or not (panels or self.is_a_curve):
+            steps = (
+                f"{what} as a nested-loop plot, with a step for each condition.{line} The grey "
+                "steps below it show which value each factor has, from its first upwards."
+            )
+            yield Figure(
+                id=f"{id}-nested-loop", caption=steps, alt=alt, panels=[self.nested_loop()]
+            )
+
+    def _lollipops(self) -> list[Panel]:
+        """The last factor along x, and a panel for each setting of the others, if they all fit."""
+        *outer, inner = list(self.factors) or [""]
+        groups: dict[str, list[Performance]] = defaultdict(list)
+        for point in self.points:
+            groups[spelled(self._labels(point.condition, outer))].append(point)
+        room = MAX_LOLLIPOPS // (1 + bool(outer))
+        if len(groups) > MAX_PANELS or len(self.factors.get(inner, [])) > room:
+            return []
+        panels = {
+            title: replace(self, points=points, among=self.points).lollipop(inner)
+            for title, points in groups.items()
+        }
+        parts = (part for p in panels.values() for s in p.series for part in (s.y, s.low, s.high))
+        ys = [y for part in parts for y in part if y is not None] or [0.0]
+        margin = 0.06 * (max(ys) - min(ys))
+        shared = {"y_limits": (min(ys) - margin, max(ys) + margin)}
+        return [each.model_copy(update={"title": title} | shared) for title, each in panels.items()]
 
     def curve(self, x: str | None) -> Panel:
+        """The factor ``x`` along the axis, and a line for each method and setting of the others."""
         x = x or next(iter(self._numeric), None)
         if x not in self._numeric:
             raise ValueError(
                 "x must be a condition that takes several numbers. "
                 f"The choices are: {', '.join(self._numeric) or 'none'}."
             )
-        lines: dict[str, list[tuple[Any, Score]]] = defaultdict(list)
-        for score in self.scores:
-            rest = self._varying(score.condition)
+        lines: dict[str, list[tuple[Any, Performance]]] = defaultdict(list)
+        for point in self.points:
+            rest = self._labels(point.condition, self.factors)
             at = rest.pop(x)
-            lines[", ".join(filter(None, [score.method, spelled(rest)]))].append((at, score))
+            lines[", ".join(filter(None, [point.method, spelled(rest)]))].append((at, point))
         series = []
         for number, (label, line) in enumerate(lines.items()):
-            xs, found = zip(*sorted(line, key=lambda point: point[0]), strict=True)
-            group = number if len(self.factors) > 1 else self.colours[found[0].method]
-            values = list(map(self._height, found))
-            series.append(Series(role="trace", x=xs, y=values, label=label, group=group))
-            series.append(self._points(xs, found, label, group))
+            xs, points = zip(*sorted(line, key=lambda pair: pair[0]), strict=True)
+            group = number if len(self.factors) > 1 else self._colour(points[0].method)
+            markers = self._markers(xs, points, label, group)
+            series += [Series(role="trace", x=xs, y=markers.y, label=label, group=group), markers]
         xs = np.sort(np.array(self.factors[x], dtype=float))
-        doubling = xs[0] > 0 and xs[-1] > 8 * xs[0] and np.median(xs) < 0.4 * (xs[0] + xs[-1])
-        aim = self._aim(xs[0], xs[-1])
-        return self._panel(x, [*series, *aim], x_scale="log" if doubling else "linear")
+        # Values that grow by a factor, such as sample sizes, would crowd the low end of the axis.
+        geometric = xs[0] > 0 and xs[-1] > 8 * xs[0] and np.median(xs) < 0.4 * (xs[0] + xs[-1])
+        series += self._guides(xs[0], xs[-1])
+        scale: Any = "log" if geometric else "linear"
+        return Panel(x_label=x, y_label=self._title, series=series, x_scale=scale)
 
     def lollipop(self, factor: str = "") -> Panel:
         """The conditions along x, and in each a stem from the ideal value for every method.
 
-        The conditions are named by the factors that vary, or else by the one given.
+        The conditions are named by the factors that vary, or else by the one given. If there is
+        only one condition, the methods stand along x.
         """
         methods, names = self._by_method, [factor] if factor else list(self.factors)
-        ticks = [", ".join(shown(self.conditions[p].get(n)) for n in names) for p in self.places]
+        ticks = [", ".join(map(shown, self._labels(i, names).values())) for i in self.indices]
         ticks = ticks if names else list(methods)
         series = []
-        for number, (method, found) in enumerate(methods.items()):
+        for number, (method, points) in enumerate(methods.items()):
             shift = min(0.18 * len(methods), 0.75) * ((number + 0.5) / len(methods) - 0.5)
-            xs = [self.places.index(s.condition) + shift if names else number for s in found]
-            label, group = method if names else "", self.colours[method]
-            if (ideal := self._ideal) is not None:
-                stems = [(ideal, self._height(score), np.nan) for score in found]
-                series.append(
-                    Series(role="limit", x=np.repeat(xs, 3), y=np.ravel(stems), group=group)
-                )
-            series.append(self._points(xs, found, label, group))
-        series += self._aim(-0.5, len(ticks) - 0.5)
-        return self._panel(", ".join(names) or "method", series, x_ticks=ticks)
+            xs = [self.indices.index(p.condition) + shift if names else number for p in points]
+            label, group = method if names else "", self._colour(method)
+            if self._ideal is not None:
+                stems = np.ravel([(self._ideal, self._height(point), np.nan) for point in points])
+                series.append(Series(role="limit", x=np.repeat(xs, 3), y=stems, group=group))
+            series.append(self._markers(xs, points, label, group))
+        series += self._guides(-0.5, len(ticks) - 0.5)
+        x_label = ", ".join(names) or "method"
+        return Panel(x_label=x_label, y_label=self._title, series=series, x_ticks=ticks)
 
     def nested_loop(self) -> Panel:
         """A step for each condition. The grey steps below show the value of each factor."""
-        ranks = {name: {v: at for at, v in enumerate(vs)} for name, vs in self.factors.items()}
-
-        def rank(place: int) -> list[int]:
-            return [ranks[name][label] for name, label in self._varying(place).items()]
-
-        order = sorted(self.places, key=rank)
+        levels = {name: {v: at for at, v in enumerate(vs)} for name, vs in self.factors.items()}
+        ranks = {
+            index: [levels[name][label] for name, label in self._labels(index, levels).items()]
+            for index in self.indices
+        }
+        order = sorted(ranks, key=ranks.__getitem__)
         edges = np.repeat(np.arange(len(order) + 1) + 0.5, 2)[1:-1]
-        series = []
-        for method, found in self._by_method.items():
-            values = {score.condition: self._height(score) for score in found}
-            steps = np.repeat([values.get(place, np.nan) for place in order], 2)
-            series.append(
-                Series(role="trace", x=edges, y=steps, label=method, group=self.colours[method])
-            )
-        series = [*self._aim(edges[0], edges[-1]), *series]
+        series = self._guides(edges[0], edges[-1])
+        for method, points in self._by_method.items():
+            values = {point.condition: self._height(point) for point in points}
+            steps = np.repeat([values.get(index, np.nan) for index in order], 2)
+            group = self._colour(method)
+            series.append(Series(role="trace", x=edges, y=steps, label=method, group=group))
         heights = [y for each in series for y in each.y if y is not None] or [0.0]
-        band = (np.ptp(heights) or 1) * min(0.14 + 0.04 * len(ranks), 0.4)
+        band = (np.ptp(heights) or 1) * min(0.14 + 0.04 * len(levels), 0.4)  # One factor's room.
         for depth, (name, labels) in enumerate(self.factors.items()):
-            rise = np.array([rank(place)[depth] for place in order]) / (len(labels) - 1)
+            rise = np.array([ranks[index][depth] for index in order]) / (len(labels) - 1)
             steps = np.repeat(min(heights) + band * (0.4 * rise - depth - 1.1), 2)
             series.append(Series(role="guide", x=edges, y=steps, label=f"{name}: {listed(labels)}"))
-        return self._panel("condition", series)
+        return Panel(x_label="condition", y_label=self._title, series=series)
 
     @cached_property
-    def _by_method(self) -> dict[str, list[Score]]:
+    def _by_method(self) -> dict[str, list[Performance]]:
         found = defaultdict(list)
-        for score in self.scores:
-            found[score.method].append(score)
+        for point in self.points:
+            found[point.method].append(point)
         return found
 
     @property
@@ -194,35 +237,40 @@ class Chart:
         return [n for n, labels in self.factors.items() if {*map(type, labels)} <= {int, float}]
 
     @property
-    def _measure(self) -> measures.Measure:
-        return self.scores[0].definition
+    def _title(self) -> str:
+        first = self.points[0]
+        return first.definition.title + f" of {first.estimand}" * bool(first.estimand)
 
     @property
     def _ideal(self) -> float | None:
-        return self._measure.ideal(self.level)
+        return self.points[0].definition.ideal(self.level)
 
-    def _varying(self, place: int) -> Labels:
-        return {name: self.conditions[place].get(name) for name in self.factors}
+    def _labels(self, index: int, names: Any) -> Labels:
+        return {name: self.run.conditions[index].get(name) for name in names}
+
+    def _colour(self, method: str) -> int:
+        """A method keeps its colour in every plot of a run."""
+        return self.run.methods.index(method)
 
     @cached_property
     def _infinities(self) -> dict[float, float]:
         """The heights at which infinite values are drawn, clear of everything finite."""
-        found = [score.estimate for score in self.among or self.scores]
+        found = [point.estimate for point in self.among or self.points]
         ys = np.array([self._ideal or 0, *(y for e in found for y in (e.value, e.low, e.high))])
         finite = ys[np.isfinite(ys)]
         gap = 0.25 * np.ptp(finite) or 1
         heights = {np.inf: finite.max() + gap, -np.inf: finite.min() - gap}
         return {value: height for value, height in heights.items() if value in ys}
 
-    def _height(self, score: Score) -> float:
-        return self._infinities.get(score.estimate.value, score.estimate.value)
+    def _height(self, point: Performance) -> float:
+        return self._infinities.get(point.estimate.value, point.estimate.value)
 
-    def _points(self, xs: Any, found: Sequence[Score], label: str, group: int) -> Series:
-        y = list(map(self._height, found))
-        low, high = np.transpose([(score.estimate.low, score.estimate.high) for score in found])
+    def _markers(self, xs: Any, points: Sequence[Performance], label: str, group: int) -> Series:
+        y = list(map(self._height, points))
+        low, high = np.transpose([(point.estimate.low, point.estimate.high) for point in points])
         return Series(role="simulated", x=xs, y=y, low=low, high=high, label=label, group=group)
 
-    def _aim(self, left: float, right: float) -> list[Series]:
+    def _guides(self, left: float, right: float) -> list[Series]:
         """Grey lines at the ideal value, and at each infinity that occurs."""
         lines = {"infinity": self._infinities.get(np.inf), "": self._ideal}
         lines["minus infinity"] = self._infinities.get(-np.inf)
@@ -232,24 +280,10 @@ class Chart:
             if y is not None
         ]
 
-    def _panel(self, x_label: str, series: list[Series], **more: Any) -> Panel:
-        estimand = self.scores[0].estimand
-        y_label = self._measure.title + f" of {estimand}" * bool(estimand)
-        return Panel(x_label=x_label, y_label=y_label, series=series, **more)
-
 
 def listed(labels: Sequence[Label]) -> str:
     words = list(map(shown, labels))
     return ", ".join(words if len(words) <= LEVELS_NAMED else [*words[:3], "…", words[-1]])
-
-
-def on_one_axis(panels: Sequence[Panel]) -> list[Panel]:
-    """The panels, with the same range of y."""
-    parts = (part for each in panels for s in each.series for part in (s.y, s.low, s.high))
-    ys = [y for part in parts for y in part if y is not None] or [0.0]
-    margin = 0.06 * (max(ys) - min(ys))
-    limits = (min(ys) - margin, max(ys) + margin)
-    return [each.model_copy(update={"y_limits": limits}) for each in panels]
 
 
 def zips(conditions: Sequence[Labels], cells: Sequence[Outputs], level: float) -> list[Panel]:
@@ -264,30 +298,16 @@ def zips(conditions: Sequence[Labels], cells: Sequence[Outputs], level: float) -
     panels = []
     for cell, (low, high, centile) in zip(cells, stacks, strict=True):
         covers = (low <= 0) & (high >= 0)
-        teeth = np.column_stack([low, high, np.full_like(low, np.nan)]).clip(left, right)
-        series = [
-            Series(
-                role="trace",
-                x=teeth[rows].ravel(),
-                y=np.repeat(centile[rows], 3),
-                label=label,
-                group=group,
-            )
-            for rows, label, group in ((covers, "covers the truth", 5), (~covers, "misses it", 1))
-            if rows.any()
-        ]
+        lines = np.column_stack([low, high, np.full_like(low, np.nan)]).clip(left, right)
+        series = []
+        for rows, label, group in ((covers, "covers the truth", 5), (~covers, "misses it", 1)):
+            if rows.any():
+                x, y = lines[rows].ravel(), np.repeat(centile[rows], 3)
+                series.append(Series(role="trace", x=x, y=y, label=label, group=group))
         aim = Series(role="limit", x=[left, right], y=[level] * 2, label="nominal level", group=6)
-        panels.append(
-            Panel(
-                title=", ".join(
-                    filter(None, [cell.method, cell.estimand, spelled(conditions[cell.condition])])
-                ),
-                x_label="interval less the truth",
-                y_label="share of replications",
-                y_limits=(0, 1),
-                series=[*series, aim, Series(role="trace", x=[0, 0], y=[0, 1], group=6)],
-            )
-        )
+        series += [aim, Series(role="trace", x=[0, 0], y=[0, 1], group=6)]
+        names = filter(None, [cell.method, cell.estimand, spelled(conditions[cell.condition])])
+        panels.append(Panel(title=", ".join(names), series=series, y_limits=(0, 1), **ZIP_AXES))
     return panels
 
 
@@ -298,7 +318,7 @@ def _stacked(rows: Rows) -> Any:
         outside = np.maximum(low, -high)
         distance = np.nan_to_num(outside / np.where(np.isinf(high - low), 1, high - low))
     order = np.argsort(distance, kind="stable")
-    teeth = min(ZIP_TEETH, len(order))
-    centile = (np.arange(teeth) + 0.5) / max(teeth, 1)
+    count = min(ZIP_INTERVALS, len(order))
+    centile = (np.arange(count) + 0.5) / max(count, 1)
     picked = order[(centile * len(order)).astype(np.intp)]
     return np.array([low[picked], high[picked], centile])

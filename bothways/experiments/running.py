@@ -1,271 +1,273 @@
-"""Running an experiment: what is left to do, in tasks of half a second, until it is all done."""
+"""Running an experiment: what is left to do, in tasks of half a second, until it is all done.
+
+The sizes of the tasks follow the clock, and their results come in any order. Neither may change a
+number. So each result is only filed under its cell, and the fits are judged once a cell is whole.
+"""
 
 import heapq
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise, product
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from bothways import runner
-from bothways.experiments.archives import Archive, Cell, died
-from bothways.experiments.conditions import at
-from bothways.experiments.measures import measures_of
-from bothways.experiments.outputs import Key, Outputs
-from bothways.experiments.pieces import Piece, Tray, joined
-from bothways.experiments.rehearsals import first_layout, rehearse, with_each_value
-from bothways.experiments.replications import Job
-from bothways.runner import provenance
-from bothways.runner.stores import Store
-from bothways.runner.workers import agrees, contents
+import numpy as np
 
-MAX_ROWS = 50_000_000
-MAX_NUMBERS = 250_000_000
+from bothways import runner
+from bothways.experiments import measures
+from bothways.experiments.dry_run import dry_run, with_each_value
+from bothways.experiments.outputs import Chunk, KeySet, Outputs, combined, require_same_keys
+from bothways.experiments.replications import Replicator
+from bothways.experiments.store import CellKey, ChunkStore, worker_died
+from bothways.runner import fingerprints, workers
+from bothways.runner.stores import Store
+
+# But for FEW_FITS, these values are chosen, not derived.
+MAX_ROWS, MAX_NUMBERS = 50_000_000, 250_000_000
+"""The limits on a run's estimates. That many numbers take 2 GB."""
+
 TASK_SECONDS = 0.5
 """About the most work that a kill can lose, for each worker."""
 
 COMPARED, COMPARING_SECONDS = 20, 0.02
 """Up to this many first replications of a condition are compared with a worker's, in this time."""
 
+PILOT, MARGIN, ROUNDED_TO = 500, 1.05, 100
+"""With ``precision``, a pilot predicts the replications that are needed. The prediction is raised
+by a margin and rounded up, so that another round is seldom needed."""
 
-class _Span(NamedTuple):
-    """Replications that some methods lack. The condition that is least far on goes first.
+FEW_FITS = 30
+"""Student's quantile is within 5% of the normal one from here on. With two fits it is 6.5 times as
+large, and would ask for 42 times the replications that are needed."""
 
-    A ``retried`` span has one method, and was under way when a worker died.
+
+class _WorkItem(NamedTuple):
+    """Replications that some methods lack. Items sort so that the conditions advance together.
+
+    A ``retried`` item has one method, and was under way when a worker died.
     """
 
     share_done: float
-    place: int
+    condition: int
     start: int
     stop: int
     methods: tuple[str, ...]
     retried: bool = False
 
 
-class _Done(NamedTuple):
-    span: _Span
-    pieces: dict[str, Piece]
-    seconds: float
-    files: list[str]
-
-
-class Work:
-    """The pieces of a run so far. ``extend`` adds to them, and ``outputs`` joins them."""
+class RunInProgress:
+    """The chunks of a run so far. ``extend`` adds to them, and ``outputs`` puts them together."""
 
     def __init__(
-        self, jobs: Sequence[Job], first: int, most: int, workers: int | None, store: Store | None
+        self, replicators: Sequence[Replicator], first: int, jobs: int | None, store: Store | None
     ) -> None:
-        """Each condition will have at least ``first`` replications, and at most ``most``."""
-        self.jobs, self.workers = jobs, workers
-        self.methods = [method.name for method in jobs[0].methods]
-        self.counts = [0] * len(jobs)
+        """Try the experiment. Each condition will have at least ``first`` replications."""
+        self.replicators, self.jobs = replicators, jobs
+        self.methods = [method.name for method in replicators[0].methods]
+        self.counts = [0] * len(replicators)
         self.notes: list[str] = []
-        _require_room(first * len(jobs), [()] * len(self.methods))
-        self._archive = Archive(store, jobs, self.tell) if store else None
-        with _noting(bool(store)) as files:
+        self._chunks: dict[CellKey, list[Chunk]] = defaultdict(list)
+        self._cell_keys: dict[CellKey, KeySet] = {}
+        _require_room(first * len(replicators), [()] * len(self.methods))
+        self.store = ChunkStore(store, replicators, jobs, self.tell) if store else None
+        with fingerprints.reading() if store else nullcontext(()) as files:
             self._compare_workers()
-            with runner.workers.alone():
-                rehearsal = rehearse(jobs, first)
+            with workers.alone():
+                self._method_keys, pace = dry_run(replicators, first, self.tell)
         # A function may read a file once and keep its content, which then reaches the workers.
         self._files = list(files)
-        self._first, self._paces = rehearsal.layouts, [rehearsal.pace] * len(jobs)
-        self._layouts: dict[Cell, tuple[Key, ...]] = {}
-        self._met_later: dict[str, tuple[Key, ...]] = {}
-        self._pieces: dict[Cell, list[Piece]] = defaultdict(list)
-        _require_room(first * len(jobs), list(self._first.values()))
-        for outputs in self._prospects(self._first):
-            measures_of(outputs)  # It refuses an output that has a measure's name.
-        for note in rehearsal.notes:
-            self.tell(note)
-        if self._archive:
-            for cell, pieces in self._archive.recall(workers, most, self._files).items():
-                for piece in pieces:
-                    self._add(cell, piece)
-
-    def prospects(self) -> list[Outputs]:
-        """Outputs with no rows, which show the measures that the first condition will have."""
-        with runner.workers.alone():
-            return self._prospects(
-                {
-                    m: self._first.get(m) or first_layout(self.jobs[0].only([m]))
-                    for m in self.methods
-                }
-            )
-
-    def _prospects(self, layouts: Mapping[str, Sequence[Key]]) -> list[Outputs]:
-        empty, truth = Tray().piece(0, 0), self.jobs[0].truth
-        return [c for name, keys in layouts.items() for c in empty.outputs(keys, truth, 0, name)]
-
-    def close(self) -> None:
-        if self._archive:
-            self._archive.close()
-
-    def _compare_workers(self) -> None:
-        """Have the crew give up its workers, unless they get the caller's first numbers.
-
-        Each value of each factor is tried, as it may have a branch of its own. The workers go
-        first, so that a method which crashes at once does not take the caller with it.
-        """
-        if runner.workers.at_work():
-            return
-        small = {p: replace(self.jobs[p], most=COMPARED) for p in with_each_value(self.jobs)}
-        spans = (_Span(0, place, 0, COMPARED, tuple(self.methods)) for place in small)
-
-        def same(result: tuple[_Span, Any]) -> bool:
-            span, numbers = result
-            return agrees(contents(numbers), lambda: _first_numbers(small, math.inf, span)[1])
-
-        with runner.crew(self.workers) as crew:
-            if crew.has_workers:
-                work = partial(_first_numbers, small, COMPARING_SECONDS)
-                self._feed(work, partial(next, spans, None), lambda result: None, same)
-
-    def _feed(
-        self,
-        work: Callable[[_Span], Any],
-        supply: Callable[[], _Span | None],
-        then: Callable[[Any], None],
-        same: Callable[[Any], bool] | None = None,
-    ) -> None:
-        """When a worker dies, each of its methods is tried alone, to find the one at fault."""
-        retries: list[_Span] = []
-
-        def lost(span: _Span, error: ChildProcessError) -> None:
-            if span.retried:
-                raise died(error, self.jobs[span.place], *span.methods)
-            retries.extend(span._replace(methods=(m,), retried=True) for m in span.methods)
-
-        def next_span() -> _Span | None:
-            return retries.pop(0) if retries else supply()
-
-        runner.feed(work, next_span, then, jobs=self.workers, lost=lost, agrees=same)
+        self._paces = [pace] * len(replicators)
+        _require_room(first * len(replicators), self._method_keys.values())
+        for outputs in self._expected_outputs():
+            measures.measures_of(outputs)  # It refuses an output that has a measure's name.
 
     def tell(self, note: str) -> None:
         self.notes.append(note)
         print(note, file=sys.stderr)
 
+    def _expected_outputs(self) -> Iterator[Outputs]:
+        """Outputs with no rows, which show the measures of the methods that have worked."""
+        for method, keys in self._method_keys.items():
+            yield from combined([], 0, 0).outputs(keys, self.replicators[0].truth, (0, method))
+
+    def _compare_workers(self) -> None:
+        """Have the pool give up its workers, unless they get this process's first numbers.
+
+        Each value of each factor is tried, as it may have a branch of its own. The workers go
+        first, so that a method which crashes at once does not take this process with it.
+        """
+        if workers.at_work():
+            return
+        tried = with_each_value(self.replicators)
+        small = {index: replace(self.replicators[index], max_batch=COMPARED) for index in tried}
+        items = (_WorkItem(0, index, 0, COMPARED, tuple(self.methods)) for index in small)
+
+        def agrees(result: tuple[_WorkItem, Any]) -> bool:
+            theirs = workers.contents(result[1])
+            return workers.agrees(theirs, lambda: _first_numbers(small, math.inf, result[0])[1])
+
+        with runner.shared_pool(self.jobs) as pool:
+            if pool.has_workers:
+                work = partial(_first_numbers, small, COMPARING_SECONDS)
+                self._feed(work, partial(next, items, None), lambda result: None, agrees)
+
+    def _feed(self, work: Any, supply: Callable[[], Any], then: Any, agrees: Any = None) -> None:
+        """Call ``runner.feed``. If a worker dies, each method is tried alone, to find the cause."""
+        retries: list[_WorkItem] = []
+
+        def lost(item: _WorkItem, error: ChildProcessError) -> None:
+            if item.retried:
+                raise worker_died(error, self.replicators[item.condition], *item.methods)
+            retries.extend(item._replace(methods=(name,), retried=True) for name in item.methods)
+
+        def next_item() -> _WorkItem | None:
+            return retries.pop(0) if retries else supply()
+
+        runner.feed(work, next_item, then, jobs=self.jobs, lost=lost, agrees=agrees)
+
+    def recall(self, store: ChunkStore, most: int) -> None:
+        """Take from the store what it has of the first ``most`` replications."""
+        for cell, chunks in store.recall(most, self._files).items():
+            for chunk in chunks:
+                self._add(cell, chunk)
+
     def extend(self, counts: Sequence[int], label: str) -> None:
-        """Bring each condition to its count of replications."""
-        _require_room(sum(counts), list(self._first.values()))
+        """Bring each condition to its count of replications, under a progress bar's ``label``."""
+        _require_room(sum(counts), self._method_keys.values())
         # In a study, the bar counts whole measurements.
-        label = "" if runner.workers.at_work() else label
-        waiting = sorted(span for each in enumerate(counts) for span in self._lacking(*each))
+        label = "" if workers.at_work() else label
+        waiting = sorted(item for each in enumerate(counts) for item in self._lacking(*each))
         total = sum(counts) * len(self.methods)
-        done = total - sum((span.stop - span.start) * len(span.methods) for span in waiting)
+        done = total - sum((item.stop - item.start) * len(item.methods) for item in waiting)
         if done and not any(self.counts):
             self.tell(f"{done:,} of the {total:,} fits were found in the store.")
 
-        def put_back(span: _Span, start: int) -> None:
-            if start < span.stop:
-                share = start / counts[span.place]
-                heapq.heappush(waiting, span._replace(share_done=share, start=start))
+        def put_back(item: _WorkItem, start: int) -> None:
+            if start < item.stop:
+                share = start / counts[item.condition]
+                heapq.heappush(waiting, item._replace(share_done=share, start=start))
 
-        def supply() -> _Span | None:
+        def supply() -> _WorkItem | None:
+            """About ``TASK_SECONDS`` of the condition that is furthest behind, in whole batches."""
             if not waiting:
                 return None
-            span = heapq.heappop(waiting)
-            job = self.jobs[span.place]
-            reach = span.start + int(TASK_SECONDS / self._paces[span.place])
-            stop = min((reach // job.batch + 1) * job.batch, span.stop)
-            put_back(span, stop)
-            return span._replace(stop=stop)
+            item = heapq.heappop(waiting)
+            size = self.replicators[item.condition].batch_size
+            reach = item.start + int(TASK_SECONDS / self._paces[item.condition])
+            stop = min((reach // size + 1) * size, item.stop)
+            put_back(item, stop)
+            return item._replace(stop=stop)
 
-        def receive(result: _Done) -> None:
+        def receive(result: tuple[_WorkItem, dict[str, Chunk], float, list[str]]) -> None:
             nonlocal done
-            span = result.span
-            for method, piece in result.pieces.items():
-                self._add((span.place, method), piece)
-                if self._archive:
-                    self._archive.keep(span.place, method, piece, {*self._files, *result.files})
-                done += piece.stop - piece.start
-            self._paces[span.place] = result.seconds / (piece.stop - piece.start) + 1e-9
-            put_back(span, piece.stop)
+            item, chunks, seconds, files = result
+            for method, chunk in chunks.items():
+                self._add((item.condition, method), chunk)
+                if self.store:
+                    self.store.keep((item.condition, method), chunk, {*self._files, *files})
+                done += chunk.stop - chunk.start
+            self._paces[item.condition] = seconds / (chunk.stop - chunk.start) + 1e-9
+            put_back(item, chunk.stop)  # A task that runs out of time stops early.
             runner.progress(label, done, total)
 
         if waiting:
             runner.progress(label, done, total)
-            self._feed(partial(_do, self.jobs, bool(self._archive)), supply, receive)
+            self._feed(partial(_perform, self.replicators, bool(self.store)), supply, receive)
         self.counts = list(counts)
 
-    def outputs(self) -> Iterator[Outputs]:
-        # A method that seldom works takes its layout from the first condition in which it did.
-        firsts = {cell[1]: self._layouts[cell] for cell in sorted(self._layouts, reverse=True)}
-        firsts |= self._first
-        for place, (job, count) in enumerate(zip(self.jobs, self.counts, strict=True)):
-            for method in self.methods:
-                pieces = self._pieces[place, method]
-                whole = joined(pieces, count)
-                pieces[:] = [whole, *(piece for piece in pieces if piece.stop > count)]
-                # Where a method never worked, it still has a row for each of its measures.
-                first = firsts.get(method) or tuple(whole.keys) or (("", "estimate"),)
-                usual = [k for k in first if not k[0] or _known(job.truth[k[0]])]
-                layout = self._layouts.get((place, method)) or usual or first
-                yield from whole.outputs(layout, job.truth, place, method)
+    def _lacking(self, condition: int, count: int) -> Iterator[_WorkItem]:
+        """The first ``count`` replications, cut wherever the methods that lack them change."""
+        lacks = np.ones((len(self.methods), count), dtype=bool)
+        for row, method in zip(lacks, self.methods, strict=True):
+            for chunk in self._chunks[condition, method]:
+                row[chunk.start : chunk.stop] = False
+        changes = np.flatnonzero(np.diff(lacks).any(axis=0)) + 1
+        for start, stop in pairwise([0, *changes.tolist(), count]):
+            if methods := tuple(compress(self.methods, lacks[:, start])):
+                yield _WorkItem(start / count, condition, start, stop, methods)
 
-    def _lacking(self, place: int, count: int) -> Iterator[_Span]:
-        steps: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-        for method in self.methods:
-            for piece in self._pieces[place, method]:
-                steps[min(piece.start, count)][method] += 1
-                steps[min(piece.stop, count)][method] -= 1
-        held = dict.fromkeys(self.methods, 0)
-        for start, stop in pairwise(sorted({0, count, *steps})):
-            held = {method: pieces + steps[start][method] for method, pieces in held.items()}
-            if lacking := tuple(method for method, pieces in held.items() if not pieces):
-                yield _Span(start / count, place, start, stop, lacking)
-
-    def _add(self, cell: Cell, piece: Piece) -> None:
-        method, job = cell[1], self.jobs[cell[0]]
-        where = f"The method {method!r}{at(job.condition.labels)}"
-        for layout in piece.layouts:
-            require_same_keys(where, self._layouts.setdefault(cell, layout), layout)
+    def _add(self, cell: CellKey, chunk: Chunk) -> None:
+        """File a chunk, if its keys agree with the earlier ones and the truth covers them."""
+        method, replicator = cell[1], self.replicators[cell[0]]
+        who = f"The method {method!r}{replicator.where}"
+        for keys in chunk.key_sets:
+            require_same_keys(who, self._cell_keys.setdefault(cell, keys), keys)
             # The estimands may differ between conditions, as when one has more coefficients.
-            first = self._first.get(method) or self._met_later.setdefault(method, layout)
-            outputs = ([("", key[1]) for key in keys] for keys in (first, layout))
-            require_same_keys(where, *outputs)
-            for estimand, output in layout:
-                if output in ("estimate", "low", "high") and not _known(job.truth[estimand]):
-                    raise ValueError(_no_truth(where, estimand, job.truth.values))
-        self._pieces[cell].append(piece)
+            first = self._method_keys.setdefault(method, keys)
+            require_same_keys(who, *([("", output) for _, output in k] for k in (first, keys)))
+            replicator.truth.require_for(keys, who)
+        self._chunks[cell].append(chunk)
+
+    def outputs(self) -> Iterator[Outputs]:
+        """The judged fits of every cell, up to the present counts."""
+        # Where a method never worked, it still has a row for each of its measures. Its keys are
+        # then those of the first condition in which it did work, whatever the order of the tasks.
+        usual = {cell[1]: self._cell_keys[cell] for cell in sorted(self._cell_keys, reverse=True)}
+        usual = self._method_keys | usual
+        for cell in product(range(len(self.counts)), self.methods):
+            count, truth = self.counts[cell[0]], self.replicators[cell[0]].truth
+            chunks = sorted(self._chunks[cell], key=lambda chunk: chunk.start)
+            whole = combined(chunks, 0, count)
+            # The small chunks are let go, so that the numbers are held only once.
+            self._chunks[cell] = [whole, *(chunk for chunk in chunks if chunk.stop > count)]
+            borrowed = usual.get(cell[1]) or whole.keys or [("", "estimate")]
+            with_truth = [key for key in borrowed if not (key[0] and math.isnan(truth[key[0]]))]
+            keys = self._cell_keys.get(cell) or with_truth or borrowed
+            yield from whole.outputs(keys, truth, cell)
+
+    def reach(self, targets: Mapping[str, float], most: int, level: float) -> None:
+        """Add replications until each error is within its target, or a condition has ``most``."""
+        # A mistaken name is refused before the pilot, unless some method has yet to show its keys.
+        for name in targets if len(self._method_keys) == len(self.methods) else ():
+            measures.require_measure(name, list(self._expected_outputs()))
+        counts, label = [min(PILOT, most)] * len(self.counts), "Pilot"
+        while counts != self.counts:
+            self.extend(counts, label)
+            cells, needed = list(self.outputs()), list(counts)
+            found = [p for name in targets for p in measures.performances(cells, None, level, name)]
+            for each in found:
+                count = _needed(each, counts[each.condition], targets[each.measure], most)
+                needed[each.condition] = max(needed[each.condition], count)
+            counts, label = [min(count, most) for count in needed], "Fits"
+        if short := sum(count > most for count in needed):
+            self.tell(
+                f"{most:,} replications do not give the precision asked for in {short:,} "
+                f"condition(s). It would take about {max(needed):,}"
+                f"{self.replicators[needed.index(max(needed))].where}."
+            )
+        if unknown := [each for each in found if math.isnan(each.estimate.se)]:
+            first = unknown[0]
+            why = "infinite" if math.isinf(first.estimate.value) else "not defined"
+            self.tell(
+                f"The precision asked for is not reached in {len(unknown):,} case(s) that have no "
+                f"Monte Carlo error. The {first.measure} of {first.method!r}"
+                f"{self.replicators[first.condition].where} is "
+                f"{why if first.used > 1 else f'known from {first.used} fit(s)'}."
+            )
 
 
-def _known(truth: float) -> bool:
-    return not math.isnan(truth)
+def _needed(found: measures.Performance, count: int, target: float, most: int) -> int:
+    """The replications that would bring a measure's error, after ``count``, down to ``target``."""
+    # Until a rare event has come, the standard error is too small, but not the interval.
+    error = max(found.estimate.se, (found.estimate.high - found.estimate.low) / (2 * measures.Z))
+    if 0 < found.used < FEW_FITS and count < most and not error <= target:
+        return 2 * count
+    if not error > target:  # An error that is NaN cannot be brought down.
+        return count
+    # The error falls as 1/√count. The caps only keep the arithmetic finite.
+    needed = min(count * MARGIN * min(error / target, 1e9) ** 2, 1e18)
+    return ROUNDED_TO * math.ceil(needed / ROUNDED_TO)
 
 
-def _no_truth(where: str, estimand: str, truths: Mapping[str, float]) -> str:
-    if truths:
-        return (
-            f"{where} estimates {estimand or 'something unnamed'}, but truth has values only for "
-            f"{', '.join(truths)}. Use the same names in both."
-        )
-    return (
-        f"{where} returns an estimate or an interval, whose bias and coverage need the true value. "
-        "Give the experiment a truth: a number, or a function of the condition."
-    )
-
-
-def require_same_keys(where: str, first: Sequence[Key], second: Sequence[Key]) -> None:
-    if set(first) != set(second):
-        one, other = (
-            ", ".join(dict.fromkeys(" ".join(filter(None, key)) for key in keys))
-            for keys in (first, second)
-        )
-        raise ValueError(
-            f"{where} changed its keys from ({one}) to ({other}). Return the same ones each time, "
-            "with NaN for one that is undefined; for a failed fit, raise an exception or return "
-            "None."
-        )
-
-
-def _require_room(replications: int, layouts: Sequence[Sequence[Key]]) -> None:
-    rows = replications * sum(len({key[0] for key in layout} - {""}) or 1 for layout in layouts)
-    numbers = replications * sum(map(len, layouts))
+def _require_room(replications: int, key_sets: Collection[KeySet]) -> None:
+    """Refuse a run that memory would not hold. ``key_sets`` has each method's keys."""
+    rows = replications * sum(len({key[0] for key in keys} - {""}) or 1 for keys in key_sets)
+    numbers = replications * sum(map(len, key_sets))
     for count, most, what in ((rows, MAX_ROWS, "rows"), (numbers, MAX_NUMBERS, "numbers")):
         if count > most:
             raise ValueError(
@@ -274,21 +276,18 @@ def _require_room(replications: int, layouts: Sequence[Sequence[Key]]) -> None:
             )
 
 
-def _noting(files: bool) -> Any:
-    return provenance.reading() if files else nullcontext(())
+def _perform(replicators: Sequence[Replicator], stored: bool, item: _WorkItem) -> Any:
+    """A worker's task. It gives back the item, its chunks, its seconds and the files it read."""
+    replicator, started = replicators[item.condition].only(*item.methods), perf_counter()
+    with fingerprints.reading() if stored else nullcontext(()) as files:
+        chunks = replicator.run(item.start, item.stop, 2 * TASK_SECONDS)
+    return item, chunks, perf_counter() - started, list(files)
 
 
-def _do(jobs: Sequence[Job], stored: bool, span: _Span) -> _Done:
-    started = perf_counter()
-    with _noting(stored) as files:
-        pieces = jobs[span.place].only(span.methods).run(span.start, span.stop, 2 * TASK_SECONDS)
-    return _Done(span, pieces, perf_counter() - started, list(files))
-
-
-def _first_numbers(jobs: Mapping[int, Job], seconds: float, span: _Span) -> tuple[_Span, Any]:
-    """The part of the span that had time, and its outputs. The rehearsal reports any error."""
+def _first_numbers(replicators: Mapping[int, Replicator], seconds: float, item: _WorkItem) -> Any:
+    """The part of the item that had time, and its numbers. The dry run reports any error."""
     with suppress(Exception):
-        pieces = jobs[span.place].only(span.methods).run(span.start, span.stop, seconds).values()
-        numbers = [[piece.column(key) for key in piece.keys] for piece in pieces]
-        return span._replace(stop=next(iter(pieces)).stop), numbers
-    return span, None
+        chunks = replicators[item.condition].only(*item.methods).run(0, item.stop, seconds)
+        numbers = [list(chunk.values) for chunk in chunks.values()]
+        return item._replace(stop=chunks[item.methods[0]].stop), numbers
+    return item, None

@@ -1,29 +1,24 @@
 """What came of an experiment: its estimates, and the tables, plots and report of them."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from bothways import inputs
 from bothways.experiments import article, plots
-from bothways.experiments.conditions import Labels, factors_of, shown, the_one
-from bothways.experiments.measures import MEASURES
+from bothways.experiments.conditions import Labels, factors_of, only_match, shown
+from bothways.experiments.measures import COLUMNS, Performance, differences, performances
 from bothways.experiments.outputs import Messages, Outputs, in_order
-from bothways.experiments.replications import Job
-from bothways.experiments.scores import Score, differences, scores
+from bothways.experiments.replications import Replay
 from bothways.results import Check
-from bothways.results.display import Tabular, rounded
+from bothways.results.display import DataFrame, Tabular, rounded, text_table
 from bothways.results.document import CheckRecord, Results
 from bothways.results.sections import Block, Panel, Section
-from bothways.spec import inputs
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ROWS_SHOWN = 40
 
@@ -51,11 +46,16 @@ class ExperimentRun(Tabular):
     seed: int | None
     notes: list[str]
 
-    # No field, since a study stores a run's fields, and stored work holds no code.
-    _jobs: ClassVar[Sequence[Job]] = ()
+    # Experiment.run sets it. It is not a field, since a study stores the fields, and it holds code.
+    _replay: ClassVar[Replay | None] = None
 
     @cached_property
-    def estimates(self) -> "pd.DataFrame":
+    def methods(self) -> list[str]:
+        """The methods' names."""
+        return list(dict.fromkeys(cell.method for cell in self.cells))
+
+    @cached_property
+    def estimates(self) -> DataFrame:
         """A row for each fit: its condition, method, replication, outputs, error and warnings."""
         cells = self.cells
         counts = [cell.count for cell in cells]
@@ -83,14 +83,14 @@ class ExperimentRun(Tabular):
             "warnings": texts(cell.warnings for cell in cells),
         }
         taken = {*notes, "replication", "method", "estimand"}
-        outputs = in_order(list(dict.fromkeys(name for cell in cells for name in cell.values)))
+        outputs = in_order([name for cell in cells for name in cell.values])
         own = {f"output_{name}" if name in taken else name: numbers(name) for name in outputs}
         replications = np.concatenate([np.arange(count) for count in counts])
         return self._frame(cells, counts, {"replication": replications, **own, **notes})
 
     def performance(
         self, reference: str | None = None, level: float = 0.95, *, measure: str | None = None
-    ) -> "pd.DataFrame":
+    ) -> DataFrame:
         """Every measure that the methods' outputs allow, with its Monte Carlo error.
 
         Args:
@@ -103,9 +103,9 @@ class ExperimentRun(Tabular):
             ``se``, a 95% interval from ``low`` to ``high``, and the counts of replications that
             were ``used`` and that ``failed``. An extra output uses the fits that have it.
         """
-        return self._scored(list(scores(self.cells, reference, level, measure)))
+        return self._listing(list(performances(self.cells, reference, level, measure)))
 
-    def compare(self, a: str, b: str, level: float = 0.95) -> "pd.DataFrame":
+    def compare(self, a: str, b: str, level: float = 0.95) -> DataFrame:
         """Each measure of method ``a`` less that of ``b``, on the replications where both worked.
 
         Args:
@@ -117,7 +117,7 @@ class ExperimentRun(Tabular):
             The columns of ``performance``. The errors allow for the methods' sharing their data.
             An extra output is compared on the replications where both have it.
         """
-        return self._scored(list(differences(self.cells, a, b, level)))
+        return self._listing(list(differences(self.cells, a, b, level)))
 
     def replay(self, replication: int, /, **condition: Any) -> Any:
         """The data that the methods had in one replication.
@@ -129,12 +129,12 @@ class ExperimentRun(Tabular):
         Returns:
             What ``generate`` returned. From a batch, it is this replication's row of each array.
         """
-        if not self._jobs:
+        if not self._replay:
             raise ValueError("Only a run that Experiment.run has just returned can be replayed.")
-        place = the_one(self.conditions, condition)
-        count = next(cell.count for cell in self.cells if cell.condition == place)
+        index = only_match(self.conditions, condition)
+        count = next(cell.count for cell in self.cells if cell.condition == index)
         number = inputs.whole("replication", replication, least=0, most=count - 1)
-        return self._jobs[place].data(number)
+        return self._replay.data(index, number)
 
     def panel(
         self,
@@ -159,13 +159,11 @@ class ExperimentRun(Tabular):
         Returns:
             A panel, which a study's ``Figure`` can hold too.
         """
-        return plots.panel(
-            self.conditions, self.cells, measure, kind, x, where or {}, reference, level
-        )
+        return plots.panel(self, measure, kind, x, where or {}, reference, level)
 
     def blocks(self, reference: str | None = None, level: float = 0.95) -> list[Block]:
         """The text, tables and figures of the report, for a study's article to yield."""
-        return list(article.blocks(self.conditions, self.cells, reference, level))
+        return article.Article(self, reference, level).blocks()
 
     def report(
         self,
@@ -196,75 +194,54 @@ class ExperimentRun(Tabular):
             for name, check in (checks or {}).items()
             for at, part in enumerate(check.components or [check])
         ]
-        command = f"experiment.run({self._asked()}rng={self.seed})"
+        counts = {cell.count for cell in self.cells}
+        asked = counts.pop() if len(counts) == 1 else "precision=..."
+        command = f"experiment.run({asked}, rng={self.seed})"
         results = results_of(self, title, reference, level, command=command, checks=records)
         return reports.write(results, out)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         return self.performance()
 
     def summary(self, level: float = 0.95) -> str:
         """The printed table, for intervals and tests at another ``level``."""
-        from tabulate import tabulate
-
-        columns, rows = self._table(level)
-        return str(tabulate(rows, columns, disable_numparse=True))
-
-    def _asked(self) -> str:
-        counts = {cell.count for cell in self.cells}
-        return f"{counts.pop()}, " if len(counts) == 1 else "precision=..., "
+        return text_table(*self._table(level))
 
     def _table(self, level: float = 0.95) -> tuple[list[str], list[list[str]]]:
         cells, factors = self.cells[:ROWS_SHOWN], list(factors_of(self.conditions))
-        found: dict[tuple[int, str, str], dict[str, Score]] = defaultdict(dict)
-        for score in scores(cells, None, level):
-            found[score[:3]][score.measure] = score
-        names = {name: s.definition for each in found.values() for name, s in each.items()}
-        brief = [n for n in names if n in article.MAIN or names[n] not in MEASURES.values()]
+        found = list(performances(cells, None, level))
+        by_cell = {(each.key, each.measure): each for each in found}
+        definitions = {each.measure: each.definition for each in found}
+        main = [name for name, each in definitions.items() if name in article.MAIN or each.is_extra]
         named = any(cell.estimand for cell in cells)
-
-        def cell_text(score: Score | None, cell: Outputs) -> str:
-            if score is None or np.isnan(score.estimate.value):
-                return "–"
-            value, se = score.estimate.value, score.estimate.se
-            error = "" if np.isnan(se) else f" ({rounded(se, se)})"
-            # The last column gives the count of any measure that uses just the fits that worked.
-            own_count = score.used != cell.count - score.failed
-            return rounded(value, se) + error + f" in {score.used:,}" * own_count
-
         rows = [
             [
                 *(shown(self.conditions[cell.condition].get(name)) for name in factors),
-                *[cell.estimand][:named],
+                *[cell.estimand] * named,
                 cell.method,
-                *(cell_text(each.get(name), cell) for name in brief),
-                f"{each['failure'].failed:,} of {cell.count:,}",
+                *(_printed(by_cell.get((cell.key, name)), cell.count) for name in main),
+                f"{by_cell[cell.key, 'failure'].failed:,} of {cell.count:,}",
             ]
-            for cell, each in zip(cells, found.values(), strict=True)
+            for cell in cells
         ]
-        columns = [*factors, *["estimand"][:named], "method", *brief, "failed"]
+        columns = [*factors, *["estimand"] * named, "method", *main, "failed"]
         if more := len(self.cells) - len(cells):
             rows.append([*["…"] * (len(columns) - 1), f"{more:,} more rows"])
         return columns, rows
 
-    def _scored(self, found: list[Score]) -> "pd.DataFrame":
-        columns: dict[str, Any] = {"measure": [score.measure for score in found]}
-        for name in ("value", "se", "low", "high"):
-            columns[name] = [getattr(score.estimate, name) for score in found]
-        columns |= {name: [getattr(score, name) for score in found] for name in ("used", "failed")}
-        return self._frame(found, 1, columns)
+    def _listing(self, found: list[Performance]) -> DataFrame:
+        columns = zip(*(each.row for each in found), strict=True)
+        return self._frame(found, 1, dict(zip(COLUMNS, columns, strict=True)))
 
-    def _frame(self, parts: Sequence[Any], counts: Any, columns: dict[str, Any]) -> "pd.DataFrame":
-        """``columns``, after those that place each of the ``parts``, repeated ``counts`` times."""
+    def _frame(self, parts: Sequence[Any], counts: Any, columns: dict[str, Any]) -> DataFrame:
+        """``columns``, after each part's condition, estimand and method, ``counts`` times over."""
         import pandas as pd
 
         def repeated(labels: list[Any]) -> Any:
             return pd.Series(labels).array.repeat(counts)
 
-        names = ["estimand", "method"][not any(cell.estimand for cell in self.cells) :]
-        columns = {
-            name: repeated([getattr(part, name) for part in parts]) for name in names
-        } | columns
+        names = [*["estimand"] * any(cell.estimand for cell in self.cells), "method"]
+        columns = {name: repeated([getattr(p, name) for p in parts]) for name in names} | columns
         leading = {
             f"condition_{name}" if name in columns else name: repeated(
                 [self.conditions[part.condition].get(name) for part in parts]
@@ -272,6 +249,15 @@ class ExperimentRun(Tabular):
             for name in factors_of(self.conditions)
         }
         return pd.DataFrame(leading | columns, copy=False)
+
+
+def _printed(found: Performance | None, count: int) -> str:
+    """A measure as "0.85 (0.01)". Its count follows, unless the column of failures implies it."""
+    if found is None or np.isnan(found.estimate.value):
+        return "–"
+    value, se = found.estimate.value, found.estimate.se
+    error = "" if np.isnan(se) else f" ({rounded(se, se)})"
+    return rounded(value, se) + error + f" in {found.used:,}" * (found.used != count - found.failed)
 
 
 def results_of(

@@ -17,8 +17,9 @@ from pandas.testing import assert_frame_equal
 
 import bothways as bw
 from bothways import runner
-from bothways.experiments import archives, running
-from bothways.experiments.replications import Job
+from bothways.experiments import running
+from bothways.experiments.replications import Replicator
+from bothways.experiments.store import FILE
 from tests.runner.modules import users_modules
 
 SOURCE = """
@@ -257,8 +258,8 @@ RELEASED = Path(__file__).with_name("released")
 @pytest.fixture
 def released(tmp_path, monkeypatch):
     """Run on the store that 0.2.0 wrote, and give the replications computed for each method."""
-    shutil.copy(RELEASED / archives.FILE, tmp_path)
-    computed, run = {}, Job.run
+    shutil.copy(RELEASED / FILE, tmp_path)
+    computed, run = {}, Replicator.run
 
     def counted(job, start, stop, *seconds):
         pieces = run(job, start, stop, *seconds)
@@ -271,7 +272,7 @@ def released(tmp_path, monkeypatch):
         exec((RELEASED / "experiment.py").read_text().replace("= 1.96", f"= {critical}"), scope)
         computed.clear()
         with monkeypatch.context() as patch:
-            patch.setattr(Job, "run", counted)
+            patch.setattr(Replicator, "run", counted)
             stored = scope[name].run(count, rng=0, store=tmp_path)
         assert_frame_equal(stored.estimates, scope[name].run(count, rng=0).estimates)
         return {name: len(rows) for name, rows in computed.items()}, " ".join(stored.notes)
@@ -361,7 +362,7 @@ def test_a_cache_a_counter_and_a_time_do_not_lose_an_interrupted_run(tmp_path, m
 def test_a_truncated_store_loses_only_what_was_cut_off(rerun, tmp_path, share):
     source = SOURCE.replace("[4, 9]", "range(1, 21)")
     rerun(defined(source))
-    file = tmp_path / "store" / archives.FILE
+    file = tmp_path / "store" / FILE
     os.truncate(file, int(share * file.stat().st_size))
     assert 0 < rerun(defined(source))[0] <= 4000 * (1.3 - share)
     assert rerun(defined(source))[0] == 0
