@@ -50,8 +50,8 @@ from .checks.ratios import check_ratio as check_ratio
 from .checks.targets import Between as Between
 from .checks.variances import check_covariance as check_covariance
 from .experiments.experiment import Experiment as Experiment
-from .experiments.frames import performance as performance
 from .experiments.runs import ExperimentRun as ExperimentRun
+from .experiments.runs import performance as performance
 from .files.ensemble import compare_ensemble as compare_ensemble
 from .files.python import read_file as read_file
 from .reports.plotting import plot as plot

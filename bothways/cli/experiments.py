@@ -186,7 +186,7 @@ def performance(
     appendix: list[Section] = []
 
     def compute(engine: "Engine") -> "ExperimentRun":
-        from bothways.experiments.frames import run_of
+        from bothways.experiments.runs import run_of
         from bothways.experiments.outputs import UNDERSTOOD
         from bothways.files import estimates
 

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import bothways as bw
-from bothways.experiments.frames import run_of
+from bothways.experiments.runs import run_of
 from bothways.files.request import plain
 
 ODD = "<b>$x$ & _y"

@@ -16,7 +16,7 @@ import bothways as bw
 from bothways import runner
 from bothways.experiments import running
 from bothways.runner import Stream
-from bothways.runner.substreams import Substreams
+from bothways.runner.streams import Substreams
 
 
 def sample(rng, n):

@@ -261,11 +261,11 @@ def released(tmp_path, monkeypatch):
     shutil.copy(RELEASED / FILE, tmp_path)
     computed, run = {}, Replicator.run
 
-    def counted(job, start, stop, *seconds):
-        pieces = run(job, start, stop, *seconds)
-        for name, piece in pieces.items():
-            computed.setdefault(name, set()).update(range(piece.start, piece.stop))
-        return pieces
+    def counted(replicator, start, stop, *seconds):
+        chunks = run(replicator, start, stop, *seconds)
+        for name, chunk in chunks.items():
+            computed.setdefault(name, set()).update(range(chunk.start, chunk.stop))
+        return chunks
 
     def resumed(name="single", critical="1.96", count=1200):
         scope = {"__name__": "notebook"}
