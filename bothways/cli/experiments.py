@@ -186,8 +186,8 @@ def performance(
     appendix: list[Section] = []
 
     def compute(engine: "Engine") -> "ExperimentRun":
-        from bothways.experiments.runs import run_of
         from bothways.experiments.outputs import UNDERSTOOD
+        from bothways.experiments.runs import run_of
         from bothways.files import estimates
 
         named = {
