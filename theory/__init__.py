@@ -1,14 +1,20 @@
 """Closed forms. Nothing here draws a random number or shares numerics with ``sims``."""
 
 from bothways.spec.kinds import fill_tables
-from bothways.theory.bagging import chance_in_resample, variance_of_average
 from bothways.theory.bases import basis_matrix
-from bothways.theory.classification import bayes_error
 from bothways.theory.coefficients import CoefficientMoments, coefficient_mean, coefficient_moments
-from bothways.theory.decomposition import decompose
-from bothways.theory.ensembles import ambiguity, expected_ambiguity, expected_ensemble_error
+from bothways.theory.decomposition import bayes_error, decompose
+from bothways.theory.ensembles import (
+    ambiguity,
+    chance_in_resample,
+    expected_ambiguity,
+    expected_ensemble_error,
+    variance_of_average,
+)
 from bothways.theory.error_estimates import (
+    CrossValidationMoments,
     cp,
+    cross_validation,
     expected_cp,
     expected_df,
     expected_gcv,
@@ -19,8 +25,7 @@ from bothways.theory.error_estimates import (
     optimism,
     training_error,
 )
-from bothways.theory.james_stein import james_stein_risk
-from bothways.theory.models import NoClosedForm, degrees_of_freedom, leverages, weights
+from bothways.theory.inference import interval_coverage, interval_width, t_test_power
 from bothways.theory.piecewise import (
     Discontinuity,
     Piecewise,
@@ -28,8 +33,6 @@ from bothways.theory.piecewise import (
     spline_pieces,
     step_levels,
 )
-from bothways.theory.proportions import interval_coverage, interval_width
-from bothways.theory.resampling import CrossValidationMoments, cross_validation
 from bothways.theory.ridge import RidgePath, ridge_df, ridge_given_design, ridge_path
 from bothways.theory.ridge_averages import (
     RidgeRisk,
@@ -37,13 +40,14 @@ from bothways.theory.ridge_averages import (
     ridge_risk,
     ridge_risk_limit,
 )
-from bothways.theory.t_tests import t_test_power
-from bothways.theory.thresholding import (
+from bothways.theory.shrinkage import (
     Thresholding,
     expected_nonzero,
     hard_threshold,
+    james_stein_risk,
     soft_threshold,
 )
+from bothways.theory.smoother import NoClosedForm, degrees_of_freedom, leverages, weights
 
 __all__ = [
     "CoefficientMoments",

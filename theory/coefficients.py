@@ -1,13 +1,13 @@
 """The mean and the covariance of fitted coefficients, in the textbook's basis."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from bothways.results.display import Tabular, frame
+from bothways.inputs import Matrix, Vector
+from bothways.results.display import DataFrame, NumberTable
 from bothways.spec import (
     FixedDesign,
     Polynomial,
@@ -16,24 +16,17 @@ from bothways.spec import (
     require_problem,
     require_shape,
 )
-from bothways.spec.inputs import Matrix, Vector
-from bothways.theory.decomposition import given_design
-from bothways.theory.designs import polynomial_truth
-from bothways.theory.models import smoother_of
-from bothways.theory.noise import NoiseCovariance
-from bothways.theory.numerics.blocks import blockwise
-from bothways.theory.numerics.extended import EPS, extended, refusing_overflow
-from bothways.theory.random_designs import no_closed_form, random_line
+from bothways.theory.noise import NoiseCovariance, response_moments
+from bothways.theory.numerics import EPS, blockwise, refusing_overflow
+from bothways.theory.numerics.extended import extended
+from bothways.theory.random_designs import no_closed_form, polynomial_truth, random_design_fit
 from bothways.theory.regression import Regression
-from bothways.theory.smoother import Smoother
-from bothways.theory.thresholding import RULES, orthogonal_fit
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bothways.theory.shrinkage import THRESHOLD_RULES, orthogonal_fit
+from bothways.theory.smoother import Smoother, smoother_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CoefficientMoments(Tabular):
+class CoefficientMoments(NumberTable):
     """The law of a fit's coefficients, in the order of ``fit(...).coef``, intercept first.
 
     Attributes:
@@ -50,15 +43,13 @@ class CoefficientMoments(Tabular):
     mean: Vector
     covariance: Matrix
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per coefficient, with its mean and its variance."""
-        pairs = zip(self.mean, self.covariance.diagonal(), strict=True)
-        return frame([{"mean": mean, "variance": variance} for mean, variance in pairs])
+        return super().to_frame().drop(columns="coefficient")
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-        pairs = enumerate(zip(self.mean, self.covariance.diagonal(), strict=True))
-        rows = [[str(index), f"{mean:.6g}", f"{variance:.6g}"] for index, (mean, variance) in pairs]
-        return ["coefficient", "mean", "variance"], rows
+    def _columns(self) -> dict[str, Any]:
+        variance = self.covariance.diagonal()
+        return {"coefficient": range(len(variance)), "mean": self.mean, "variance": variance}
 
 
 def coefficient_moments(problem: Problem, model: Any) -> CoefficientMoments:
@@ -81,18 +72,17 @@ def coefficient_moments(problem: Problem, model: Any) -> CoefficientMoments:
         [[2.333, -1.0], [-1.0, 0.5]]
     """
     design = require_problem(problem).design
-    if type(model) in RULES:
-        mean, covariance = orthogonal_fit(problem, model).coefficient_moments()
-        first = 1 - model.intercept
-        return CoefficientMoments(mean[first:], covariance[first:, first:])
-    if isinstance(design, FixedDesign):
+    if type(model) in THRESHOLD_RULES:
+        fit, _ = orthogonal_fit(problem, model)
+    elif isinstance(design, FixedDesign):
         coef = CoefficientMap(smoother_of(model, design.x))
-        truth, noise = given_design(problem, design)
+        truth, noise = response_moments(problem, design.x)
         return CoefficientMoments(coef.of_truth(truth), coef.covariance(noise))
-    line = random_line(problem, design, model)
-    mean = np.r_[line.mean(np.zeros((1, design.p))), line.slopes]
+    else:
+        fit = random_design_fit(problem, design, model)
+    mean, covariance = fit.coefficient_moments()
     used = slice(0 if model.intercept else 1, 1 if model == Polynomial(0) else None)
-    return CoefficientMoments(mean[used], line.coefficient_covariance()[used, used])
+    return CoefficientMoments(mean[used], covariance[used, used])
 
 
 def coefficient_mean(problem: Problem, model: Any) -> Vector:
@@ -124,7 +114,13 @@ def coefficient_mean(problem: Problem, model: Any) -> Vector:
 
 
 class CoefficientMap:
-    """β̂ = M·Uᵀy, where M is ``loadings``; of smallest norm if columns are redundant."""
+    """The linear map from y to the coefficients in the textbook's basis: β̂ = M·Uᵀy.
+
+    M is ``loadings``, shaped (coefficients, directions). If columns are redundant, β̂ is the
+    solution of smallest norm. The working coefficients are those of the columns that were
+    factorised, which may be conditioned or standardised. Converting them can cancel many digits, so
+    it is done in extended precision.
+    """
 
     def __init__(self, smoother: Smoother) -> None:
         if not isinstance(smoother, Regression):
@@ -134,12 +130,12 @@ class CoefficientMap:
             )
         self._fit, self._directions = smoother, smoother.directions
         self._constants = int(smoother.directions.intercept)
-        terms, svd = smoother.directions.terms, smoother.directions.svd
+        expansion, svd = smoother.directions.expansion, smoother.directions.svd
         # A coefficient of x is that of the standardised column, over the standard deviation.
         factors = smoother.directions.factors
         self._units = 1.0 if factors is None else np.r_[np.ones(self._constants), factors][:, None]
         with refusing_overflow(f"The coefficients of {smoother.model!r}"):
-            self._change = change = terms.to_textbook() if terms else None
+            self._change = change = expansion.to_textbook() if expansion else None
             if change is None:
                 self.loadings = self._units * self._working_loadings
             else:
@@ -147,6 +143,7 @@ class CoefficientMap:
                 self.loadings = smoother.from_coordinates(coordinates, change.hi[:, :1])
 
     def of(self, y: Vector) -> Vector:
+        """The coefficients for one response (n,)."""
         working = self._apply(self._working_loadings, y[:, None])
         if self._fit.lam:
             return (self._units * working)[:, 0]
@@ -159,19 +156,20 @@ class CoefficientMap:
             return (self._change.times(working, sizes) + correction).hi[:, 0]
 
     def of_truth(self, truth: Vector) -> Vector:
-        """With exactly 0 for a coefficient that the truth's own rounding could explain."""
+        """Their mean, with exactly 0 for one that the truth's own rounding could explain."""
         coef = self.of(truth)
         rounding = 16 * EPS * np.abs(truth).max() * np.abs(self.loadings).sum(axis=1)
         return np.where(np.abs(coef) <= rounding, 0.0, coef)
 
     def covariance(self, noise: NoiseCovariance) -> Matrix:
+        """M·Cov(Uᵀy)·Mᵀ."""
         with refusing_overflow("The covariance of the coefficients"):
             return self.loadings @ self._fit.score_covariance(noise) @ self.loadings.T
 
     def names(self) -> list[str]:
-        terms, width = self._directions.terms, self._fit.x.shape[1]
+        expansion, width = self._directions.expansion, self._fit.x.shape[1]
         features = ["x"] if width == 1 else [f"x{column + 1}" for column in range(width)]
-        return ["intercept"] * self._constants + (terms.names() if terms else features)
+        return ["intercept"] * self._constants + (expansion.names() if expansion else features)
 
     @cached_property
     def _working_loadings(self) -> Matrix:
@@ -181,12 +179,13 @@ class CoefficientMap:
         return np.r_[self._fit.from_coordinates(origin), self._fit.from_coordinates(svd.v, 0.0)]
 
     def _apply(self, loadings: Matrix, y: Matrix) -> Matrix:
-        level, scores = self._fit.split(y)
+        level, scores = self._fit.level_and_scores(y)
         coef = loadings @ scores
         coef[: self._constants] += level
         return coef
 
     def _residuals(self, y: Vector, working: Matrix) -> Matrix:
+        """y less the fit with these working coefficients, subtracted in extended precision."""
         level, slopes = np.split(working, [self._constants])
         sizes = self._directions.svd.passes[0].sizes
 

@@ -1,39 +1,53 @@
-"""Expected squared error as bias² + variance + noise."""
+"""Expected error as bias² + variance + noise, under squared or zero-one loss.
+
+Every model with a closed form is first reduced to ``Predictions``: the mean and the variance of its
+prediction at any point. The terms follow from those, and are then averaged over the test inputs.
+
+Under zero-one loss, a fit that says 1 with chance q, where the label is 1 with chance p, errs with
+chance (p − q)² + q(1 − q) + p(1 − p). That is the squared-error decomposition of the predicted
+class, and the terms are those of Kohavi and Wolpert (1996).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from bothways.inputs import Matrix, Vector
 from bothways.results.decompositions import Decomposition, Pointwise
-from bothways.spec import (
-    FixedDesign,
-    GaussianDesign,
-    Model,
-    Problem,
-    RandomDesign,
-    inputs,
-    require_problem,
-)
-from bothways.spec.inputs import Matrix, Vector
+from bothways.spec import FixedDesign, GaussianDesign, Model, Problem, RandomDesign, require_problem
 from bothways.spec.kinds import ByKind
 from bothways.spec.problems import Loss
-from bothways.theory.classification import bayes_error, chance_of_class_one
-from bothways.theory.designs import average, covariance_root, linear_truth
-from bothways.theory.models import NoClosedForm, smoother_of
-from bothways.theory.noise import NoiseCovariance, noise_sd
-from bothways.theory.numerics.extended import EPS
-from bothways.theory.random_designs import random_line
+from bothways.theory.noise import NoiseCovariance, noise_sd, response_moments
+from bothways.theory.numerics import EPS, blockwise
+from bothways.theory.random_designs import (
+    average,
+    covariance_root,
+    linear_truth,
+    probe_points,
+    random_design_fit,
+)
+from bothways.theory.smoother import NoClosedForm, Smoother, smoother_of
+
+MAX_OUTCOMES = 2**16
+"""The most values of wᵀy that are enumerated at one point."""
+MAJORITY = 0.5 + 1e-9
+"""A prediction above this is class 1. A tied vote is class 0, however it was rounded."""
+
+
+def _not_known() -> NoReturn:
+    raise NoClosedForm("theory does not know how this fit varies with y; use sims.")
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The mean and the variance of the prediction, as functions of the points.
+    """The mean and the variance of the prediction, as functions from points (m, p) to (m,).
 
-    ``truth`` holds typical values of the truth, which set the scale of rounding. A model that is
-    not linear in y may also give Σ Cov(ŷᵢ, yᵢ), and as its ``df`` the same with each term over σᵢ².
+    ``truth`` holds typical values of the truth, which set the scale of rounding, and
+    ``breakpoints`` gives the fit's jumps and kinks. On a fixed design a model may also give Σ
+    Cov(ŷᵢ, yᵢ), and as its ``df`` the same with each term over σᵢ².
     """
 
     mean: Callable[[Matrix], Vector]
@@ -41,16 +55,13 @@ class Predictions:
     truth: Vector
     breakpoints: Callable[[], Vector] = lambda: np.empty(0)
     infinite_variance: bool = False
-    covariance_with_y: Callable[[], float] = lambda: _not_known()
-    df: Callable[[], float] = lambda: _not_known()
+    covariance_with_y: Callable[[], float] = _not_known
+    df: Callable[[], float] = _not_known
 
     @property
     def rounding(self) -> float:
+        """An allowance for the mean's rounding. The truth's level costs less than its range."""
         return float(EPS * (4 * np.abs(self.truth).max() + 256 * np.ptp(self.truth)))
-
-
-def _not_known() -> float:
-    raise NoClosedForm("theory does not know how this fit varies with y; use sims.")
 
 
 NON_LINEAR: ByKind[Callable[[Problem, Any], Predictions]] = ByKind(
@@ -92,7 +103,7 @@ def decompose(
     problem.require_loss(loss)
     if loss == "squared":
         return _decomposition(problem, model, _predictions(problem, model), at)
-    result = _decomposition(problem, model, _classes(problem, model), at)
+    result = _decomposition(problem, model, _class_predictions(problem, model), at)
     return replace(result, loss=loss, bayes_error=bayes_error(problem, at))
 
 
@@ -109,12 +120,6 @@ def _decomposition(
     return Decomposition(bias2, variance, noise, error, Pointwise(points, bias, *terms))
 
 
-def given_design(problem: Problem, design: FixedDesign) -> tuple[Vector, NoiseCovariance]:
-    """The mean and the covariance of the training responses."""
-    x = inputs.as_matrix(design.x)
-    return problem.mean(x), NoiseCovariance(noise_sd(problem, x), problem.noise.correlation)
-
-
 def non_linear(problem: Problem, model: Any) -> Predictions | None:
     """The closed form of a built-in model that is not linear in y, and None for any other."""
     if isinstance(model, Model) and not model.linear:
@@ -122,12 +127,12 @@ def non_linear(problem: Problem, model: Any) -> Predictions | None:
     return None
 
 
-def _classes(problem: Problem, model: Any) -> Predictions:
+def _class_predictions(problem: Problem, model: Any) -> Predictions:
     """The class that the fit says, as a prediction of 0 or 1."""
     if not isinstance(design := problem.design, FixedDesign):
         raise NoClosedForm("An error rate has a closed form only on a FixedDesign; use sims.")
     smoother = smoother_of(model, design.x)
-    chance = partial(chance_of_class_one, smoother, problem.mean(smoother.x))
+    chance = partial(_chance_of_class_one, smoother, problem.mean(smoother.x))
     ends = np.array([0.0, 1.0])
     return Predictions(chance, lambda at: (q := chance(at)) * (1 - q), ends, smoother.breakpoints)
 
@@ -136,18 +141,23 @@ def _predictions(problem: Problem, model: Any) -> Predictions:
     if predictions := non_linear(problem, model):
         return predictions
     if not isinstance(design := problem.design, FixedDesign):
-        line = random_line(problem, design, model)
-        typical = line.level + np.array([0, np.abs(line.slopes).sum() * line.reach])
-        infinite = np.isinf(line.slope_scale)
-        return Predictions(line.mean, line.variance, typical, infinite_variance=infinite)
-    smoother = smoother_of(model, design.x)
-    truth, noise = given_design(problem, design)
+        fit = random_design_fit(problem, design, model)
+        typical = fit.level + np.array([0, np.abs(fit.slopes).sum() * fit.reach])
+        infinite = np.isinf(fit.slope_scale)
+        return Predictions(fit.mean, fit.variance, typical, infinite_variance=infinite)
+    return smoother_predictions(smoother_of(model, design.x), *response_moments(problem, design.x))
+
+
+def smoother_predictions(smoother: Smoother, truth: Vector, noise: NoiseCovariance) -> Predictions:
+    """The mean wᵀf and the variance wᵀΣw of a linear smoother's prediction."""
     predict = smoother.predictor(truth[:, None])
     return Predictions(
         lambda at: predict(at)[:, 0],
         lambda at: smoother.variance(at, noise),
         truth,
         smoother.breakpoints,
+        covariance_with_y=lambda: smoother.covariance_with_y(noise),
+        df=lambda: smoother.covariance_df(noise),
     )
 
 
@@ -160,6 +170,8 @@ def _terms(problem: Problem, predictions: Predictions, at: Matrix) -> tuple[Vect
 
 
 def _averaged(problem: Problem, model: Any, predictions: Predictions, at: RandomDesign) -> Vector:
+    """The mean bias², variance and noise over a random design of test inputs."""
+
     def terms(x: Matrix) -> Matrix:
         bias, variance, noise = _terms(problem, predictions, x)
         return np.c_[bias**2, variance, noise]
@@ -176,6 +188,7 @@ def _averaged(problem: Problem, model: Any, predictions: Predictions, at: Random
         axes = np.sqrt(at.p) * covariance_root(at).T
         return terms(np.r_[axes, -axes]).mean(axis=0)
     infinite = np.array([False, predictions.infinite_variance, False])
+    # An error e in the bias b moves b² by about e(|b| + e), which no quadrature can remove.
     rounding = 64 * predictions.rounding
     result = average(
         at,
@@ -184,3 +197,73 @@ def _averaged(problem: Problem, model: Any, predictions: Predictions, at: Random
         negligible=lambda size: rounding * (np.sqrt(size) + rounding) * [1, 0, 0],
     )
     return np.where(infinite, np.inf, result)
+
+
+def bayes_error(problem: Problem, at: Any) -> float:
+    """The least error rate that any classifier can have: the mean of min(p, 1 − p).
+
+    Args:
+        problem: A problem with ``Bernoulli`` noise, whose truth p is the chance of class 1.
+        at: Points, or a design to average over. With several features a random design has a
+            closed form only where the labels have no noise, so that the result is 0.
+
+    Returns:
+        The error rate of always saying the likelier class.
+
+    Example:
+        >>> import bothways as bw
+        >>> design = bw.UniformDesign(0, 1, n=50)
+        >>> round(bw.theory.bayes_error(bw.Problem(lambda x: x, design, bw.Bernoulli()), design), 6)
+        0.25
+    """
+    require_problem(problem).require_loss("zero-one")
+
+    def least(x: Matrix) -> Matrix:
+        return np.minimum(chance := problem.mean(x), 1 - chance)[:, None]
+
+    if not isinstance(points := problem.test_inputs(at), RandomDesign):
+        return float(least(points).mean())
+    if points.p > 1 and not least(probe_points(points)).any():
+        return 0.0
+    return float(average(points, least, negligible=lambda _: 1e-15)[0])
+
+
+def _chance_of_class_one(smoother: Smoother, chances: Vector, at: Matrix) -> Vector:
+    """P(wᵀy > 1/2) for independent labels y that are 1 with these ``chances``.
+
+    The labels of one weight add up to a Poisson binomial count, and the counts are enumerated.
+    """
+    certain = (chances == 0) | (chances == 1)
+    if certain.all():
+        return 1.0 * (smoother.predictor(chances[:, None])(at)[:, 0] > MAJORITY)
+
+    def at_point(weights: Vector) -> float:
+        sums, law = np.array([weights[certain] @ chances[certain]]), np.ones(1)
+        counted = ~certain & (np.abs(weights) > 1e-14)
+        # Weights that differ only by rounding count as one weight.
+        sizes = weights[counted].round(13)
+        for size in np.unique(sizes):
+            counts = _poisson_binomial(chances[counted][sizes == size])
+            if len(law) * len(counts) > MAX_OUTCOMES:
+                raise NoClosedForm(
+                    f"The error rate of {smoother.model!r} needs a sum over too many sets of "
+                    "labels. Nearest neighbours have a closed form, and so do labels without "
+                    "noise; use sims.decompose."
+                )
+            sums = np.add.outer(sums, size * np.arange(len(counts))).ravel()
+            law = np.outer(law, counts).ravel()
+        return min(float(law @ (sums > MAJORITY)), 1.0)
+
+    def of_block(part: Matrix) -> Vector:
+        distinct, which = np.unique(smoother.weights(part), axis=0, return_inverse=True)
+        return np.array([at_point(weights) for weights in distinct])[which.ravel()]
+
+    return blockwise(of_block, at, smoother.n)
+
+
+def _poisson_binomial(chances: Vector) -> Vector:
+    """The law of the number of successes in independent trials with these chances."""
+    law = np.ones(1)
+    for chance in chances:
+        law = np.convolve(law, [1 - chance, chance])
+    return law

@@ -9,17 +9,18 @@ import numpy as np
 from scipy import linalg
 
 from bothways import spec
+from bothways.inputs import Array, Matrix, Vector, as_matrix
 from bothways.spec import AR1, Problem
-from bothways.spec.inputs import Matrix, Vector
 from bothways.spec.kinds import ByKind
-from bothways.theory.numerics.blocks import blocks
-
-MAX_QUADRATIC_ROWS = 20_000
+from bothways.theory.numerics import blocks, limit_rows
 
 
 @dataclass(frozen=True)
 class NoiseCovariance:
-    """Σ = diag(sd)·correlation·diag(sd)."""
+    """Σ = diag(sd)·correlation·diag(sd), (n, n), which is never formed.
+
+    ``sd`` is (n,). AR(1) errors have the correlation ρ^|i − j|, and None means uncorrelated.
+    """
 
     sd: Vector
     correlation: AR1 | Matrix | None
@@ -29,13 +30,14 @@ class NoiseCovariance:
         scaled = self.sd[:, None] * columns
         if isinstance(self.correlation, AR1):
             rho = self.correlation.rho
+            # The lower triangle and the upper, less the diagonal that both hold.
             scaled = _decayed_sums(scaled, rho) + _decayed_sums(scaled[::-1], rho)[::-1] - scaled
         elif self.correlation is not None:
             scaled = self.correlation @ scaled
         return self.sd[:, None] * scaled
 
     def variance(self, weights: Matrix) -> Vector:
-        """Variance of ``weights @ y``: wᵀΣw for each row w."""
+        """Variance of ``weights @ y``: wᵀΣw for each row w of ``weights`` (points, n)."""
         return np.einsum("ij,ji->i", weights, self.times(weights.T))
 
     def expected_product(
@@ -51,11 +53,7 @@ class NoiseCovariance:
     def root(self) -> Iterator[Matrix]:
         """The Cholesky factor of Σ, some columns at a time."""
         n, correlation = len(self.sd), self.correlation
-        if n > MAX_QUADRATIC_ROWS:
-            raise ValueError(
-                f"This expectation takes time in n², so it is limited to {MAX_QUADRATIC_ROWS:,} "
-                f"rows, not {n:,}; use fewer rows, or simulate it."
-            )
+        limit_rows(n, "This expectation needs time in n²", "use fewer rows, or simulate it")
         factor = np.linalg.cholesky(correlation) if isinstance(correlation, np.ndarray) else None
         for block in blocks(n, n):
             columns = np.arange(n)[block]
@@ -76,12 +74,14 @@ SHAPES[spec.StudentT] = lambda t, truth: (0, 6 / (t.df - 4) if t.df > 4 else np.
 
 
 def _label_shape(_: spec.Bernoulli, chance: Vector) -> tuple[Vector, Vector]:
-    # A certain label has no error to have a shape.
+    """Bernoulli(p) has skewness (1 − 2p)/σ and excess kurtosis 1/σ² − 6, with σ² = p(1 − p)."""
+    # A certain label has no error, so any finite shape will do for it.
     variance = np.maximum(chance * (1 - chance), 1e-150)
     return (1 - 2 * chance) / np.sqrt(variance), 1 / variance - 6
 
 
 def _custom_shape(noise: spec.CustomNoise, truth: Vector) -> tuple[float, float]:
+    """The moments that a SciPy distribution reports, by its older or its newer interface."""
     law = noise.distribution
     # SciPy warns of a moment that diverges, and returns a value that is not finite.
     with warnings.catch_warnings(action="ignore"):
@@ -100,6 +100,12 @@ def noise_sd(problem: Problem, x: Matrix) -> Vector:
         chance = problem.mean(x)
         return np.sqrt(chance * (1 - chance))
     return problem.sd(x)
+
+
+def response_moments(problem: Problem, x: Array) -> tuple[Vector, NoiseCovariance]:
+    """The mean f and the covariance Σ of the responses at training inputs (n,) or (n, p)."""
+    x = as_matrix(x)
+    return problem.mean(x), NoiseCovariance(noise_sd(problem, x), problem.noise.correlation)
 
 
 def shape_of(problem: Problem, x: Matrix) -> tuple[Any, ...]:

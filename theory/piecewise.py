@@ -5,18 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
-from math import comb, inf, perm
+from math import comb, fabs, inf, perm
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from bothways.results.display import Tabular, frame
-from bothways.spec import inputs
-from bothways.theory.numerics.extended import EPS
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bothways import inputs
+from bothways.results.display import DataFrame, TableText, Tabular, frame
+from bothways.theory.numerics import EPS
 
 Number: TypeAlias = int | Fraction | float
 
@@ -58,7 +55,7 @@ class Piecewise(Tabular):
         """The value at a number, or an array of floats for an array."""
         if np.ndim(x):
             return np.vectorize(self, otypes=[float])(inputs.finite("x", x))
-        (point,) = _numbers("x", [np.asarray(x).item()])
+        point = _number("x", np.asarray(x).item())
         return sum(_derivative_terms(self.pieces[bisect_right(self.knots, point)], point, 0))
 
     def derivative_at(self, knot_index: int, order: int, side: Literal["left", "right"]) -> Number:
@@ -69,18 +66,17 @@ class Piecewise(Tabular):
         piece, order = self.pieces[index + (side == "right")], inputs.whole("order", order, least=0)
         return sum(_derivative_terms(piece, self.knots[index], order))
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per piece and power, with the ends of its bin."""
         ends = [-inf, *self.knots, inf]
-        return frame(
-            [
-                {"low": ends[place], "high": ends[place + 1], "power": power, "coef": coef}
-                for place, piece in enumerate(self.pieces)
-                for power, coef in enumerate(piece)
-            ]
-        )
+        rows = [
+            {"low": ends[place], "high": ends[place + 1], "power": power, "coef": coef}
+            for place, piece in enumerate(self.pieces)
+            for power, coef in enumerate(piece)
+        ]
+        return frame(rows)
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+    def _table(self) -> TableText:
         bins = pairwise(["−∞", *map(str, self.knots), "∞"])
         return ["from", "to", *(f"x^{power}" for power in range(self.degree + 1))], [
             [*ends, *map(str, piece), *["0"] * (self.degree + 1 - len(piece))]
@@ -109,7 +105,7 @@ class Discontinuity:
     left: Number
     right: Number
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row."""
         return frame([vars(self)])
 
@@ -176,12 +172,7 @@ def continuity_failures(piecewise: Piecewise, order: int | None = None) -> list[
             left, right = (_derivative_terms(piece, knot, derivative) for piece in sides)
             jump, rounding = sum(right) - sum(left), 0.0
             if isinstance(jump, float):
-                rounding = (
-                    4
-                    * (piecewise.degree + 1)
-                    * EPS
-                    * np.abs(np.array(left + right, dtype=float)).sum()
-                )
+                rounding = 4 * (piecewise.degree + 1) * EPS * sum(map(fabs, left + right))
             if not -rounding <= jump <= rounding:
                 failures.append(Discontinuity(knot, derivative, sum(left), sum(right)))
     return failures
@@ -207,17 +198,18 @@ def step_levels(coef: Iterable[Any]) -> list[Number]:
 
 
 def _derivative_terms(piece: Sequence[Number], x: Number, order: int) -> list[Number]:
+    """The terms j!/(j − order)!·c_j·x^(j − order), whose sum is the derivative at x."""
     return [perm(j, order) * piece[j] * x ** (j - order) for j in range(order, len(piece))]
+
+
+def _number(name: str, value: Any) -> Number:
+    """A validated number, which stays exact if it is whole or a ``Fraction``."""
+    if isinstance(value, Integral):
+        return int(value)
+    return value if isinstance(value, Fraction) else inputs.real(name, value)
 
 
 def _numbers(name: str, values: Iterable[Any]) -> tuple[Number, ...]:
     if not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list of numbers, not {values!r}.")
-    return tuple(
-        value
-        if isinstance(value, Fraction)
-        else int(value)
-        if isinstance(value, Integral)
-        else inputs.real(name, value)
-        for value in values
-    )
+    return tuple(_number(name, value) for value in values)

@@ -1,12 +1,21 @@
-"""The fits whose law is known when the training inputs are drawn afresh for each training set."""
+"""Random designs: averages over the inputs, and the fits whose moments are known on them.
 
+When each training set has fresh inputs, only a few fits have a closed form: the sample mean, a line
+on uniform inputs, and least squares and ridge on Gaussian rows. All but the first need a linear
+truth. The truth is an arbitrary function, so that is tested at a thousand or more probe points, and
+has to hold to rounding at every one.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import singledispatch
-from typing import Any
+from functools import cache, singledispatch
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import linalg
+from numpy.polynomial import laguerre, legendre
+from scipy import linalg, special
 
+from bothways.inputs import Matrix, Vector
 from bothways.spec import (
     AR1,
     GaussianDesign,
@@ -20,20 +29,126 @@ from bothways.spec import (
     UniformDesign,
     require_shape,
 )
-from bothways.spec.inputs import Matrix, Vector
-from bothways.theory import ridge_averages
-from bothways.theory.designs import average, linear_truth, polynomial_truth, unknown_design
-from bothways.theory.models import NoClosedForm, require_linear
 from bothways.theory.noise import noise_sd
-from bothways.theory.numerics.extended import EPS
-from bothways.theory.uniform_line import inverse_spread_moments
+from bothways.theory.numerics import EPS
+from bothways.theory.numerics.quadrature import integral
+from bothways.theory.regression import Regression, regression
+from bothways.theory.ridge_averages import RealWishart, unpenalised_sums
+from bothways.theory.smoother import NoClosedForm, require_linear
+
+Function: TypeAlias = Callable[[Matrix], Matrix]
+
+MAX_GAUSSIAN_FEATURES = 3000
+"""The average over a Gaussian design takes time in p³."""
+_GAUSSIAN_REACH = 30
+"""Standard deviations; the density there is 10⁻¹⁹⁶."""
+
+
+def unknown_design(design: RandomDesign) -> NoClosedForm:
+    return NoClosedForm(f"theory cannot average over a {type(design).__name__}; use sims.")
+
+
+@singledispatch
+def average(design: RandomDesign, function: Function, **options: Any) -> Vector:
+    """E function(X), from points (m, 1) to values (m, c). ``options`` are those of ``integral``."""
+    raise unknown_design(design)
+
+
+@average.register
+def _(design: UniformDesign, function: Function, **options: Any) -> Vector:
+    _require_one_feature(design)
+    edges = np.linspace(design.low, design.high, 65)
+    return integral(function, edges, design.high - design.low, **options)
+
+
+@average.register
+def _(design: GaussianDesign, function: Function, **options: Any) -> Vector:
+    _require_one_feature(design)
+    sd = covariance_root(design).item()
+
+    def weighted(x: Matrix) -> Matrix:
+        return function(x) * np.exp(-((x / sd) ** 2) / 2)
+
+    edges = sd * np.r_[-_GAUSSIAN_REACH:-8:2, -8:8:0.25, 8 : _GAUSSIAN_REACH + 1 : 2]
+    result = integral(weighted, edges, sd * np.sqrt(2 * np.pi), **options)
+    if (np.abs(weighted(edges[[0, -1], None])) > 1e-10 * np.abs(result) + 1e-150).any():
+        raise ValueError("The average over the Gaussian design diverges in its tails.")
+    return result
+
+
+def _require_one_feature(design: RandomDesign) -> None:
+    if design.p > 1:
+        raise NoClosedForm(
+            f"theory cannot integrate over the {design.p} features of a {type(design).__name__}. "
+            "Use sims, or give a sample of points as at."
+        )
+
+
+def covariance_root(design: GaussianDesign) -> Matrix:
+    """The Cholesky factor (p, p) of the design's covariance."""
+    return np.eye(design.p) if design.cov is None else linalg.cholesky(design.cov, lower=True)
+
+
+def linear_truth(problem: Problem, design: GaussianDesign) -> Vector | None:
+    """(a, b₁, …, b_p) if the truth is a + bᵀx wherever the design reaches."""
+    if design.p > MAX_GAUSSIAN_FEATURES:
+        raise ValueError(
+            f"An exact average over a Gaussian design takes at most {MAX_GAUSSIAN_FEATURES:,} "
+            f"features, not {design.p:,}; theory.ridge_risk and ridge_given_design take more."
+        )
+    sd = np.ones(design.p) if design.cov is None else np.sqrt(design.cov.diagonal())
+    intercept = problem.mean(np.zeros((1, design.p)))[0]
+    slopes = (problem.mean(np.diag(sd)) - intercept) / sd
+    points = probe_points(design)
+    size = abs(intercept) * (1 + np.abs(points) @ (1 / sd)) + np.abs(points) @ np.abs(slopes)
+    misfit = np.abs(problem.mean(points) - intercept - points @ slopes)
+    return np.r_[intercept, slopes] if (misfit <= 64 * EPS * size).all() else None
+
+
+def polynomial_truth(problem: Problem, design: RandomDesign, degree: int) -> Regression | None:
+    """A polynomial fit that reproduces the truth wherever the design reaches, if there is one."""
+    points = probe_points(design)
+    values = problem.mean(points)
+    smoother = regression(Polynomial(degree), points)
+    # The truth rounds its own terms, which far from 0 are much larger than their sum.
+    reach = np.abs(points).max() / np.ptp(points)
+    rounding = 64 * EPS * np.abs(values).max() + min(256 * EPS * (1 + reach), 1e-6) * np.ptp(values)
+    return smoother if np.abs(smoother.residuals(values[:, None])).max() <= rounding else None
+
+
+@singledispatch
+def probe_points(design: RandomDesign) -> Matrix:
+    """Points (m, p) at which to test the truth's form. A Gaussian's go far into its tails."""
+    raise unknown_design(design)
+
+
+@probe_points.register
+def _(design: UniformDesign) -> Matrix:
+    corners = [[0] * design.p, [1] * design.p]
+    return design.low + (design.high - design.low) * np.r_[_weyl_sequence(design.p), corners]
+
+
+@probe_points.register
+def _(design: GaussianDesign) -> Matrix:
+    levels = _weyl_sequence(design.p)
+    normal = special.ndtri(levels.clip(1e-9)) * np.resize([1, 1, 0.25, 3], (len(levels), 1))
+    return normal if design.cov is None else normal @ covariance_root(design).T
+
+
+def _weyl_sequence(p: int) -> Matrix:
+    """Multiples of irrational numbers, modulo 1: points that fill the unit cube with no period.
+
+    A periodic truth could pass for a line on a regular grid.
+    """
+    return np.outer(np.arange(1, 4097 if p <= 256 else 1025), np.sqrt(np.pi + np.arange(p))) % 1
 
 
 @dataclass(frozen=True)
-class RandomLine:
-    """A fit level + slopesᵀ(x − origin), in which the level and the slopes are uncorrelated.
+class AffineFit:
+    """The moments of a fit level + slopesᵀ(x − origin), whose level and slopes are uncorrelated.
 
-    The slopes' covariance is ``slope_scale`` times ``slope_shape``; only the scale can be infinite.
+    ``level`` and ``slopes`` (p,) are their means. The slopes' covariance is ``slope_scale`` times
+    ``slope_shape`` (p, p), of which only the scale can be infinite.
     """
 
     origin: Vector
@@ -42,7 +157,8 @@ class RandomLine:
     level_variance: float
     slope_scale: float
     slope_shape: Matrix
-    training_error: float
+    training_error: float = np.nan
+    """The expected training error, which only a fit on a random design states."""
     reach: float = 1.0
     """How far from the origin a feature typically lies."""
 
@@ -51,17 +167,18 @@ class RandomLine:
 
     def variance(self, at: Matrix) -> Vector:
         offset = at - self.origin
-        reach = np.einsum("ij,ij->i", offset @ self.slope_shape, offset)
-        return self.level_variance + self._scaled(reach)
+        quadratic = np.einsum("ij,ij->i", offset @ self.slope_shape, offset)
+        return self.level_variance + self._scaled(quadratic)
 
-    def coefficient_covariance(self) -> Matrix:
-        """Of the intercept and the slopes."""
+    def coefficient_moments(self) -> tuple[Vector, Matrix]:
+        """The mean (p + 1,) and the covariance of the intercept and the slopes."""
         shift = np.r_[-self.origin[None], np.eye(len(self.origin))]
         covariance = self._scaled(shift @ self.slope_shape @ shift.T)
         covariance[0, 0] += self.level_variance
-        return covariance
+        return np.r_[self.level - self.origin @ self.slopes, self.slopes], covariance
 
     def _scaled(self, values: Matrix) -> Matrix:
+        """``slope_scale`` times ``values``, where ∞·0 is 0."""
         return np.multiply(self.slope_scale, values, where=values != 0, out=np.zeros_like(values))
 
 
@@ -72,14 +189,14 @@ def no_closed_form(model: Any, reason: str) -> NoClosedForm:
     )
 
 
-def random_line(problem: Problem, design: Any, model: Any) -> RandomLine:
-    """The law of the fit, over both the inputs and the noise."""
+def random_design_fit(problem: Problem, design: Any, model: Any) -> AffineFit:
+    """The moments of the fit over both the inputs and the noise, or else ``NoClosedForm``."""
     require_linear(model)
     if isinstance(model, Model):
         require_shape(model, design.n, design.p)
     if model == Polynomial(0):
         return _sample_mean(problem, design)
-    if not (isinstance(model, LinearModel) and (model.basis is None or model == Polynomial(1))):
+    if not isinstance(model, LinearModel) or not (model.basis is None or model == Polynomial(1)):
         raise no_closed_form(model, "only the mean, lines, least squares and ridge have one")
     if callable(problem.noise.sd) or problem.noise.correlation is not None:
         raise no_closed_form(model, "the errors must be uncorrelated and of constant sd")
@@ -88,16 +205,17 @@ def random_line(problem: Problem, design: Any, model: Any) -> RandomLine:
             f"{model!r} has {size:,} coefficients, but there are {design.n:,} "
             "rows; Ridge(0) gives the solution of smallest norm."
         )
-    return _line(design, problem, model, problem.noise.sd**2)
+    return _fit_on(design, problem, model, problem.noise.sd**2)
 
 
 @singledispatch
-def _line(design: RandomDesign, problem: Problem, model: LinearModel, noise: float) -> RandomLine:
+def _fit_on(design: RandomDesign, problem: Problem, model: LinearModel, noise: float) -> AffineFit:
+    """Least squares or ridge, for uncorrelated errors of the constant variance ``noise``."""
     raise unknown_design(design)
 
 
-@_line.register
-def _(design: GaussianDesign, problem: Problem, model: LinearModel, noise: float) -> RandomLine:
+@_fit_on.register
+def _(design: GaussianDesign, problem: Problem, model: LinearModel, noise: float) -> AffineFit:
     if (coef := linear_truth(problem, design)) is None:
         raise no_closed_form(model, "the truth must be linear")
     if not model.penalty and design.n >= design.p + model.intercept:
@@ -109,29 +227,31 @@ def _(design: GaussianDesign, problem: Problem, model: LinearModel, noise: float
     return _gaussian_ridge(design, coef, noise, model.penalty)
 
 
-def _sample_mean(problem: Problem, design: RandomDesign) -> RandomLine:
+def _sample_mean(problem: Problem, design: RandomDesign) -> AffineFit:
     """Var ȳ = (Var f + E σ²)/n + (E σ)² Σ_{i≠j} ρ_ij / n²."""
     n, correlation = design.n, problem.noise.correlation
     (level,) = average(design, lambda x: problem.mean(x)[:, None])
-    spread, noise, sd = average(
+    truth_variance, noise, sd = average(
         design,
         lambda x: np.c_[(problem.mean(x) - level) ** 2, noise_sd(problem, x)[:, None] ** [2, 1]],
         negligible=lambda size: 16 * EPS * abs(level) * np.sqrt(size) * [1, 0, 0],
     )
-    if abs(level) <= 16 * EPS * np.sqrt(spread):  # What is left of a symmetric truth's mean.
+    # Rounding is all that is left of a symmetric truth's mean.
+    if abs(level) <= 16 * EPS * np.sqrt(truth_variance):
         level = 0.0
     if isinstance(correlation, AR1):
+        # Further lags have a correlation below exp(−50).
         lags = np.arange(1, min(n, int(50 / (1 - abs(correlation.rho)))))
         pairs = float(2 * (n - lags) @ correlation.rho**lags)
     else:
         pairs = 0 if correlation is None else correlation.sum() - n
-    variance = (spread + noise) / n + sd**2 * pairs / n**2
+    variance = (truth_variance + noise) / n + sd**2 * pairs / n**2
     zero = np.zeros(1)
-    return RandomLine(zero, level, zero, variance, 0, np.eye(1), spread + noise - variance)
+    return AffineFit(zero, level, zero, variance, 0, np.eye(1), truth_variance + noise - variance)
 
 
-@_line.register
-def _(design: UniformDesign, problem: Problem, model: LinearModel, noise: float) -> RandomLine:
+@_fit_on.register
+def _(design: UniformDesign, problem: Problem, model: LinearModel, noise: float) -> AffineFit:
     """The slope's variance is σ²E[1/S], and the level's at the centre σ²(1/n + E[x̄²/S])."""
     if model.penalty or not model.intercept or design.n < 2 or design.p > 1:
         raise no_closed_form(model, "uniform inputs need one feature and a least-squares line")
@@ -140,7 +260,7 @@ def _(design: UniformDesign, problem: Problem, model: LinearModel, noise: float)
     n, half = design.n, (design.high - design.low) / 2
     low, high = problem.mean(np.array([[design.low], [design.high]], dtype=float))
     inverse, mean_square = inverse_spread_moments(n) if noise else (0, 0)
-    return RandomLine(
+    return AffineFit(
         origin=np.array([design.low + half]),
         level=(low + high) / 2,
         slopes=np.array([(high - low) / (2 * half)]),
@@ -154,14 +274,14 @@ def _(design: UniformDesign, problem: Problem, model: LinearModel, noise: float)
 
 def _gaussian_least_squares(
     design: GaussianDesign, coef: Vector, noise: float, intercept: bool
-) -> RandomLine:
+) -> AffineFit:
     """Cov β̂ = σ²C⁻¹/(n − p − 1), the mean of an inverse Wishart; an intercept uses up one row."""
     n, p = design.n, design.p
     # The inputs' law is the same under any rotation of the rows, so a missing intercept is noise.
     noise += 0 if intercept else coef[0] ** 2
-    spare = n - intercept - p - 1
-    scale = noise and (noise / spare if spare > 0 else np.inf)
-    return RandomLine(
+    divisor = n - intercept - p - 1
+    scale = noise and (noise / divisor if divisor > 0 else np.inf)
+    return AffineFit(
         origin=np.zeros(p),
         level=coef[0] * intercept,
         slopes=coef[1:],
@@ -172,17 +292,20 @@ def _gaussian_least_squares(
     )
 
 
-def _gaussian_ridge(design: GaussianDesign, coef: Vector, noise: float, lam: float) -> RandomLine:
-    """Given X the mean of β̂ is Pβ, and the eigenvectors of P are uniformly oriented.
+def _gaussian_ridge(design: GaussianDesign, coef: Vector, noise: float, lam: float) -> AffineFit:
+    """Ridge without an intercept on standard Gaussian rows. ``coef`` is the truth's (a, β).
 
-    So E β̂ = (df/p)·β, and Cov Pβ has one variance along β and another across it.
+    Given X the mean of β̂ is Pβ, where P = (XᵀX + λI)⁻¹XᵀX has uniformly oriented eigenvectors. So
+    E β̂ = (df/p)·β, and Cov Pβ has one variance along β and another across it. For a unit β,
+    ``overall`` is its trace, E tr P²/p − (df/p)², and ``along`` is Var βᵀPβ, which follows from the
+    fourth moments of a uniform unit vector. The noise adds the same variance in every direction.
     """
     n, p, slopes, noise = design.n, design.p, coef[1:], noise + coef[0] ** 2
     if lam == 0:
-        total, df_variance = ridge_averages.unpenalised_sums(n, p, abs(n - p) - 1), 0.0
+        total, df_variance = unpenalised_sums(n, p, abs(n - p) - 1), 0.0
     else:
-        law = ridge_averages.wishart(n, p, lam)
-        total = ridge_averages.sums(law.spectrum(), lam)
+        law = RealWishart(n, p, lam)
+        total = law.spectrum().sums(lam)
         # The shares kept and lost have one variance, and the smaller of them gives more digits.
         small = total.kept < min(n, p) / 2
         df_variance = law.variance_of_sum(lambda d2: (d2 if small else lam) / (d2 + lam))
@@ -196,5 +319,41 @@ def _gaussian_ridge(design: GaussianDesign, coef: Vector, noise: float, lam: flo
     else:
         shape = (from_noise + across * signal) * np.eye(p)
         scale, shape = 1.0, shape + (along - across) * np.outer(slopes, slopes)
-    train = ridge_averages.risk(n, p, total, np.sqrt(signal), np.sqrt(noise)).train_mse
-    return RandomLine(np.zeros(p), 0.0, total.kept / p * slopes, 0.0, scale, shape, train)
+    train = total.risk(n, p, np.sqrt(signal), np.sqrt(noise)).train_mse
+    return AffineFit(np.zeros(p), 0.0, total.kept / p * slopes, 0.0, scale, shape, train)
+
+
+@cache
+def inverse_spread_moments(n: int) -> tuple[float, float]:
+    """E[1/S] and E[x̄²/S], for S = Σ(x − x̄)² and n ≥ 2 inputs uniform on [−1, 1].
+
+    Write x = c + r·z, where z has its extremes at ±1 and n − 2 uniform values between. The half
+    range r is Beta(n − 1, 2), c is uniform on ±(1 − r), and z is independent of both. All that is
+    singular is then in r, whose moments are known.
+    """
+    if n <= 3:
+        return np.inf, np.inf
+    inverse, mean_square = _pinned_moments(n)
+    scale = inverse / ((n - 2) * (n - 3))
+    return n * (n - 1) * scale, 2 * scale + mean_square
+
+
+def _pinned_moments(n: int) -> tuple[float, float]:
+    """E[1/S] and E[z̄²/S] for z, which holds −1, 1 and n − 2 uniform values.
+
+    1/S = ∫exp(−tS) dt, and exp(−tS) = √(tn/π) ∫exp(−tΣ(z − u)²) du. Within both integrals the z are
+    independent, so the mean over all n is a power of the mean over one. The rules are
+    Gauss–Laguerre in t, scaled by a typical S; the trapezoid in u; and Gauss–Legendre in z.
+    """
+    typical = 2 + (n - 2) / 3
+    scaled_t, t_weights = laguerre.laggauss(40)
+    z, z_weights = legendre.leggauss(80)
+    t, step = scaled_t[:, None] / typical, 0.25
+    u = np.arange(-16, 16 + step, step) / np.sqrt(t * n)
+    tilted = np.exp(-t[..., None] * (z - u[..., None]) ** 2) * (z_weights / z_weights.sum())
+    g = tilted.sum(axis=-1)
+    mean, square = tilted @ z / g, tilted @ z**2 / g
+    mass = np.exp((n - 2) * np.log(g) - 2 * t * (1 + u**2) + scaled_t[:, None])
+    mass *= t_weights[:, None] / typical * step / np.sqrt(np.pi)
+    sum_squared = (n - 2) * square + (n - 2) * (n - 3) * mean**2
+    return float(mass.sum()), float(np.sum(mass * sum_squared) / n**2)

@@ -1,8 +1,11 @@
-"""Least squares and ridge, on features or on a basis, from one SVD.
+"""Least squares, ridge and principal components regression, on features or a basis, by one SVD.
 
-With the centred columns U·diag(d)·Vᵀ, the fit keeps the share d²/(d² + λ) of y along each column
-of U. An intercept is one more direction, the constant, which is kept whole. A model that
-standardises is the same fit to the columns over their standard deviations, which depend on x alone.
+With the centred columns U·diag(d)·Vᵀ, the fit keeps the share d²/(d² + λ) of y along each column of
+U. An intercept is one more direction, the constant, which is kept whole. A model that standardises
+is the same fit to the columns over their standard deviations, which depend on x alone.
+
+Uᵀy are called the scores, and the weights that turn them into a prediction or a coefficient are its
+loadings. There are only as many scores as directions, so nothing here is n × n.
 """
 
 from dataclasses import dataclass, replace
@@ -11,54 +14,63 @@ from typing import Any, get_args
 
 import numpy as np
 
-from bothways.spec import Basis, LeastSquares, LinearModel, Ridge, UndeterminedFit
-from bothways.spec.inputs import Indices, Matrix, Vector
-from bothways.theory import knots as placement
-from bothways.theory import standardised
-from bothways.theory.bases import Terms
-from bothways.theory.models import SMOOTHERS
-from bothways.theory.noise import NoiseCovariance
-from bothways.theory.numerics.blocks import blockwise
-from bothways.theory.numerics.condensed import Condensed, condensed, uncondensed
-from bothways.theory.numerics.extended import (
-    EPS,
-    Extended,
-    column_norms,
-    extended,
-    refusing_overflow,
+from bothways.inputs import Indices, Matrix, Vector
+from bothways.spec import (
+    Basis,
+    LeastSquares,
+    LinearModel,
+    PrincipalComponents,
+    Ridge,
+    UndeterminedFit,
 )
-from bothways.theory.numerics.svd import MAX_COMPLETED, Svd, factorise
-from bothways.theory.smoother import Predictor, Smoother, without_row
+from bothways.theory import bases, standardised
+from bothways.theory.bases import Expansion
+from bothways.theory.noise import NoiseCovariance
+from bothways.theory.numerics import EPS, blockwise, column_norms, refusing_overflow
+from bothways.theory.numerics.extended import Extended, extended
+from bothways.theory.numerics.svd import (
+    MAX_FULL_COLUMNS,
+    Condensed,
+    Svd,
+    condensed,
+    factorise,
+    uncondensed,
+)
+from bothways.theory.smoother import SMOOTHERS, Predictor, Smoother, residual_without, without_row
 
 _ACCURACY = 1e-8
-_LEAST_SLACK = 1e-6
+"""A fit is refused unless its bound on the relative error of rounding is within this."""
+_MIN_SLACK = 1e-6
 """Below this 1 − leverage, dividing by it costs too many digits, and the row is really refitted."""
 
 
 @dataclass(frozen=True)
 class Directions:
-    """What a fit needs of x, whatever the penalty. ``terms`` is None for plain features.
+    """What a fit needs of x, whatever the penalty. ``expansion`` is None for plain features.
 
     The SVD is of the columns times ``factors``, which is None unless they were standardised.
     """
 
-    terms: Terms | None
+    expansion: Expansion | None
     rows: Condensed
     svd: Svd
     intercept: bool
     factors: Vector | None
 
     def columns(self, at: Matrix) -> Extended:
-        columns = self.terms.columns(at) if self.terms else extended(at)
+        """The columns that were factorised, at points (m, p), before they are centred."""
+        columns = self.expansion.columns(at) if self.expansion else extended(at)
         return columns if self.factors is None else columns * self.factors
 
     @cached_property
     def condensed_u(self) -> Matrix:
+        """U with a row for each node. With an intercept, its first column is the constant."""
         constant = self.rows.ones[:, None] / np.sqrt(self.rows.q.shape[0])
         return np.c_[constant[:, : self.intercept], self.svd.u[:, self.svd.kept]]
 
     @cached_property
     def u(self) -> Matrix:
+        """U, shaped (n, directions), with orthonormal columns."""
         return self.rows.q @ self.condensed_u
 
     @cached_property
@@ -67,12 +79,20 @@ class Directions:
 
 
 class Regression(Smoother):
+    """The smoother S = U·diag(d²/(d² + λ))·Uᵀ.
+
+    The share λ/(d² + λ) that is left in the residuals is computed in its own right, since 1 less
+    the shrinkage would lose its digits at a small penalty. A saturated fit has n directions, so
+    that its residuals consist of those shares alone.
+    """
+
     def __init__(self, model: Any, x: Matrix, directions: Directions) -> None:
         super().__init__(model, x)
         self.directions = directions
         self.lam = model.penalty
         svd = directions.svd
         d = svd.d[svd.kept]
+        # √(d² + λ), without a square that could overflow.
         self._damped = np.hypot(d, np.sqrt(self.lam))
         if (svd.error[svd.kept] > _ACCURACY * self._damped).any():
             raise _ill_conditioned(model)
@@ -82,19 +102,19 @@ class Regression(Smoother):
                 "Ridge(0) gives the solution of smallest norm."
             )
         self._gain = d / self._damped / self._damped
-        self._keep = self._with_constant(1, (d / self._damped) ** 2)
-        self._lose = self._with_constant(0, (np.sqrt(self.lam) / self._damped) ** 2)
-        self._saturated = len(self._keep) == self.n
+        self._shrinkage = self._with_constant(1, (d / self._damped) ** 2)
+        self._residual_share = self._with_constant(0, (np.sqrt(self.lam) / self._damped) ** 2)
+        self._saturated = len(self._shrinkage) == self.n
 
     def weights(self, at: Matrix) -> Matrix:
         return self._loadings(at) @ self.directions.u.T
 
     def predictor(self, y: Matrix) -> Predictor:
-        level, scores = self.split(y)
+        level, scores = self.level_and_scores(y)
         return lambda at: level + self._loadings(at) @ scores
 
     def residuals(self, y: Matrix) -> Matrix:
-        return self._residuals(y, self.directions.u, slice(None), self._lose)
+        return self._residuals(y, self.directions.u, slice(None), self._residual_share)
 
     def variance(self, at: Matrix, noise: NoiseCovariance) -> Vector:
         loadings = self._loadings(at)
@@ -103,25 +123,25 @@ class Regression(Smoother):
     def residual_variance(self, noise: NoiseCovariance) -> float:
         along = self.score_covariance(noise).diagonal()
         across = 0 if self._saturated else max(np.sum(noise.sd**2) - along.sum(), 0)
-        return float(across + self._lose**2 @ along)
+        return float(across + self._residual_share**2 @ along)
 
     def covariance_with_y(self, noise: NoiseCovariance) -> float:
-        return float(self._keep @ self.score_covariance(noise).diagonal())
+        return float(self._shrinkage @ self.score_covariance(noise).diagonal())
 
     @cached_property
     def leverage(self) -> Vector:
-        return self.directions.u_squared @ self._keep
+        return self.directions.u_squared @ self._shrinkage
 
     @property
     def df(self) -> float:
-        return float(self._keep.sum())
+        return float(self._shrinkage.sum())
 
     @property
     def residual_df(self) -> float:
-        return float(self.n - len(self._lose) + self._lose.sum())
+        return float(self.n - len(self._residual_share) + self._residual_share.sum())
 
     def breakpoints(self) -> Vector:
-        return self.directions.terms.knots if self.directions.terms else np.empty(0)
+        return self.directions.expansion.knots if self.directions.expansion else np.empty(0)
 
     def penalised(self, lam: float) -> "Regression":
         """The same ridge with another penalty, sharing the SVD if both are positive."""
@@ -131,10 +151,15 @@ class Regression(Smoother):
         return regression(model, self.x) if lam != self.lam else self
 
     def leave_one_out(self, y: Matrix) -> Matrix:
+        """By the shortcut, which holds while the columns stay the same without the row.
+
+        Knots by count and a natural spline's ends move, so the rows are grouped by the knots that
+        remain without them, and each group takes the shortcut on its own basis.
+        """
         if self.model.standardise:
             return self._standardised_leave_one_out(y)
         basis, x = self.model.basis, self.x[:, 0]
-        groups = [] if basis is None else placement.knots_without_each_row(basis, x)
+        groups = [] if basis is None else bases.knots_without_each_row(basis, x)
         if basis is None or all(np.array_equal(knots, self.breakpoints()) for knots, _ in groups):
             residuals = self.shortcut(y)
         else:
@@ -146,33 +171,31 @@ class Regression(Smoother):
                     moved = _on_basis(self.model, basis, self.x, knots, shared)
                 residuals[rows] = moved.shortcut(y, rows)
         for row in np.flatnonzero(np.isnan(residuals[:, 0])).tolist():
-            with without_row(row):
-                refit = regression(self.model, np.delete(self.x, row, axis=0))
-                residuals[row] = y[row] - refit.predictor(np.delete(y, row, axis=0))(self.x[[row]])
+            residuals[row] = residual_without(row, self.model, self.x, y, np.arange(self.n))
         return residuals
 
     def _standardised_leave_one_out(self, y: Matrix) -> Matrix:
         """The scales move with the row left out, so the usual shortcut does not hold."""
         model = self.model
         if model.basis or not (self.lam and model.intercept and y.shape[1] == 1 and self.n > 3):
-            return self.refitted(y, lambda x, at: regression(model, x).weights(at))
+            return super().leave_one_out(y)
         scaled, lams = np.broadcast_to(model.standardise, self.x.shape[1]), np.array([self.lam])
         return next(standardised.leave_one_out(self.x - self.x[0], y[:, 0], scaled, lams))[:, None]
 
     def shortcut(self, y: Matrix, rows: Indices | None = None) -> Matrix:
-        """residual / (1 − leverage), or NaN for a row where that would be inaccurate."""
+        """Leave-one-out as residual / (1 − leverage), or NaN where that would be inaccurate."""
         if rows is None:
             u, squares = self.directions.u, self.directions.u_squared
         else:
             u = self.directions.rows.q[rows] @ self.directions.condensed_u
             squares = u**2
-        lose = self._lose
+        share = self._residual_share
         if self._saturated and isinstance(self.model, Ridge) and len(self._damped):
             # λ cancels from the ratio, which therefore holds at λ = 0 as well.
-            lose = self._with_constant(0, (self._damped.min() / self._damped) ** 2)
-        slack = squares @ lose if self._saturated else 1 - squares @ self._keep
-        residuals = self._residuals(y, u, slice(None) if rows is None else rows, lose)
-        return residuals / np.where(slack > _LEAST_SLACK, slack, np.nan)[:, None]
+            share = self._with_constant(0, (self._damped.min() / self._damped) ** 2)
+        slack = squares @ share if self._saturated else 1 - squares @ self._shrinkage
+        residuals = self._residuals(y, u, slice(None) if rows is None else rows, share)
+        return residuals / np.where(slack > _MIN_SLACK, slack, np.nan)[:, None]
 
     @property
     def redundant(self) -> bool:
@@ -180,31 +203,32 @@ class Regression(Smoother):
         return self.lam == 0 and len(self._gain) < len(self.directions.svd.v)
 
     def _with_constant(self, value: float, others: Vector) -> Vector:
+        """``others``, after the constant direction's ``value`` if there is an intercept."""
         return np.r_[value, others] if self.directions.intercept else others
 
-    def split(self, y: Matrix) -> tuple[Vector, Matrix]:
+    def level_and_scores(self, y: Matrix) -> tuple[Vector, Matrix]:
         """A level that the intercept absorbs, so that it costs no digits, and Uᵀ(y − level)."""
         level = y.mean(axis=0) * self.directions.intercept
         return level, self.directions.condensed_u.T @ (self.directions.rows.q.T @ (y - level))
 
-    def _residuals(self, y: Matrix, u: Matrix, rows: Indices | slice, lose: Vector) -> Matrix:
-        level, scores = self.split(y)
+    def _residuals(self, y: Matrix, u: Matrix, rows: Indices | slice, share: Vector) -> Matrix:
+        level, scores = self.level_and_scores(y)
         if self._saturated:
-            return u @ (lose[:, None] * scores)
-        return y[rows] - level - u @ (self._keep[:, None] * scores)
+            return u @ (share[:, None] * scores)
+        return y[rows] - level - u @ (self._shrinkage[:, None] * scores)
 
     def score_covariance(self, noise: NoiseCovariance) -> Matrix:
         """Cov Uᵀy."""
         return self.directions.u.T @ noise.times(self.directions.u)
 
     def _loadings(self, at: Matrix) -> Matrix:
-        """L such that the predictions are L·Uᵀy."""
+        """L, shaped (m, directions), such that the predictions are L·Uᵀy."""
         svd, columns = self.directions.svd, self.directions.columns
+        cells = 32 * len(svd.v)
         with refusing_overflow("A prediction"):
-            coordinates = blockwise(
-                lambda part: svd.coordinates(columns(part)), at, 32 * len(svd.v)
-            )
+            coordinates = blockwise(lambda part: svd.coordinates(columns(part)), at, cells)
             loadings = self.from_coordinates(coordinates)
+        # Only a point in the row space of x has the same prediction from every solution.
         if isinstance(self.model, LeastSquares) and self.redundant:
             rounding = 4 * np.outer(1 + column_norms(loadings.T), svd.floor[~svd.kept])
             if (unseen := (np.abs(coordinates[:, ~svd.kept]) > rounding).any(axis=1)).any():
@@ -223,10 +247,10 @@ class Regression(Smoother):
 
 
 def regression(model: LinearModel, x: Matrix) -> Regression:
+    """Least squares or ridge on inputs (n, p), or on the model's basis at them."""
     if (basis := model.basis) is not None:
-        knots = placement.place(basis, np.sort(x[:, 0]))
-        rows = condensed(x[:, 0], knots, basis.degree)
-        return _on_basis(model, basis, x, knots, rows)
+        knots = bases.place(basis, np.sort(x[:, 0]))
+        return _on_basis(model, basis, x, knots, condensed(x[:, 0], knots, basis.degree))
     return Regression(model, x, feature_directions(model, x))
 
 
@@ -234,7 +258,7 @@ def feature_directions(model: Any, x: Matrix) -> Directions:
     """The SVD of the features themselves, centred if the model has an intercept."""
     intercept, rows = model.intercept, uncondensed(x)
     # With a penalty, the floats as given have one answer. Without, rank has to be decided.
-    exact = model.penalty > 0 and x.shape[1] <= max(len(x), MAX_COMPLETED)
+    exact = model.penalty > 0 and x.shape[1] <= max(len(x), MAX_FULL_COLUMNS)
     with refusing_overflow(f"The fit of {model!r}"):
         # Features arrive rounded, and the SVD rounds again: less than this is no information.
         spread = column_norms(x - intercept * x.mean(axis=0))
@@ -243,35 +267,38 @@ def feature_directions(model: Any, x: Matrix) -> Directions:
 
 
 def _directions(
-    model: Any, terms: Terms | None, columns: Extended, rows: Condensed, **bounds: Vector | float
+    model: Any, expansion: Expansion | None, columns: Extended, rows: Condensed, **bounds: Any
 ) -> Directions:
     """``bounds`` are those that ``factorise`` takes, in the units of the given columns."""
     factors = None
-    # A basis is shifted only where the fit is the same in any units.
-    if model.standardise and not (terms and terms.shift):
+    # A basis is conditioned only where the fit is the same in any units.
+    if model.standardise and (expansion is None or expansion.centres is None):
         factors = 1 / standardised.scales(columns, model.standardise, rows)
         columns, bounds = columns * factors, {name: factors * b for name, b in bounds.items()}
     svd = factorise(columns, rows, centred=model.intercept, **bounds)
-    return Directions(terms, rows, svd, model.intercept, factors)
+    return Directions(expansion, rows, svd, model.intercept, factors)
 
 
 def _on_basis(
     model: LinearModel, basis: Basis, x: Matrix, knots: Vector, rows: Condensed
 ) -> Regression:
+    """The fit with these knots, unless the data do not determine it or rounding would spoil it."""
     values, intercept, lam = x[:, 0], model.intercept, model.penalty
-    placement.require_defined(basis, knots, values)
+    bases.require_defined(basis, knots, values)
     # The nodes are distinct x, as many in each bin as can matter, so they have the rank of x.
-    missing = placement.deficiency(basis, knots, rows.nodes[:, 0])
+    missing = bases.deficiency(basis, knots, rows.nodes[:, 0])
     if missing and not isinstance(model, Ridge):
-        placement.require_determined(basis, knots, values)
-    terms = Terms(basis, knots)
+        bases.require_determined(basis, knots, values)
+    expansion = Expansion(basis, knots)
     if intercept and not lam and not missing:
         # Only without a penalty, or a norm to minimise, is the fit the same in any units.
-        terms = terms.shifted(np.sort(rows.nodes[:, 0]))
+        expansion = expansion.conditioned(np.sort(rows.nodes[:, 0]))
     with refusing_overflow(f"The fit of {model!r}"):
-        columns, error = terms.columns(rows.nodes), terms.error(rows.nodes, len(x))
-        directions = _directions(model, terms, columns, rows, error=error)
+        columns, error = expansion.columns(rows.nodes), expansion.error(rows.nodes, len(x))
+        directions = _directions(model, expansion, columns, rows, error=error)
     svd = directions.svd
+    # The exact rank is known. A direction that rounding lost beyond it matters unless the penalty
+    # would have removed it anyway.
     lost = svd.kept.sum() < len(svd.v) - missing
     underflows = not lam and svd.d[svd.kept].min(initial=1) < 1e-280
     if underflows or (lost and (svd.floor[~svd.kept] >= _ACCURACY * np.sqrt(lam)).any()):
@@ -286,4 +313,29 @@ def _ill_conditioned(model: LinearModel) -> UndeterminedFit:
     )
 
 
+class ComponentRegression(Regression):
+    """Least squares on the k directions with the largest singular values."""
+
+    def __init__(self, model: PrincipalComponents, x: Matrix) -> None:
+        directions, k = feature_directions(model, x), model.k
+        svd = directions.svd
+        spreads = np.sort(np.where(svd.kept, svd.d, 0))[::-1]
+        if 0 < k < len(spreads) and spreads[k] > (1 - 1e-8) * spreads[k - 1]:
+            raise UndeterminedFit(
+                f"Components {k} and {k + 1} of x vary equally, so {model!r} could keep either; "
+                "change k."
+            )
+        kept = svd.kept & (svd.d >= (spreads[k - 1] if k else np.inf))
+        super().__init__(model, x, replace(directions, svd=replace(svd, kept=kept)))
+
+    @property
+    def redundant(self) -> bool:
+        return False
+
+    def leave_one_out(self, y: Matrix) -> Matrix:
+        """The directions move with the row left out, so no shortcut holds."""
+        return Smoother.leave_one_out(self, y)
+
+
 SMOOTHERS.update(dict.fromkeys([*get_args(Basis), LeastSquares, Ridge], regression))
+SMOOTHERS[PrincipalComponents] = ComponentRegression

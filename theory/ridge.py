@@ -1,14 +1,15 @@
 """Ridge on a given design, by the SVD, for p below, at and above n."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bothways.results.display import Tabular, frame
-from bothways.spec import Ridge, inputs
-from bothways.spec.inputs import Matrix, Vector
+from bothways import inputs
+from bothways.inputs import Matrix, Vector
+from bothways.results.display import NumberTable
+from bothways.spec import Ridge
 from bothways.theory.coefficients import CoefficientMap
 from bothways.theory.error_estimates import gcv_factor, require_two_rows
 from bothways.theory.noise import NoiseCovariance
@@ -16,15 +17,11 @@ from bothways.theory.regression import regression
 from bothways.theory.ridge_averages import RidgeRisk
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from bothways.results.sections import Panel
-
-_SUMMARIES = ("lams", "df", "loo_mse", "loo_se", "gcv")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RidgePath(Tabular):
+class RidgePath(NumberTable):
     """What ``ridge_path`` returns, with an entry or a row for each penalty. ``bw.plot`` draws it.
 
     Attributes:
@@ -50,21 +47,15 @@ class RidgePath(Tabular):
     gcv: Vector
     names: tuple[str, ...] = ()
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row per penalty, without the coefficients."""
-        return frame([dict(zip(_SUMMARIES, row, strict=True)) for row in self._rows()])
-
     def panel(self, x: str | None = None) -> "Panel":
         """Each coefficient against the penalty, or against ``x``, which is "df" or "norm"."""
         from bothways.results.paths import path_panel
 
         return path_panel(self.lams, self.coef[:, -len(self.names) :], self.names, self.df, x=x)
 
-    def _rows(self) -> Matrix:
-        return np.column_stack([getattr(self, name) for name in _SUMMARIES])
-
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-        return _SUMMARIES, [[f"{value:.6g}" for value in row] for row in self._rows()]
+    def _columns(self) -> dict[str, Any]:
+        """One row per penalty, without the coefficients."""
+        return {name: getattr(self, name) for name in ("lams", "df", "loo_mse", "loo_se", "gcv")}
 
 
 def ridge_df(x: Any, lam: float) -> float:
@@ -115,9 +106,10 @@ def ridge_given_design(x: Any, coef: Any, *, lam: float, noise_sd: float) -> Rid
     svd = smoother.directions.svd
     d, v = svd.d[svd.kept], svd.v[:, svd.kept]
     along, damped = coef @ v, d**2 + lam
-    unseen = np.sum((coef - v @ along) ** 2) if len(d) < len(coef) else 0
+    # The part of β outside the row space of x is all bias, whatever the penalty.
+    null_space = np.sum((coef - v @ along) ** 2) if len(d) < len(coef) else 0
     bias = along * lam / damped
-    excess = float(unseen + bias @ bias + variance * np.sum((d / damped) ** 2))
+    excess = float(null_space + bias @ bias + variance * np.sum((d / damped) ** 2))
     noise = NoiseCovariance(np.full(len(x), float(noise_sd)), None)
     rss = np.sum((d * bias) ** 2) + smoother.residual_variance(noise)
     return RidgeRisk(excess, excess + variance, float(rss / len(x)), smoother.df)
@@ -147,19 +139,18 @@ def ridge_path(x: Any, y: Any, lams: Any, intercept: bool = True) -> RidgePath:
         raise ValueError("lams must be a list of one or more penalties, none negative.")
     model = Ridge(lams.max(), intercept=intercept)
     whole = regression(model, x)
-    refitted: dict[int, list[float]] = {}
 
-    def refitted_residual(row: int, index: int) -> float:
-        if row not in refitted:
-            rest, others = regression(model, np.delete(x, row, axis=0)), np.delete(y, row, axis=0)
-            refitted[row] = [rest.penalised(lam).predictor(others)(x[[row]]).item() for lam in lams]
-        return float(y[row, 0] - refitted[row][index])
+    @cache
+    def refitted_predictions(row: int) -> list[float]:
+        """For a row whose leverage is too near 1 for the shortcut. One refit serves every λ."""
+        rest, others = regression(model, np.delete(x, row, axis=0)), np.delete(y, row, axis=0)
+        return [rest.penalised(lam).predictor(others)(x[[row]]).item() for lam in lams]
 
     coef, summaries = [], []
     for index, fit in enumerate(map(whole.penalised, lams)):
         left_out = fit.shortcut(y)[:, 0]
         for row in np.flatnonzero(np.isnan(left_out)).tolist():
-            left_out[row] = refitted_residual(row, index)
+            left_out[row] = y[row, 0] - refitted_predictions(row)[index]
         gcv = np.mean(fit.residuals(y) ** 2) * gcv_factor(fit) if fit.residual_df else np.inf
         loo_se = np.std(left_out**2, ddof=1) / np.sqrt(len(x))
         coef.append(CoefficientMap(fit).of(y[:, 0]))

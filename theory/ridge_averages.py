@@ -1,22 +1,33 @@
-"""Ridge without an intercept, averaged over standard Gaussian designs."""
+"""Ridge without an intercept, averaged over n × p standard Gaussian designs.
 
-from collections.abc import Sequence
+The singular vectors of such a design are uniformly oriented, so every error depends on β only
+through its norm, and is a sum over the squared singular values d². Their average law is a
+``Spectrum``: exactly that of a real Wishart matrix, or in the limit Marchenko and Pastur's.
+"""
+
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.polynomial import legendre
 
+from bothways import inputs
+from bothways.inputs import Array, Matrix, Vector
 from bothways.results.decompositions import term_table
-from bothways.results.display import Tabular, frame
-from bothways.spec import inputs
-from bothways.theory.wishart import RealWishart, Spectrum, marchenko_pastur
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bothways.results.display import DataFrame, TableText, Tabular, frame
+from bothways.theory.numerics.quadrature import gauss_panels
 
 MAX_SMALLER_SIDE = 1000
+"""The exact law takes time in min(n, p)³."""
 MAX_SIDE = 10**12
 MIN_PENALTY = 1e-200
+_ORDER = 20
+"""The Gauss–Legendre nodes in each panel."""
+_TAIL_REACH = 8
+"""A singular value lies this far past √n ± √p with probability below exp(−8²/2), or 10⁻¹⁴.
+
+That is Theorem II.13 of Davidson and Szarek (2001).
+"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,16 +51,16 @@ class RidgeRisk(Tabular):
     train_mse: float
     df: float
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row."""
         return frame([asdict(self)])
 
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+    def _table(self) -> TableText:
         return term_table(asdict(self))
 
 
 @dataclass(frozen=True)
-class Sums:
+class SpectralSums:
     """Expected sums over the min(n, p) values d², where s = d²/(d² + λ) is the share kept."""
 
     kept: float  # Σ s
@@ -57,6 +68,32 @@ class Sums:
     lost_squared: float  # Σ (1 − s)²
     lost_signal: float  # Σ d²(1 − s)²
     noise_gain: float  # Σ d²/(d² + λ)²
+
+    def risk(self, n: int, p: int, coef_norm: float, noise_sd: float) -> RidgeRisk:
+        """Each of the p right singular vectors holds ‖β‖²/p of the signal on average.
+
+        The p − min(n, p) of them with d = 0 lose all of it, and the n − min(n, p) directions
+        outside the column space of x leave all their noise in the residuals.
+        """
+        signal, noise, count = coef_norm**2 / p, noise_sd**2, min(n, p)
+        # Without noise there is no variance, even where the gain is infinite.
+        excess = signal * (self.lost_squared + (p - count)) + (noise and noise * self.noise_gain)
+        rss = signal * self.lost_signal + noise * (self.lost_squared + (n - count))
+        return RidgeRisk(float(excess), float(excess + noise), float(rss / n), self.kept)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A quadrature rule for sums over the min(n, p) values: E Σ h(d²) = mass · h(values)."""
+
+    values: Vector
+    mass: Vector
+
+    def sums(self, lam: float) -> SpectralSums:
+        damped = self.values + lam
+        kept, lost = self.values / damped, lam / damped
+        terms = kept, kept**2, lost**2, self.values * lost**2, kept / damped
+        return SpectralSums(*(float(self.mass @ term) for term in terms))
 
 
 def ridge_risk(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: float) -> RidgeRisk:
@@ -80,8 +117,8 @@ def ridge_risk(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: float)
     """
     n, p, lam = _validated(n, p, lam, coef_norm, noise_sd)
     if lam == 0:
-        return risk(n, p, unpenalised_sums(n, p, abs(n - p) - 1), coef_norm, noise_sd)
-    return risk(n, p, sums(wishart(n, p, lam).spectrum(), lam), coef_norm, noise_sd)
+        return unpenalised_sums(n, p, abs(n - p) - 1).risk(n, p, coef_norm, noise_sd)
+    return RealWishart(n, p, lam).spectrum().sums(lam).risk(n, p, coef_norm, noise_sd)
 
 
 def ridge_risk_limit(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: float) -> RidgeRisk:
@@ -104,8 +141,8 @@ def ridge_risk_limit(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: 
     """
     n, p, lam = _validated(n, p, lam, coef_norm, noise_sd)
     if lam == 0:
-        return risk(n, p, unpenalised_sums(n, p, abs(n - p)), coef_norm, noise_sd)
-    return risk(n, p, sums(marchenko_pastur(n, p, lam), lam), coef_norm, noise_sd)
+        return unpenalised_sums(n, p, abs(n - p)).risk(n, p, coef_norm, noise_sd)
+    return marchenko_pastur(n, p, lam).sums(lam).risk(n, p, coef_norm, noise_sd)
 
 
 def best_ridge_penalty(*, n: int, p: int, coef_norm: float, noise_sd: float) -> float:
@@ -129,33 +166,13 @@ def best_ridge_penalty(*, n: int, p: int, coef_norm: float, noise_sd: float) -> 
     return p * (noise_sd / coef_norm) ** 2 if coef_norm else np.inf
 
 
-def risk(n: int, p: int, total: Sums, coef_norm: float, noise_sd: float) -> RidgeRisk:
-    signal, noise, count = coef_norm**2 / p, noise_sd**2, min(n, p)
-    excess = signal * (total.lost_squared + (p - count)) + (noise and noise * total.noise_gain)
-    rss = signal * total.lost_signal + noise * (total.lost_squared + (n - count))
-    return RidgeRisk(float(excess), float(excess + noise), float(rss / n), total.kept)
+def unpenalised_sums(n: int, p: int, divisor: int) -> SpectralSums:
+    """At λ = 0, where E Σ 1/d² = min(n, p) / ``divisor``.
 
-
-def sums(spectrum: Spectrum, lam: float) -> Sums:
-    values, damped = spectrum.values, spectrum.values + lam
-    kept, lost = values / damped, lam / damped
-    terms = kept, kept**2, lost**2, values * lost**2, kept / damped
-    return Sums(*(float(spectrum.mass @ term) for term in terms))
-
-
-def unpenalised_sums(n: int, p: int, divisor: int) -> Sums:
-    """At λ = 0, where E Σ 1/d² = min(n, p) / ``divisor``."""
+    By the mean of an inverse Wishart matrix the divisor is |n − p| − 1, or |n − p| in the limit.
+    """
     count = float(min(n, p))
-    return Sums(count, count, 0.0, 0.0, count / divisor if divisor > 0 else np.inf)
-
-
-def wishart(n: int, p: int, lam: float) -> RealWishart:
-    if min(n, p) > MAX_SMALLER_SIDE:
-        raise ValueError(
-            f"The exact ridge risk needs min(n, p) ≤ {MAX_SMALLER_SIDE:,}, not {min(n, p):,}. Use "
-            "theory.ridge_risk_limit, the Marchenko–Pastur formula, which is close at this size."
-        )
-    return RealWishart(n, p, _validated(n, p, lam, 0, 0)[2])
+    return SpectralSums(count, count, 0.0, 0.0, count / divisor if divisor > 0 else np.inf)
 
 
 def _validated(
@@ -167,3 +184,121 @@ def _validated(
         raise ValueError(f"lam must be 0 or at least {MIN_PENALTY:g}, not {lam:g}.")
     n, p = (inputs.whole(name, size, least=1, most=MAX_SIDE) for name, size in (("n", n), ("p", p)))
     return n, p, lam
+
+
+def marchenko_pastur(n: int, p: int, lam: float) -> Spectrum:
+    """The limiting law, with nodes fine enough near 0 for functions of d² + lam.
+
+    Between the ends a, b = (√n ∓ √p)², the values have the intensity √((b − v)(v − a))/(2πv).
+    Putting v = a + (b − a)·sin²(angle/2) removes the square roots at both ends.
+    """
+    gap, width = abs(n - p) / (np.sqrt(n) + np.sqrt(p)), 4 * np.sqrt(float(n) * p)
+    edges = _graded(np.linspace(0, np.pi, 9), (gap or np.sqrt(lam)) / np.sqrt(width))
+    angle, weights = (part.ravel() for part in gauss_panels(edges, _ORDER))
+    values = gap**2 + width * np.sin(angle / 2) ** 2
+    return Spectrum(values, (width * np.sin(angle)) ** 2 / (8 * np.pi * values) * weights)
+
+
+class RealWishart:
+    """The exact law of the singular values s, by de Bruijn's identity (1955).
+
+    Their joint density is a determinant of the functions φ_j(s), the Laguerre functions of order |n
+    − p| at s². So E Π g(d²) is proportional to the Pfaffian of
+
+        A_jk = ∬ sgn(t − s) g(s²) g(t²) φ_j(s) φ_k(t) ds dt,
+
+    bordered by ∫gφ_j for an odd count. Putting g = 1 + εh, and expanding log Pf A = (log det A)/2
+    in ε, gives the moments of Σ h(d²). All the integrals use one set of Gauss–Legendre panels,
+    which are narrow enough for the oscillations of the last φ, and near 0 for ``lam``.
+    """
+
+    def __init__(self, n: int, p: int, lam: float) -> None:
+        if (count := min(n, p)) > MAX_SMALLER_SIDE:
+            raise ValueError(
+                f"The exact ridge risk needs min(n, p) ≤ {MAX_SMALLER_SIDE:,}, not {count:,}. Use "
+                "theory.ridge_risk_limit, the Marchenko–Pastur formula, which is close at this "
+                "size."
+            )
+        _validated(n, p, lam, 0, 0)
+        low = max(abs(np.sqrt(n) - np.sqrt(p)) - _TAIL_REACH, 0)
+        high = np.sqrt(n) + np.sqrt(p) + _TAIL_REACH
+        edges = np.linspace(low, high, int((high - low) * np.sqrt(count + 16) / 4) + 2)
+        nodes, self._weights = gauss_panels(edges if low else _graded(edges, np.sqrt(lam)), _ORDER)
+        self._values = nodes.ravel() ** 2
+        self._phi = _laguerre_functions(count, abs(n - p), self._values)
+        self._phi_mass = self._phi * self._weights.ravel()
+        self._signed_phi = self._signed_integrals(self._phi)
+        self._inverse = np.linalg.inv(self._pairing(1.0, self._signed_phi, border=1))
+
+    def spectrum(self) -> Spectrum:
+        """E Σ h = tr(A⁻¹A′)/2, which is linear in h."""
+        count = len(self._phi)
+        partner = self._inverse[:count, :count] @ self._signed_phi
+        partner += self._inverse[:count, count:].sum(axis=1, keepdims=True)
+        return Spectrum(self._values, -np.einsum("jn,jn->n", self._phi_mass, partner))
+
+    def variance_of_sum(self, function: Callable[[Vector], Vector]) -> float:
+        """Var Σ h = E Σ h² + tr(A⁻¹A″) − tr (A⁻¹A′)²/2, where A is A + εA′ + ε²A″."""
+        h = function(self._values)
+        first = self._inverse @ (2 * self._pairing(h, self._signed_phi, border=0.5))
+        second = self._pairing(h, self._signed_integrals(self._phi * h), border=0)
+        pairs = np.sum(self._inverse * second.T) - np.sum(first * first.T) / 2
+        return float(self.spectrum().mass @ h**2 + pairs)
+
+    def _signed_integrals(self, functions: Matrix) -> Matrix:
+        """∫ sgn(t − s) f(t) dt at each node s, for each row f of ``functions``.
+
+        That is the whole integral less twice the part before s. Within the panel of s, that part is
+        the integral of the polynomial through the panel's nodes.
+        """
+        nodes, weights = legendre.leggauss(_ORDER)
+        cardinal = np.linalg.inv(legendre.legvander(nodes, _ORDER - 1))
+        partial = legendre.legval(nodes, legendre.legint(cardinal, lbnd=-1)) / weights[:, None]
+        mass = functions.reshape(-1, *self._weights.shape) * self._weights
+        panels = mass.sum(axis=2, keepdims=True)
+        after = panels.sum(axis=1, keepdims=True) - 2 * (panels.cumsum(axis=1) - panels)
+        signed = (mass.reshape(-1, _ORDER) @ (-2 * partial)).reshape(mass.shape)
+        signed += after
+        return signed.reshape(functions.shape)
+
+    def _pairing(self, h: Array | float, partner: Matrix, border: float) -> Matrix:
+        """The antisymmetric part of ∫ h φ_j partner_k, bordered if its size is odd."""
+        weighted = self._phi_mass * h
+        matrix = weighted @ partner.T
+        matrix = (matrix - matrix.T) / 2
+        if len(matrix) % 2 == 0:
+            return matrix
+        edge = border * weighted.sum(axis=1, keepdims=True)
+        return np.block([[matrix, edge], [-edge.T, np.zeros((1, 1))]])
+
+
+def _graded(edges: Vector, scale: float) -> Vector:
+    """Edges from 0, with the first panel divided geometrically down to ``scale``."""
+    steps = max(int(np.log(edges[1] / scale) / np.log(3)) + 2, 0)
+    return np.r_[0, edges[1] * 3.0 ** np.arange(-steps, 0), edges[1:]]
+
+
+def _laguerre_functions(count: int, order: int, x: Vector) -> Matrix:
+    """x^(order/2)·exp(−x/2)·L_j(x) for j < count, orthogonal in x and of equal norm."""
+    # The weight is taken relative to its peak at x = order, so that a large order costs no digits.
+    if order:
+        excess = (x - order) / order
+        near = np.abs(excess) < 0.5
+        log_ratio = np.where(near, np.log1p(excess * near), np.log(x) - np.log(order))
+        log_size = order / 2 * (log_ratio - excess)
+    else:
+        log_size = -x / 2
+    functions = np.empty((count, len(x)))
+    previous, current = np.zeros_like(x), np.ones_like(x)
+    scale = np.exp(log_size)
+    for j in range(count):
+        functions[j] = current * scale
+        following = (2 * j + 1 + order - x) * current - np.sqrt(float(j) * (j + order)) * previous
+        previous, current = current, following / np.sqrt((j + 1.0) * (j + 1 + order))
+        # The weight underflows where the polynomial overflows, so their scale is kept as a log.
+        # No eight steps can overflow.
+        if j % 8 == 7:
+            size = np.abs(previous) + np.abs(current)
+            previous, current, log_size = previous / size, current / size, log_size + np.log(size)
+            scale = np.exp(log_size)
+    return functions

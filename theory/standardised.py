@@ -19,12 +19,15 @@ from typing import Any
 
 import numpy as np
 
-from bothways.spec.inputs import Flags, Indices, Matrix, Vector
-from bothways.theory.numerics.condensed import Condensed, uncondensed
-from bothways.theory.numerics.extended import Extended, column_norms, extended
+from bothways.inputs import Flags, Indices, Matrix, Vector
+from bothways.theory.numerics import column_norms
+from bothways.theory.numerics.extended import Extended, extended
+from bothways.theory.numerics.svd import Condensed, uncondensed
 
-SLOWEST_RATE = 0.5
-PRECISION = 1e-14
+_SLOWEST_RATE = 0.5
+"""A row with a larger δ is refitted. A column's δ add up to about 1, so few can be larger."""
+_PRECISION = 1e-14
+"""The relative error at which the iteration stops, after at most 45 steps."""
 
 
 def scales(x: Matrix | Extended, scaled: Any, rows: Condensed | None = None) -> Vector:
@@ -44,43 +47,46 @@ def leave_one_out(
 ) -> Iterator[Vector]:
     """For each penalty above 0, the n residuals of ridge with a free intercept.
 
-    Each row is predicted without the rows that share its number in ``groups``.
+    x is (n, p), y (n,) and ``scaled`` (p,). Each row is predicted without the rows that share its
+    number in ``groups``, which run from 0 without a gap.
     """
     n, y = len(y), y - y.mean()
     groups = np.arange(n) if groups is None else groups
     _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
     unlike = np.bincount(groups, (x != x[firsts[groups]]).any(axis=1) | (y != y[firsts[groups]]))
+    # The copies that leave with each row. A group of unlike rows is refitted below.
     c = np.where(unlike, 1, sizes)[groups]
     # A training set's sd divides its sum of squares by n − 2, if it lacks one row.
     z = (x - x.mean(axis=0)) / (scales(x, scaled) * np.where(scaled, np.sqrt(1 + 1 / (n - 2)), 1))
     delta = (np.c_[c * n / (n - c)] * z[:, scaled] ** 2 - np.c_[c - 1]) / np.c_[n - c - 1]
     rate = np.abs(delta).max(axis=1, initial=0)
-    extreme = np.flatnonzero((rate > SLOWEST_RATE) | (unlike[groups] > 0))
+    extreme = np.flatnonzero((rate > _SLOWEST_RATE) | (unlike[groups] > 0))
     refitted = np.empty((len(lams), len(extreme)))
     for group in np.unique(groups[extreme]):
         refitted[:, groups[extreme] == group] = _refitted(x, y, scaled, lams, groups == group)
     delta[extreme] = rate[extreme] = 0
     left, d, v = directions(z)
     along, squares, v = left.T @ y, left**2, v[:, scaled]
-    # Kept apart, since a small penalty's share would be lost in 1 − h and y − ŷ.
-    unseen, free = y - left @ along, 1 - c / n - c * squares.sum(axis=1)
-    unseen[free < 1e-13] = free[free < 1e-13] = 0
+    # The residuals and 1 − h at λ = 0. A small penalty's part is added to them, since it would be
+    # lost in the differences y − ŷ and 1 − h.
+    least_squares, slack = y - left @ along, 1 - c / n - c * squares.sum(axis=1)
+    least_squares[slack < 1e-13] = slack[slack < 1e-13] = 0
     for index, lam in enumerate(lams):
         damping = lam / (d**2 + lam)
-        pull = left @ (v * (d * damping)[:, None])
-        u = _fixed_point(delta, rate, pull, v, 1 - damping)
-        residual = unseen + left @ (damping * along) - u @ (along * d * damping / lam @ v)
-        residual /= free + c * (squares @ damping - np.vecdot(u, pull) / lam)
+        rz = left @ (v * (d * damping)[:, None])
+        u = _fixed_point(delta, rate, rz, v, 1 - damping)
+        residual = least_squares + left @ (damping * along) - u @ (along * d * damping / lam @ v)
+        residual /= slack + c * (squares @ damping - np.einsum("ij,ij->i", u, rz) / lam)
         residual[extreme] = refitted[index]
         yield residual
 
 
-def _fixed_point(delta: Matrix, rate: Vector, pull: Matrix, v: Matrix, fitted: Vector) -> Matrix:
-    """Each row's u = Δ(Rz + Ru), where ``pull`` is Rz and R = I − Vᵀ·diag(fitted)·V."""
-    u, rows, error = delta * pull, np.arange(len(delta)), rate**2
-    while len(rows := rows[error[rows] > PRECISION]):
+def _fixed_point(delta: Matrix, rate: Vector, rz: Matrix, v: Matrix, fitted: Vector) -> Matrix:
+    """Each row's u = Δ(Rz + Ru), where R = I − Vᵀ·diag(fitted)·V."""
+    u, rows, error = delta * rz, np.arange(len(delta)), rate**2
+    while len(rows := rows[error[rows] > _PRECISION]):
         current = u[rows]
-        u[rows] = delta[rows] * (pull[rows] + current - (current @ v.T * fitted) @ v)
+        u[rows] = delta[rows] * (rz[rows] + current - (current @ v.T * fitted) @ v)
         error[rows] *= rate[rows]
     return u
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
-from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
+from bothways.results.display import DataFrame, TableText, Tabular, frame, interval_text
 from bothways.results.estimates import Estimate
 
 Relation: TypeAlias = Literal["near", "at most", "at least", "between"]
@@ -93,24 +93,13 @@ class Check(Tabular):
     def claimed(self) -> str:
         """One quantity's claim in words, such as ``2 to within 0.04`` or ``at most 0.05``."""
         tolerance = self.tolerance
+        # Enough digits to show the claim to a small fraction of its tolerance.
         digits = math.log10(max(abs(self.expected) / tolerance, 1e3)) + 3 if tolerance else 10
         return self._stated(min(int(digits), 17)) + f" to within {tolerance:.3g}" * (tolerance > 0)
 
     def to_frame(self) -> DataFrame:
         """One row per quantity. ``low`` and ``high`` bound the interval that decided it."""
-        own = ("name", "quantity", "relation", "expected", "tolerance")
-        return frame(
-            [
-                {
-                    **{field: getattr(part, field) for field in own},
-                    "value": part.estimate.value,
-                    "se": part.estimate.se,
-                    **{field: getattr(part, field) for field in ("low", "high", "draws")},
-                    "verdict": part.verdict.value,
-                }
-                for part in self.components or (self,)
-            ]
-        )
+        return frame([part._record() for part in self.components or (self,)])
 
     def __bool__(self) -> bool:
         """True only if verified, so that ``assert check(...)`` cannot pass by accident."""
@@ -124,17 +113,19 @@ class Check(Tabular):
             return f"between {self.least:.{digits}g} and {self.most:.{digits}g}"
         return f"{self.relation} {self.expected:.{digits}g}".removeprefix("near ")
 
+    def _record(self) -> dict[str, Any]:
+        claim = ("name", "quantity", "relation", "expected", "tolerance")
+        record = {field: getattr(self, field) for field in claim}
+        record.update(value=self.estimate.value, se=self.estimate.se, low=self.low, high=self.high)
+        return {**record, "draws": self.draws, "verdict": self.verdict.value}
+
+    def _cells(self) -> list[str]:
+        claim = [self._stated(10), f"{self.tolerance:.3g}"]
+        interval = interval_text(self.low, self.high, self.estimate.se)
+        return [self.verdict, *claim, str(self.estimate), interval, f"{self.draws:,}"]
+
     def _table(self) -> TableText:
         columns = ["verdict", "expected", "tolerance", "estimate", "interval", "draws"]
-        return ["quantity"] * bool(self.components) + columns, [
-            [part.name] * bool(self.components)
-            + [
-                part.verdict,
-                part._stated(10),
-                f"{part.tolerance:.3g}",
-                str(part.estimate),
-                f"[{rounded(part.low, part.estimate.se)}, {rounded(part.high, part.estimate.se)}]",
-                f"{part.draws:,}",
-            ]
-            for part in self.components or (self,)
-        ]
+        if not self.components:
+            return columns, [self._cells()]
+        return ["quantity", *columns], [[part.name, *part._cells()] for part in self.components]

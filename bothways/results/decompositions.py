@@ -1,18 +1,23 @@
 """Expected squared error, split into its parts."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
+from bothways.results.display import (
+    DataFrame,
+    TableText,
+    Tabular,
+    abridged,
+    frame,
+    interval_text,
+)
 from bothways.results.estimates import Estimate
 
 Term = TypeVar("Term", float, Estimate)
 
 TERMS = ("bias2", "variance", "noise", "error")
-MAX_SHOWN = 60
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,22 +48,20 @@ class Pointwise(Tabular):
 
     def to_frame(self) -> DataFrame:
         """One row per point and term."""
-        return frame(
-            [
-                {
-                    **{f"x{column}": value for column, value in enumerate(np.ravel(point))},
-                    **term_record(name, getattr(self, name)[index]),
-                }
-                for index, point in enumerate(self.at)
-                for name in ("bias", *TERMS)
-            ]
-        )
+        rows = []
+        for index, point in enumerate(self.at):
+            where = {f"x{column}": value for column, value in enumerate(np.ravel(point))}
+            rows += [where | term_record(*term) for term in self._terms_at(index).items()]
+        return frame(rows)
+
+    def _terms_at(self, index: int) -> dict[str, Any]:
+        return {name: getattr(self, name)[index] for name in ("bias", *TERMS)}
 
     def _table(self) -> TableText:
         def row(index: int) -> list[str]:
             values = [f"{value:.4g}" for value in np.ravel(self.at[index])]
             point = ", ".join(values if len(values) <= 4 else [*values[:3], "…"])
-            terms = (getattr(self, name)[index] for name in ("bias", *TERMS))
+            terms = self._terms_at(index).values()
             return [point, *(f"{t}" if isinstance(t, Estimate) else f"{t:.6g}" for t in terms)]
 
         return ["at", "bias", *TERMS], abridged(len(self.at), row)
@@ -124,13 +127,6 @@ def term_table(terms: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     if not isinstance(next(iter(terms.values())), Estimate):
         return ["term", "exact"], [[name, f"{term:.6g}"] for name, term in terms.items()]
     return ["term", "estimate ± se", "95% interval"], [
-        [name, str(term), f"[{rounded(term.low, term.se)}, {rounded(term.high, term.se)}]"]
+        [name, str(term), interval_text(term.low, term.high, term.se)]
         for name, term in terms.items()
     ]
-
-
-def abridged(count: int, row: Callable[[int], list[str]]) -> list[list[str]]:
-    """``count`` rows to show, or of very many the first and last few."""
-    if count <= MAX_SHOWN:
-        return [row(index) for index in range(count)]
-    return [*map(row, range(10)), [f"{count - 20:,} more"], *map(row, range(count - 10, count))]

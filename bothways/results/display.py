@@ -7,7 +7,7 @@ nothing but NumPy and SciPy is installed.
 import html
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -19,6 +19,10 @@ DataFrame: TypeAlias = "pd.DataFrame"
 
 TableText: TypeAlias = tuple[Sequence[str], Sequence[Sequence[str]]]
 """A table's column names, and its rows as they are to be shown. A row may stop short."""
+
+
+MAX_SHOWN = 60
+"""A longer table is printed with its middle left out, as pandas does by default."""
 
 
 class Tabular(ABC):
@@ -39,6 +43,30 @@ class Tabular(ABC):
         head = f"<thead>\n<tr>{line('th', columns)}</tr>\n</thead>"
         body = "".join(f"<tr>{line('td', row)}</tr>\n" for row in rows)
         return f"<table>\n{head}\n<tbody>\n{body}</tbody>\n</table>"
+
+
+class NumberTable(Tabular):
+    """A result that is columns of exact numbers, which print to six significant digits."""
+
+    @abstractmethod
+    def _columns(self) -> Mapping[str, Any]:
+        """Each column's name and its values."""
+
+    def to_frame(self) -> DataFrame:
+        """The table as a data frame."""
+        return frame(self._columns())
+
+    def _table(self) -> TableText:
+        columns = self._columns()
+        rows = list(zip(*columns.values(), strict=True))
+        return list(columns), abridged(len(rows), lambda at: [f"{cell:.6g}" for cell in rows[at]])
+
+
+def abridged(count: int, row: Callable[[int], list[str]]) -> list[list[str]]:
+    """``count`` rows to show, or of very many the first and last few."""
+    if count <= MAX_SHOWN:
+        return [row(index) for index in range(count)]
+    return [*map(row, range(10)), [f"{count - 20:,} more"], *map(row, range(count - 10, count))]
 
 
 def text_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -71,6 +99,11 @@ def rounded(value: float, error: float) -> str:
         return f"{value:.{max(-place, 0)}f}"
     digits = math.floor(math.log10(abs(value))) - place if value else 0
     return f"{value:.{min(digits, 15)}e}" if value else "0"
+
+
+def interval_text(low: float, high: float, error: float) -> str:
+    """``[low, high]``, to the digits that ``error`` supports."""
+    return f"[{rounded(low, error)}, {rounded(high, error)}]"
 
 
 def frame(data: Sequence[Mapping[str, Any]] | Mapping[str, Any]) -> DataFrame:

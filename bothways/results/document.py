@@ -1,4 +1,8 @@
-"""``results.json``, format 2: everything from which a report is rendered."""
+"""``results.json``, format 2: everything from which a report is rendered.
+
+These classes are the format. A field with ``exclude_if`` is left out of the file while it has its
+default. A change that an older file does not fit needs a new format number and a migration.
+"""
 
 import math
 import platform
@@ -17,7 +21,7 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in packages}}
 
 
-def _absent(value: Any) -> bool:
+def _is_none(value: Any) -> bool:
     return value is None
 
 
@@ -25,7 +29,7 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-Known: TypeAlias = Annotated[
+NumberOrUnknown: TypeAlias = Annotated[
     float,
     Field(allow_inf_nan=True),
     BeforeValidator(lambda value: math.nan if value is None else value),
@@ -81,19 +85,19 @@ class CheckRecord(Stored):
     kind: Literal["statistical", "identity"]
     quantity: str = "mean"
     relation: Relation = "near"
-    exact: Known
-    ends: tuple[float, float] | None = Field(default=None, exclude_if=_absent)
-    estimate: Known
-    se: Known
+    exact: NumberOrUnknown
+    ends: tuple[float, float] | None = Field(default=None, exclude_if=_is_none)
+    estimate: NumberOrUnknown
+    se: NumberOrUnknown
     low: float | None
     high: float | None
-    tolerance: Known
+    tolerance: NumberOrUnknown
     draws: int = Field(ge=0)
     verdict: Verdict | Unjudged
     reason: str
-    scale: float | None = Field(default=None, exclude_if=_absent)
-    group: str | None = Field(default=None, exclude_if=_absent)
-    parameters: dict[str, str] | None = Field(default=None, exclude_if=_absent)
+    scale: float | None = Field(default=None, exclude_if=_is_none)
+    group: str | None = Field(default=None, exclude_if=_is_none)
+    parameters: dict[str, str] | None = Field(default=None, exclude_if=_is_none)
 
     @classmethod
     def of(cls, id: str, check: Check, scale: float | None = None, **more: Any) -> "CheckRecord":
@@ -179,6 +183,10 @@ class CheckRecord(Stored):
         return self
 
     def _contradiction(self) -> str | None:
+        """How the verdict disagrees with the record's own numbers, if it does.
+
+        A file may have been edited, and a report must never show as verified what its numbers deny.
+        """
         (least, most), (low, high) = self.claimed, self.interval
         if math.isnan(self.exact) or math.isnan(self.tolerance):
             return "has a verdict, but no exact value or no tolerance"
@@ -200,6 +208,7 @@ class CheckRecord(Stored):
 
 
 def _beyond(value: float, floor: float) -> float:
+    """How far ``value`` is below ``floor``. Nothing is below the open end of a one-sided claim."""
     return floor - value if math.isfinite(floor) else -math.inf
 
 
@@ -250,9 +259,9 @@ class Results(Stored):
     seed: int
     settings: dict[str, Any] = {}
     versions: dict[str, str] = Field(default_factory=_versions)
-    rows: int | None = Field(default=None, exclude_if=_absent)
-    chosen: str | None = Field(default=None, exclude_if=_absent)
-    candidates: list[Candidate] | None = Field(default=None, exclude_if=_absent)
+    rows: int | None = Field(default=None, exclude_if=_is_none)
+    chosen: str | None = Field(default=None, exclude_if=_is_none)
+    candidates: list[Candidate] | None = Field(default=None, exclude_if=_is_none)
     checks: list[CheckRecord] = []
     failures: list[Failure] = []
     sections: list[Section] = []

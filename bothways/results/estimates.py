@@ -92,7 +92,10 @@ _STYLE = re.compile(r"((?:.?[<>^])?\d*)(.*)", re.DOTALL)
 
 
 def clopper_pearson(events: Any, count: Any, level: Any) -> tuple[Any, Any]:
-    """Exact bounds on a chance, each of which misses it at most ``level`` of the time."""
+    """Exact bounds on a chance, each of which misses it at most ``level`` of the time.
+
+    They are quantiles of beta laws (Clopper and Pearson 1934), and hold for independent trials.
+    """
     from scipy.special import betainccinv, betaincinv
 
     low = betaincinv(np.maximum(events, 1), count - events + 1, level)

@@ -44,6 +44,7 @@ Span: TypeAlias = str | Math | Code | Strong
 
 
 def _storable(value: Any) -> Any:
+    """A table's cell as JSON can hold it: NaN becomes null, and an infinity its symbol."""
     if isinstance(value, Estimate):
         if math.isfinite(value.value) and math.isfinite(value.se):
             return Measured(value=value.value, se=value.se)
@@ -56,6 +57,7 @@ def _storable(value: Any) -> Any:
 
 
 def _with_gaps(values: Any) -> Any:
+    """A list of floats, with None for each that is not finite."""
     return [v if math.isfinite(v) else None for v in np.asarray(values, dtype=float).tolist()]
 
 
@@ -259,11 +261,8 @@ class Panel(Stored):
 def scale_for(values: Any) -> Literal["linear", "log"]:
     """A log scale for positive values that a linear one would crowd at its low end."""
     least, middle, most = np.quantile(values, [0, 0.5, 1])
-    return (
-        "log"
-        if least > 0 and most >= 10 * least and middle - least < (most - least) / 3
-        else "linear"
-    )
+    crowded = most >= 10 * least and middle - least < (most - least) / 3
+    return "log" if least > 0 and crowded else "linear"
 
 
 class Figure(Stored):
@@ -336,6 +335,7 @@ def text(template: str, **values: Any) -> Text:
         ['The mean of ', Math(tex='y'), ' in $cost$ is −2.5.']
     """
     spans: list[Span] = []
+    # The split gives plain text and then the pattern's three groups, over and over.
     for index, piece in enumerate(_MARKUP.split(" ".join(template.split()))):
         if not piece:
             continue
@@ -352,6 +352,7 @@ def text(template: str, **values: Any) -> Text:
 
 
 def _filled(template: str, values: dict[str, Any]) -> list[Span]:
+    """Fill the braces of text that holds no markup. A number gets a true minus sign."""
     spans: list[Span] = [""]
     for literal, name, style, _ in string.Formatter().parse(template):
         value = "" if name is None else values[name]

@@ -20,6 +20,7 @@ N = 20
 _rng = np.random.default_rng(3)
 X = _rng.permutation((np.arange(N) + _rng.uniform(size=N)) / N)
 Y = np.sin(6 * X) + _rng.normal(0, 0.3, N)
+AT = np.linspace(X.min(), X.max(), 9)
 MODELS = [
     bw.Polynomial(0),
     bw.Polynomial(4),

@@ -1,3 +1,7 @@
+import math
+from fractions import Fraction
+from itertools import product
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -181,3 +185,22 @@ def test_a_truth_in_single_precision_is_averaged_to_its_own_rounding():
         return theory.decompose(problem, bw.Polynomial(1), bw.UniformDesign(0, 1, n=1)).bias2
 
     assert bias2(np.float32) == pytest.approx(bias2(float), rel=1e-6)
+
+
+def test_an_error_rate_is_the_sum_over_every_set_of_labels():
+    chances = [sp.Rational(place, 6) for place in range(1, 6)]
+    says_one = sum(
+        math.prod(p if label else 1 - p for p, label in zip(chances, labels, strict=True))
+        for labels in product([0, 1], repeat=5)
+        if Fraction(sum(labels[1:]), 4) > Fraction(1, 2)
+    )
+    problem = bw.Problem(lambda x: x / 6, bw.FixedDesign(range(1, 6)), bw.Bernoulli())
+    found = theory.decompose(problem, bw.NearestNeighbors(4), 4, loss="zero-one")
+    assert found.error == pytest.approx(float(says_one / 3 + (1 - says_one) * 2 / 3), rel=1e-12)
+
+
+def test_the_bayes_error_is_the_integral_of_the_lesser_chance():
+    design = bw.GaussianDesign(n=1, p=1)
+    problem = bw.Problem(lambda x: 1 / (1 + np.exp(1 - 2 * x)), design, bw.Bernoulli())
+    exact = mp.quad(lambda x: mp.npdf(x) / (1 + mp.exp(abs(1 - 2 * x))), [-20, 0.5, 20])
+    assert theory.bayes_error(problem, design) == pytest.approx(float(exact), rel=1e-9)

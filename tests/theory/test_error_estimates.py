@@ -1,7 +1,11 @@
+import math
+
 import numpy as np
 import pytest
+import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
 import bothways as bw
 from bothways import theory
@@ -118,3 +122,37 @@ def test_an_expectation_that_takes_quadratic_time_has_a_row_limit():
     with pytest.raises(ValueError, match="20,000 rows"):
         theory.expected_leave_one_out(problem, bw.Polynomial(1))
     assert theory.optimism(problem, bw.Polynomial(1)) == pytest.approx(4 / 30_000)
+
+
+@pytest.mark.parametrize(
+    ("noise", "third", "fourth"),
+    [
+        (bw.Normal, 0, 3),
+        (bw.Exponential, 2, 9),
+        (bw.Laplace, 0, 6),
+        (bw.Uniform, 0, sp.Rational(9, 5)),
+        (lambda **options: bw.StudentT(df=10, **options), 0, 4),
+    ],
+)
+def test_the_moments_of_cross_validation_are_those_of_its_expanded_polynomial(noise, third, fourth):
+    x, units, folds = [0, 1, 2, 4], sp.symbols("u:4"), [[0], [1, 3]]
+    errors = [units[0]]
+    for unit in units[1:]:
+        errors.append((3 * errors[-1] + 4 * unit) / 5)
+    y = [place**2 + (1 + place) * error for place, error in zip(x, errors, strict=True)]
+    squares = []
+    for test in folds:
+        train = [row for row in range(4) if row not in test]
+        columns = sp.Matrix([[1, x[row]] for row in train])
+        line = (columns.T * columns).inv() * columns.T * sp.Matrix([y[row] for row in train])
+        squares += [(y[row] - line[0] - line[1] * x[row]) ** 2 for row in test]
+    error, moments = sp.Poly(sum(squares) / 3, *units), [1, 0, 1, third, fourth]
+    mean, square = (
+        sum(c * math.prod(moments[k] for k in powers) for powers, c in each.terms())
+        for each in (error, error**2)
+    )
+    problem = bw.Problem(
+        np.square, bw.FixedDesign(x), noise(sd=lambda x: 1 + x, correlation=bw.AR1(0.6))
+    )
+    found = theory.cross_validation(problem, bw.Polynomial(1), folds)
+    assert_allclose([found.mean, found.variance], [float(mean), float(square - mean**2)], 1e-12)

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 import bothways as bw
 from bothways import theory
-from bothways.theory.uniform_line import inverse_spread_moments
+from bothways.theory.random_designs import inverse_spread_moments
 
 NOISE = bw.Normal(sd=0.5)
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bothways import theory
-from bothways.theory.wishart import RealWishart
+from bothways.theory.ridge_averages import RealWishart
 
 SCALES = {"coef_norm": 1.5, "noise_sd": 0.7}
 sizes = st.integers(1, 60)

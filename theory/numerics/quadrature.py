@@ -1,4 +1,10 @@
-"""Integrals over one feature, to a controlled error."""
+"""Integrals over one feature, to a controlled error.
+
+``integral`` is adaptive Gauss–Lobatto quadrature. It must either reach its tolerance or raise,
+because its result is reported as exact. SciPy's adaptive rules call the integrand for one point or
+one panel at a time, and each call here costs a pass over the training rows. This rule evaluates all
+the unfinished panels in one call.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,12 +12,14 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import legendre
 
-from bothways.spec.inputs import Array, Matrix, Vector
+from bothways.inputs import Array, Matrix, Vector
 
 _TOLERANCE = 1e-10
+"""The error aimed at, relative to the integral of the absolute value."""
 _ROUGH_TOLERANCE = 1e-6
 """Accepted where halving stops paying, as when the function's own rounding shows."""
-_PATIENCE, _MAX_EXTRA_PANELS = 4000, 50_000
+_ROUGH_AFTER_PANELS, _MAX_EXTRA_PANELS = 4000, 50_000
+"""After adding this many panels the rough tolerance is accepted, and the integral refused."""
 
 
 def integral(
@@ -21,27 +29,32 @@ def integral(
     breakpoints: Vector | tuple[()] = (),
     negligible: Callable[[Vector], Vector | float] = lambda _: 0.0,
 ) -> Vector:
-    """The integral over ``mass``. Panels are halved until halving them changes too little.
+    """∫function / ``mass``, from the first of ``edges`` to the last, shaped (c,).
 
-    ``negligible`` takes the integrals, and gives the absolute errors that rounding leaves in them.
-    SciPy's adaptive rules call ``function`` for one point or one panel at a time, and each call
-    here costs a pass over the training rows.
+    ``function`` takes points (m, 1) to values (m, c). The first panels lie between the ``edges``
+    and the ``breakpoints``, which are the known jumps and kinks. ``negligible`` takes the sizes of
+    the integrals, and gives the absolute errors that rounding leaves in them.
+
+    A panel's error is estimated by how much halving it changes its integral. Each round halves the
+    panels with more than an equal share of the allowed error, until the total is within it.
     """
     # Nodes are floats, which far from zero are too coarse for the full tolerance.
-    grain = np.spacing(np.abs(edges).max())
-    tolerance = max(_TOLERANCE, 8 * grain / np.ptp(edges))
+    ulp = np.spacing(np.abs(edges).max())
+    tolerance = max(_TOLERANCE, 8 * ulp / np.ptp(edges))
     edges = np.unique(np.r_[edges, np.clip(breakpoints, edges[0], edges[-1])])
 
     def rule(panels: Matrix) -> Matrix:
+        """From the ends of the panels (k, 2), the integral over each (k, c)."""
         nodes, weights = _lobatto()
         low, high = panels[:, :1], panels[:, 1:]
         # Just inside the ends, a jump near one is seen, and a jump at one is not.
-        margin = np.minimum(16 * grain, (high - low) / 2)
+        margin = np.minimum(16 * ulp, (high - low) / 2)
         x = np.clip(low + (high - low) * nodes, low + margin, high - margin)
         values = function(x.reshape(-1, 1)).reshape(*x.shape, -1)
         return (high - low) / mass * (weights @ values)
 
     def halved(panels: Matrix, whole: Matrix) -> tuple[Array, Array, Matrix]:
+        """The ends of the halves (k, 2, 2), their integrals (k, 2, c) and the errors (k, c)."""
         middle = panels.mean(axis=1)
         halves = np.c_[panels[:, 0], middle, middle, panels[:, 1]].reshape(-1, 2, 2)
         parts = rule(halves.reshape(-1, 2)).reshape(len(panels), 2, -1)
@@ -53,8 +66,9 @@ def integral(
         size, error = np.abs(parts).sum(axis=(0, 1)), errors.sum(axis=0)
         allowed, extra = tolerance * size + negligible(size), len(errors) - len(edges)
         split = (errors > allowed / len(errors)).any(axis=1)
-        split &= np.ptp(halves, axis=(1, 2)) > 16 * grain
-        if extra > _PATIENCE or not split.any():
+        # A panel only a few floats wide cannot be halved again.
+        split &= np.ptp(halves, axis=(1, 2)) > 16 * ulp
+        if extra > _ROUGH_AFTER_PANELS or not split.any():
             allowed += _ROUGH_TOLERANCE * size
         if (error <= allowed).all():
             return parts.sum(axis=(0, 1))
@@ -73,7 +87,12 @@ def integral(
 
 @cache
 def _lobatto() -> tuple[Vector, Vector]:
-    """Eight nodes and weights on [0, 1], exact to degree 13."""
+    """Eight Gauss–Lobatto nodes and weights on [0, 1], exact to degree 13.
+
+    The nodes include the ends, so a jump cannot hide between a panel's last node and its end, as it
+    can with Gauss–Legendre. On [−1, 1] the inner nodes are the roots of P₇′, and the weights
+    2/(8·7·P₇²).
+    """
     polynomial = legendre.Legendre.basis(7)
     # The roots are real, but some NumPy releases give them a complex type.
     nodes = np.r_[-1, polynomial.deriv().roots().real, 1]

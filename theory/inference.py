@@ -1,4 +1,8 @@
-"""Intervals for a proportion. A count has n + 1 values, so any mean over it is a finite sum."""
+"""Exact properties of classical procedures: intervals for a proportion, and Student's t-test.
+
+A count has n + 1 values, so an interval's coverage and mean width are finite sums. The intervals
+are defined as in Brown, Cai and DasGupta (2001), "Interval estimation for a binomial proportion".
+"""
 
 import math
 from collections.abc import Callable
@@ -9,13 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc, gammaln, xlog1py, xlogy
 
-from bothways.spec import inputs
-from bothways.spec.inputs import Array, Vector
+from bothways import inputs
+from bothways.inputs import Array, Vector
 
 MAX_TRIALS = 10_000
 
 
 def _wald(k: Vector, n: float, z: float, tail: float) -> Vector:
+    """p̂ − z·√(p̂(1 − p̂)/n), where p̂ = k/n."""
     return (k - z * np.sqrt(k * (n - k) / n)) / n
 
 
@@ -26,6 +31,7 @@ def _wilson(k: Vector, n: int, z: float, tail: float) -> Vector:
 
 
 def _agresti_coull(k: Vector, n: int, z: float, tail: float) -> Vector:
+    """Wald's interval after adding z²/2 successes and as many failures."""
     return _wald(k + z**2 / 2, n + z**2, z, tail)
 
 
@@ -43,6 +49,7 @@ _LOWER_ENDS: dict[str, Callable[[Vector, int, float, float], Vector]] = {
     "agresti-coull": _agresti_coull,
     "clopper-pearson": _clopper_pearson,
 }
+"""Each takes the counts k, the trials n, the normal quantile z and the chance in one tail."""
 
 
 def interval_coverage(method: str, n: int, p: ArrayLike, level: float = 0.95) -> Any:
@@ -63,7 +70,7 @@ def interval_coverage(method: str, n: int, p: ArrayLike, level: float = 0.95) ->
         0.919
     """
     low, high = _ends(method, n, level)
-    return _mean(lambda chance: (low <= chance) & (chance <= high), n, p)
+    return _binomial_mean(lambda chance: (low <= chance) & (chance <= high), n, p)
 
 
 def interval_width(method: str, n: int, p: ArrayLike, level: float = 0.95) -> Any:
@@ -84,11 +91,11 @@ def interval_width(method: str, n: int, p: ArrayLike, level: float = 0.95) -> An
         0.293
     """
     low, high = _ends(method, n, level)
-    return _mean(lambda chance: high - low, n, p)
+    return _binomial_mean(lambda chance: high - low, n, p)
 
 
 def _ends(method: str, n: int, level: float) -> tuple[Vector, Vector]:
-    """For k = 0, …, n. Each interval treats failures as it treats successes."""
+    """The lower and upper ends for k = 0, …, n. Each treats failures as it treats successes."""
     if method not in _LOWER_ENDS:
         raise ValueError(f"method must be one of {', '.join(_LOWER_ENDS)}, not {method!r}.")
     inputs.whole("n", n, least=1, most=MAX_TRIALS)
@@ -98,15 +105,50 @@ def _ends(method: str, n: int, level: float) -> tuple[Vector, Vector]:
     return low, 1 - low[::-1]
 
 
-def _mean(of_count: Callable[[Any], Any], n: int, p: ArrayLike) -> Array | float:
+def _binomial_mean(of_count: Callable[[Any], Any], n: int, p: ArrayLike) -> Array | float:
+    """E of_count(p)[K] for K ~ Binomial(n, p), at each p. The values lie from 0 to 1."""
     chances, k = inputs.finite("p", p), np.arange(n + 1)
     if ((chances < 0) | (chances > 1)).any():
         raise ValueError("p must be between 0 and 1.")
     ways = math.lgamma(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-    means = [
-        min(
-            float(np.exp(ways + xlogy(k, chance) + xlog1py(n - k, -chance)) @ of_count(chance)), 1.0
-        )
-        for chance in chances.ravel()
-    ]
+    means = []
+    for chance in chances.ravel():
+        binomial = np.exp(ways + xlogy(k, chance) + xlog1py(n - k, -chance))
+        means.append(min(float(binomial @ of_count(chance)), 1.0))
     return np.reshape(means, chances.shape) if chances.ndim else means[0]
+
+
+def t_test_power(effect: float, n: int, m: int | None = None, *, alpha: float = 0.05) -> float:
+    """The chance that Student's two-sided test rejects. With no effect, that is its level.
+
+    The statistic is (Z + δ) / √(χ²/df), with δ = effect·√n for one sample and
+    effect / √(1/n + 1/m) for two samples of equal variance.
+
+    Args:
+        effect: The mean, or the difference of the two means, in standard deviations.
+        n: The size of the sample, or of the first.
+        m: The size of the second sample, if there is one.
+        alpha: The test rejects where its p-value is at most this.
+
+    Returns:
+        P(|T| > c), where c is the critical value of Student's law.
+
+    Example:
+        >>> from bothways import theory
+        >>> round(theory.t_test_power(1, 17, 17), 3)
+        0.807
+    """
+    from scipy import stats
+
+    effect = inputs.real("effect", effect)
+    sizes = [inputs.whole("n", n, least=2 if m is None else 1)]
+    sizes += [] if m is None else [inputs.whole("m", m, least=1 + (n == 1))]
+    if inputs.real("alpha", alpha, above=0) >= 1:
+        raise ValueError(f"alpha must be below 1, as in 0.05, not {alpha:g}.")
+    df = sum(sizes) - len(sizes)
+    shift = effect / math.sqrt(sum(1 / size for size in sizes))
+    critical = stats.t.isf(alpha / 2, df)
+    # T² has the non-central F law, which holds both tails at once.
+    return float(
+        stats.ncf.sf(critical**2, 1, df, shift**2) if shift**2 else 2 * stats.t.sf(critical, df)
+    )

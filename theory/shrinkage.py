@@ -1,44 +1,39 @@
-"""Soft and hard thresholding, which are the lasso and the ℓ₀ penalty on an orthogonal design.
+"""Shrinking Gaussian means: soft and hard thresholding, and James and Stein's estimate.
 
-There the scores xⱼᵀy/‖xⱼ‖ are independent Gaussian variables, and each is thresholded on its own.
+On an orthogonal design the lasso and the ℓ₀ penalty are soft and hard thresholding. There the
+scores xⱼᵀy/‖xⱼ‖ are independent Gaussian variables, and each is thresholded on its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import gammaln, ndtr, xlogy
 
-from bothways.results.decompositions import abridged
-from bothways.results.display import Tabular, frame
-from bothways.spec import (
-    FixedDesign,
-    HardThreshold,
-    Lasso,
-    Normal,
-    Problem,
-    inputs,
-    require_problem,
-)
-from bothways.spec.inputs import Array, Matrix, Vector
+from bothways import inputs
+from bothways.inputs import Array, Vector
+from bothways.results.display import NumberTable
+from bothways.spec import FixedDesign, HardThreshold, Lasso, Normal, Problem, require_problem
 from bothways.theory.decomposition import NON_LINEAR, Predictions
-from bothways.theory.models import NoClosedForm
-from bothways.theory.numerics.extended import column_norms
+from bothways.theory.noise import response_moments
+from bothways.theory.numerics import column_norms
+from bothways.theory.random_designs import AffineFit
+from bothways.theory.smoother import NoClosedForm
 from bothways.theory.standardised import scales
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_COSINE = 1e-10
 """Columns whose angle has at most this cosine are orthogonal."""
 
-_FAR = 40.0
+_MAX_Z = 40.0
 """Standard deviations, beyond which the normal density underflows."""
+
+_MAX_SUMMED_RATE = 1e4
+"""Beyond this Poisson mean, an expansion in its inverse has every digit after a few terms."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Thresholding(Tabular):
+class Thresholding(NumberTable):
     """What a threshold rule does to one observation y ~ N(mean, sd²).
 
     The fields are floats, or arrays where several means or thresholds were given.
@@ -62,18 +57,9 @@ class Thresholding(Tabular):
     df: Any
     nonzero: Any
 
-    def to_frame(self) -> "pd.DataFrame":
+    def _columns(self) -> dict[str, Any]:
         """One row per mean and threshold."""
-        return frame([dict(zip(vars(self), row, strict=True)) for row in self._rows()])
-
-    def _rows(self) -> Matrix:
-        return np.column_stack([np.ravel(values) for values in vars(self).values()])
-
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
-        rows = self._rows()
-        return list(vars(self)), abridged(
-            len(rows), lambda index: [f"{value:.6g}" for value in rows[index]]
-        )
+        return {name: np.ravel(values) for name, values in vars(self).items()}
 
 
 def soft_threshold(mean: Any, lam: Any, noise_sd: float = 1) -> Thresholding:
@@ -118,7 +104,11 @@ def hard_threshold(mean: Any, lam: Any, noise_sd: float = 1) -> Thresholding:
 
 
 def _thresholded(mean: Any, lam: Any, noise_sd: float, hard: bool) -> Thresholding:
-    """The estimate is an upper part, which is 0 unless y > lam, less a lower one."""
+    """The estimate is an upper part, which is 0 unless y > lam, less a lower one.
+
+    At most one of the two is not 0, so their covariance is minus the product of their means. The
+    rule is odd, so the work is done at |mean|.
+    """
     mean, lam = inputs.finite("mean", mean), inputs.finite("lam", lam)
     inputs.real("lam", lam.min(initial=0), least=0)
     sd = inputs.real("noise_sd", noise_sd, least=0)
@@ -129,64 +119,47 @@ def _thresholded(mean: Any, lam: Any, noise_sd: float, hard: bool) -> Thresholdi
             f"mean has shape {mean.shape} and lam {lam.shape}, which do not broadcast."
         ) from None
     jump = lam * hard
-    upper, lower = _Part(size - lam, jump, sd), _Part(-size - lam, jump, sd)
+    upper, lower = _OneSide(size - lam, jump, sd), _OneSide(-size - lam, jump, sd)
     # Where the mean is past the threshold, its own size cancels from the bias.
     start = np.where(size > lam, jump - lam - jump * upper.miss, jump * upper.chance - size)
-    bias = np.sign(mean) * (start + upper.spill - lower.mean) + 0.0
+    bias = np.sign(mean) * (start + upper.tail_mean - lower.mean) + 0.0
     variance = upper.variance + lower.variance + 2 * upper.mean * lower.mean
     terms = bias**2 + variance, bias, variance, upper.df + lower.df, upper.chance + lower.chance
     return Thresholding(*(term if np.ndim(term) else float(term) for term in terms))
 
 
-class _Part:
+class _OneSide:
     """The moments of u + jump where u ~ N(gap, sd²) is positive, and of 0 elsewhere.
 
-    They are written by the thin tail beyond 0, so that a large gap costs no digits.
+    They are written in terms of the thinner tail beyond 0, so that a large gap costs no digits.
+    With a = |gap|/sd and a standard normal Z, ``first`` and ``second`` are the first two moments of
+    (Z − a)₊. By Stein's lemma the df is the chance of u > 0, plus the jump times the density of u
+    at 0.
     """
 
     def __init__(self, gap: Array, jump: Array, sd: float) -> None:
         with np.errstate(over="ignore"):
-            a = np.minimum(np.abs(gap) / sd, _FAR) if sd else np.full_like(gap, _FAR)
+            a = np.minimum(np.abs(gap) / sd, _MAX_Z) if sd else np.full_like(gap, _MAX_Z)
         tail, density, past = ndtr(-a), np.exp(-a * a / 2) / np.sqrt(2 * np.pi), gap > 0
         first, second = density - a * tail, (1 + a * a) * tail - a * density
         self.chance, self.miss = np.where(past, 1 - tail, tail), np.where(past, tail, 1 - tail)
-        self.spill = sd * first
-        excess = np.maximum(gap, 0) + self.spill
+        self.tail_mean = sd * first
+        excess = np.maximum(gap, 0) + self.tail_mean
         self.mean = excess + jump * self.chance
         self.variance = sd**2 * (second - first**2 + past * (1 - 2 * tail))
         self.variance += jump * self.miss * (jump * self.chance + 2 * excess)
         self.df = self.chance + jump * density / (sd or 1)
 
 
-@dataclass(frozen=True)
-class OrthogonalFit:
-    """The fit ȳ + bᵀ(x − centre), whose level and slopes are all independent."""
-
-    centre: Vector
-    level: float
-    level_variance: float
-    slopes: Vector
-    slope_variances: Vector
-    scores: Thresholding
-    truth: Vector
-    sd: float
-
-    def coefficient_moments(self) -> tuple[Vector, Matrix]:
-        """The mean and the covariance of the intercept and the slopes."""
-        shift = np.eye(len(self.centre) + 1)
-        shift[0, 1:] = -self.centre
-        variances = np.r_[self.level_variance, self.slope_variances]
-        return shift @ np.r_[self.level, self.slopes], shift * variances @ shift.T
-
-
-RULES: dict[type, Callable[[Vector, float, Vector, float], Thresholding]] = {
+THRESHOLD_RULES: dict[type, Callable[[Vector, float, Vector, float], Thresholding]] = {
     Lasso: lambda scores, lam, lengths, sd: soft_threshold(scores, lam / lengths, sd),
     HardThreshold: lambda scores, lam, lengths, sd: hard_threshold(scores, lam, sd),
 }
+"""What each model does to the scores, given their means, λ, the columns' lengths and σ."""
 
 
-def orthogonal_fit(problem: Problem, model: Any) -> OrthogonalFit:
-    """The law of the fit of a model of ``RULES``, or else an error that says what it needs."""
+def orthogonal_fit(problem: Problem, model: Any) -> tuple[AffineFit, Thresholding]:
+    """The moments of a thresholded fit and of its scores, or an error that says what they need."""
     design, noise = problem.design, problem.noise
 
     def refusal(reason: str) -> NoClosedForm:
@@ -211,29 +184,19 @@ def orthogonal_fit(problem: Problem, model: Any) -> OrthogonalFit:
     unit = (x - centre) / lengths
     cosines = np.abs(np.triu(unit[:, used].T @ unit[:, used], 1))
     if cosines.max(initial=0) > MAX_COSINE:
-        one, other = np.flatnonzero(used)[list(np.unravel_index(cosines.argmax(), cosines.shape))]
-        raise refusal(
-            f"columns {one} and {other} (counting from 0) have a cosine of {cosines.max():.2g}"
-        )
+        i, j = np.flatnonzero(used)[list(np.unravel_index(cosines.argmax(), cosines.shape))]
+        raise refusal(f"columns {i} and {j} (counting from 0) have a cosine of {cosines.max():.2g}")
     truth = problem.mean(x)
     level = float(truth.mean()) * model.intercept
     means = (truth - level) @ unit[:, used]
     # Standardising changes the length of a column, and so its threshold, but not its score.
     penalised = lengths / scales(x, model.standardise)
-    scores = RULES[type(model)](means, model.lam, penalised[used], noise.sd)
+    scores = THRESHOLD_RULES[type(model)](means, model.lam, penalised[used], noise.sd)
     slopes, variances = np.zeros((2, design.p))
     slopes[used], variances[used] = means + scores.bias, scores.variance
     level_variance = noise.sd**2 / design.n * model.intercept
-    return OrthogonalFit(
-        centre,
-        level,
-        level_variance,
-        slopes / lengths,
-        variances / lengths**2,
-        scores,
-        truth,
-        noise.sd,
-    )
+    covariance = np.diag(variances / lengths**2)
+    return AffineFit(centre, level, slopes / lengths, level_variance, 1.0, covariance), scores
 
 
 def expected_nonzero(problem: Problem, model: Any) -> float:
@@ -253,24 +216,58 @@ def expected_nonzero(problem: Problem, model: Any) -> float:
         >>> round(bw.theory.expected_nonzero(problem, bw.Lasso(1.96, intercept=False)), 2)
         5.0
     """
-    if type(model) not in RULES:
+    if type(model) not in THRESHOLD_RULES:
         raise NoClosedForm(
             f"Only a Lasso or a HardThreshold has an exact count, not {model!r}; use "
             "sims.draws.nonzero."
         )
-    return float(orthogonal_fit(require_problem(problem), model).scores.nonzero.sum())
+    _, scores = orthogonal_fit(require_problem(problem), model)
+    return float(scores.nonzero.sum())
 
 
 def _predictions(problem: Problem, model: Any) -> Predictions:
-    fit = orthogonal_fit(problem, model)
-    df = model.intercept + float(fit.scores.df.sum())
+    fit, scores = orthogonal_fit(problem, model)
+    truth, noise = response_moments(problem, cast(FixedDesign, problem.design).x)
+    df = model.intercept + float(scores.df.sum())
+    covariance = float(noise.sd[0] ** 2 * df)
     return Predictions(
-        lambda at: fit.level + (at - fit.centre) @ fit.slopes,
-        lambda at: fit.level_variance + (at - fit.centre) ** 2 @ fit.slope_variances,
-        fit.truth,
-        covariance_with_y=lambda: fit.sd**2 * df,
-        df=lambda: df,
+        fit.mean, fit.variance, truth, covariance_with_y=lambda: covariance, df=lambda: df
     )
 
 
-NON_LINEAR.update(dict.fromkeys(RULES, _predictions))
+NON_LINEAR.update(dict.fromkeys(THRESHOLD_RULES, _predictions))
+
+
+def james_stein_risk(mean: Any, noise_sd: float = 1) -> float:
+    """The total squared error of (1 − (p − 2)σ²/‖y‖²)·y, for y ~ N(mean, σ²I) in p dimensions.
+
+    It is σ²·(p − (p − 2)²·E[1/(p − 2 + 2K)]), where K is Poisson with mean ‖mean‖²/2σ². That is
+    below pσ², the risk of y itself, for every mean.
+
+    Args:
+        mean: The p true means, three or more.
+        noise_sd: σ, the standard deviation of each observation.
+
+    Returns:
+        The expected squared error, summed over the coordinates.
+
+    Example:
+        >>> from bothways import theory
+        >>> round(theory.james_stein_risk([1] * 10), 6)
+        6.20913
+    """
+    mean, sd = inputs.several_means(mean), inputs.real("noise_sd", noise_sd, above=0)
+    with np.errstate(over="ignore"):
+        rate, half = float(np.sum((mean / sd) ** 2)) / 2, len(mean) / 2 - 1
+    # With a = p/2 − 1 the risk is 2 + 2a·E[K/(a + K)], in which nothing cancels.
+    if rate <= _MAX_SUMMED_RATE:
+        # The Poisson law has no mass, to rounding, beyond 12 standard deviations and 40 more.
+        k = np.arange(int(rate + 12 * np.sqrt(rate) + 40))
+        chances = np.exp(xlogy(k, rate) - rate - gammaln(k + 1))
+        share = chances @ (k / (half + k)) / chances.sum()
+    else:
+        # Taylor's series about the mean of K, whose central moments are polynomials in it.
+        u = 1 / (half + rate)
+        r = 1 / (1 + half / rate)
+        share = r - half * u * u * r * (1 - u + 3 * r * u + u * u * (1 - 10 * r + 15 * r * r))
+    return sd**2 * float(2 + 2 * half * share)
