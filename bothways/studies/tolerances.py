@@ -8,13 +8,16 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from bothways import sims, theory
+from bothways.inputs import Array, Indices, Matrix
 from bothways.sims.numerics.solvers import MAX_GRAM_CONDITION
 from bothways.spec import Problem
-from bothways.spec.inputs import Array, Indices
-from bothways.studies.study import Claim
+from bothways.studies import Claim
 
 FIRST_LOOK = 2**11
-"""For draws that are known to have light tails. The rule's guard would refuse fewer."""
+"""The fewest draws before a verdict, for draws with light tails. The rule's guard refuses fewer.
+
+A study takes a multiple of it for draws that are more skewed.
+"""
 
 ROUNDING = 1e-11
 """A result this small, as a share of the numbers that made it, is stated as zero."""
@@ -60,25 +63,34 @@ def decomposition_claim(name: str, problem: Problem, model: Any, at: Any) -> Cla
     )
 
 
-def condition(features: np.ndarray) -> float:
-    """The condition number of centred and scaled columns, leaving out any that are redundant."""
-    centred = (features - features.mean(axis=0))[:, np.ptp(features, axis=0) > 0]
-    if not centred.size:
-        return 1.0
-    values = np.linalg.svdvals(centred / np.linalg.norm(centred, axis=0))
-    return float(values[0] / values[values > 1e-13 * values[0]][-1])
+# Condition numbers, which say how much rounding an ``Identity`` between two fits must allow
 
 
-def subsets_condition(features: np.ndarray, subsets: Iterable[Indices]) -> float:
+def condition(features: Matrix) -> float:
+    """The condition number of the centred and scaled columns, less any that are redundant."""
+    columns = _standardised(features)
+    return _singular_value_ratio(columns, 1e-13) if columns.size else 1.0
+
+
+def subsets_condition(features: Matrix, subsets: Iterable[Indices]) -> float:
     """The same for the fits of ``sims`` to some subsets of the rows.
 
     They make the columns orthonormal over all the rows, and solve each subset's normal equations in
-    that basis. Where those would lose too much, they use a stable method.
+    that basis, which squares its condition number. Where that would lose too much, they use a
+    stable method, which does not. A direction that a subset lacks is left out of its fit.
     """
-    centred = (features - features.mean(axis=0))[:, np.ptp(features, axis=0) > 0]
-    basis = linalg.orth(np.c_[np.ones(len(centred)), centred / centred.std(axis=0)], 1e-13)
-    spectra = [np.linalg.svdvals(basis[rows]) for rows in subsets]
-    # A direction that a subset lacks altogether is left out of its fit.
-    worst = max(values[0] / values[values > 1e-9][-1] for values in spectra)
+    basis = linalg.orth(np.c_[np.ones(len(features)), _standardised(features)], 1e-13)
+    worst = max(_singular_value_ratio(basis[rows], 1e-9) for rows in subsets)
     whole = condition(features)
-    return float(min(whole * worst**2, max(whole * worst, MAX_GRAM_CONDITION)))
+    return min(whole * worst**2, max(whole * worst, MAX_GRAM_CONDITION))
+
+
+def _standardised(features: Matrix) -> Matrix:
+    centred = (features - features.mean(axis=0))[:, np.ptp(features, axis=0) > 0]
+    return centred / centred.std(axis=0)
+
+
+def _singular_value_ratio(matrix: Matrix, cutoff: float) -> float:
+    """The largest singular value over the least one that is above ``cutoff`` times the largest."""
+    values = linalg.svdvals(matrix)
+    return float(values[0] / values[values > cutoff * values[0]][-1])

@@ -1,23 +1,45 @@
-"""Phrases, table cells and plotted series that the articles share."""
+"""What the articles share: prose, phrases, tables, plotted series and remarks on the checks."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from bothways.inputs import Vector
 from bothways.results import Estimate
-from bothways.results.sections import Math, Series, Table, Text, text
-from bothways.studies.findings import Findings
+from bothways.results.sections import Block, Text
+from bothways.studies import Findings, Formula, Panel, Series, Table, text
+
+Blocks: TypeAlias = Iterator[Block]
 
 TERM_LABELS = {"bias2": "Bias²", "variance": "Variance", "test-error": "Test error"}
 COMPARED = ["Exact", "Simulated", "Verdict"]
 
 
-def polynomial(coef: Iterable[Any], variable: str = "x") -> str:
+def prose(passage: str) -> Blocks:
+    """The paragraphs and formulas of a passage, which is usually written as an f-string.
+
+    A blank line ends a paragraph, and ``$$tex$$`` is a formula on a line of its own. A paragraph
+    has the markup of ``text``, and a hyphen before a digit is set as a minus sign.
+
+    The whole passage is read as markup. So a user's own words, such as a column's name, must never
+    be put into it: give those to ``text`` as values.
+    """
+    for index, part in enumerate(passage.split("$$")):
+        if index % 2:
+            yield Formula(tex=" ".join(part.split()))
+        elif part.strip():
+            # The pattern's first branch matches inline mathematics, in order to leave it as it is.
+            typeset = re.sub(r"(\$[^$]+\$)|-(?=\d)", lambda match: match[1] or "−", part)
+            yield from map(text, re.split(r"\n\s*\n", typeset.strip()))
+
+
+def polynomial(coef: Iterable[Any], variable: str = "x", digits: int = 6) -> str:
     """TeX for a polynomial with coefficients from the constant up."""
-    values = list(coef)
+    values = [rounded(value, digits) for value in coef]
     return combination(values, ["", variable, *(f"{variable}^{k}" for k in range(2, len(values)))])
 
 
@@ -37,18 +59,24 @@ def number(value: float, digits: int = 6) -> str:
     return rf"{lead} \cdot 10^{{{int(power)}}}" if power else lead
 
 
-def math(tex: str) -> Math:
-    return Math(tex=tex)
+def rounded(value: float, digits: int) -> float:
+    """The value to so many significant digits."""
+    return float(f"{value:.{digits}g}")
 
 
 def signed(value: float, style: str = "g") -> str:
-    """A number for prose, with a true minus sign."""
+    """A number with a true minus sign, for words that do not pass through ``prose``."""
     return format(value, style).replace("-", "−")
 
 
 def percent(share: float) -> str:
-    """To two digits, so that a small share does not read as 0%."""
-    return f"{signed(float(f'{100 * share:.2g}'), ',.15g')}%"
+    """A percentage to two significant digits, so that a small share does not read as 0%."""
+    return f"{signed(rounded(100 * share, 2), ',.15g')}%"
+
+
+def change(share: float, up: str = "above", down: str = "below") -> str:
+    """A relative difference in words, such as "3% below" for −0.03."""
+    return f"{percent(abs(share))} {up if share > 0 else down}"
 
 
 def listed(items: Iterable[Any], word: str = "and") -> str:
@@ -58,24 +86,34 @@ def listed(items: Iterable[Any], word: str = "and") -> str:
 
 
 def least(values: Mapping[Any, float]) -> list[Any]:
-    """The keys of the smallest value: several where they tie but for rounding."""
+    """The keys of the smallest value. There are several where values tie but for rounding."""
     low = min(values.values())
     return [key for key, value in values.items() if value - low <= 1e-12 * abs(low)]
 
 
-def simulated(findings: Findings, names: Sequence[str]) -> Estimate:
-    """The simulated side of some checks; NaN for one that did not run."""
+def sign(gap: Estimate) -> int:
+    """The sign of a difference, or 0 if its 95% interval holds zero."""
+    return int(gap.low > 0) - int(gap.high < 0)
+
+
+def exact(findings: Findings, names: Iterable[str]) -> Vector:
+    """The exact values of some checks. They are known even if the checks did not run."""
+    return np.array([findings[name].exact for name in names])
+
+
+def simulated(findings: Findings, names: Iterable[str]) -> Estimate:
+    """The simulated values of some checks, with NaN for a check that did not run."""
     value, se = np.array([(findings[name].estimate, findings[name].se) for name in names], float).T
     return Estimate.student(value, se, np.inf)
 
 
 def stacked(estimates: Iterable[Estimate]) -> Estimate:
-    """Several estimates as one of arrays."""
+    """Several estimates as one whose fields are arrays."""
     return Estimate(*np.transpose([astuple(each) for each in estimates]))
 
 
 def points(x: Any, found: Estimate, label: str, group: int = 0) -> list[Series]:
-    """Estimates with their intervals, or no series if there are none."""
+    """A series of estimates with their intervals, or no series if none of them is known."""
     if np.isnan(found.value).all():
         return []
     bars = {"y": found.value, "low": found.low, "high": found.high}
@@ -86,27 +124,51 @@ def both_ways(
     findings: Findings, names: Sequence[str], x: Any, label: str = "", group: int = 0
 ) -> list[Series]:
     """The exact curve through some checks, and the simulated points of those that ran."""
-    prefix, exact = f"{label}, " if label else "", [findings[name].exact for name in names]
+    prefix, y = f"{label}, " if label else "", exact(findings, names)
     return [
-        Series(role="exact", label=f"{prefix}exact".capitalize(), x=x, y=exact, group=group),
+        Series(role="exact", label=f"{prefix}exact".capitalize(), x=x, y=y, group=group),
         *points(x, simulated(findings, names), f"{prefix}simulated".capitalize(), group),
     ]
 
 
+def fit_panel(one: Mapping[str, Any], truth: Vector, label: str) -> Panel:
+    """One data set, "x" and "y", with the truth and a fitted "curve" over its "grid"."""
+    series = [
+        Series(role="data", label="Observed", x=one["x"], y=one["y"]),
+        Series(role="exact", label="Truth", x=one["grid"], y=truth),
+        Series(role="fit", label=label, x=one["grid"], y=one["curve"], group=1),
+    ]
+    return Panel(x_label="x", y_label="y", series=series)
+
+
 def comparison(findings: Findings, name: str) -> list[Any]:
-    """Cells under ``COMPARED``."""
+    """A check's three cells under the columns ``COMPARED``."""
     check = findings[name]
     found: Any = None
     if check.checked and check.kind == "identity":
-        # An identity's digits below its tolerance are rounding.
+        # An identity's digits below its tolerance are only rounding error.
         found = round(check.estimate, -int(np.log10(check.tolerance or 1e-300)))
     elif check.checked:
         found = simulated(findings, [name])[0]
     return [check.exact, found, str(check.verdict)]
 
 
-def with_excerpt(table: Table, rows: Collection[int], caption: str) -> Iterator[Table]:
-    """A long table is folded away, so the ``rows`` that the text discusses come before it."""
+def checks_table(
+    id: str, caption: str, columns: list[str], labels: Mapping[str, list[Any]], findings: Findings
+) -> Table:
+    """A row for each check named in ``labels``: its labels under ``columns``, then ``COMPARED``."""
+    rows = [[*cells, *comparison(findings, name)] for name, cells in labels.items()]
+    return Table(id=id, caption=caption, columns=[*columns, *COMPARED], rows=rows)
+
+
+def column_table(id: str, caption: str, columns: Mapping[str, Iterable[Any]]) -> Table:
+    """A table from the name and the cells of each column."""
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(id=id, caption=caption, columns=list(columns), rows=rows)
+
+
+def with_excerpt(table: Table, rows: Collection[int], caption: str) -> Blocks:
+    """The table. A long one is folded, and follows an excerpt of the ``rows`` under discussion."""
     if len(table.rows) > 3 * len(set(rows)):
         chosen = [table.rows[row] for row in sorted(set(rows))]
         yield table.model_copy(update={"id": f"{table.id}-key", "caption": caption, "rows": chosen})
@@ -114,32 +176,31 @@ def with_excerpt(table: Table, rows: Collection[int], caption: str) -> Iterator[
     yield table
 
 
-def close_call(findings: Findings, rivals: Mapping[str, str], where: str = "") -> Iterator[Text]:
-    """A remark if the checks, which ``rivals`` names by label, cannot tell which is the least."""
+def close_call(findings: Findings, rivals: Mapping[str, str], where: str = "") -> Blocks:
+    """A remark if the checks' tolerances are too wide to confirm which rival's value is the least.
+
+    ``rivals`` maps each rival's label to the name of its check.
+    """
     checks = {label: findings[name] for label, name in rivals.items()}
     best = least({label: check.exact for label, check in checks.items()})
     reach = checks[best[0]].exact + checks[best[0]].tolerance
     if near := [k for k, c in checks.items() if k not in best and c.exact - c.tolerance <= reach]:
-        yield text(
-            """The lead of {best} over {near}{where} is within the checks' tolerances, so that order
-            rests on the formulas.""",
-            best=listed(best),
-            where=where,
-            near=listed(near) if len(near) < 4 else f"{len(near)} others",
+        others = listed(near) if len(near) < 4 else f"{len(near)} others"
+        yield from prose(
+            f"""The lead of {listed(best)} over {others}{where} is within the checks' tolerances, so
+            that order rests on the formulas."""
         )
 
 
 def standing(findings: Findings) -> Text:
-    """How far the checks bear an answer out."""
+    """The sentence beside an answer that says whether all of the study's checks were verified."""
     counts, total = Counter(str(check.verdict) for check in findings.values()), len(findings)
     if counts["verified"] == total:
-        return text("All {total} checks of this study are verified.", total=total)
+        return text(f"All {total} checks of this study are verified.")
     if counts["not checked"] == total:
         return text("The checks were not run, so nothing has confirmed this answer.")
-    shown = counts.pop("verified", 0)
+    short = total - counts.pop("verified", 0)
+    how = listed(f"{count} {verdict}" for verdict, count in counts.items())
     return text(
-        "**Do not rely on this answer yet**: {short} of the {total} checks fell short ({how}).",
-        short=total - shown,
-        total=total,
-        how=listed(f"{count} {verdict}" for verdict, count in counts.items()),
+        f"**Do not rely on this answer yet**: {short} of the {total} checks fell short ({how})."
     )

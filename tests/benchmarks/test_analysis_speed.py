@@ -10,7 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeRegressor
 
 import bothways as bw
-from bothways.studies.basis_functions import BasisFunctions
+from bothways.studies.basis_functions.settings import BasisFunctions
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((1000, 5))

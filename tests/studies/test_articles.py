@@ -8,16 +8,13 @@ from itertools import takewhile
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, linalg, stats
 
 from bothways.reports import mathml
 from bothways.results import Verdict
 from bothways.results.document import Unjudged
-from bothways.studies import built_in
-from bothways.studies.engine import Engine
-from bothways.studies.ensemble import Data, EnsembleSettings, study_on
-from bothways.studies.ensemble.averaging import Averaging
-from bothways.studies.running import StudyRun
+from bothways.studies.catalogue import BUILT_IN, load_built_in
+from bothways.studies.engine import Engine, StudyRun
 
 SMALL_RIDGE = "n=20 k=5 p_min=10 p_max=40 p_step=5"
 QUICK = {"ridge": SMALL_RIDGE, "ensemble": "members=6"}
@@ -61,7 +58,7 @@ def prose(blocks):
 
 @cache
 def written(name, changes=""):
-    study = built_in.load(name)
+    study = load_built_in(name)
     return Article(study, study.settings(**dict(change.split("=") for change in changes.split())))
 
 
@@ -184,7 +181,7 @@ def test_the_prose_follows_the_settings(name, changes, said, unsaid):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", built_in.NAMES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_an_article_opens_with_its_answer_and_unchecked_calls_nothing_verified(name):
     article = written(name, QUICK.get(name, ""))
     assert article.blocks[0].title == "The answer"
@@ -194,7 +191,7 @@ def test_an_article_opens_with_its_answer_and_unchecked_calls_nothing_verified(n
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", built_in.NAMES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_every_formula_can_be_typeset(name):
     blocks = written(name, QUICK.get(name, "")).blocks
     parts = [part for block in blocks for part in getattr(block, "spans", [block])]
@@ -205,7 +202,7 @@ def test_every_formula_can_be_typeset(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("verdict", [Verdict.REFUTED, Verdict.INCONCLUSIVE, Unjudged.RAISED])
-@pytest.mark.parametrize("name", built_in.NAMES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_one_check_that_fell_short_is_set_beside_the_answer(name, verdict):
     article = written(name, QUICK.get(name, ""))
     passed = {"verdict": Verdict.VERIFIED, "estimate": 1.0, "se": 0.1, "tolerance": 1.0}
@@ -297,7 +294,7 @@ def test_ridge_tabulates_the_run_on_its_own_data():
     for row, p in enumerate(range(10, 41, 5)):
         gram = x[:, :p].T @ x[:, :p]
         solver = np.linalg.solve(gram + 2 * np.eye(p), x[:, :p].T)
-        s = np.linalg.svdvals(np.linalg.inv(gram)) if p <= 20 else np.nan
+        s = linalg.svdvals(np.linalg.inv(gram)) if p <= 20 else np.nan
         expected = {
             "Training MSE": np.mean((y - x[:, :p] @ solver @ y) ** 2),
             "Test RMSE": np.mean((test_y - test_x[:, :p] @ solver @ y) ** 2) ** 0.5,
@@ -340,7 +337,9 @@ def test_shrinkage_finds_the_penalties_and_risks_that_quadrature_does():
 
     def lasso(lam):
         b = np.sign(z) * np.maximum(np.abs(z) - lam, 0)
-        each = [np.trapezoid((b - mean) ** 2 * stats.norm.pdf(z, mean), z) for mean in (2.5, 0)]
+        each = [
+            integrate.trapezoid((b - mean) ** 2 * stats.norm.pdf(z, mean), z) for mean in (2.5, 0)
+        ]
         return np.dot([2, 8], each)
 
     assert lasso(lams[5] - 0.01) > lasso(lams[5]) < lasso(lams[5] + 0.01)
@@ -421,82 +420,3 @@ def test_a_lead_that_the_checks_cannot_see_is_said_to_rest_on_the_formulas(toler
     checks = {key: record.model_copy(update=passed) for key, record in article.findings.items()}
     words = prose(article.run.section(replace(article.findings, checks=checks)).blocks)
     assert ("The lead of M1 over M0 is within the checks' tolerances" in words) == said
-
-
-def sample(rows=120, copies=1, features=2):
-    rng = np.random.default_rng(1)
-    x = rng.normal(size=(rows, features))
-    y, groups = x.sum(axis=1) + rng.normal(size=rows), np.tile(np.arange(rows), copies)
-    return Data(x[groups], y[groups], "y", "a sample", groups)
-
-
-def least_squares(x, y, at):
-    coef = np.linalg.lstsq(np.c_[np.ones(len(x)), x], y)[0]
-    return coef[0] + at @ coef[1:]
-
-
-def test_the_ensemble_is_compared_row_by_row_with_one_fit_to_all_the_training_rows():
-    article = Article(study_on(sample(), 0.5), EnsembleSettings(members=4))
-    (call,) = (call for call in article.run.calls() if call.name == "curve")
-    split = call.function.__self__
-    subsets = split.members.subsets(split.stream.child("curve", 4).generator(), 4)
-    members = np.array([least_squares(split.x[s], split.y[s], split.test_x) for s in subsets])
-    together = (split.test_y - members.mean(axis=0)) ** 2
-    whole = (split.test_y - least_squares(split.x, split.y, split.test_x)) ** 2
-    low, high = stats.ttest_rel(together, whole).confidence_interval()
-    answer = article.prose.replace("−", "-")
-    assert f"is {together.mean():.5g}, against {whole.mean():.5g}" in answer
-    assert (
-        f"is {np.mean(together - whole):.2g}, with a 95% interval from {low:.2g} to {high:.2g}"
-        in answer
-    )
-    assert low < 0 < high
-    assert "not reliably better or worse" in answer
-    member = np.mean((split.test_y - members) ** 2)
-    last = article.block("table", "curve").rows[-1]
-    assert last == pytest.approx([4, member, together.mean(), members.var(axis=0).mean()])
-
-
-def test_an_ensemble_of_fits_to_few_rows_is_said_to_do_worse():
-    article = Article(study_on(sample(2000, features=10), 0.01), EnsembleSettings(members=2))
-    assert "does worse than one fit" in article.answer
-
-
-def test_a_lead_that_one_wild_row_gives_is_not_called_a_win():
-    data = sample(2000)
-    data.x[:, 1][7] = 60  # A slip of the pen, which some members are spared.
-    article = Article(study_on(data, 0.5), EnsembleSettings(members=20))
-    rows = article.block("table", "splits").rows
-    assert sum(row[2] == "the ensemble" for row in rows) > len(rows) / 2
-    assert "is not reliably better or worse" in article.answer
-
-
-def test_the_most_influential_row_is_the_one_whose_removal_moves_the_fit_most():
-    data = sample(40)
-    lone = replace(data, x=np.c_[data.x, np.arange(40) == 3])
-    for each in (data, lone):
-        split = Averaging(each, EnsembleSettings(members=2), np.random.default_rng(0), 0.8)
-        x, y = split.x[:, :2], split.y
-        others = ~(split.x[:, 2:] > 0.5).any(axis=1)
-        x, y, rows = x[others], y[others], np.flatnonzero(others)
-        fits = [least_squares(np.delete(x, i, 0), np.delete(y, i), x) for i in range(len(y))]
-        moved = ((fits - least_squares(x, y, x)) ** 2).sum(axis=1)
-        assert split.most_influential() == rows[moved.argmax()]
-
-
-def test_copied_rows_stay_on_one_side_and_do_not_narrow_the_interval():
-    def split(copies):
-        rng = np.random.default_rng(0)
-        return Averaging(sample(copies=copies), EnsembleSettings(members=3), rng, 0.8)
-
-    once, copied = split(1), split(5)
-    assert not set(copied.y) & set(copied.test_y)
-    assert len(copied.test_y) == 5 * len(once.test_y)
-    assert copied.mean(copied.test_y).se == pytest.approx(stats.sem(once.test_y))
-
-
-def test_the_abalone_figures_are_reproduced(reference):
-    known = json.loads((reference / "fits.json").read_text())["abalone"]
-    expected = [known[key] for key in ("rows", "train_mse", "loo_mse", "largest_leverage")]
-    rows = written("ensemble", QUICK["ensemble"]).block("table", "abalone").rows
-    assert rows == [pytest.approx(expected, rel=1e-10)]

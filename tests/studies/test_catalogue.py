@@ -6,23 +6,20 @@ from functools import cache
 import numpy as np
 import pytest
 
-from bothways import sims
-from bothways.studies import Claim, built_in
-from bothways.studies.engine import Engine
-from bothways.studies.ensemble import Data, EnsembleSettings, study_on
-from bothways.studies.running import StudyRun
+from bothways.studies.catalogue import BUILT_IN, load_built_in
+from bothways.studies.engine import Engine, StudyRun
 from bothways.studies.tolerances import near
 
 SHARES = {"three-points": 0.01, "least-squares": 0.02}
 
 
 def stated(name, **settings):
-    study = built_in.load(name)
+    study = load_built_in(name)
     return StudyRun(study, study.settings(**settings), seed=0)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", built_in.NAMES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_every_check_is_verified_within_its_studys_tolerance(name):
     checks = Engine(jobs=1).run([stated(name)]).checks
     assert [f"{c.id}: {c.reason}" for c in checks if c.verdict != "verified"] == []
@@ -109,36 +106,3 @@ def test_coefficients_far_from_the_origin_are_verified_from_the_usual_draws():
     records = run.judge(next(claim for claim in run.claims() if "cubic/coef0-mean" in claim.names))
     assert {record.verdict for record in records} == {"verified"}
     assert records[0].draws < 50_000
-
-
-def small_ensemble(level=0):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(200, 2))
-    data = Data(x + level, x @ [1, 2] + rng.normal(size=200), "y", "a sample")
-    return StudyRun(study_on(data, 0.8), EnsembleSettings(members=6, checked=(2,)), seed=0)
-
-
-def verdicts_on_the_members(run):
-    measured, verdicts = {}, {}
-    for call in run.calls():
-        if not isinstance(call, Claim):
-            measured[call.name] = run.measure(call, measured)
-        elif "fixed-subsets/bias2" not in call.names:
-            verdicts |= {r.id.split("/", 1)[1]: r.verdict for r in run.judge(call, measured)}
-    return verdicts
-
-
-@pytest.mark.parametrize("level", [0, 1e11])
-def test_the_ensembles_answer_is_verified_by_refits(level):
-    assert set(verdicts_on_the_members(small_ensemble(level)).values()) == {"verified"}
-
-
-@pytest.mark.slow
-def test_members_that_are_pure_noise_pass_no_check_of_theirs(monkeypatch):
-    def noise(self, rng, members):
-        return rng.normal(size=(members, len(self.at)))
-
-    monkeypatch.setattr(sims.Subsampling, "predictions", noise)
-    verdicts = verdicts_on_the_members(small_ensemble())
-    assert [name for name in verdicts if verdicts[name] == "verified"] == ["answer/whole-mse"]
-    assert verdicts["answer/ensemble-mse"] == verdicts["ambiguity-identity"] == "refuted"

@@ -2,9 +2,8 @@
 
 import pytest
 
-from bothways.studies import built_in
-from bothways.studies.engine import Engine
-from bothways.studies.running import StudyRun
+from bothways.studies.catalogue import load_built_in
+from bothways.studies.engine import Engine, StudyRun
 from tests.studies.test_articles import written
 
 
@@ -43,6 +42,6 @@ def test_the_experiments_tables_scatter_about_the_exact_values():
     [{"n": "2,2000", "p": "0.005", "level": 0.999}, {"n": "7", "p": "0.995", "level": 0.5}],
 )
 def test_every_check_is_verified_at_the_ends_of_the_settings(settings):
-    study = built_in.load("intervals")
+    study = load_built_in("intervals")
     checks = Engine(jobs=1).run([StudyRun(study, study.settings(**settings), 0)]).checks
     assert [f"{check.id}: {check.reason}" for check in checks if check.verdict != "verified"] == []

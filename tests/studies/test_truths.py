@@ -8,12 +8,11 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from bothways.reports import mathml
-from bothways.studies import built_in
-from bothways.studies.arithmetic import FUNCTIONS, Expression
-from bothways.studies.truths import OneInput
+from bothways.studies.catalogue import BUILT_IN, load_built_in
+from bothways.studies.truths import FUNCTIONS, Expression, OneInput
 
 X = np.array([0.2, 0.7, 0.9])
-ONE_INPUT = [n for n in built_in.NAMES if issubclass(built_in.load(n).settings, OneInput)]
+ONE_INPUT = [n for n in BUILT_IN if issubclass(load_built_in(n).settings, OneInput)]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +117,7 @@ def test_whatever_is_typed_gives_numbers_or_a_marked_error(parts):
 
 @pytest.mark.parametrize("name", ONE_INPUT)
 def test_a_study_refuses_a_truth_that_it_cannot_use(name):
-    kind = built_in.load(name).settings
+    kind = load_built_in(name).settings
     with pytest.raises(ValidationError, match="undefined at x"):
         kind(truth="sqrt(x - 100)")
     with pytest.raises(ValidationError, match="rounding would swallow the noise"):
@@ -128,9 +127,9 @@ def test_a_study_refuses_a_truth_that_it_cannot_use(name):
             kind(truth="x", **{other: kind.model_fields[other].default})
 
 
-@pytest.mark.parametrize("name", built_in.NAMES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_every_number_has_a_range_and_every_list_a_length(name):
-    for setting, field in built_in.load(name).settings.model_json_schema()["properties"].items():
+    for setting, field in load_built_in(name).settings.model_json_schema()["properties"].items():
         each = field.get("items", field)
         assert field["description"]
         assert field.get("type") != "array" or "maxItems" in field, setting

@@ -3,8 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from bothways.spec import FixedDesign, Normal, Problem
-from bothways.spec.inputs import Vector
+from bothways.inputs import Vector
 from bothways.studies.truths import NoiseSd, Number, OneInput, formula, require_spread
 
 RANKS = ("nearest", "second nearest", "third nearest")
@@ -35,13 +34,9 @@ class Bagging(OneInput):
 
     @property
     def at(self) -> Vector:
-        """A quarter of a step past some inputs, so that no two rows are equally near."""
+        """The test points: a quarter of a step past some inputs, so no two rows tie as nearest."""
         rows = ((np.arange(TEST_POINTS) + 0.5) * (self.n - 1) / TEST_POINTS).astype(int)
         return self.x[rows] + (self.high - self.low) / (self.n - 1) / 4
-
-    @property
-    def problem(self) -> Problem:
-        return Problem(self.f, FixedDesign(self.x), Normal(sd=self.noise_sd))
 
     @property
     def sizes(self) -> list[int]:

@@ -1,44 +1,54 @@
-"""The article on basis-functions."""
+"""The article on basis-functions: choosing a model, and then a given step function and spline."""
 
-from collections.abc import Iterator
-from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
 
+from bothways.inputs import Vector
 from bothways.results import Estimate
-from bothways.results.sections import Block, Figure, Formula, Heading, Panel, Series, Table, text
-from bothways.studies import wording
-from bothways.studies.basis_functions import pieces_article
+from bothways.results.sections import Math
+from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, wording
 from bothways.studies.basis_functions.settings import BasisFunctions, Family
-from bothways.studies.findings import Findings
-from bothways.studies.wording import comparison, listed, math
+from bothways.studies.wording import TERM_LABELS, Blocks, listed, number, polynomial, prose, signed
 
-STIFFNESS = {
+TITLE = "Polynomials, steps and splines"
+WHY_BIASED = {
     "polynomial": "one polynomial of that degree cannot follow the truth over the whole range",
     "steps": "it is flat between its knots, and cannot follow the truth where that changes",
     "cubic-spline": "it is one cubic between its knots and smooth across them, unlike the truth",
 }
-"""Why a fit of each family has bias, if it has any."""
 
 
-def article(settings: BasisFunctions, rng: Generator, findings: Findings) -> Iterator[Block]:
+def write(settings: BasisFunctions, rng: Generator, findings: Findings) -> Blocks:
     tried: list[Family] = findings.measured["families"]
+    ranked = sorted(tried, key=lambda family: family.best_mse)
+    levels = wording.exact(findings, (f"step/level{k}" for k in range(len(settings.step_coef))))
+    jump = findings["spline/third-derivative-jump"].exact
+    third = f"jumps by {jump:g} at the knot" if jump else "does not jump, so it is one cubic"
+    verdict = f"is a spline, whose third derivative {third}"
+    if failures := findings.measured["spline"]["failures"]:
+        verdict = f"is not a spline: {listed(failures)}"
     yield Heading(title="The answer")
-    yield from _answer(tried)
-    yield _worst(tried, findings)
-    yield pieces_article.answer(settings, findings)
+    yield from _best(tried, *ranked[:2])
+    yield from _worst(findings, *ranked)
+    yield from prose(
+        f"""The given step function has the levels {listed(levels)}. The given piecewise cubic
+        {verdict}."""
+    )
     yield wording.standing(findings)
     yield Heading(title="The exercise")
     yield from _choosing(settings, tried)
-    yield from _winners(settings, tried)
-    yield from pieces_article.step_function(settings, findings)
-    yield from pieces_article.spline(settings, findings)
+    yield from _winners(settings, tried, ranked)
+    yield from _step_function(settings, levels)
+    yield from _spline(settings, findings)
     yield from _derivation(tried, findings)
 
 
-def _named(family: Family, size: int) -> str:
-    if family.hyperparameter == "Degree":
+def _named(family: Family, size: int | None = None) -> str:
+    """The family's model of this size in words; by default its best model."""
+    size = size or family.size
+    if family.key == "polynomial":
         return f"the {family.name.lower()} of degree {size}"
     return f"the {family.name.lower()} with {size} knot{'s' * (size > 1)}"
 
@@ -47,139 +57,103 @@ def _validated(family: Family, size: int) -> Estimate:
     return Estimate.student(family.mse[size - 1], family.se[size - 1], len(family.fold_mse) - 1)
 
 
-def _best_first(tried: list[Family]) -> list[Family]:
-    return sorted(tried, key=lambda family: family.mse[family.size - 1])
-
-
-def _answer(tried: list[Family]) -> Iterator[Block]:
-    first, second, _ = _best_first(tried)
-    chosen, mse = _named(first, first.size), first.mse[first.size - 1]
-    paired = Estimate.mean_of(second.fold_mse - first.fold_mse)
-    yield text(
-        """**Prefer {chosen}.** It has the lowest cross-validated error, {mse:.4g}, with {count}
-        coefficients. The best of another family is {second}, which has {other} coefficients and
-        an error that is higher by {gap:.3g}. Compared fold by fold, that gap has a standard error
-        of {se:.2g}, so {clear}.""",
-        chosen=chosen,
-        mse=mse,
-        count=first.coefficients,
-        second=_named(second, second.size),
-        other=second.coefficients,
-        gap=second.mse[second.size - 1] - mse,
-        se=paired.se,
-        clear="it is more than chance" if paired.low > 0 else "these data hardly separate the two",
-    )
+def _best(tried: list[Family], first: Family, second: Family) -> Blocks:
+    """Which model cross-validation chooses, and whether the exact errors bear that choice out."""
+    chosen, paired = _named(first), Estimate.mean_of(second.fold_mse - first.fold_mse)
+    clear = "it is more than chance" if paired.low > 0 else "these data hardly separate the two"
     errors = {
         _named(family, size): error
         for family in tried
         for size, error in enumerate(family.errors, 1)
         if not np.isnan(error)
     }
-    best = wording.least(errors)
-    yield text(
-        """The truth is known here, so the choice can be judged. Its expected test error is
-        {error:.4g}, {verdict}.""",
-        error=errors[chosen],
-        verdict="and no usable candidate has less: cross-validation chose well"
-        if chosen in best
-        else f"and {listed(best, 'or')} would have had {errors[best[0]]:.4g}, which is "
-        f"{wording.percent(1 - errors[best[0]] / errors[chosen])} less",
+    best, lowest = wording.least(errors), min(errors.values())
+    verdict = "no usable candidate has less: cross-validation chose well"
+    if chosen not in best:
+        saving = wording.percent(1 - lowest / errors[chosen])
+        verdict = f"{listed(best, 'or')} would have had {lowest:.4g}, which is {saving} less"
+    yield from prose(
+        f"""**Prefer {chosen}.** It has the lowest cross-validated error, {first.best_mse:.4g}, with
+        {first.coefficients} coefficients. The best of another family is {_named(second)}, which has
+        {second.coefficients} coefficients and an error that is higher by
+        {second.best_mse - first.best_mse:.3g}. Compared fold by fold, that gap has a standard error
+        of {paired.se:.2g}, so {clear}.
+
+        The truth is known here, so the choice can be judged. Its expected test error is
+        {errors[chosen]:.4g}, and {verdict}."""
     )
 
 
-def _worst(tried: list[Family], findings: Findings) -> Block:
+def _worst(findings: Findings, best: Family, second: Family, worst: Family) -> Blocks:
     """Which family does worst, and which exact term of its error is to blame."""
-    best, second, worst = _best_first(tried)
-    terms, bests = (
-        [findings[f"best-{family.key}/{term}"].exact for term in ("bias2", "variance")]
-        for family in (worst, best)
+    bias2, variance = (
+        wording.exact(findings, (f"best-{family.key}/{term}" for family in (worst, best)))
+        for term in ("bias2", "variance")
     )
-    # An unbiased fit has a bias² of rounding error.
-    bias2, best_bias2 = (b * (b > 1e-12 * v) for b, v in (terms, bests))
-    more_bias, more_variance = bias2 - best_bias2, terms[1] - bests[1]
+    bias2 *= bias2 > 1e-12 * variance  # The bias² of an unbiased fit is only rounding error.
+    more_bias, more_variance = bias2[0] - bias2[1], variance[0] - variance[1]
     if more_bias + more_variance <= 0:
-        why = "So its expected error is no higher, and it came last by the luck of these data."
+        why = "its expected error is no higher, and it came last by the luck of these data"
     elif more_bias > more_variance:
-        why = f"So it loses mainly by bias: {STIFFNESS[worst.key]}."
+        why = f"it loses mainly by bias: {WHY_BIASED[worst.key]}"
     else:
-        why = (
-            f"So it loses mainly by variance: it has {worst.coefficients} coefficients, against "
-            f"{best.coefficients}, and each one picks up noise."
-        )
-    return text(
-        """**The {name} does worst**{unclear}. Its best, {model}, has a cross-validated error of
-        {mse:.4g}. Its exact bias² is {bias2:.3g} and its variance {variance:.3g}, where the
-        winner's are {best_bias2:.3g} and {best_variance:.3g}. {why}""",
-        name=worst.name.lower(),
-        unclear=f", though the folds hardly separate it from the {second.name.lower()}"
-        * bool(Estimate.mean_of(worst.fold_mse - second.fold_mse).low <= 0),
-        model=_named(worst, worst.size),
-        mse=worst.mse[worst.size - 1],
-        bias2=bias2,
-        variance=terms[1],
-        best_bias2=best_bias2,
-        best_variance=bests[1],
-        why=why,
+        why = f"""it loses mainly by variance: it has {worst.coefficients} coefficients, against
+            {best.coefficients}, and each one picks up noise"""
+    unclear = ""
+    if Estimate.mean_of(worst.fold_mse - second.fold_mse).low <= 0:
+        unclear = f", though the folds hardly separate it from the {second.name.lower()}"
+    yield from prose(
+        f"""**The {worst.name.lower()} does worst**{unclear}. Its best, {_named(worst)}, has a
+        cross-validated error of {worst.best_mse:.4g}. Its exact bias² is {bias2[0]:.3g} and its
+        variance {variance[0]:.3g}, where the winner's are {bias2[1]:.3g} and {variance[1]:.3g}. So
+        {why}."""
     )
 
 
-def _choosing(settings: BasisFunctions, tried: list[Family]) -> Iterator[Block]:
+def _choosing(settings: BasisFunctions, tried: list[Family]) -> Blocks:
     yield Heading(title="Choosing a model", level=2)
-    yield text(
-        """The data are {n} points from the truth {truth}, with x uniform between {low:g} and
-        {high:g} and normal noise of standard deviation {noise_sd:g}. We fit three families. Each
-        has a hyperparameter, a number that is fixed before the fit: a polynomial's degree, or the
-        number of knots at which the pieces of a step function or a cubic spline meet. The knots
-        are equally spaced.""",
-        truth=math(f"f(x) = {settings.f.tex}"),
-        **settings.model_dump(include={"n", "low", "high", "noise_sd"}),
-    )
-    yield text(
-        """Cross-validation deals the rows into {folds} folds, and predicts each fold from a fit to
-        the others. The mean squared error of those predictions, the CV MSE, chooses the
-        hyperparameter.""",
-        folds=settings.folds,
+    yield from prose(
+        f"""The data are {settings.n} points from the truth $f(x) = {settings.f.tex}$, with x
+        uniform between {settings.low:g} and {settings.high:g} and normal noise of standard
+        deviation {settings.noise_sd:g}. We fit three families. Each has a hyperparameter, a number
+        that is fixed before the fit: a polynomial's degree, or the number of knots at which the
+        pieces of a step function or a cubic spline meet. The knots are equally spaced.
+
+        Cross-validation deals the rows into {settings.folds} folds, and predicts each fold from a
+        fit to the others. The mean squared error of those predictions, the CV MSE, chooses the
+        hyperparameter."""
     )
     yield Figure(
         id="cross-validation",
         caption="Cross-validated error, with bars of one standard error.",
         alt="Cross-validated error against size for three families, lowest for "
-        f"{listed(_named(family, family.size) for family in tried)}.",
-        panels=[_curve(family) for family in tried],
+        f"{listed(map(_named, tried))}.",
+        panels=[_validation_curve(family) for family in tried],
     )
+    rows = []
+    for family in tried:
+        for size, error in enumerate(family.errors, 1):
+            note = "unusable" if np.isnan(error) else "best" * (size == family.size)
+            rows.append([family.name, size, _validated(family, size), error, note])
     yield Table(
         id="cross-validation",
         caption="Every candidate's cross-validated error, and its exact expected test error.",
         columns=["Family", "Degree or knots", "CV MSE", "Test error", "Note"],
-        rows=[
-            [family.name, size, None, None, "unusable"]
-            if np.isnan(error)
-            else [
-                family.name,
-                size,
-                _validated(family, size),
-                error,
-                "best" * (size == family.size),
-            ]
-            for family in tried
-            for size, error in enumerate(family.errors, 1)
-        ],
+        rows=rows,
     )
     for family in tried:
         if (sizes := np.flatnonzero(np.isnan(family.mse)) + 1).size:
-            yield text(
-                """A {name} of size {sizes} is unusable: some training fold has an empty bin or too
-                few points to determine it.""",
-                name=family.name.lower(),
-                sizes=listed(sizes, "or"),
+            yield from prose(
+                f"""A {family.name.lower()} of size {listed(sizes, "or")} is unusable: some training
+                fold has an empty bin or too few points to determine it."""
             )
 
 
-def _curve(family: Family) -> Panel:
+def _validation_curve(family: Family) -> Panel:
     mse, se, sizes = family.mse, family.se, np.arange(1, len(family.mse) + 1)
     return Panel(
         title=family.name,
-        x_label=family.hyperparameter,
+        x_label="Degree" if family.key == "polynomial" else "Knots",
         y_label="Cross-validated MSE",
         y_scale="log",
         series=[
@@ -190,24 +164,23 @@ def _curve(family: Family) -> Panel:
     )
 
 
-def _winners(settings: BasisFunctions, tried: list[Family]) -> Iterator[Block]:
+def _winners(settings: BasisFunctions, tried: list[Family], ranked: list[Family]) -> Blocks:
     x, y = settings.data()
     fits, misses = [Series(role="data", label="Observed", x=x, y=y)], []
     # Good fits nearly coincide, so the best is drawn last, and a second panel sets them apart.
-    for family in reversed(_best_first(tried)):
-        group = [each.key for each in tried].index(family.key)
-        line = partial(Series, role="fit", label=family.name, group=group)
-        fits.append(line(x=family.curve[0], y=family.curve[1]))
-        # A step is given by its two ends alone, but the truth curves between them.
+    for family in reversed(ranked):
+        style = {"label": family.name, "group": [each.key for each in tried].index(family.key)}
+        fits.append(Series(role="fit", x=family.curve[0], y=family.curve[1], **style))
+        # A step is given by its two ends alone, but the truth curves between them. So each segment
+        # is subdivided, to about 400 points in all.
         places = np.arange(family.curve.shape[1])
         finer = np.linspace(0, places[-1], places[-1] * max(400 // len(places), 1) + 1)
         grid, curve = (np.interp(finer, places, row) for row in family.curve)
-        with np.errstate(all="ignore"):  # The truth need only be finite at the inputs.
-            misses.append(line(x=grid, y=curve - settings.f(grid)))
+        misses.append(Series(role="fit", x=grid, y=curve - settings.f.drawn(grid), **style))
     yield Figure(
         id="winners",
         caption="Each family's best model, refitted on all the rows, and its error.",
-        alt=f"The data, with {listed(_named(family, family.size) for family in tried)}.",
+        alt=f"The data, with {listed(map(_named, tried))}.",
         panels=[
             Panel(x_label="x", y_label="y", series=fits),
             Panel(x_label="x", y_label="Fit less the truth", series=misses),
@@ -221,38 +194,112 @@ def _winners(settings: BasisFunctions, tried: list[Family]) -> Iterator[Block]:
     )
 
 
-def _derivation(tried: list[Family], findings: Findings) -> Iterator[Block]:
+def _step_function(settings: BasisFunctions, levels: Vector) -> Blocks:
+    knots, edges = [number(knot) for knot in settings.step_knots], settings.step_edges
+    inner = (rf"{low} \le x < {high}" for low, high in pairwise(knots))
+    bins = [f"x < {knots[0]}", *inner, rf"x \ge {knots[-1]}"]
+    indicators = r", \quad ".join(rf"C_{k} = 1\{{{where}\}}" for k, where in enumerate(bins))
+    written = wording.combination(
+        settings.step_coef, ["", *(f"C_{k}" for k in range(1, len(bins)))]
+    )
+    yield Heading(title="A step function", level=2)
+    yield from prose(
+        f"""Cutting the line at {listed(settings.step_knots)} makes bins. Each has an indicator, a
+        function that is 1 in that bin and 0 outside it:
+        $${indicators}$$"""
+    )
+    yield Figure(
+        id="indicators",
+        caption="The indicators. A filled end belongs to its segment, and an open one does not.",
+        alt="Each indicator is 1 on its own bin and 0 on the others.",
+        panels=[
+            _staircase(edges, row, f"C{'₀₁₂₃₄₅'[k]}(x)", k)
+            for k, row in enumerate(np.eye(len(bins)))
+        ],
+    )
+    yield from prose(
+        f"""The indicators sum to 1, so a model with an intercept leaves $C_0$ out. In ${written}$,
+        the intercept is the first level and each coefficient is a difference from it, so **the
+        levels are {listed(levels)}**."""
+    )
+    yield Figure(
+        id="step",
+        caption=f"The step function with levels {listed(levels)}.",
+        alt=f"Flat segments at heights {listed(levels)}, closed on the left and open on the right.",
+        panels=[_staircase(edges, levels, "f(x)", 0)],
+    )
+
+
+def _staircase(edges: Vector, levels: Vector, label: str, group: int) -> Panel:
+    """Flat segments, parted by NaN. Where the level jumps, the segment on the right has the end."""
+    x, y = np.c_[edges[:-1], edges[1:], edges[1:]], np.c_[levels, levels, levels * np.nan]
+    jumps = np.diff(levels) != 0
+    series = [
+        Series(role="exact", x=x.ravel(), y=y.ravel(), group=group),
+        Series(role="closed", x=edges[1:-1][jumps], y=levels[1:][jumps], group=group),
+        Series(role="open", x=edges[1:-1][jumps], y=levels[:-1][jumps], group=group),
+    ]
+    return Panel(x_label="x", y_label=label, series=series)
+
+
+def _spline(settings: BasisFunctions, findings: Findings) -> Blocks:
+    knot, found = settings.spline_knot, findings.measured["spline"]
+    written = wording.combination(
+        settings.spline_coef, ["", "x", "x^2", "x^3", f"(x {-knot:+g})_+^3"]
+    )
+    left, right = found["pieces"]
+    yield Heading(title="A cubic spline", level=2)
+    yield from prose(
+        rf"""Write out $f(x) = {written}$, and show that it is a spline. Here $(u)_+$ is $u$ where
+        that is positive, and 0 elsewhere. Expanding the cube gives the pieces
+        $$f(x) = \begin{{cases}} {polynomial(left)} & x < {number(knot)} \\
+        {polynomial(right)} & x \ge {number(knot)} \end{{cases}}$$"""
+    )
+    below, above = np.linspace(knot - 6, knot), np.linspace(knot, knot + 6)
+    series = [
+        Series(role="exact", label="Left piece", x=below, y=np.polyval(left[::-1], below)),
+        Series(
+            role="exact", label="Right piece", x=above, y=np.polyval(right[::-1], above), group=1
+        ),
+        Series(role="mark", label="Knot", x=[knot]),
+    ]
+    yield Figure(
+        id="spline",
+        caption=f"The two pieces, on either side of the knot at {signed(knot)}.",
+        alt=f"A curve made of two pieces that join at x = {signed(knot)}.",
+        panels=[Panel(x_label="x", y_label="f(x)", series=series)],
+    )
+    yield from prose(
+        r"""A piecewise cubic is a spline when $f$ and its derivatives $f'$ and $f''$ are continuous
+        at every knot. For a knot $k$ and a factor $c$, the term $c\,(x - k)_+^3$ and its first two
+        derivatives vanish at $k$. So only $f'''$ can jump there, by $6c$. The checks set these
+        limits against those of a cubic fitted to samples of $f$ on each side."""
+    )
+    yield Table(
+        id="continuity",
+        caption=f"The limits at the knot {signed(knot)}, in exact arithmetic.",
+        columns=["Derivative", "From the left", "From the right", "Jump"],
+        rows=[[Math(tex="f" + "'" * order), *row] for order, row in enumerate(found["limits"])],
+    )
+
+
+def _derivation(tried: list[Family], findings: Findings) -> Blocks:
     yield Heading(title="The derivation")
-    yield text(
+    yield from prose(
         r"""Given the $n$ inputs, each fit is linear in the responses $y$: the fitted values are
         $\hat{y} = Sy$, for a matrix $S$ that depends on the inputs alone. Let $f$ hold the true
         values at the inputs, and $\sigma^2$ be the noise's variance. Then $\hat{y}$ has mean $Sf$.
         A least-squares $S$ is a projection, so the variances of the $\hat{y}_i$ add up to
-        $\sigma^2 d$, where $d$ counts the coefficients. Averaged over the inputs,"""
-    )
-    yield Formula(
-        tex=r"\text{bias}^2 = \frac{1}{n}\sum_i ((Sf)_i - f_i)^2, \qquad "
-        r"\text{variance} = \frac{\sigma^2 d}{n}."
-    )
-    yield text(
-        r"""The expected test error, on fresh responses at the same inputs, is their sum plus
+        $\sigma^2 d$, where $d$ counts the coefficients. Averaged over the inputs,
+        $$\text{bias}^2 = \frac{1}{n}\sum_i ((Sf)_i - f_i)^2, \qquad
+        \text{variance} = \frac{\sigma^2 d}{n}.$$
+        The expected test error, on fresh responses at the same inputs, is their sum plus
         $\sigma^2$. It takes the size as fixed, and leaves out the variance of choosing it. The
         diagonal of $S$ gives leave-one-out cross-validation without refitting: a fit to all rows
         but $i$ misses $y_i$ by $(y_i - \hat{y}_i)/(1 - S_{ii})$. The checks set that against real
         refits."""
     )
-    labels = {
-        **wording.TERM_LABELS,
-        "leave-one-out": "Leave-one-out MSE",
-        "cross-validation": "CV MSE",
-    }
-    yield Table(
-        id="exact",
-        caption="Each winner's errors, by formula and by simulating or refitting.",
-        columns=["Family", "Quantity", *wording.COMPARED],
-        rows=[
-            [family.name, label, *comparison(findings, f"best-{family.key}/{term}")]
-            for family in tried
-            for term, label in labels.items()
-        ],
-    )
+    terms = TERM_LABELS | {"leave-one-out": "Leave-one-out MSE", "cross-validation": "CV MSE"}
+    labels = {f"best-{f.key}/{term}": [f.name, terms[term]] for f in tried for term in terms}
+    caption = "Each winner's errors, by formula and by simulating or refitting."
+    yield wording.checks_table("exact", caption, ["Family", "Quantity"], labels, findings)

@@ -1,81 +1,61 @@
-"""The article on the ensemble, for Abalone or for a user's data."""
+"""The article on the ensemble, for Abalone or for a user's data.
 
-from collections.abc import Iterator
-from typing import Any
+A sentence that holds a user's words, such as a column's name, is made by ``text`` and not by
+``prose``, so that those words cannot be read as markup.
+"""
 
 from numpy.random import Generator
 
 from bothways.results import Estimate
-from bothways.results.sections import Block, Figure, Formula, Heading, Panel, Series, Table, text
-from bothways.studies import wording
+from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, text, wording
 from bothways.studies.ensemble.settings import FIXED_POINTS, FIXED_ROWS, RTOL, EnsembleSettings
-from bothways.studies.findings import Findings
-from bothways.studies.wording import comparison, listed, percent
+from bothways.studies.wording import Blocks, comparison, listed, percent, prose, rounded, sign
 
+TITLE = "Averaging least-squares fits"
+# By the sign of the ensemble's test MSE less that of the one fit.
 BETTER = {-1: "the ensemble", 0: "neither", 1: "the one fit"}
+VERDICTS = {-1: "beats", 0: "is not reliably better or worse than", 1: "does worse than"}
 
 
-def on_any_data(settings: EnsembleSettings, rng: Generator, findings: Findings) -> Iterator[Block]:
-    split, curve, splits = (findings.measured[name] for name in ("split", "curve", "splits"))
-    yield Heading(title="The answer")
-    yield from _answer(settings, split, curve, splits)
-    if split["grouping"]:
-        yield text("{grouping}", grouping=split["grouping"])
-    yield wording.standing(findings)
-    yield from _exercise(settings, split, curve)
-    yield text(
-        """Each interval allows for the luck of the test rows, and takes the fitted models as
-        given. So we repeat the comparison on other random splits, and without each split's most
-        influential training row, which is the one of largest Cook's distance. The checks refit the
-        first split's largest ensemble, and its single fit, by a second method that shares no
-        arithmetic with the first."""
+def write(settings: EnsembleSettings, rng: Generator, findings: Findings) -> Blocks:
+    yield from on_any_data(settings, rng, findings)
+    yield Heading(title="The data")
+    yield from prose(
+        """Abalone is by Nash, Sellers, Talbot, Cawthorn and Ford (1994), from the UCI Machine
+        Learning Repository, under CC BY 4.0. Sex enters as three indicators, which together repeat
+        the intercept; that changes no prediction."""
     )
+    split = findings.measured["split"]
+    errors = wording.exact(findings, ["abalone/train-mse", "abalone/leave-one-out"])
     yield Table(
-        id="splits",
-        caption="The largest ensemble's test MSE less that of one fit to all the training rows. "
-        "The first split is the exercise's.",
-        columns=[
-            "Split",
-            "Difference",
-            "Clearly better",
-            "Without that row",
-            "Then clearly better",
-        ],
-        rows=[
-            [number, gap, BETTER[_side(gap)], without, BETTER[_side(without)]]
-            for number, (gap, without) in enumerate(splits["gaps"], 1)
-        ],
+        id="abalone",
+        caption="Least squares on all the rows.",
+        columns=["Rows", "Training MSE", "Leave-one-out MSE", "Largest leverage"],
+        rows=[[split["train"] + split["test"], *errors, findings.measured["leverage"]]],
     )
+
+
+def on_any_data(settings: EnsembleSettings, rng: Generator, findings: Findings) -> Blocks:
+    yield from _answer(settings, findings)
+    yield from _exercise(settings, findings)
+    yield from _other_splits(findings)
     yield from _derivation(settings, findings)
 
 
-def _side(gap: Estimate) -> int:
-    """The sign of a difference, or 0 if its 95% interval holds zero."""
-    return int(gap.low > 0) - int(gap.high < 0)
-
-
-def _answer(
-    settings: EnsembleSettings, split: dict[str, Any], curve: dict[str, Any], splits: dict[str, Any]
-) -> Iterator[Block]:
-    """A lead counts only if most splits show it, both with and without their one row."""
-    sides = [(_side(gap), _side(without)) for gap, without in splits["gaps"]]
+def _answer(settings: EnsembleSettings, findings: Findings) -> Blocks:
+    """A lead counts only if most splits show it, with and without their most influential row."""
+    split, curve, splits = (findings.measured[name] for name in ("split", "curve", "splits"))
+    sides = [(sign(gap), sign(without)) for gap, without in splits["gaps"]]
     side = next((s for s in (-1, 1) if 2 * sides.count((s, s)) > len(sides)), 0)
-    shown, (gap, without) = [first for first, _ in sides], splits["gaps"][0]
-    yield text(
-        """**The average of {m} fits to subsets {verdict} one fit to all the training rows.** Of
-        {count} random splits of the rows, it is clearly better on {better} and clearly worse on
-        {worse}. Without each split's most influential row, those counts are {still_better} and
-        {still_worse}.""",
-        m=settings.members,
-        verdict={-1: "beats", 0: "is not reliably better or worse than", 1: "does worse than"}[
-            side
-        ],
-        count=len(sides),
-        better=shown.count(-1),
-        worse=shown.count(1),
-        still_better=[then for _, then in sides].count(-1),
-        still_worse=[then for _, then in sides].count(1),
+    with_row, without_row = zip(*sides, strict=True)
+    yield Heading(title="The answer")
+    yield from prose(
+        f"""**The average of {settings.members} fits to subsets {VERDICTS[side]} one fit to all the
+        training rows.** Of {len(sides)} random splits of the rows, it is clearly better on
+        {with_row.count(-1)} and clearly worse on {with_row.count(1)}. Without each split's most
+        influential row, those counts are {without_row.count(-1)} and {without_row.count(1)}."""
     )
+    (gap, without), fragile = splits["gaps"][0], with_row[0] != 0 and without_row[0] == 0
     yield text(
         """On the first split its test MSE, the mean squared error on {test:,} held-out rows, is
         {together:.5g}, against {whole:.5g}. The paired difference is {gap}. Without the most
@@ -88,10 +68,12 @@ def _answer(
         gap=_with_interval(gap),
         oddity=splits["oddity"],
         without=_with_interval(without),
-        rests=" So this split shows a clear difference only with that row."
-        * (sides[0][0] != 0 == sides[0][1]),
+        rests=" So this split shows a clear difference only with that row." * fragile,
         gain=percent(1 - curve["ensemble"][-1] / curve["member"][-1]),
     )
+    if split["grouping"]:
+        yield text("{grouping}", **split)
+    yield wording.standing(findings)
 
 
 def _with_interval(gap: Estimate) -> str:
@@ -99,15 +81,9 @@ def _with_interval(gap: Estimate) -> str:
     return f"{value}, with a 95% interval from {low} to {high}"
 
 
-def _exercise(
-    settings: EnsembleSettings, split: dict[str, Any], curve: dict[str, Any]
-) -> Iterator[Block]:
-    sizes, member, together = range(2, settings.members + 1), curve["member"], curve["ensemble"]
-    series = [
-        Series(role="single-run", label="Mean of the members", x=sizes, y=member, group=1),
-        Series(role="single-run", label="Ensemble", x=sizes, y=together, group=2),
-        Series(role="fit", label="One fit to all", x=sizes, y=[curve["whole"]] * len(sizes)),
-    ]
+def _exercise(settings: EnsembleSettings, findings: Findings) -> Blocks:
+    curve, sizes = findings.measured["curve"], range(2, settings.members + 1)
+    member, together = curve["member"], curve["ensemble"]
     yield Heading(title="The exercise")
     yield text(
         """We predict {target} in {source}, split at random into {train:,} training rows and
@@ -115,10 +91,15 @@ def _exercise(
         {subset:,} training rows and fit least squares to each: {fits:,} fits in all. These are the
         members, and the ensemble predicts their average. Does it beat a typical member, and does
         it beat one fit to all the training rows?""",
-        **split,
+        **findings.measured["split"],
         members=settings.members,
         fits=sum(sizes),
     )
+    series = [
+        Series(role="single-run", label="Mean of the members", x=sizes, y=member, group=1),
+        Series(role="single-run", label="Ensemble", x=sizes, y=together, group=2),
+        Series(role="fit", label="One fit to all", x=sizes, y=[curve["whole"]] * len(sizes)),
+    ]
     yield Figure(
         id="curve",
         caption="Test error against the number of members, with fresh subsets at each size.",
@@ -126,90 +107,75 @@ def _exercise(
         f"one fit to all the rows at {(together < curve['whole']).sum()} of {len(sizes)} sizes.",
         panels=[Panel(x_label="Members, m", y_label="Test MSE", series=series)],
     )
-    table = Table(
-        id="curve",
-        caption="The test errors at each size, and their difference, the ambiguity.",
-        columns=["m", "Mean member MSE", "Ensemble MSE", "Ambiguity"],
-        rows=[list(row) for row in zip(sizes, member, together, member - together, strict=True)],
-    )
+    columns = {"m": sizes, "Mean member MSE": member, "Ensemble MSE": together}
+    caption = "The test errors at each size, and their difference, the ambiguity."
+    table = wording.column_table("curve", caption, {**columns, "Ambiguity": member - together})
     rows = [sizes.index(m) for m in (*settings.sizes, settings.members) if m in sizes]
     yield from wording.with_excerpt(table, rows, "The test errors at the sizes that are checked.")
 
 
-def _derivation(settings: EnsembleSettings, findings: Findings) -> Iterator[Block]:
+def _other_splits(findings: Findings) -> Blocks:
+    yield from prose(
+        """Each interval allows for the luck of the test rows, and takes the fitted models as
+        given. So we repeat the comparison on other random splits, and without each split's most
+        influential training row, which is the one of largest Cook's distance. The checks refit the
+        first split's largest ensemble, and its single fit, by a second method that shares no
+        arithmetic with the first."""
+    )
+    gaps, without_row = zip(*findings.measured["splits"]["gaps"], strict=True)
+    columns = {
+        "Split": range(1, len(gaps) + 1),
+        "Difference": gaps,
+        "Clearly better": [BETTER[sign(gap)] for gap in gaps],
+        "Without that row": without_row,
+        "Then clearly better": [BETTER[sign(gap)] for gap in without_row],
+    }
+    caption = "The largest ensemble's test MSE less that of one fit to all the training rows."
+    yield wording.column_table("splits", f"{caption} The first split is the exercise's.", columns)
+
+
+def _derivation(settings: EnsembleSettings, findings: Findings) -> Blocks:
     b, member = (findings.measured["pilot"][key] for key in ("variance", "error"))
     yield Heading(title="The derivation")
-    yield text(
+    yield from prose(
         r"""At a test row with response $y$, let $h_1, \dots, h_m$ be the members' predictions and
         $\bar{h}$ their average. Write $y - h_j$ as $(y - \bar{h}) - (h_j - \bar{h})$ and expand the
-        square. The cross terms sum to zero, so in every draw"""
-    )
-    yield Formula(
-        tex=r"\frac{1}{m}\sum_j (y - h_j)^2 - (y - \bar{h})^2 = "
-        r"\frac{1}{m}\sum_j (h_j - \bar{h})^2."
-    )
-    yield text(
-        """The right side, the members' spread, is called the ambiguity. It cannot be negative, so
+        square. The cross terms sum to zero, so in every draw
+        $$\frac{1}{m}\sum_j (y - h_j)^2 - (y - \bar{h})^2 = \frac{1}{m}\sum_j (h_j - \bar{h})^2.$$
+        The right side, the members' spread, is called the ambiguity. It cannot be negative, so
         the ensemble never loses to its mean member, however bad the members are. Let $B$ be the
         variance of one member's prediction over subsets, averaged over the test rows, and $A$ the
         test MSE of an endless ensemble. An average of $m$ independent members has the variance
-        $B/m$, so with $E$ the mean over subsets,"""
+        $B/m$, so with $E$ the mean over subsets,
+        $$E[\text{member MSE}] = A + B, \qquad E[\text{ensemble MSE}] = A + \frac{B}{m}.$$"""
     )
-    yield Formula(
-        tex=r"E[\text{member MSE}] = A + B, \qquad E[\text{ensemble MSE}] = A + \frac{B}{m}."
-    )
-    yield text(
-        """A pilot run puts $B$ at {b:g}, which is {share} of the members' error. That is the most
-        that averaging can be expected to gain over one member. We check the gain itself against
-        $B(1 - 1/m)$ at m = {sizes}, to within {rtol:.0%} of $B$, as a tolerance on the MSE could
-        hide it. Independent groups of 16 members give $B$, since a first-order formula for it
-        fails where a row has high leverage, that is, much pull on its own fitted value.""",
-        b=float(f"{b:.2g}"),
-        share=percent(b / member),
-        sizes=listed(settings.sizes),
-        rtol=RTOL,
+    yield from prose(
+        f"""A pilot run puts $B$ at {rounded(b, 2):g}, which is {percent(b / member)} of the
+        members' error. That is the most that averaging can be expected to gain over one member. We
+        check the gain itself against $B(1 - 1/m)$ at m = {listed(settings.sizes)}, to within
+        {RTOL:.0%} of $B$, as a tolerance on the MSE could hide it. Independent groups of 16 members
+        give $B$, since a first-order formula for it fails where a row has high leverage, that is,
+        much pull on its own fitted value."""
     )
     yield Table(
         id="gain",
         caption="The expected gain, and how far the simulated gain is from it.",
         columns=["m", "Expected gain", "Simulated less expected", "Verdict"],
         rows=[
-            [m, float(f"{b * (1 - 1 / m):.2g}"), *comparison(findings, f"m={m}/ambiguity")[1:]]
+            [m, rounded(b * (1 - 1 / m), 2), *comparison(findings, f"m={m}/ambiguity")[1:]]
             for m in settings.sizes
         ],
     )
-    yield text(
-        """With the subsets held fixed, the ensemble's prediction is a weighted sum of the
+    yield from prose(
+        f"""With the subsets held fixed, the ensemble's prediction is a weighted sum of the
         responses, whose weights are the mean of its members'. So for a known truth its bias and
-        variance are exact. For an ensemble of {count}, we take as the truth the real fit, bent by
-        a hyperbolic tangent, and add normal noise the size of the real residuals.""",
-        count=settings.fixed_members,
+        variance are exact. For an ensemble of {settings.fixed_members}, we take as the truth the
+        real fit, bent by a hyperbolic tangent, and add normal noise the size of the real
+        residuals."""
     )
-    yield Table(
-        id="fixed-subsets",
-        caption=f"The fixed ensemble's error, on up to {FIXED_ROWS:,} training rows and averaged "
-        f"over up to {FIXED_POINTS} test rows.",
-        columns=["Quantity", *wording.COMPARED],
-        rows=[
-            [label, *comparison(findings, f"fixed-subsets/{term}")]
-            for term, label in wording.TERM_LABELS.items()
-        ],
+    labels = {f"fixed-subsets/{term}": [label] for term, label in wording.TERM_LABELS.items()}
+    caption = (
+        f"The fixed ensemble's error, on up to {FIXED_ROWS:,} training rows and averaged over up "
+        f"to {FIXED_POINTS} test rows."
     )
-
-
-def article(settings: EnsembleSettings, rng: Generator, findings: Findings) -> Iterator[Block]:
-    split = findings.measured["split"]
-    errors = [findings[f"abalone/{name}"].exact for name in ("train-mse", "leave-one-out")]
-    yield from on_any_data(settings, rng, findings)
-    yield Heading(title="The data")
-    yield text(
-        """Abalone is by Nash, Sellers, Talbot, Cawthorn and Ford (1994), from the UCI Machine
-        Learning Repository, under CC BY 4.0. Sex enters as three indicators, which together repeat
-        the intercept; that changes no prediction."""
-    )
-    yield Table(
-        id="abalone",
-        caption="Least squares on all the rows.",
-        columns=["Rows", "Training MSE", "Leave-one-out MSE", "Largest leverage"],
-        rows=[[split["train"] + split["test"], *errors, findings.measured["leverage"]]],
-    )
+    yield wording.checks_table("fixed-subsets", caption, ["Quantity"], labels, findings)

@@ -4,9 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bothways.studies.study import Settings
+from bothways.studies import Settings
 
 RTOL = 0.05
+"""The tolerance of an ensemble's gain, as a share of the variance of one member."""
+
 FIXED_ROWS, FIXED_POINTS = 5000, 100
 """The most training and test rows for the known truth, whose every draw refits them all."""
 

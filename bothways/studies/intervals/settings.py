@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from bothways.studies.study import Settings
+from bothways.studies import Settings
 
 METHODS = {
     "wald": "Wald",
@@ -17,16 +17,16 @@ METHODS = {
 
 class Intervals(Settings):
     n: tuple[Annotated[int, Field(ge=2, le=2000)], ...] = Field(
-        default=(10, 40), min_length=1, max_length=8, description="numbers of trials"
+        (10, 40), min_length=1, max_length=8, description="numbers of trials"
     )
     p: tuple[Annotated[float, Field(ge=0.005, le=0.995)], ...] = Field(
-        default=(0.05, 0.2, 0.5), min_length=1, max_length=8, description="chances of a success"
+        (0.05, 0.2, 0.5), min_length=1, max_length=8, description="chances of a success"
     )
     level: float = Field(
-        default=0.95, ge=0.5, le=0.999, description="the coverage that each interval claims"
+        0.95, ge=0.5, le=0.999, description="the coverage that each interval claims"
     )
     replications: int = Field(
-        default=2000, ge=100, le=100_000, description="of the experiment, in each condition"
+        2000, ge=100, le=100_000, description="of the experiment, in each condition"
     )
 
     @field_validator("n", "p")

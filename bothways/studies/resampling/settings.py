@@ -1,12 +1,12 @@
 """What may be varied in resampling."""
 
+from math import ceil
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from bothways.spec import FixedDesign, Normal, Problem
-from bothways.spec.inputs import Vector
+from bothways.inputs import Vector
 from bothways.studies.truths import NoiseSd, Number, OneInput, formula, require_spread
 
 
@@ -31,8 +31,8 @@ class Resampling(OneInput):
         if max(self.folds) >= self.n:
             raise ValueError("folds must be below n, as n folds are leave-one-out")
         for name, degree, left_out in (
-            ("degree", self.degree, max(self.test_rows, -(-self.n // min(self.folds)))),
-            ("max_degree", self.max_degree, -(-self.n // max(self.folds))),
+            ("degree", self.degree, max(self.test_rows, ceil(self.n / min(self.folds)))),
+            ("max_degree", self.max_degree, ceil(self.n / max(self.folds))),
         ):
             if degree >= (rows := self.n - left_out):
                 raise ValueError(f"{name} must be below {rows}, the rows that are left to train on")
@@ -43,10 +43,6 @@ class Resampling(OneInput):
         return round(self.held_out * self.n)
 
     @property
-    def problem(self) -> Problem:
-        return Problem(self.f, FixedDesign(self.inputs()), Normal(sd=self.noise_sd))
-
-    @property
     def methods(self) -> dict[str, int]:
         """The number of folds that each method tests on."""
         folded = {f"{k}-fold": k for k in sorted(self.folds)}
@@ -54,6 +50,7 @@ class Resampling(OneInput):
 
     @property
     def chooser(self) -> str:
+        """The method that picks a degree."""
         return f"{max(self.folds)}-fold"
 
     @property

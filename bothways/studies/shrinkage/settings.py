@@ -5,21 +5,16 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from bothways.spec.inputs import Vector
-from bothways.studies.study import Settings
+from bothways.inputs import Vector
+from bothways.studies import Settings
 
 METHODS = {"ridge": "ridge", "lasso": "the lasso", "best-subset": "best subset"}
 
-MOST_PENALTY = 3
+MAX_PENALTY = 3
 """A threshold beyond this is crossed too rarely to simulate."""
 
 LASSO_PENALTIES = (0.25, 0.75, 1.5)
-"""On the correlated design."""
-
-FEWEST_FOR_STEIN = 9
-"""With fewer coefficients its squared error has no fourth moment, which a check needs."""
-
-Size = Annotated[float, Field(ge=-100, le=100)]
+"""The penalties that are tried on the correlated design."""
 
 
 class Shrinkage(Settings):
@@ -31,11 +26,11 @@ class Shrinkage(Settings):
         (1, 2.5, 6), min_length=1, max_length=6, description="their coefficient, in each truth"
     )
     mean: float = Field(1, ge=0, le=10, description="the coefficient in the worked example")
-    lam: float = Field(1.5, ge=0.01, le=MOST_PENALTY, description="its penalty")
+    lam: float = Field(1.5, ge=0.01, le=MAX_PENALTY, description="its penalty")
     correlation: float = Field(
         0.7, ge=-0.95, le=0.95, description="of neighbouring features, in the last part"
     )
-    coef: tuple[Size, ...] = Field(
+    coef: tuple[Annotated[float, Field(ge=-100, le=100)], ...] = Field(
         (3, 0, 0, 2, 0, 0), min_length=2, max_length=8, description="the true coefficients there"
     )
 
@@ -46,6 +41,11 @@ class Shrinkage(Settings):
         if max(self.nonzero) > self.p:
             raise ValueError(f"nonzero has {max(self.nonzero)}, but there are p={self.p} features")
         return self
+
+    @property
+    def has_james_stein(self) -> bool:
+        """With fewer coefficients its squared error has no fourth moment, which a check needs."""
+        return self.p >= 9
 
     @property
     def truths(self) -> dict[str, Vector]:

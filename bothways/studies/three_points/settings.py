@@ -3,23 +3,21 @@
 import numpy as np
 from pydantic import Field
 
-from bothways.spec import FixedDesign, Normal, Polynomial, Problem
-from bothways.spec.inputs import Vector
-from bothways.studies.truths import Curve, Number, OneInput, formula, require_spread
+from bothways.inputs import Vector
+from bothways.spec import Polynomial
+from bothways.studies.truths import BuiltInTruth, Number, OneInput, formula, require_spread
 
 
 class ThreePoints(OneInput):
     replaced = ("intercept", "slope")
     truth: str = formula(meaning="in place of the true line")
-    x: tuple[Number, ...] = Field(
-        default=(1, 2, 3), min_length=2, max_length=50, description="the inputs"
-    )
-    intercept: Number = Field(default=1, description="of the true line")
-    slope: Number = Field(default=1, description="of the true line")
-    at: Number = Field(default=5, description="the test point")
-    max_degree: int = Field(default=2, ge=1, le=6, description="of the largest model")
-    training_sets: int = Field(default=1000, ge=10, le=100_000, description="in the exercise")
-    test_responses: int = Field(default=1000, ge=1, le=10_000, description="for each training set")
+    x: tuple[Number, ...] = Field((1, 2, 3), min_length=2, max_length=50, description="the inputs")
+    intercept: Number = Field(1, description="of the true line")
+    slope: Number = Field(1, description="of the true line")
+    at: Number = Field(5, description="the test point")
+    max_degree: int = Field(2, ge=1, le=6, description="of the largest model")
+    training_sets: int = Field(1000, ge=10, le=100_000, description="in the exercise")
+    test_responses: int = Field(1000, ge=1, le=10_000, description="for each training set")
 
     def inputs(self) -> Vector:
         if len(set(self.x)) <= self.max_degree:
@@ -29,12 +27,8 @@ class ThreePoints(OneInput):
             raise ValueError("at must lie within a million times the range of x from the inputs")
         return np.array([*self.x, self.at], float)
 
-    def usual(self) -> Curve:
-        return Curve.of_powers([self.intercept, self.slope])
-
-    @property
-    def problem(self) -> Problem:
-        return Problem(self.f, FixedDesign(self.x), Normal(sd=self.noise_sd))
+    def usual(self) -> BuiltInTruth:
+        return BuiltInTruth.of_powers([self.intercept, self.slope])
 
     @property
     def models(self) -> dict[str, Polynomial]:
