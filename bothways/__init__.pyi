@@ -52,8 +52,8 @@ from .checks.variances import check_covariance as check_covariance
 from .experiments.experiment import Experiment as Experiment
 from .experiments.runs import ExperimentRun as ExperimentRun
 from .experiments.runs import performance as performance
+from .files.datasets import read_file as read_file
 from .files.ensemble import compare_ensemble as compare_ensemble
-from .files.python import read_file as read_file
 from .reports.plotting import plot as plot
 from .results import Check as Check
 from .results import Decomposition as Decomposition

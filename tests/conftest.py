@@ -33,7 +33,7 @@ def bothways_command(tmp_path, monkeypatch):
     """Run the command in this process, from an empty folder."""
     from typer.testing import CliRunner
 
-    from bothways.cli.app import app
+    from bothways.cli import app
 
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: CliRunner().invoke(

@@ -11,11 +11,15 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, NoChecks, Out, Resume, Scheduler
+
 if TYPE_CHECKING:
     from bothways.results.document import Results
     from bothways.studies.engine import Engine
 
 NOT_VERIFIED, BAD_INPUT, CRASHED, INTERRUPTED = 1, 2, 3, 130
+"""Exit statuses. A shell reports an interrupt as 128 plus the number of SIGINT."""
+
 PROBLEMS_SHOWN = 20
 STORE = ".bothways-work.sqlite"
 
@@ -23,35 +27,36 @@ STORE = ".bothways-work.sqlite"
 def deliver(
     compute: Callable[["Engine"], "Results"],
     *,
-    out: Path,
-    as_json: bool,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    resume: bool = False,
-    no_checks: bool = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+    no_checks: NoChecks = False,
+    out: Out = DEFAULT_OUT,
+    as_json: AsJson = False,
     source: Path | None = None,
     conclude: Callable[["Results"], None] = lambda results: None,
 ) -> None:
     """Check the folder, ``compute(engine)``, write the report, say what came of it, and exit.
 
-    ``source`` is a file that the work reads, which the report must not replace.
+    ``source`` is a file that the work reads, which the report must not replace. ``conclude``
+    prints the answer. The other keywords are options of the command line, for ``add_options``.
     """
     with plain_errors(), ExitStack() as stack:
-        from bothways import runner
-        from bothways.runner.bars import progress_bars
+        from bothways.runner import cluster, shared_pool
+        from bothways.runner.workers import progress_bars
 
         if jobs and scheduler:
             raise ValueError("Give --jobs or --scheduler, not both: a cluster has its own workers.")
-        stack.callback(
-            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
-        )
+        # A batch system ends a job with SIGTERM, which must keep finished work as Ctrl-C does.
+        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, usual)
         # A user's study or estimator may print, and --json owns standard output.
         stack.enter_context(redirect_stdout(sys.stderr if as_json else sys.stdout))
         stack.enter_context(progress_bars())
         # A worker loads matplotlib while this process loads the rest. Figures are never drawn on a
         # cluster, whose fonts may differ.
-        drawing = runner.crew(1 if scheduler else jobs or -1, preload=["bothways.reports.figures"])
-        crew = stack.enter_context(drawing)
+        drawing = shared_pool(1 if scheduler else jobs or -1, preload=["bothways.reports.figures"])
+        pool = stack.enter_context(drawing)
 
         from bothways import reports
         from bothways.reports.images import Easel
@@ -59,10 +64,10 @@ def deliver(
         from bothways.studies.engine import Engine
 
         reports.prepare(out, source=source)
-        easel, store = Easel(crew), Store(out / STORE)
+        easel, store = Easel(pool), Store(out / STORE)
         if scheduler:
-            stack.enter_context(runner.cluster(scheduler))
-        engine = Engine(None if scheduler else crew.jobs, store, resume, not no_checks, easel.start)
+            stack.enter_context(cluster(scheduler))
+        engine = Engine(None if scheduler else pool.jobs, store, resume, not no_checks, easel.start)
         try:
             results = compute(engine)
             reports.write(results, out, easel=easel)
@@ -109,6 +114,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def _summarise(results: "Results", out: Path) -> None:
+    """Print the checks that fell short, the count of each verdict, and where the report is."""
     from tabulate import tabulate
 
     from bothways.results import Verdict

@@ -1,15 +1,32 @@
-"""The four commands on a user's file. Each imports its work only when it runs."""
+"""The four commands on a user's file. Each imports its work only when it runs.
+
+Options are checked and converted here, so that ``bothways.files`` gets only plain values.
+"""
 
 import ast
+import inspect
+import textwrap
+from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-from bothways.cli.file_options import Reader, file_command, option
+import typer
+
+from bothways.cli import options
+from bothways.cli.delivery import deliver
+from bothways.cli.options import option
 
 if TYPE_CHECKING:
-    from bothways.files import Roles
+    from bothways.files import Dataset
+    from bothways.files.request import Request
     from bothways.results.document import Results
 
+COLUMNS_SHOWN = 40
+
+Reader: TypeAlias = Callable[..., "Request"]
+"""Reads the file, given the other arguments of ``files.load``."""
+
+Loss = StrEnum("Loss", ["squared", "zero-one"])
 Response = Annotated[str, option("--y", "COL", "The column to predict.")]
 Predictors = Annotated[
     list[str] | None,
@@ -18,9 +35,32 @@ Predictors = Annotated[
 Dropped = Annotated[list[str] | None, option("--drop", "COL,...", "Columns not to predict from.")]
 
 
-class Loss(StrEnum):
-    SQUARED = "squared"
-    ZERO_ONE = "zero-one"
+def _seeding(seed: options.Seed = 0) -> None:
+    """The option --seed. Only its signature is used."""
+
+
+def file_command(study: Callable[..., "Results"]) -> Callable[..., None]:
+    """Make a command of ``study(read, **own_options)``, adding the options that all four take."""
+    own = list(inspect.signature(study).parameters)[1:]
+
+    def command(context: typer.Context, **given: Any) -> None:
+        def compute(engine: Any) -> "Results":
+            from bothways.files import load
+            from bothways.files.request import Request
+
+            def read(*roles: Any, **demands: Any) -> Request:
+                data = load(options.source_of(given), *roles, **demands)
+                _print_reading(data)
+                return Request(data, *options.as_typed(context, given), given["seed"], engine)
+
+            return study(read, **{name: given[name] for name in own})
+
+        running = {name: given[name] for name in (*options.INCIDENTAL, "no_checks")}
+        deliver(compute, source=given["file"], conclude=_print_answer, **running)
+
+    command.__name__, command.__doc__ = study.__name__, study.__doc__
+    options.add_options(command, study, options.reading, _seeding, deliver)
+    return command
 
 
 @file_command
@@ -52,19 +92,14 @@ def select(
       bothways select wages.xlsx --x age --y wage --folds loo --knots 25,40,60
     """
     from bothways.analysis.encoding import LEAST_ROWS
-    from bothways.files.select import claims as study
+    from bothways.files.select import run
 
     count = int(folds) if folds and folds.isdecimal() else None
     if folds is not None and folds.lower() != "loo" and (count or 0) < 2:
         raise ValueError(f"--folds must be a whole number from 2 up, or loo, not {folds!r}.")
-    placed = _numbers("--knots", knots)
-    return study.run(
-        read(_roles(y, [x]), least_rows=LEAST_ROWS),
-        folds=count or ("loo" if folds else None),
-        max_degree=max_degree,
-        max_knots=max_knots,
-        knots=placed,
-    )
+    sizes = {"max_degree": max_degree, "max_knots": max_knots, "knots": _numbers("--knots", knots)}
+    request = read(y, [x], least_rows=LEAST_ROWS)
+    return run(request, folds=count or ("loo" if folds else None), **sizes)
 
 
 @file_command
@@ -127,30 +162,17 @@ def decompose(
       bothways decompose visits.csv --y outcome --model my_models:pipeline --group patient
     """
     from bothways.analysis.resampling import MIN_UNITS
-    from bothways.files.decompose import claims as study
+    from bothways.files.decompose import run
 
     asked = {"a second --model": model[1:], "--sweep": sweep, "--learning-curve": learning_curve}
     if len(both := [name for name, given in asked.items() if given]) > 1:
         raise ValueError(f"Give {both[0]} or {both[1]}, not both: each is a report of its own.")
     settings = {name: _value(value) for name, value in (_pair("--set", c) for c in changes or [])}
-    swept = None
-    if sweep is not None:
-        parameter, values = _pair("--sweep", sweep)
-        listed = _value(f"[{values}]")
-        if not (isinstance(listed, list) and listed):
-            listed = [_value(value) for value in values.split(",")]
-        swept = parameter, listed
-    return study.run(
-        read(_roles(y, x, drop, group), least_rows=MIN_UNITS, labels=True),
-        model,
-        loss=cast("Any", loss and loss.value),
-        settings=settings,
-        sweep=swept,
-        curve=learning_curve,
-        train_size=None if train_size is None else _value(train_size),
-        rounds=rounds,
-        raw=raw,
-    )
+    swept = None if sweep is None else _sweep(sweep)
+    request = read(y, x or (), drop or (), group, least_rows=MIN_UNITS, labels=True)
+    size = None if train_size is None else _value(train_size)
+    resampling = {"loss": loss and loss.value, "train_size": size, "rounds": rounds}
+    return run(request, model, settings, swept, learning_curve, raw, **resampling)
 
 
 @file_command
@@ -177,11 +199,10 @@ def ridge(
       bothways ridge examples/bikes.csv --y rentals --drop station --lam 0.1,1,10,100
     """
     from bothways.analysis.encoding import LEAST_ROWS
-    from bothways.files.ridge import claims as study
+    from bothways.files.ridge import run
 
     lams = _numbers("--lam", lam)
-    request = read(_roles(y, x, drop), least_rows=LEAST_ROWS)
-    return study.run(request, standardise=not unscaled, lams=lams)
+    return run(read(y, x or (), drop or (), least_rows=LEAST_ROWS), lams, standardise=not unscaled)
 
 
 @file_command
@@ -201,17 +222,42 @@ def ensemble(
       bothways ensemble examples/bikes.csv --y rentals
       bothways ensemble shells.tsv --y rings --members 30 --seed 7
     """
-    from bothways.files import ensemble as study
+    from bothways.files.ensemble import LEAST_ROWS, run
 
-    return study.run(read(_roles(y, x, drop), least_rows=study.LEAST_ROWS), members=members)
+    return run(read(y, x or (), drop or (), least_rows=LEAST_ROWS), members)
 
 
-def _roles(
-    y: str, x: list[str] | None, drop: list[str] | None = None, group: str | None = None
-) -> "Roles":
-    from bothways.files import Roles
+COMMANDS = select, decompose, ridge, ensemble
 
-    return Roles(y, tuple(x or ()), tuple(drop or ()), group)
+
+def _print_reading(data: "Dataset") -> None:
+    """Say how the file was read, before the work starts, so that a misreading is seen at once."""
+    from bothways.files import wording
+
+    typer.echo(wording.plain(wording.overview(data)))
+    for reason, count, lines in wording.omissions(data).rows:
+        typer.echo(f"  {'line' if count == 1 else f'{count:,} lines:'} {lines}: {reason}")
+    columns = wording.readings(data).rows
+    for name, role, reading in columns[:COLUMNS_SHOWN]:
+        typer.echo(f"  {name} ({role}): {reading}")
+    if len(columns) > COLUMNS_SHOWN:
+        typer.echo(f"  … and {len(columns) - COLUMNS_SHOWN:,} more columns in the report.")
+
+
+def _print_answer(results: "Results") -> None:
+    from bothways.files import wording
+
+    for paragraph in wording.answer(results):
+        typer.echo("\n" + textwrap.fill(paragraph, 100, break_on_hyphens=False))
+    typer.echo()
+
+
+def _sweep(typed: str) -> tuple[str, list[Any]]:
+    """The parameter and the values of --sweep. A value such as (10, 5) may hold commas itself."""
+    parameter, values = _pair("--sweep", typed)
+    if isinstance(listed := _value(f"[{values}]"), list) and listed:
+        return parameter, listed
+    return parameter, [_value(value) for value in values.split(",")]
 
 
 def _numbers(name: str, listed: str | None) -> list[float]:

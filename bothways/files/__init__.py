@@ -1,11 +1,19 @@
-"""Users' files: the one place that reads them.
+"""Reading a user's file, and the four commands that answer a question about it.
 
-``grids`` splits a file into cells, ``tables`` finds the header and the rows of data, ``columns``
-gives the cells their meaning, and ``datasets`` picks the columns and rows that a command uses.
+A file is read in five steps, each in a module:
+
+- ``grids`` splits it into cells of text.
+- ``tables`` finds the header and the rows of data.
+- ``cells`` reads each cell as a number, with either decimal mark.
+- ``columns`` decides whether a column holds numbers, dates or labels.
+- ``datasets`` picks the columns and rows that a command uses. ``estimates`` does so for the
+  results of a simulation study.
+
+``select``, ``ridge`` and ``decompose`` each call ``analysis`` for an answer, which their
+``article`` words. ``ensemble`` runs the built-in study. ``request`` holds what the four share.
 """
 
-from bothways.files.columns import Column
 from bothways.files.datasets import Dataset, load
-from bothways.files.sources import Roles, Source
+from bothways.files.grids import Source
 
-__all__ = ["Column", "Dataset", "Roles", "Source", "load"]
+__all__ = ["Dataset", "Source", "load"]

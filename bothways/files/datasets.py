@@ -1,32 +1,59 @@
 """The columns and rows that a command uses, with an account of all that it does not."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bothways.analysis.units import Units, copied_rows
 from bothways.files import columns, tables
 from bothways.files.cells import Cells
 from bothways.files.columns import Column, Kind
-from bothways.files.dates import years
-from bothways.files.identifiers import identifies
-from bothways.files.sources import Roles, Source
-from bothways.spec.inputs import Flags, Vector
+from bothways.files.grids import Source
+from bothways.inputs import Flags, Vector
 
 MAX_CATEGORIES = 200
 """More than this in a column that nobody named, and it is taken for free text."""
+
+# Chosen so that the encoded predictors, which are dense, take at most 400 MB.
 MAX_FEATURES = 5_000
 MAX_ENCODED = 50_000_000
 
+# No heading, or the one that pandas or R's readr makes up.
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
+
+# Headings that show a column of whole numbers to be an identifier, or to be a measurement.
+_ENTITIES = (
+    "account|acct|case|client|cust|customer|employee|emp|entry|household|invoice|item|listing"
+    "|member|order|participant|passenger|patient|person|product|record|respondent|row|sample"
+    "|serial|session|student|subject|subj|ticket|transaction|user"
+)
+_CERTAIN = re.compile(
+    r"(?i:(?:.*[\W_])?(?:id|uuid)|id[\W_].*)|.*[a-z]I[dD]"
+    rf"|(?i:(?:{_ENTITIES})[\W_]?(?:id|key|number|num|no|nr|#)\.?)"
+).fullmatch
+# These also end real names, such as "paid" and "casino", so the values must bear them out.
+_LIKELY = re.compile(r"(?i).*(?:id|key|number|num|no|nr|#)\.?|rank|seq|serial|record").fullmatch
+_COUNTER = re.compile(r"(?i)index|idx|row|row[\W_]?names?|obs|no\.?|nr\.?|#").fullmatch
+_MEASURED = re.compile(
+    r"(?i)(?:[ntx]\d*|.*year.*|(?:.*[\W_])?(?:yr|jahr|ann[ée]e|año|time|date|period|quarter|month"
+    r"|week|day|hour|minute|second|step|epoch|age|dose|temp|temperature|size|length|height|weight"
+    r"|depth|distance|speed)s?(?:[\W_].*)?)"
+).fullmatch
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Complete rows. ``unused`` says why each other column is, and ``left_out`` each other line.
+    """The complete rows of the columns in use.
 
+    ``unused`` says why each other column is not used, and ``left_out`` why each other line is not.
     Two facts come from all the file's columns, used or not. ``dates`` has the values of each column
     of dates, and ``copies`` marks the rows that agree with an earlier one in every column.
     """
@@ -49,33 +76,108 @@ class Dataset:
         """The predictors under their own names, with categories as text."""
         return pd.DataFrame({column.name: column.values for column in self.x})
 
+    @property
+    def categorical(self) -> list[str]:
+        """The names of the predictors that hold labels."""
+        return [column.name for column in self.x if column.kind == "category"]
 
-def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False) -> Dataset:
-    """Read a file. The response may be text only if ``labels``."""
-    table = tables.read(source, roles)
-    roles = replace(roles, x=table.listed(roles.x), drop=table.listed(roles.drop))
-    y, *named = _places(table, roles)
-    x, dropped = named[: len(roles.x)], named[len(roles.x) :][: len(roles.drop)]
-    group = named[-1:] if roles.group else []
-    literal = {table.find(name) for name in table.listed(source.category)}
+    def predictors(self) -> pd.DataFrame:
+        """The same frame with its categories marked as such, since they may look like numbers."""
+        return self.frame().astype(dict.fromkeys(self.categorical, "category"))
+
+    @cached_property
+    def units(self) -> Units:
+        """The rows that every split of this file keeps together."""
+        groups = self.group.values if self.group else None
+        return Units.found(self.predictors(), self.y.values, groups, self.dates)
+
+
+def read_file(
+    path: str | PathLike[str],
+    y: str,
+    x: str | Sequence[str] = (),
+    *,
+    drop_copies: bool = False,
+    **options: Any,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Read a CSV, TSV or Excel file as the commands do, leaving out rows with a missing value.
+
+    Args:
+        path: The file.
+        y: The column to predict.
+        x: The columns to predict from; by default, every suitable one.
+        drop_copies: Whether to leave out copied rows, which agree with another in every column.
+        **options: The commands' options for reading: ``sheet``, ``header``, ``separator``,
+            ``encoding``, ``decimal`` and ``dates``; and ``missing``, ``genuine`` and
+            ``category``, which take lists.
+
+    Returns:
+        The predictors as a data frame, with labels as categories and dates as numbers, and
+        the response.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> import bothways as bw
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "doses.csv")
+        ...     _ = file.write_text("dose;effect\\n0,5;3\\n1,5;\\n2,5;8\\n")
+        ...     X, y = bw.read_file(file, "effect")
+        >>> X["dose"].tolist(), y.tolist()
+        ([0.5, 2.5], [3.0, 8.0])
+    """
+    for name in options.keys() & {"missing", "genuine", "category"}:
+        options[name] = _texts(options[name])
+    data = load(Source(Path(path), **options), y, _texts(x), least_rows=2, labels=True)
+    table, response = data.predictors(), pd.Series(data.y.values, name=data.y.name)
+    sets = copied_rows(table, response) if drop_copies else None
+    kept = slice(None) if sets is None else ~(pd.Series(sets).duplicated().to_numpy() & data.copies)
+    return table.iloc[kept], response.iloc[kept]
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    """One value or several, as strings."""
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return tuple(map(str, values if several else [values]))
+
+
+def load(
+    source: Source,
+    response: str,
+    predictors: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    groups: str | None = None,
+    *,
+    least_rows: int,
+    labels: bool = False,
+) -> Dataset:
+    """Read the named columns of a file. The response may be text only if ``labels``.
+
+    With no ``predictors``, every suitable column but those to ``drop`` is one.
+    """
+    table = tables.read(source, [response, *predictors, *drop, *filter(None, [groups])])
+    # From here on, a column is known by its position.
+    y, x, dropped = table.find(response), table.find_all(predictors), table.find_all(drop)
+    group = [table.find(groups)] if groups else []
+    named, literal = [y, *x, *dropped, *group], table.find_all(source.category)
+    if twice := [table.columns[place].name for place in named if named.count(place) > 1]:
+        raise ValueError(f"Column {twice[0]!r} is named twice; give each column one role.")
 
     def kind(place: int) -> Kind:
         return "category" if place in literal else columns.kind_of(table.columns[place])
 
-    for place in (y, *x, *group) if roles.x else sorted({*range(len(table.columns))} - {*dropped}):
-        columns.require_calculated(table, table.columns[place])
     unused = {}
-    for place in range(len(table.columns)):
+    for place, cells in enumerate(table.columns):
         if place in dropped:
-            unused[place] = "named in --drop"
-        elif place not in (y, *named) and not roles.x:
+            unused[cells.name] = "named in --drop"
+        elif place in named or not predictors:
+            columns.require_calculated(table, cells)
+        if place not in named and not predictors:
             if reason := _unsuitable(table, place, y, kind(place)):
-                unused[place] = reason
+                unused[cells.name] = reason
             else:
                 x.append(place)
-    reasons = {table.columns[place].name: reason for place, reason in unused.items()}
     if not x:
-        listed = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
+        listed = "; ".join(f"{name!r} is {reason}" for name, reason in list(unused.items())[:10])
         raise ValueError(
             f"{source.path} has no column to predict from ({listed or 'there is no other'}); "
             "name one with --x."
@@ -93,38 +195,27 @@ def load(source: Source, roles: Roles, *, least_rows: int, labels: bool = False)
             return columns.dated(table, cells)
         return columns.categories(table, cells, literal=place in literal, strict=place not in x)
 
-    if kinds[y] == "category" and not labels and not table.columns[y].absent.all():
+    if kinds[y] == "category" and not labels and not (cells := table.columns[y]).absent.all():
         raise ValueError(
-            f"The response {table.columns[y].name!r} must be numbers, but holds labels such as "
-            f"{table.columns[y].first(~table.columns[y].absent)[:60]!r}; "
-            "`bothways decompose` takes those."
+            f"The response {cells.name!r} must be numbers, but holds labels such as "
+            f"{cells.first(~cells.absent)[:60]!r}; `bothways decompose` takes those."
         )
-    used, left_out, kept = _complete([read(place) for place in kinds], table)
+    used = {place: read(place) for place in kinds}
+    kept, left_out = np.ones(len(table.lines), dtype=bool), dict(table.skipped)
+    for column in used.values():
+        if (lost := kept & pd.isna(column.values)).any():
+            left_out[f"no value for {column.name!r}"] = table.lines[lost].tolist()
+        kept &= ~lost
+    used = {place: replace(column, values=column.values[kept]) for place, column in used.items()}
+    # These dates only put the rows in order, so no doubt about one need stop the command.
     dated = [cells for p, cells in enumerate(table.columns) if p != y and kind(p) == "date"]
+    dates = [columns.date_readings(table, cells)[0][kept] for cells in dated]
     whole_rows = compress(zip(*(cells.text for cells in table.columns), strict=True), kept)
-    dataset = Dataset(
-        source=source,
-        sheet=table.sheet,
-        y=used[0],
-        x=used[1 : len(x) + 1],
-        group=used[-1] if group else None,
-        unused=reasons,
-        left_out=left_out,
-        dates=[_times(cells, source)[kept] for cells in dated],
-        copies=pd.Series(list(whole_rows)).duplicated().to_numpy(),
-    )
+    copies = pd.Series(list(whole_rows)).duplicated().to_numpy()
+    roles = used[y], [used[place] for place in x], used[group[0]] if group else None
+    dataset = Dataset(source, table.sheet, *roles, unused, left_out, dates, copies)
     _require_usable(dataset, least_rows)
     return dataset
-
-
-def _places(table: tables.Records, roles: Roles) -> list[int]:
-    places = [table.find(name) for name in roles.named]
-    for index, place in enumerate(places):
-        if place in places[:index]:
-            raise ValueError(
-                f"Column {table.columns[place].name!r} is named twice; give each column one role."
-            )
-    return places
 
 
 def _unsuitable(table: tables.Records, place: int, y: int, kind: Kind) -> str | None:
@@ -145,35 +236,47 @@ def _unsuitable(table: tables.Records, place: int, y: int, kind: Kind) -> str | 
     if kind == "category":
         free = distinct > MAX_CATEGORIES or 2 * distinct > present
         return f"free text or an identifier, with {distinct:,} different values" if free else None
-    return identifies(heading, cells, table.columns[y]) if kind == "number" else None
+    return _identifier(heading, cells, table.columns[y]) if kind == "number" else None
 
 
-def _times(cells: Cells, source: Source) -> Vector:
-    """Dates that only put the rows in order, so that no doubt about one need stop the command."""
-    orders = [source.dates] if source.dates else ["day-first", "month-first"]
-    return min((years(cells.text, order) for order in orders), key=lambda t: np.isnan(t).sum())
+def _identifier(heading: str, cells: Cells, response: Cells) -> str | None:
+    """What kind of identifier a column of numbers is, or None if it is a measurement.
+
+    An identifier is a whole number that names a row. As a predictor it can give the response away,
+    as when the rows were sorted by the response and then numbered.
+    """
+    values = cells.likeliest
+    present = np.isfinite(values) & ~response.marked
+    values = values[present]
+    if not len(values) or (values % 1).any():
+        return None
+    y = response.likeliest if response.numeric else np.array(response.text, dtype=object)
+    y = y[present]
+    distinct, first, which = np.unique(values, return_index=True, return_inverse=True)
+    # A copied row repeats its number, and its response with it.
+    unique = bool((y == y[first][which]).all())
+    if _CERTAIN(heading) or (unique and _COUNTER(heading)):
+        return "an identifier"
+    # A counter takes many values, in small steps.
+    if not unique or len(distinct) < 10 or _MEASURED(heading) or np.median(np.diff(distinct)) > 2:
+        return None
+    if _LIKELY(heading):
+        return "an identifier"
+    # A score that recurs, and settles a class, is not a counter in a file with copies.
+    if (len(distinct) == len(values) or 2 * len(set(y)) > len(distinct)) and _sorted(y[first]):
+        return "a counter of rows sorted by the response"
+    return None
 
 
-def _complete(
-    used: list[Column], table: tables.Records
-) -> tuple[list[Column], dict[str, list[int]], Flags]:
-    """The columns without the rows that miss a value, all lines left out, and the rows kept."""
-    kept, left_out = np.ones(len(table.lines), dtype=bool), dict(table.skipped)
-    for column in used:
-        if (lost := kept & column.missing).any():
-            left_out[f"no value for {column.name!r}"] = table.lines[lost].tolist()
-        kept &= ~column.missing
-    return (
-        [
-            replace(column, values=column.values[kept], missing=column.missing[kept])
-            for column in used
-        ],
-        left_out,
-        kept,
-    )
+def _sorted(y: Vector) -> bool:
+    """Whether the numbers never rise or never fall, or each label has one block of rows."""
+    if y.dtype.kind == "f":
+        return bool((y[1:] >= y[:-1]).all() or (y[1:] <= y[:-1]).all())
+    return bool(np.sum(y[1:] != y[:-1]) < len(set(y)))
 
 
 def _require_usable(data: Dataset, least_rows: int) -> None:
+    """Refuse data that have too few rows, that do not vary, or that are too large to encode."""
     if data.rows < least_rows:
         lost = "".join(f"; {len(lines):,} left out: {why}" for why, lines in data.left_out.items())
         raise ValueError(

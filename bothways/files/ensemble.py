@@ -2,51 +2,50 @@
 
 from typing import Any
 
+from bothways import inputs
+from bothways.analysis.decompositions import Difference
 from bothways.analysis.encoding import Encoding, encoded
-from bothways.analysis.observations import Units
-from bothways.analysis.time_series import dates_of
-from bothways.files import python
-from bothways.files.request import Request
-from bothways.results.data_decompositions import split_note
-from bothways.results.differences import Difference
+from bothways.analysis.units import Units, dates_of, split_note
+from bothways.files.request import Request, call, expression
+from bothways.files.wording import grouping
 from bothways.results.document import Results
-from bothways.spec import inputs
-from bothways.studies.engine import Engine
+from bothways.studies.engine import Engine, StudyRun
 from bothways.studies.ensemble import Data, EnsembleSettings, study_on
 from bothways.studies.ensemble.averaging import MEMBER
-from bothways.studies.running import StudyRun
 
 LEAST_ROWS = 20
+"""Chosen, not derived: it leaves three rows for testing."""
+
 SUBSET_SHARE = 3000 / 3550
-"""Of the training rows, as for Abalone."""
+"""The share of the training rows that each member sees, as in the study on Abalone."""
 
 
-def run(request: Request, *, members: int = 100) -> Results:
-    file = request.data
-    encoding = Encoding.of(table := python.predictors(file))
+def run(request: Request, members: int) -> Results:
+    """Run the ensemble study on the file, for ensembles of up to this many ``members``."""
+    file, table = request.data, request.data.predictors()
+    encoding = Encoding.of(table)
     data = Data(
         encoding(table),
         file.y.values,
         file.y.name,
         file.source.path.name,
-        groups=request.units.groups,
-        grouping=request.grouping,
+        groups=file.units.groups,
+        grouping=grouping(file),
         features=tuple(encoding.names),
     )
-    study = study_on(data, SUBSET_SHARE)
+    outcome = request.run(study_on(data, SUBSET_SHARE), members=members)
     options = {"n_estimators": members, "max_samples": round(SUBSET_SHARE, 3), "bootstrap": False}
-    arguments = ["member", *python.keywords(options | {"random_state": request.seed % 2**32})]
-    recipe = python.Recipe(
-        "This is the same ensemble, fitted to all the rows and with subsets of its own.",
-        [
-            "X = pd.get_dummies(X, dtype=float)",
-            f"member = bw.as_estimator({python.expression(MEMBER)})",
-            python.call("model = BaggingRegressor", arguments),
-            "model.fit(X, y)",
-        ],
-        ["import pandas as pd", "from sklearn.ensemble import BaggingRegressor"],
-    )
-    return request.results(request.run(study, EnsembleSettings(members=members)), recipe)
+    lines = [
+        "import pandas as pd",
+        "from sklearn.ensemble import BaggingRegressor",
+        "X = pd.get_dummies(X, dtype=float)",
+        f"member = bw.as_estimator({expression(MEMBER)})",
+        # scikit-learn takes a seed of 32 bits.
+        call("model = BaggingRegressor", "member", **options, random_state=request.seed % 2**32),
+        "model.fit(X, y)",
+    ]
+    remark = "This is the same ensemble, fitted to all the rows and with subsets of its own."
+    return request.results(outcome, remark, lines)
 
 
 def compare_ensemble(X: Any, y: Any, members: int = 100, *, rng: int = 0) -> Difference:

@@ -9,8 +9,8 @@ import pandas as pd
 from bothways.files import columns, tables
 from bothways.files.cells import Cells
 from bothways.files.columns import Column
-from bothways.files.sources import Roles, Source
-from bothways.spec.inputs import Vector
+from bothways.files.grids import Source
+from bothways.inputs import Vector
 
 _INFINITIES = {
     sign + word: -np.inf if sign in ("-", "−") else np.inf
@@ -36,7 +36,9 @@ class Estimates:
 def load(
     source: Source, named: Mapping[str, str], by: Sequence[str], label: str | None = None
 ) -> Estimates:
-    """``named`` has the column of each role. The usual names stand in for roles that it lacks.
+    """Read the column that is ``named`` for each role, and those that make up a condition.
+
+    A column called estimate, method or replication takes that role, unless another is named for it.
 
     A first or last row with no finite number is a fit, and not a note, if it has a ``label``: the
     method, or else a condition. That column may be known only once the file has been read.
@@ -45,24 +47,24 @@ def load(
     others = [*named.values(), *(name for names in by for name in names.split(","))]
     # The reader of tables knows only finite numbers, so the infinite ones are put back afterwards.
     finite = replace(source, missing=[*source.missing, *_INFINITIES])
-    table = tables.read(finite, Roles(first, tuple(name for name in others if name != first)))
+    table = tables.read(finite, [first, *others])
     stated = {marker.strip().lower() for marker in source.missing}
     infinities = {word: value for word, value in _INFINITIES.items() if word not in stated}
-    factors = [table.find(name) for name in table.listed(by)]
+    factors = table.find_all(by)
     places = {role: table.find(name) for role, name in named.items()}
-    usual = {
-        role: place
-        for place, cells in enumerate(table.columns)
-        if (role := tables.folded(cells.name)) in ("estimate", *_LABELS)
-        and role not in places
-        and place not in (*places.values(), *factors)
-    }
-    places |= usual
+    taken = {*places, *places.values(), *factors}
+    for place, cells in enumerate(table.columns):
+        role = tables.folded(cells.name)
+        if role in ("estimate", *_LABELS) and not {role, place} & taken:
+            places[role] = place
     if (labelled := places.get("method", next(iter(factors), None))) is not None:
         if label is None and labelled != table.find(first):
             return load(source, named, by, table.columns[labelled].name)
-        table = _without_notes(table, labelled)
-    literal = {table.find(name) for name in table.listed(source.category)}
+        # A row with no number, whose label no other row has, is a footnote.
+        numberless = ~np.any([cells.numbers for cells in table.columns], axis=0)
+        lone = ~pd.Index(table.columns[labelled].text).duplicated(keep=False)
+        table = table.without(numberless & lone, "a note")
+    literal = table.find_all(source.category)
     numeric = [table.columns[place] for role, place in places.items() if role not in _LABELS]
 
     def infinite(cells: Cells) -> Vector:
@@ -73,6 +75,7 @@ def load(
         return values
 
     def labels(place: int) -> Column:
+        """A column that says to what each row belongs. Inf is a label like any other."""
         cells = table.columns[place]
         other = np.isnan(infinite(cells))
         cells = replace(cells, absent=cells.absent & other, marked=cells.marked & other)
@@ -84,17 +87,18 @@ def load(
             )
         return columns.categories(table, cells, literal=place in literal, strict=False)
 
-    def numbers(place: int, *, designed: bool) -> Column:
+    def numbers(place: int, designed: bool) -> Column:
         cells = table.columns[place]
         # In a design, 999 is a value like any other.
-        genuine = [*source.genuine, *cells.distinct(cells.numerals.found & designed)]
+        genuine = [*source.genuine, *cells.distinct(cells.numbers & designed)]
         lenient = replace(table, source=replace(source, genuine=genuine))
         column = columns.numbers(lenient, cells, numeric)
         return replace(column, values=np.where(cells.absent, infinite(cells), column.values))
 
     def factor(place: int) -> Column:
+        """A column of the design: numbers if all its cells are, and otherwise labels."""
         cells = table.columns[place]
-        if place in literal or not cells.numerals.found.all() or cells.absent.any():
+        if place in literal or not cells.numbers.all() or cells.absent.any():
             return labels(place)
         column = numbers(place, designed=True)
         whole = (column.values % 1 == 0).all() and np.abs(column.values).max() < 2**53
@@ -102,19 +106,10 @@ def load(
 
     for place in (*places.values(), *factors):
         columns.require_calculated(table, table.columns[place])
+    # A replication's number is read as a condition is. The other roles are numbers.
+    special = {"method": labels, "replication": factor}
     roles = {
-        role: labels(place)
-        if role == "method"
-        else factor(place)
-        if role == "replication"
-        else numbers(place, designed=role in ("truth", "df"))
+        role: special[role](place) if role in special else numbers(place, role in ("truth", "df"))
         for role, place in places.items()
     }
     return Estimates(roles, list(map(factor, factors)), table.skipped)
-
-
-def _without_notes(table: tables.Records, labelled: int) -> tables.Records:
-    """A row with no number, whose label no other row has, is a footnote."""
-    numberless = ~np.any([cells.numerals.found for cells in table.columns], axis=0)
-    lone = ~pd.Index(table.columns[labelled].text).duplicated(keep=False)
-    return table.without(numberless & lone, "a note")

@@ -1,22 +1,28 @@
-"""A text file or a workbook as cells of text, each row with its line number."""
+"""A text file or a workbook as cells of text, each row with its line number.
+
+Nothing here knows which row is the header, or what a cell means. A row keeps the number of its line
+in the file, so that every later message can point the user to it.
+"""
 
 import csv
 import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from bothways.files.formulas import uncalculated
-from bothways.files.numerals import Exact, numeral
-from bothways.files.sources import Source
+from bothways.files.cells import Exact, numeral
 
+# Every cell is held as a Python string, so these limits are chosen to keep to a few gigabytes.
 MAX_BYTES = 200_000_000
 MAX_WORKBOOK_BYTES = 50_000_000
 MAX_ROWS = 2_000_000
@@ -37,6 +43,22 @@ _GARBLED = re.compile(
 _UNSEEN = re.compile(
     r"\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\ufeff]"
 )
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and the options that settle what it leaves open. Each is a command-line option."""
+
+    path: Path
+    sheet: str | None = None
+    header: int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    missing: Sequence[str] = ()
+    genuine: Sequence[str] = ()
+    category: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -66,10 +88,10 @@ def read(source: Source, response: str) -> list[Grid]:
     return grids
 
 
-def require_size(rows: int, columns: int, path: Path) -> None:
+def require_size(rows: int, cells: int, path: Path) -> None:
     """Refuse a table past the limits."""
     _within(rows, MAX_ROWS, "rows", path)
-    _within(rows * columns, MAX_CELLS, "cells", path)
+    _within(cells, MAX_CELLS, "cells", path)
 
 
 def _within(count: int, limit: int, unit: str, path: Path) -> None:
@@ -85,20 +107,20 @@ def _visible(text: str) -> str:
 
 
 def _detected(raw: bytes) -> str | None:
-    """The detector scores prose, which a table is not, so no reading is dropped as too untidy.
+    """The likeliest of the ENCODINGS, or None if none of them fits.
 
-    For the same reason it can rank "â‚¬" above "€", though text is hardly ever UTF-8 by chance.
+    The detector scores prose, which a table is not, so no reading is dropped as too untidy. For the
+    same reason it can rank "â‚¬" above "€", though text is hardly ever UTF-8 by chance.
     """
     readings = charset_normalizer.from_bytes(
         raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    ranked = sorted(
-        readings, key=lambda one: not (one.encoding == "utf_8" and one.multi_byte_usage)
-    )
-    return ranked[0].encoding if ranked else None
+    utf_8 = [one for one in readings if one.encoding == "utf_8" and one.multi_byte_usage]
+    return next((one.encoding for one in (*utf_8, *readings)), None)
 
 
 def _decoded(source: Source) -> str:
+    """The file's text. A guessed encoding that gives nonsense is refused, and not used."""
     raw = source.path.read_bytes()
     if (encoding := source.encoding or _detected(raw)) is None:
         raise ValueError(
@@ -122,13 +144,12 @@ def _decoded(source: Source) -> str:
 
 
 def _delimited(source: Source, response: str) -> Grid:
-    text = _decoded(source).replace("\r\n", "\n").replace("\r", "\n")
-    text = _visible(text).rstrip()
+    """The grid of a text file. The ``response``'s name helps to find the separator."""
+    text = _visible(re.sub("\r\n?", "\n", _decoded(source))).rstrip()
     if not text:
         return Grid([], [])
-    separator = SEPARATORS.get(source.separator or "") or _sniffed(text, response, source.path)
-    _within(text.count("\n"), MAX_ROWS, "rows", source.path)
-    _within(text.count(separator), MAX_CELLS, "cells", source.path)
+    separator = SEPARATORS.get(source.separator or "") or _separator(text, response, source.path)
+    require_size(text.count("\n"), text.count(separator), source.path)
     reader = _split(io.StringIO(text), separator)
     rows, lines, line = [], [], 1
     try:
@@ -154,8 +175,13 @@ def _split(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _sniffed(text: str, response: str, path: Path) -> str:
-    """Commas in numbers can look more regular than the separator, so the header speaks first."""
+def _separator(text: str, response: str, path: Path) -> str:
+    """What separates the cells.
+
+    Commas in numbers can look more regular than the separator does. So the first choice is one that
+    splits out the response's name, in a line as wide as most below it. The sniffer is the last
+    resort.
+    """
     head = text[:100_000].casefold().split("\n")[:200]
     agreeing = {each: _agreeing(head, each, response.casefold()) for each in SEPARATORS.values()}
     spaced = agreeing.pop(" ")
@@ -206,21 +232,23 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
 
 
 def _sheets(source: Source) -> Iterator[Grid]:
+    """A grid for each sheet that may be used. Merged cells are not read from .ods files."""
     merges = source.path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(source.path) as book:
             for name in _sheet_names(book, source):
                 sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-                require_size(sheet.height, sheet.width, source.path)
+                require_size(sheet.height, sheet.height * sheet.width, source.path)
                 top, left = sheet.start or (0, 0)
-                rows = [[_spelled(cell) for cell in row] for row in sheet.to_python()]
-                for (row, column), formula in uncalculated(source.path, name).items():
+                rows = [[_as_text(cell) for cell in row] for row in sheet.to_python()]
+                for (row, column), formula in _uncalculated(source.path, name).items():
                     if 0 <= row - top < sheet.height and 0 <= column - left < sheet.width:
                         rows[row - top][column - left] = formula
                 # A cell merged down a column holds its value for each of those rows.
                 for (first, column), (last, end) in sheet.merged_cell_ranges if merges else ():
                     if column == end and first >= top and 0 <= column - left < sheet.width:
-                        _fill_down(rows[first - top : last - top + 1], column - left)
+                        for below in filter(any, rows[first - top + 1 : last - top + 1]):
+                            below[column - left] = rows[first - top][column - left]
                 filled = {line: row for line, row in enumerate(rows, start=top + 1) if any(row)}
                 yield Grid(list(filled.values()), list(filled), sheet=name)
     except CalamineError as error:
@@ -230,24 +258,64 @@ def _sheets(source: Source) -> Iterator[Grid]:
         ) from None
 
 
-def _fill_down(rows: list[list[str]], column: int) -> None:
-    for row in filter(any, rows[1:]):
-        row[column] = rows[0][column]
-
-
 def _sheet_names(book: CalamineWorkbook, source: Source) -> list[str]:
+    """The sheet that the user named, or else all the visible ones."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if source.sheet is None:
         return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     names = [sheet.name for sheet in sheets]
     if found := [name for name in names if name.casefold() == source.sheet.casefold()]:
         return found
-    raise ValueError(
-        f"{source.path} has no sheet {source.sheet!r}; it has {', '.join(map(repr, names))}."
-    )
+    listed = ", ".join(map(repr, names))
+    raise ValueError(f"{source.path} has no sheet {source.sheet!r}; it has {listed}.")
 
 
-def _spelled(cell: Any) -> str:
+def _as_text(cell: Any) -> str:
+    """A workbook's cell as text. ``repr`` keeps every digit of a number."""
     if isinstance(cell, float):
         return Exact(repr(cell).removesuffix(".0"))
     return _visible(str(cell)).strip()
+
+
+class Uncalculated(str):
+    """A cell that holds a formula and no value for it."""
+
+
+def _uncalculated(path: Path, sheet: str) -> dict[tuple[int, int], Uncalculated]:
+    """The formulas of one sheet that were never calculated, by row and column from 0.
+
+    A program that writes a workbook stores 0 or nothing as each formula's value, and leaves the
+    calculation to the spreadsheet that opens it. The workbook reader shows only those stored
+    values, so the formulas are looked up in the sheet's own XML. Zeros are placeholders if the
+    workbook asks to be recalculated on opening, and no formula in their column has another value.
+    """
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return {}
+    with zipfile.ZipFile(path) as archive:
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        content = archive.read(_sheet_member(archive, book, sheet))
+    if not re.search(rb"[<:]f[ >/]", content):
+        return {}
+    due = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
+    columns = defaultdict(list)
+    for cell in ElementTree.fromstring(content).iterfind("{*}sheetData/{*}row/{*}c[{*}f][@r]"):
+        letters = cell.attrib["r"].rstrip("0123456789")
+        column = sum(26**power * (ord(c) - 64) for power, c in enumerate(reversed(letters))) - 1
+        # A formula may well have been calculated to be empty text.
+        value = cell.findtext("{*}v") or ("text" if cell.get("t") == "str" else "")
+        row = int(cell.attrib["r"].removeprefix(letters)) - 1
+        columns[column].append((row, value, Uncalculated(f"={cell.findtext('{*}f')}")))
+    found: dict[tuple[int, int], Uncalculated] = {}
+    for column, cells in columns.items():
+        placeholders = due and all(value in ("", "0") for _, value, _ in cells)
+        found |= {(row, column): text for row, value, text in cells if placeholders or not value}
+    return found
+
+
+def _sheet_member(archive: zipfile.ZipFile, book: ElementTree.Element, sheet: str) -> str:
+    """The name within the archive of a sheet's cells."""
+    (entry,) = (each for each in book.iterfind("{*}sheets/*") if each.get("name") == sheet)
+    (key,) = (value for name, value in entry.items() if name.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    (target,) = (link.attrib["Target"] for link in links if link.get("Id") == key)
+    return target[1:] if target.startswith("/") else f"xl/{target}"

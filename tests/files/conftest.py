@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from bothways import reports
-from bothways.cli.app import app
-from bothways.files import Roles, Source, load
-from bothways.files.request import plain
+from bothways.cli import app
+from bothways.files import Source, load
+from bothways.files.wording import plain
 from bothways.reports.images import Easel
 from bothways.testing import Refuted
 from tests.files.commands import MODELS, sample
@@ -31,8 +31,7 @@ def read(tmp_path):
             book.save(path)
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        roles = Roles(y, tuple(x), tuple(drop), group)
-        return load(Source(path, **options), roles, least_rows=2, labels=labels)
+        return load(Source(path, **options), y, x, drop, group, least_rows=2, labels=labels)
 
     return read
 

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bothways.files.cells import Cells
-from bothways.files.numerals import Numerals
 
 
 def column(cells, separator="\t", x="{}"):
@@ -15,8 +14,8 @@ def column(cells, separator="\t", x="{}"):
 @given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["{!r}", "{:.17E}"]))
 def test_a_float_is_read_back_exactly_with_either_decimal_mark(value, style):
     written = style.format(value)
-    assert Numerals.of([written]).point[0] == value
-    assert Numerals.of([written.replace(".", ",")]).comma[0] == value
+    assert Cells.of("y", [written]).point[0] == value
+    assert Cells.of("y", [written.replace(".", ",")]).comma[0] == value
 
 
 @pytest.mark.parametrize(
@@ -154,7 +153,7 @@ def test_labels_that_start_with_digits_are_labels(read, cells):
 def test_numbers_that_each_have_a_word_of_their_own_are_labels(read, form, words):
     labels = [form.format(*pair) for pair in enumerate(words.split(), start=1)]
     cells = labels[:1] * 9 + labels
-    assert not Cells.of("y", Numerals.of(cells), ()).numeric
+    assert not Cells.of("y", cells).numeric
     assert read(column(cells), labels=True).y.values.tolist() == cells
 
 

@@ -4,7 +4,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from bothways.files import Roles, Source, grids, load
+from bothways.files import Source, grids, load
 
 X = [0.5, 1.25, -2.0, 3.75, 4.0, 5.5]
 Y = [10.1, 0.25, 31.0, -4.5, 5.125, 60.0]
@@ -143,16 +143,16 @@ def with_formulas(tmp_path, stored, due=True):
 @pytest.mark.parametrize("stored", [[0, 0, 0], ["", "", ""]], ids=["XlsxWriter", "openpyxl"])
 def test_a_formula_that_was_never_calculated_is_named_if_its_column_is_used(tmp_path, stored):
     source = with_formulas(tmp_path, stored)
-    for roles in (Roles("y"), Roles("z")):
+    for response in ("y", "z"):
         with pytest.raises(ValueError, match=r"line 2, column 'y': '=A2\*10' .* never calculated"):
-            load(source, roles, least_rows=2)
-    assert load(source, Roles("z", drop=("y",)), least_rows=2).rows == 3
+            load(source, response, least_rows=2)
+    assert load(source, "z", drop=["y"], least_rows=2).rows == 3
 
 
 def test_a_calculated_formula_is_its_value_even_if_that_is_zero(tmp_path):
-    data = load(with_formulas(tmp_path, [20, 0, 40]), Roles("y"), least_rows=2)
+    data = load(with_formulas(tmp_path, [20, 0, 40]), "y", least_rows=2)
     assert data.y.values.tolist() == [20, 0, 40]
-    data = load(with_formulas(tmp_path, [0, 0, 0], due=False), Roles("z"), least_rows=2)
+    data = load(with_formulas(tmp_path, [0, 0, 0], due=False), "z", least_rows=2)
     assert data.unused == {"y": "constant"}
 
 
@@ -185,7 +185,7 @@ def test_a_cell_merged_down_a_column_holds_for_each_of_its_rows(tmp_path):
     book.active.merge_cells("B3:B5")
     book.active.merge_cells("B6:B8")
     book.save(tmp_path / "merged.xlsx")
-    data = load(Source(tmp_path / "merged.xlsx"), Roles("y"), least_rows=2)
+    data = load(Source(tmp_path / "merged.xlsx"), "y", least_rows=2)
     assert "".join(data.x[0].values) == "aaabbb"
 
 
@@ -211,14 +211,14 @@ def test_what_is_no_table_is_refused(tmp_path, name, content, message):
     if content is not None:
         (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
-        load(Source(tmp_path / name), Roles("y"), least_rows=2)
+        load(Source(tmp_path / name), "y", least_rows=2)
 
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(grids.MAX_BYTES + 1)
     with pytest.raises(ValueError, match="over the limit of 200,000,000"):
-        load(Source(tmp_path / "huge.csv"), Roles("y"), least_rows=2)
+        load(Source(tmp_path / "huge.csv"), "y", least_rows=2)
 
 
 def test_too_many_rows_are_refused(read):

@@ -9,8 +9,7 @@ import pytest
 
 import bothways as bw
 from bothways import theory
-from bothways.files.ridge import claims as ridge_claims
-from bothways.files.select import claims as select_claims
+from bothways.files import ridge, select
 from bothways.theory import standardised
 from evidence.decomposition.time_series import series
 from tests.files.commands import (
@@ -36,8 +35,8 @@ def test_a_wrong_shortcut_is_refuted(run, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [f"{SHAPED} loo", f"{SHAPED} 30", f"{RIDGE} --lam 10"])
 def test_an_error_too_costly_to_refit_is_sampled_and_not_called_verified(run, monkeypatch, command):
-    monkeypatch.setattr(select_claims, "REFITTED_ROWS", 0)
-    monkeypatch.setattr(ridge_claims, "OPERATIONS", 0)
+    monkeypatch.setattr(select, "REFITTED_ROWS", 0)
+    monkeypatch.setattr(ridge, "OPERATIONS", 0)
     ran = run(command)
     assert not [check for check in ran.results.checks if check.id.endswith("mse")]
     assert "would take too long" in ran.prose
@@ -154,7 +153,7 @@ def test_a_check_that_raises_leaves_the_answer_and_resume_reuses_only_the_same_d
 
     whole = run(SELECT)
     with monkeypatch.context() as patch:
-        patch.setattr(select_claims.refits, "basis_fit", broken)
+        patch.setattr(select.refits, "basis_fit", broken)
         partial = run(SELECT, status=2)
         assert partial.tables == whole.tables
         assert "out of order" in partial.said

@@ -1,7 +1,7 @@
 import pytest
 
 from bothways import Estimate
-from bothways.files.phrases import paired
+from bothways.files.wording import paired
 
 
 @pytest.mark.parametrize(
