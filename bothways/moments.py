@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bothways.spec.inputs import Array
+from bothways.inputs import Array
 
 
 @dataclass(frozen=True)

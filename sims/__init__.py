@@ -5,8 +5,7 @@ from bothways.sims.decomposition import decompose
 from bothways.sims.ensembles import Subsampling
 from bothways.sims.means import degrees_of_freedom, estimate
 from bothways.sims.models import predict
-from bothways.sims.replicates import Replicates, replicate
-from bothways.sims.resampling import CrossValidationRecord, cross_validation
+from bothways.sims.records import CrossValidationRecord, Replicates, cross_validation, replicate
 from bothways.sims.ridge import ridge_sweep
 from bothways.sims.sampling import sample
 from bothways.spec.kinds import fill_tables

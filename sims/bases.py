@@ -1,88 +1,69 @@
-"""Features learned from a stack of training inputs, (sets, rows, p).
+"""The features of the linear models, learned from a stack of training inputs, (sets, rows, p).
 
-Each is a function from points, (sets, points, p), to columns, (sets, columns, points). Either
-stack may have length 1, and is then shared.
+A basis is a function from points, (sets, points, p), to columns, (sets, columns, points). Either
+stack may have length 1, and is then shared. Each training set has knots of its own.
+
+A model has two bases with one span. Least squares predicts alike in both, so it takes the
+well-conditioned one. Coefficients are stated, and penalised, in the textbook's.
 """
 
 from collections.abc import Callable
-from functools import partial, singledispatch
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from bothways.inputs import Array, Matrix
-from bothways.sims.numerics import splines
-from bothways.spec import (
-    Basis,
-    CubicSpline,
-    LeastSquares,
-    LinearModel,
-    NaturalSpline,
-    Polynomial,
-    Step,
-    UndeterminedFit,
-)
+from bothways import spec
+from bothways.inputs import Array, Indices, Matrix
+from bothways.sims.solvers import inner, mT
+from bothways.spec import Basis, Knotted, UndeterminedFit
 
 Features: TypeAlias = Callable[[Array], Array]
 
 
-@singledispatch
-def well_conditioned(model: LinearModel, x: Array) -> Features:
-    """A basis of the model's span that suits a solver: Legendre, bins or B-splines."""
+def well_conditioned(model: spec.LinearModel, x: Array) -> Features:
+    """A basis that suits a solver: scaled columns, Legendre polynomials, bins or B-splines."""
+    match model:
+        case spec.LeastSquares():
+            middle = centre(mT(x)) if model.intercept else np.zeros((1, 1, 1))
+            spread = np.abs(mT(x) - middle).max(axis=2, keepdims=True)
+            spread = np.where(spread > 0, spread, np.where(middle != 0, np.abs(middle), 1))
+            if model.intercept:
+                return lambda at: with_constant((mT(at) - middle) / spread)
+            return lambda at: mT(at) / spread
+        case spec.Polynomial():
+            low, high = x.min(axis=1), x.max(axis=1)
+            half = np.where(high > low, high - low, 2) / 2
+            return lambda at: _legendre((at[..., 0] - (low + half)) / half, model.degree)
+        case spec.Step():
+            knots = place_knots(model, x[..., 0])
+            _require_filled(model, knots, x[..., 0])
+            return partial(_indicators, knots)
+        case spec.CubicSpline():
+            return partial(_cubic_b_splines, _knot_sequence(model, x[..., 0]))
+        case spec.NaturalSpline():
+            return partial(_natural_b_splines, _knot_sequence(model, x[..., 0]))
     raise TypeError(f"sims has no basis for {type(model).__name__}.")
-
-
-@well_conditioned.register
-def _(model: LeastSquares, x: Array) -> Features:
-    middle = centre(x.mT) if model.intercept else np.zeros((1, 1, 1))
-    spread = np.abs(x.mT - middle).max(axis=2, keepdims=True)
-    spread = np.where(spread > 0, spread, np.where(middle != 0, np.abs(middle), 1))
-    if model.intercept:
-        return lambda at: with_constant((at.mT - middle) / spread)
-    return lambda at: at.mT / spread
-
-
-@well_conditioned.register
-def _(model: Polynomial, x: Array) -> Features:
-    low, high = x.min(axis=1), x.max(axis=1)
-    half = np.where(high > low, high - low, 2) / 2
-    return lambda at: _legendre((at[..., 0] - (low + half)) / half, model.degree)
-
-
-@well_conditioned.register
-def _(model: Step, x: Array) -> Features:
-    knots = splines.place_knots(model, x[..., 0])
-    _require_filled(model, knots, x[..., 0])
-    return partial(_indicators, knots)
-
-
-@well_conditioned.register
-def _(model: CubicSpline | NaturalSpline, x: Array) -> Features:
-    sequence = splines.knot_sequence(model, x[..., 0])
-    natural = isinstance(model, NaturalSpline)
-    evaluate = splines.natural_b_splines if natural else splines.cubic_b_splines
-    return lambda at: evaluate(sequence, at[..., 0])
 
 
 def textbook(basis: Basis | None, x: Array) -> Features:
     """The basis in which coefficients are stated and penalised, less its constant."""
-    if np.abs(x).max() > 10 ** (150 / max(basis.degree if basis else 1, 1)):
-        raise UndeterminedFit(
-            f"The features of an x as large as {np.abs(x).max():g} would overflow."
-        )
+    # A solver squares the features, and a float reaches only about 10³⁰⁸.
+    if (largest := np.abs(x).max()) > 10 ** (150 / max(basis.degree if basis else 1, 1)):
+        raise UndeterminedFit(f"The features of an x as large as {largest:g} would overflow.")
     match basis:
         case None:
-            return lambda at: at.mT
-        case Polynomial():
-            return lambda at: at.mT ** np.arange(1, basis.degree + 1)[:, None]
-        case Step():
-            knots = splines.place_knots(basis, x[..., 0])
+            return mT
+        case spec.Polynomial():
+            return lambda at: mT(at) ** np.arange(1, basis.degree + 1)[:, None]
+        case spec.Step():
+            knots = place_knots(basis, x[..., 0])
             return lambda at: _indicators(knots, at)[:, 1:]
-        case CubicSpline():
-            knots = splines.place_knots(basis, x[..., 0])
-            return lambda at: _joined(at.mT, at.mT**2, at.mT**3, _cubes_past(knots, at))
-        case NaturalSpline():
-            return partial(_natural, splines.knot_sequence(basis, x[..., 0])[:, 3:-3])
+        case spec.CubicSpline():
+            knots = place_knots(basis, x[..., 0])
+            return lambda at: _joined(mT(at), mT(at) ** 2, mT(at) ** 3, _cubes_past(knots, at))
+        case spec.NaturalSpline():
+            return partial(_natural, _knot_sequence(basis, x[..., 0])[:, 3:-3])
     raise TypeError(f"sims has no basis for {type(basis).__name__}.")
 
 
@@ -104,8 +85,25 @@ def scales(columns: Array, scaled: Any) -> Array:
     # Squares in units of the largest value can neither overflow nor underflow.
     largest = np.abs(centred).max(axis=2, keepdims=True)
     unit = centred / np.where(largest > 0, largest, 1)
-    sd = largest * np.sqrt(np.vecdot(unit, unit)[..., None] / max(columns.shape[2] - 1, 1))
+    sd = largest * np.sqrt(inner(unit, unit)[..., None] / max(columns.shape[2] - 1, 1))
     return np.where(np.reshape(scaled, (-1, 1)) & (sd > 0), sd, 1)
+
+
+def place_knots(model: Knotted, x: Matrix) -> Matrix:
+    """The interior knots, (sets, knots), for inputs ``x`` shaped (sets, rows)."""
+    if not isinstance(model.knots, int):
+        return np.broadcast_to(np.array(model.knots, dtype=float), (len(x), len(model.knots)))
+    # Whole-number arithmetic puts a knot exactly on a data point where the quantile is one.
+    below, part = np.divmod(np.arange(1, model.knots + 1) * (x.shape[1] - 1), model.knots + 1)
+    ordered = np.sort(x, axis=1)
+    above = np.minimum(below + 1, x.shape[1] - 1)
+    knots = ordered[:, below] + part / (model.knots + 1) * (ordered[:, above] - ordered[:, below])
+    if (tied := np.diff(knots, axis=1) == 0).any():
+        raise UndeterminedFit(
+            f"{model!r} puts two knots at {knots[:, 1:][tied][0]:g}, because of ties in x; "
+            "use fewer knots or list them."
+        )
+    return knots
 
 
 def _joined(*blocks: Array) -> Array:
@@ -124,11 +122,11 @@ def _legendre(u: Matrix, degree: int) -> Array:
 
 
 def _indicators(knots: Matrix, at: Array) -> Array:
-    index = splines.bins(knots, at[..., 0])
+    index = _bins(knots, at[..., 0])
     return (index[:, None] == np.arange(knots.shape[1] + 1)[:, None]).astype(float)
 
 
-def _require_filled(model: Step, knots: Matrix, x: Matrix) -> None:
+def _require_filled(model: Knotted, knots: Matrix, x: Matrix) -> None:
     below = [np.count_nonzero(x < knot[:, None], axis=1) for knot in knots.T]
     counts = np.diff([np.zeros(len(x)), *below, np.full(len(x), x.shape[1])], axis=0).T
     if len(empty := np.argwhere(counts == 0)):
@@ -141,10 +139,73 @@ def _require_filled(model: Step, knots: Matrix, x: Matrix) -> None:
 
 
 def _cubes_past(knots: Matrix, at: Array) -> Array:
-    return np.maximum(at.mT - knots[..., None], 0) ** 3
+    """The truncated powers (x − knot)³₊."""
+    return np.maximum(mT(at) - knots[..., None], 0) ** 3
 
 
 def _natural(knots: Matrix, at: Array) -> Array:
+    """x and the differences d_k − d_(K−1) that ``NaturalSpline`` defines."""
     cubes = _cubes_past(knots, at)
     d = (cubes[:, :-1] - cubes[:, -1:]) / (knots[:, -1:] - knots[:, :-1])[..., None]
-    return _joined(at.mT, d[:, :-1] - d[:, -1:])
+    return _joined(mT(at), d[:, :-1] - d[:, -1:])
+
+
+def _bins(knots: Matrix, at: Matrix) -> Indices:
+    """How many knots lie at or below each point."""
+    index = np.zeros(np.broadcast_shapes(at.shape, (len(knots), 1)), dtype=np.intp)
+    for knot in knots.T:
+        index += at >= knot[:, None]
+    return index
+
+
+def _knot_sequence(model: Knotted, x: Matrix) -> Matrix:
+    """The interior knots between four copies of each end of the training range."""
+    knots = place_knots(model, x)
+    low, high = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
+    if (low == high).any():
+        raise UndeterminedFit(f"{model!r} cannot be fitted to a constant x.")
+    if (outside := (knots <= low) | (knots >= high)).any():
+        raise UndeterminedFit(
+            f"The knot {knots[outside][0]:g} of {model!r} is not strictly inside the range of a "
+            "training set's x; move or remove it, or look for ties at the ends of x."
+        )
+    return np.hstack([low] * 4 + [knots] + [high] * 4)
+
+
+def _cubic_b_splines(sequence: Matrix, points: Array) -> Array:
+    """The basis at ``at``, (sets, knots + 4, points), by the Cox–de Boor recursion.
+
+    A point beyond the range takes the nearest interval's cubics.
+    """
+    at = points[..., 0]
+    # Only four B-splines are not 0 at a point, and ``first`` is the first of them.
+    first = _bins(sequence[:, 4:-4], at)
+    near = [np.take_along_axis(sequence, first + step, axis=1) for step in range(1, 7)]
+    values = [np.ones(first.shape)]
+    for degree in range(1, 4):
+        carried, raised = np.zeros(first.shape), []
+        for index, value in enumerate(values):
+            start, end = near[3 + index - degree], near[3 + index]
+            share = value / (end - start)
+            raised.append(carried + (end - at) * share)
+            carried = (at - start) * share
+        values = [*raised, carried]
+    basis = np.zeros((len(first), sequence.shape[1] - 4, first.shape[1]))
+    for offset, value in enumerate(values):
+        np.put_along_axis(basis, first[:, None] + offset, value[:, None], axis=1)
+    return basis
+
+
+def _natural_b_splines(sequence: Matrix, points: Array) -> Array:
+    """The basis with no curvature at the ends and straight beyond: (sets, knots + 2, points)."""
+    inside = np.clip(points, sequence[:, :1, None], sequence[:, -1:, None])
+    basis, past = _cubic_b_splines(sequence, inside), (points - inside)[..., 0]
+    # Each end's condition fixes its outermost B-spline's coefficient c₀ by the next two, c₁ and c₂.
+    for beyond, end, inward in ((np.minimum(past, 0), 0, 1), (np.maximum(past, 0), -1, -1)):
+        near, far = (sequence[:, [end + inward * step]] - sequence[:, [end]] for step in (4, 5))
+        # The end slope is 3(c₁ − c₀)/near, and no curvature means c₀ = c₁ − (c₂ − c₁)near/far.
+        run = 3 * beyond / near
+        outermost = basis[:, end] - run
+        basis[:, end + inward] += run + outermost * (1 + near / far)
+        basis[:, end + 2 * inward] -= outermost * near / far
+    return basis[:, 1:-1]

@@ -1,7 +1,7 @@
 """Bias², variance, noise and error from simulated training sets, each with its error."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -13,16 +13,18 @@ from bothways import inputs
 from bothways.inputs import Array, Matrix, Vector
 from bothways.moments import Moments
 from bothways.results import Decomposition, Estimate
-from bothways.results.decompositions import Pointwise
+from bothways.results.decompositions import TERMS, Pointwise
 from bothways.runner import Seed, Stream
-from bothways.sims import tails
-from bothways.sims.draws import bayes_error, group_terms
+from bothways.sims.draws import bayes_error, group_terms, of_tests
 from bothways.sims.means import MAX_DRAWS, estimate, moments_by_block
 from bothways.sims.simulation import Simulation
-from bothways.spec import Problem, RandomDesign
+from bothways.sims.tail_index import require_measurable
+from bothways.spec import Problem
 from bothways.spec.problems import Loss
 
 MIN_ERROR, MAX_ERROR = 1e-130, 1e70
+"""A standard error of the error needs its square, and the moments need its fourth power."""
+
 BAYES_LABELS = 2**12
 """The least number of fresh labels behind a Bayes error, which needs no fit."""
 
@@ -68,77 +70,61 @@ def decompose(
     points = problem.test_inputs(at)
     draws = inputs.whole("draws", draws, least=8, most=MAX_DRAWS)
     stream = Stream.of(rng)
+    simulate = _at_points if isinstance(points, np.ndarray) else _over_design
     if loss == "zero-one":
-        # This loss is bounded, so no fit is wild enough to rule it.
-        result, labels = (
-            _simulated(simulation, points, draws, stream, jobs),
-            max(draws, BAYES_LABELS),
-        )
-        wrong = estimate(
-            bayes_error(problem, points), draws=labels, rng=stream.child("Bayes"), jobs=jobs
-        )
-        return replace(result, loss=loss, bayes_error=wrong)
-    tail_index = tails.require_measurable(problem, model, simulation.rows, points)
-    result = _simulated(simulation, points, draws, stream, jobs)
+        # This loss is bounded, so it has no heavy tail.
+        result = simulate(simulation, points, draws, stream, jobs)
+        labels, wrong = max(draws, BAYES_LABELS), bayes_error(problem, points)
+        bayes = estimate(wrong, draws=labels, rng=stream.child("Bayes"), jobs=jobs)
+        return replace(result, loss=loss, bayes_error=bayes)
+    tail_index = require_measurable(problem, model, simulation.rows, points)
+    result = simulate(simulation, points, draws, stream, jobs)
     if result.error.value and not MIN_ERROR < result.error.value < MAX_ERROR:
         raise ValueError(
             f"A squared error of {result.error.value:.1g} is beyond the range in which its "
             "standard error can be computed; change the units of y."
         )
-    if tail_index > 4 and not _ruled_by_a_few(result, draws):
+    if tail_index > 4 and not _rests_on_few_fits(result, draws):
         return result
-    return _without_error_bars(result)
-
-
-def _simulated(
-    simulation: Simulation, at: Matrix | RandomDesign, draws: int, stream: Stream, jobs: int | None
-) -> Decomposition[Estimate]:
-    if isinstance(at, np.ndarray):
-        return _at_points(simulation, at, draws, stream, jobs)
-    return _over_design(simulation, at, draws, stream, jobs)
+    return replace(_unbounded(result), pointwise=result.pointwise and _unbounded(result.pointwise))
 
 
 def _at_points(
-    simulation: Simulation, at: Matrix, draws: int, stream: Stream, jobs: int | None
+    simulation: Simulation, at: Any, draws: int, stream: Stream, jobs: int | None
 ) -> Decomposition[Estimate]:
+    """From the moments of each fit's miss, squared noise and squared error at each point."""
     m = len(at)
+    tests = of_tests(simulation, at, 1, lambda miss, e: np.vstack([miss, e**2, (e - miss) ** 2]).T)
 
-    def batch(rng: Generator, size: int) -> Moments:
-        trials = simulation.trials(rng, size, 1, at)
-        rows = np.empty((3 * m + 3 * (m > 1), size))
-        miss, noise, error, averages = np.split(rows, [m, 2 * m, 3 * m])
-        miss[:] = trials.miss
-        np.square(trials.noise, out=noise)
-        np.square(np.subtract(trials.noise, miss, out=error), out=error)
-        if m > 1:
-            # Only for the variance's se. Centring costs a batch one degree of freedom in the size
-            # of these squares, and again in their number.
-            spread = (miss - miss.mean(axis=1, keepdims=True)) ** 2 * (size / (size - 1)) ** 1.5
-            averages[:] = spread.mean(axis=0), noise.mean(axis=0), error.mean(axis=0)
-        return Moments.of(rows.T)
+    def with_averages(rng: Generator, size: int) -> Matrix:
+        """Three more columns, from which the averages over the points get their errors."""
+        miss, noise, error = np.split(columns := tests(rng, size).T, 3)
+        # Only for the variance's se. Centring costs a batch one degree of freedom in the size of
+        # these squares, and again in their number.
+        spread = (miss - miss.mean(axis=1, keepdims=True)) ** 2 * (size / (size - 1)) ** 1.5
+        return np.vstack([columns, spread.mean(axis=0), noise.mean(axis=0), error.mean(axis=0)]).T
 
     most = max(simulation.batch_size(at), 1024 // m)
-    blocks = moments_by_block(batch, draws, most, stream, jobs, least=4)
+    blocks = moments_by_block(with_averages if m > 1 else tests, draws, most, stream, jobs, least=4)
     total = reduce(add, blocks)
 
     mean, se, s2 = total.mean, total.se, total.variance[:m]
-    s2_se = np.sqrt(
-        np.maximum(total.sum4[:m] / draws - s2**2 * (draws - 3) / (draws - 1), 0) / draws
-    )
-    blur = s2 / draws
+    # Var s² = (μ₄ − σ⁴·(n − 3)/(n − 1))/n, for any law.
+    s2_variance = (total.sum4[:m] / draws - s2**2 * (draws - 3) / (draws - 1)) / draws
+    # The squared mean overstates bias² by the variance of the mean.
+    excess = s2 / draws
     each = Pointwise(
         at=at.reshape(m, *simulation.problem.design.shape[1:]),
         bias=Estimate.student(mean[:m], se[:m], draws - 1),
-        bias2=_squared_bias(mean[:m] ** 2 - blur, blur, 2 * blur**2, draws - 1),
-        variance=_positive(s2, s2_se, draws - 1),
+        bias2=_squared_bias(mean[:m] ** 2 - excess, excess, 2 * excess**2, draws - 1),
+        variance=_positive(s2, np.sqrt(np.maximum(s2_variance, 0)), draws - 1),
         noise=_positive(mean[m : 2 * m], se[m : 2 * m], draws - 1),
         error=_positive(mean[2 * m : 3 * m], se[2 * m : 3 * m], draws - 1),
     )
     by_block = np.array([_block_terms(block, m) for block in blocks])
     if m == 1:
-        return Decomposition(
-            each.bias2[0], each.variance[0], each.noise[0], each.error[0], each, by_block
-        )
+        bias2, variance, noise, error = (getattr(each, term)[0] for term in TERMS)
+        return Decomposition(bias2, variance, noise, error, each, by_block)
     block_means = np.array([block.mean[:m] for block in blocks])
     averaged = _positive(np.array([s2.mean(), *mean[-2:]]), se[-3:], draws - 1)
     bias2 = _average_squared_bias(each.bias2.value.mean(), mean[:m], block_means)
@@ -151,17 +137,14 @@ def _block_terms(block: Moments, m: int) -> Vector:
 
 
 def _over_design(
-    simulation: Simulation, at: RandomDesign, draws: int, stream: Stream, jobs: int | None
+    simulation: Simulation, at: Any, draws: int, stream: Stream, jobs: int | None
 ) -> Decomposition[Estimate]:
     """Each group of fits gets test inputs of its own, so the errors count their sampling too."""
+    # At least 128 groups if the draws allow, so that the spread among them is well measured.
     size = min(max(draws // 128, 2), 16)
     groups = -(-draws // size)
-    most = simulation.batch_size(at) // size
-
-    def batch(rng: Generator, count: int) -> Moments:
-        return Moments.of(group_terms(simulation.trials(rng, count, size, at), size).T)
-
-    blocks = moments_by_block(batch, groups, most, stream, jobs)
+    draw = of_tests(simulation, at, size, partial(group_terms, size, [0, 1, 2, 3]))
+    blocks = moments_by_block(draw, groups, simulation.batch_size(at) // size, stream, jobs)
     total, by_block = reduce(add, blocks), np.array([block.mean for block in blocks])
     others = _positive(total.mean[1:], total.se[1:], groups - 1)
     bias2 = Estimate.student(total.mean[0], total.se[0], groups - 1)
@@ -177,6 +160,8 @@ def _positive(value: Vector, se: Vector, df: int) -> Estimate:
 def _squared_bias(value: Array, along: Array, second_order: Array, df: int) -> Estimate:
     """The estimate of a true bias² θ has variance 4·along·θ + second_order.
 
+    ``along`` is the variance of the mean prediction in the direction of the bias.
+
     The interval holds every θ within t of its own standard errors of the estimate. Putting the
     estimate in for θ would make it too short wherever the bias came out small by chance.
     """
@@ -190,14 +175,14 @@ def _squared_bias(value: Array, along: Array, second_order: Array, df: int) -> E
 def _average_squared_bias(value: float, bias: Vector, block_means: Matrix) -> Estimate:
     """The means of blocks of draws show how the points vary together."""
     blocks, points = block_means.shape
-    # wobbleᵀ·wobble estimates the covariance of the mean predictions, over the number of points.
-    wobble = (block_means - bias) / np.sqrt(blocks * (blocks - 1) * points)
-    along = np.sum((wobble @ bias) ** 2) / (bias @ bias) if bias.any() else 0.0
-    second_order = 2 * np.sum((wobble @ wobble.T) ** 2)
+    # rootᵀ·root estimates the covariance of the mean predictions, over the number of points.
+    root = (block_means - bias) / np.sqrt(blocks * (blocks - 1) * points)
+    along = np.sum((root @ bias) ** 2) / (bias @ bias) if bias.any() else 0.0
+    second_order = 2 * np.sum((root @ root.T) ** 2)
     return _squared_bias(np.array([value]), np.array([along]), second_order, blocks - 1)[0]
 
 
-def _ruled_by_a_few(result: Decomposition[Estimate], draws: int) -> bool:
+def _rests_on_few_fits(result: Decomposition[Estimate], draws: int) -> bool:
     """Whether a variance that matters to the error rests on a handful of wild fits.
 
     (value / se)² is about the number of fits that carry it: half of them all, if they are Gaussian.
@@ -206,12 +191,8 @@ def _ruled_by_a_few(result: Decomposition[Estimate], draws: int) -> bool:
     return se > 0.01 * result.error.value and (value / se) ** 2 < min(16, draws / 30)
 
 
-def _without_error_bars(result: Decomposition[Estimate]) -> Decomposition[Estimate]:
-    def unbounded(terms: Any) -> Any:
-        values = {name: getattr(terms, name).value for name in ("variance", "noise", "error")}
-        return replace(
-            terms,
-            **{name: Estimate(v, v + np.inf, 0 * v, v + np.inf) for name, v in values.items()},
-        )
-
-    return replace(unbounded(result), pointwise=result.pointwise and unbounded(result.pointwise))
+def _unbounded(terms: Any) -> Any:
+    """The same variance, noise and error, with infinite standard errors."""
+    values = {name: getattr(terms, name).value for name in ("variance", "noise", "error")}
+    unbounded = {name: Estimate(v, v + np.inf, 0 * v, v + np.inf) for name, v in values.items()}
+    return replace(terms, **unbounded)

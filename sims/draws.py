@@ -5,6 +5,7 @@ Terms are averaged over ``at``: a point, several, or a design.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,9 +16,9 @@ from bothways.inputs import Array, Matrix, Vector
 from bothways.runner import chunk_sizes
 from bothways.sims import sampling
 from bothways.sims.models import fit_each, prepare
-from bothways.sims.resampling import FoldFits
-from bothways.sims.simulation import BATCH_CELLS, Simulation, Trials, by_fit
-from bothways.sims.tails import require_measurable
+from bothways.sims.simulation import BATCH_CELLS, FoldFits, Simulation, by_fit, mean_square
+from bothways.sims.solvers import inner, slices
+from bothways.sims.tail_index import require_measurable
 from bothways.spec import Design, Model, Problem, require_problem
 from bothways.spec.folds import given_folds
 from bothways.spec.models import MAX_RESAMPLES
@@ -78,7 +79,7 @@ def bias(problem: Problem, model: Any, at: Any) -> Draw:
     """
     if not isinstance(problem.test_inputs(at), np.ndarray):
         raise ValueError("A signed bias belongs to a point; to average over a design use bias2.")
-    return _of_trials(problem, model, at, 1, lambda t: t.miss.T if len(t.miss) > 1 else t.miss[0])
+    return _tested(problem, model, at, 1, lambda miss, _: miss.T if len(miss) > 1 else miss[0])
 
 
 def bias2(problem: Problem, model: Any, at: Any) -> Draw:
@@ -99,7 +100,7 @@ def bias2(problem: Problem, model: Any, at: Any) -> Draw:
         >>> round(bw.sims.estimate(draw, rng=0).value)
         9
     """
-    return _of_trials(problem, model, at, GROUP, lambda trials: group_terms(trials, GROUP)[0])
+    return _tested(problem, model, at, GROUP, partial(group_terms, GROUP, 0))
 
 
 def variance(problem: Problem, model: Any, at: Any) -> Draw:
@@ -120,7 +121,7 @@ def variance(problem: Problem, model: Any, at: Any) -> Draw:
         >>> round(bw.sims.estimate(draw, rng=0).value)
         1
     """
-    return _of_trials(problem, model, at, GROUP, lambda trials: group_terms(trials, GROUP)[1])
+    return _tested(problem, model, at, GROUP, partial(group_terms, GROUP, 1))
 
 
 def terms(
@@ -147,7 +148,7 @@ def terms(
         [0.0, 1.0, 2.0]
     """
     group = inputs.whole("group", group, least=2, most=1024)
-    return _of_trials(problem, model, at, group, lambda t: group_terms(t, group)[[0, 1, 3]].T, loss)
+    return _tested(problem, model, at, group, partial(group_terms, group, [0, 1, 3]), loss)
 
 
 def noise(problem: Problem, at: Any) -> Draw:
@@ -226,7 +227,7 @@ def error(problem: Problem, model: Any, at: Any, *, loss: Loss = "squared") -> D
         >>> round(bw.sims.estimate(draw, rng=0).value)
         2
     """
-    return _of_trials(problem, model, at, 1, lambda t: ((t.noise - t.miss) ** 2).mean(axis=0), loss)
+    return _tested(problem, model, at, 1, lambda miss, noise: ((noise - miss) ** 2).mean(0), loss)
 
 
 def training_error(problem: Problem, model: Any) -> Draw:
@@ -246,7 +247,7 @@ def training_error(problem: Problem, model: Any) -> Draw:
         >>> round(bw.sims.estimate(draw, rng=0).value)
         1
     """
-    return _in_sample(problem, model, 1, lambda rng, x, y, fitted: _mean_square(y - fitted))
+    return _in_sample(problem, model, 1, lambda rng, x, y, fitted: mean_square(y - fitted))
 
 
 def in_sample_error(problem: Problem, model: Any) -> Draw:
@@ -268,7 +269,7 @@ def in_sample_error(problem: Problem, model: Any) -> Draw:
     """
 
     def fresh_error(rng: Generator, x: Array, y: Array, fitted: Array) -> Vector:
-        return _mean_square(sampling.responses(problem, x, rng, y.shape[2]) - fitted)
+        return mean_square(sampling.responses(problem, x, rng, y.shape[2]) - fitted)
 
     return _in_sample(problem, model, 1, fresh_error)
 
@@ -292,7 +293,7 @@ def risk(problem: Problem, model: Any) -> Draw:
     """
 
     def distance(rng: Generator, x: Array, y: Array, fitted: Array) -> Vector:
-        return _mean_square(fitted - problem.mean(x)[..., None]) * x.shape[1]
+        return mean_square(fitted - problem.mean(x)[..., None]) * x.shape[1]
 
     return _in_sample(problem, model, 1, distance)
 
@@ -318,8 +319,8 @@ def james_stein(mean: Any, noise_sd: float = 1) -> Draw:
 
     def batch(rng: Generator, n: int) -> Vector:
         y = rng.normal(mean, sd, (n, len(mean)))
-        missed = (1 - (len(mean) - 2) * sd**2 / np.vecdot(y, y))[:, None] * y - mean
-        return np.vecdot(missed, missed)
+        missed = (1 - (len(mean) - 2) * sd**2 / inner(y, y))[:, None] * y - mean
+        return inner(missed, missed)
 
     return in_batches(batch, BATCH_CELLS // len(mean))
 
@@ -344,7 +345,7 @@ def optimism(problem: Problem, model: Any) -> Draw:
 
     def gap(rng: Generator, x: Array, y: Array, fitted: Array) -> Vector:
         others = y.reshape(*y.shape[:2], -1, 2)[..., ::-1].reshape(y.shape)
-        return (_mean_square(others - fitted) - _mean_square(y - fitted)).reshape(-1, 2).mean(1)
+        return (mean_square(others - fitted) - mean_square(y - fitted)).reshape(-1, 2).mean(1)
 
     return _in_sample(problem, model, 2, gap)
 
@@ -368,10 +369,11 @@ def degrees_of_freedom(problem: Problem, model: Any) -> Draw:
     """
 
     def covariance(rng: Generator, x: Array, y: Array, fitted: Array) -> Vector:
-        if not (sd := problem.sd(x)[..., None]).all():
+        if not (variances := sampling.noise_variance(problem, x)[..., None]).all():
             raise ValueError("Degrees of freedom by covariance need noise at every row; sd is 0.")
+        # For two independent responses, E (y − y′)(ŷ − ŷ′) = 2·Cov(y, ŷ).
         products = (y[..., ::2] - y[..., 1::2]) * (fitted[..., ::2] - fitted[..., 1::2])
-        return by_fit(products / (2 * sd**2)).sum(axis=0)
+        return by_fit(products / (2 * variances)).sum(axis=0)
 
     return _in_sample(problem, model, 2, covariance)
 
@@ -394,12 +396,11 @@ def leave_one_out(problem: Problem, model: Model) -> Draw:
         3
     """
     simulation = Simulation(problem, model)
-
-    def batch(rng: Generator, sets: int) -> Vector:
-        x, y = simulation.training_sets(rng, sets)
-        return _mean_square(leave_one_out_residuals(model, x, y))
-
-    return in_batches(batch, 16 * simulation.batch_size())
+    return of_training_sets(
+        simulation,
+        lambda _, x, y: mean_square(leave_one_out_residuals(model, x, y)),
+        16 * simulation.batch_size(),
+    )
 
 
 def coefficients(problem: Problem, model: Any) -> Draw:
@@ -422,11 +423,7 @@ def coefficients(problem: Problem, model: Any) -> Draw:
     """
     simulation = Simulation(problem, model)
     require_measurable(problem, model, simulation.rows)
-
-    def batch(rng: Generator, sets: int) -> Matrix:
-        return by_fit(simulation.coefficients(rng, *simulation.training_sets(rng, sets))).T
-
-    return in_batches(batch, simulation.batch_size())
+    return of_training_sets(simulation, lambda *drawn: by_fit(simulation.coefficients(*drawn)).T)
 
 
 def nonzero(problem: Problem, model: Any) -> Draw:
@@ -448,12 +445,11 @@ def nonzero(problem: Problem, model: Any) -> Draw:
     """
     simulation = Simulation(problem, model)
 
-    def batch(rng: Generator, sets: int) -> Vector:
-        x, y = simulation.training_sets(rng, sets)
+    def count(rng: Generator, x: Array, y: Array) -> Vector:
         coef = by_fit(simulation.coefficients(rng, x, y, intercept=False))
         return 1.0 * np.count_nonzero(coef, axis=0)
 
-    return in_batches(batch, simulation.batch_size())
+    return of_training_sets(simulation, count)
 
 
 def cross_validation(
@@ -482,11 +478,7 @@ def cross_validation(
     fits = FoldFits(problem, [model], given_folds(design, folds, groups, seed))
     fewest = min(len(fold.train) for fold in fits.folds)
     require_measurable(problem, model, fewest, problem.test_inputs(design))
-
-    def batch(rng: Generator, sets: int) -> Vector:
-        return fits.pooled(fits.errors(rng, *fits.wholes[0].training_sets(rng, sets)))[:, 0]
-
-    return in_batches(batch, fits.wholes[0].batch_size())
+    return of_training_sets(fits.wholes[0], lambda *drawn: fits.pooled(fits.errors(*drawn))[:, 0])
 
 
 def in_resample(n: int, size: int | None = None) -> Draw:
@@ -587,23 +579,30 @@ def hat_trace(model: Model, x: Any) -> float:
     rows = inputs.as_matrix(inputs.features("x", x))[None]
     fits, n = prepare(model, rows), rows.shape[1]
     total = 0.0
-    for start in range(0, n, 256):
-        units = np.eye(n, min(256, n - start), -start)[None]
-        total += np.trace(fits.predict(units, rows[:, start : start + 256])[0])
+    for part in slices(n, 256):
+        units = np.eye(n, len(range(n)[part]), -part.start)[None]
+        total += np.trace(fits.predict(units, rows[:, part])[0])
     return float(total)
 
 
-def group_terms(trials: Trials, size: int) -> Matrix:
-    """bias², variance, noise and error of each group of fits, averaged over the points."""
-    miss, fresh = (part.reshape(len(part), -1, size) for part in (trials.miss, trials.noise))
+def group_terms(size: int, which: int | list[int], miss: Matrix, noise: Matrix) -> Array:
+    """For each group of ``size`` fits, some of bias², variance, noise and error, by position.
+
+    They are averaged over the points. The square of a group's mean overstates bias² by the variance
+    of that mean, so an unbiased estimate of that is taken off.
+    """
+    miss, noise = (part.reshape(len(part), -1, size) for part in (miss, noise))
     mean = miss.mean(axis=2)
     spread = ((miss - mean[..., None]) ** 2).sum(axis=2) / (size - 1)
-    losses = [(part**2).mean(axis=2) for part in (fresh, fresh - miss)]
-    return np.mean([mean**2 - spread / size, spread, *losses], axis=1)
+    losses = [(part**2).mean(axis=2) for part in (noise, noise - miss)]
+    return np.mean([mean**2 - spread / size, spread, *losses], axis=1)[which].T
 
 
 def in_batches(batch: Draw, most: int) -> Draw:
-    """The same draws, made at most ``most`` at a time so that memory stays flat."""
+    """The same draws, made at most ``most`` at a time so that memory stays flat.
+
+    This is the loop of every simulation here. ``means.in_chunks`` shares it out among workers.
+    """
     return independent(
         lambda rng, n: np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
     )
@@ -615,37 +614,40 @@ def independent(draw: Draw) -> Draw:
     return draw
 
 
-def _of_trials(
-    problem: Problem,
-    model: Any,
-    at: Any,
-    size: int,
-    measure: Callable[[Trials], Array],
-    loss: Loss = "squared",
+def of_training_sets(
+    simulation: Simulation, measure: Callable[..., Array], most: int | None = None, each: int = 1
+) -> Draw:
+    """Draws of ``measure(rng, x, y)``, from training sets that have ``each`` responses."""
+    return in_batches(
+        lambda rng, sets: measure(rng, *simulation.training_sets(rng, sets, each)),
+        simulation.batch_size() if most is None else most,
+    )
+
+
+def of_tests(
+    simulation: Simulation, at: Any, size: int, measure: Callable[[Matrix, Matrix], Array]
+) -> Draw:
+    """Draws of ``measure(miss, noise)``, from the tests of groups of ``size`` fits."""
+    return in_batches(
+        lambda rng, groups: measure(*simulation.test(rng, groups, size, at)),
+        simulation.batch_size(at) // size,
+    )
+
+
+def _tested(
+    problem: Problem, model: Any, at: Any, size: int, measure: Any, loss: Loss = "squared"
 ) -> Draw:
     simulation, points = Simulation(problem, model, loss=loss), problem.test_inputs(at)
     if loss == "squared":
         require_measurable(problem, model, simulation.rows, points)
-    return in_batches(
-        lambda rng, groups: measure(simulation.trials(rng, groups, size, points)),
-        simulation.batch_size(points) // size,
-    )
+    return of_tests(simulation, points, size, measure)
 
 
-def _in_sample(
-    problem: Problem,
-    model: Any,
-    responses: int,
-    measure: Callable[[Generator, Array, Array, Array], Vector],
-) -> Draw:
+def _in_sample(problem: Problem, model: Any, each: int, measure: Callable[..., Vector]) -> Draw:
+    """Draws of ``measure(rng, x, y, fitted)``, with the fitted values at the training inputs."""
     simulation = Simulation(problem, model)
 
-    def batch(rng: Generator, sets: int) -> Vector:
-        x, y = simulation.training_sets(rng, sets, responses)
+    def with_fit(rng: Generator, x: Array, y: Array) -> Vector:
         return measure(rng, x, y, simulation.predict(rng, x, y, x))
 
-    return in_batches(batch, simulation.batch_size())
-
-
-def _mean_square(errors: Array) -> Vector:
-    return np.einsum("snr,snr->sr", errors, errors).ravel() / errors.shape[1]
+    return of_training_sets(simulation, with_fit, each=each)

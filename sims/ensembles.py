@@ -1,19 +1,22 @@
-"""Averages of fits to fixed subsets of the rows, and to random subsets of one training set."""
+"""Averages of fits to parts of the rows: fixed subsets, bootstrap resamples, or random subsets."""
 
-from collections.abc import Iterator
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from bothways import inputs
 from bothways.inputs import Array, Indices, Matrix, Vector
-from bothways.runner import chunk_sizes
 from bothways.sims.draws import GROUP, Draw, in_batches
-from bothways.sims.models import FITS, Fits, prepare
-from bothways.sims.sampling import random_subsets
+from bothways.sims.models import FITS, Fits, fit_each, prepare
+from bothways.sims.sampling import random_subsets, resampled
+from bothways.sims.solvers import inner, mT
 from bothways.sims.subsets import SubsetFits
-from bothways.spec import Ensemble, Model, RandomDesign
+from bothways.spec import Bagged, Ensemble, Model, RandomDesign, UndeterminedFit
+
+RESAMPLE_CELLS = 2**16
+"""Bootstrap resamples are fitted together up to this many values of x in all."""
 
 SUBSET_CELLS = 2**21
 """Subsets are drawn together up to this many rows in all."""
@@ -40,6 +43,40 @@ class EnsembleFits(Fits):
         return min(FITS[type(model.member)].tail_index(model.member, design, n, at) for n in sizes)
 
 
+class BaggedFits(Fits):
+    """Every member of every fit draws its own rows. One seed gives the same ones at every call."""
+
+    seed = 0
+
+    def __init__(self, model: Bagged, x: Array) -> None:
+        super().__init__(model, x)
+        if model.members == np.inf:
+            raise ValueError(f"sims really draws each resample of {model!r}; give a finite number.")
+
+    def seeded(self, seed: int) -> Self:
+        other = copy.copy(self)
+        other.seed = seed
+        return other
+
+    def predict(self, y: Array, at: Array) -> Array:
+        (sets, rows, responses), members = y.shape, self.model.members
+        rng, size = np.random.default_rng(self.seed), self.model.size or rows
+        total, count = np.zeros((sets * responses, at.shape[1])), sets * responses * members
+        step = max(RESAMPLE_CELLS // (size * self.x.shape[2]), 1)
+        for start in range(0, count, step):
+            # The members of all the fits stand in one line. These are the fits that they belong to.
+            fits = np.arange(start, min(start + step, count)) // members
+            points = at if len(at) == 1 else at[fits // responses]
+            try:
+                each = fit_each(self.model.member, *resampled(rng, self.x, y, fits, size), points)
+            except UndeterminedFit as error:
+                raise UndeterminedFit(f"In a resample of {self.model!r}: {error}") from None
+            firsts = np.flatnonzero(np.diff(fits, prepend=-1))
+            total[fits[firsts]] += np.add.reduceat(each[..., 0], firsts)
+        return mT(total.reshape(sets, responses, -1)) / members
+
+
+FITS[Bagged] = BaggedFits
 FITS[Ensemble] = EnsembleFits
 
 
@@ -66,22 +103,23 @@ class Subsampling:
         self.fits = SubsetFits(model, rows, inputs.response("y", y, len(rows)))
         self.at = inputs.points("at", at, rows.shape[1], inputs.labels(x))
         self.size = inputs.whole("size", size, least=1, most=len(rows))
-        self._leaves_out = 2 * self.size > len(rows)
+        # A subset of more than half the rows is drawn, and fitted, by the rows that it leaves out.
+        self._without = 2 * self.size > len(rows)
 
     def predictions(self, rng: Generator, members: int) -> Matrix:
         """(members, points) from fresh subsets."""
-        predict = self.fits.predict_without if self._leaves_out else self.fits.predict
-        return np.concatenate([predict(rows, self.at) for rows in self._drawn(rng, members)])
+        predict = self.fits.predict_without if self._without else self.fits.predict
+        return self._of_subsets(lambda rows: predict(rows, self.at))(rng, members)
 
     def subsets(self, rng: Generator, members: int) -> Indices:
         """The rows, (members, size), that ``predictions`` fits from a generator in this state."""
-        drawn = np.concatenate(list(self._drawn(rng, members)))
-        return self.fits.others(drawn) if self._leaves_out else drawn
+        return self._of_subsets(self.fits.others if self._without else np.asarray)(rng, members)
 
-    def _drawn(self, rng: Generator, members: int) -> Iterator[Indices]:
-        rows = len(self.fits.y)
-        for count in chunk_sizes(members, SUBSET_CELLS // rows):
-            yield random_subsets(rng, rows, min(self.size, rows - self.size), count)
+    def _of_subsets(self, measure: Any) -> Any:
+        rows, size = len(self.fits.y), min(self.size, len(self.fits.y) - self.size)
+        return in_batches(
+            lambda rng, count: measure(random_subsets(rng, rows, size, count)), SUBSET_CELLS // rows
+        )
 
     def ensembles(self, rng: Generator, count: int, members: int) -> Array:
         """(count, members, points)."""
@@ -89,26 +127,19 @@ class Subsampling:
 
     def gain(self, members: int, y: Vector) -> Draw:
         """The members' mean test MSE less the ensemble's, for the test responses ``y``."""
-
-        def batch(rng: Generator, count: int) -> Vector:
-            member, ensemble = errors(self.ensembles(rng, count, members), y)
-            return member - ensemble
-
-        return in_batches(batch, self._at_once(members))
+        return self._of_ensembles(members, lambda each: np.subtract(*errors(each, y)))
 
     def variance(self) -> Draw:
         """One member's prediction variance, averaged over the points, from a group of members."""
-        return in_batches(
-            lambda rng, count: self.ensembles(rng, count, GROUP).var(axis=1, ddof=1).mean(axis=1),
-            self._at_once(GROUP),
-        )
+        return self._of_ensembles(GROUP, lambda each: each.var(axis=1, ddof=1).mean(axis=1))
 
-    def _at_once(self, members: int) -> int:
-        return SUBSET_CELLS // (4 * members * len(self.at))
+    def _of_ensembles(self, members: int, measure: Any) -> Draw:
+        most = SUBSET_CELLS // (4 * members * len(self.at))
+        return in_batches(lambda rng, count: measure(self.ensembles(rng, count, members)), most)
 
 
 def errors(predictions: Array, y: Vector) -> tuple[Array, Array]:
     """The members' mean MSE and the MSE of their average, from (..., members, points)."""
     missed = predictions - y
     together = missed.mean(axis=-2)
-    return np.vecdot(missed, missed).mean(axis=-1) / len(y), np.vecdot(together, together) / len(y)
+    return inner(missed, missed).mean(axis=-1) / len(y), inner(together, together) / len(y)

@@ -2,10 +2,15 @@
 
 With columns and responses scaled to length 1, column j has a penalty of its own, tⱼ. Then b is
 optimal exactly if the residual's product with column j is tⱼ·sign(bⱼ), or within ±tⱼ where bⱼ = 0.
+These are the Karush–Kuhn–Tucker conditions, and every solution is checked against them.
+
+So the fast method only has to guess well. It guesses the signs of b for many problems at once, and
+the signs give b by one linear solve. A problem whose guesses all fail goes to an exact solver.
+Throughout, ``xty`` holds the columns' products with each response, and ``gram`` with each other.
 """
 
 from contextlib import suppress
-from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,8 +18,9 @@ from scipy.optimize import nnls
 
 from bothways.inputs import Array, Flags, Matrix, Vector
 from bothways.sims.models import FITS, WORK_CELLS
-from bothways.sims.planes import PlaneFits
-from bothways.sims.tails import plane_index, standardising_index
+from bothways.sims.regression import NormalisedFits
+from bothways.sims.solvers import mT, slices
+from bothways.sims.tail_index import columns_index, scaling_index
 from bothways.spec import Lasso, RandomDesign, UndeterminedFit
 
 TOLERANCE = 1e-12
@@ -24,100 +30,101 @@ FEW = 4
 """Up to this many problems are quicker to solve one at a time."""
 
 MAX_CONDITION = 1e6
+"""With a Gram matrix worse than this, a guess would seldom meet the tolerance."""
+
 STEPS = (14, 0, 0, 32, 0, 0, 128, 0, 0)
 """The gradient steps before each guess; with none, the last guess is corrected."""
 
 
-class LassoFits(PlaneFits):
-    """Many problems guess their signs by gradient steps. A guess that fails is solved exactly."""
-
+class LassoFits(NormalisedFits):
     @staticmethod
     def tail_index(model: Any, design: RandomDesign, rows: int, at: Matrix | None) -> float:
-        return min(plane_index(model, design, rows, at), standardising_index(model, design, rows))
+        columns = 0 if model.lam else design.p
+        return min(columns_index(model, design, rows, columns), scaling_index(model, design, rows))
 
     def __init__(self, model: Lasso, x: Array) -> None:
         super().__init__(model, x)
         # Where a solution need not be unique, the exact solver always picks among them.
         wide = x.shape[2] + model.intercept > x.shape[1]
+        self._uncentred = False
         self._gram = None if wide or not model.lam else self._unit_gram()
         if self._gram is not None and len(x) == 1 and np.linalg.cond(self._gram) > MAX_CONDITION:
             self._gram = None
 
     @np.errstate(over="ignore", invalid="ignore")
     def _unit_gram(self) -> Array:
-        """Where the columns lie near 0, centring their products saves two passes over them."""
+        """The Gram matrix of the centred columns, scaled to length 1.
+
+        Where the columns lie near 0, XᵀX − n·x̄x̄ᵀ loses at most a digit, and x need never be
+        centred: a centred response has the same products with either.
+        """
         x, rows = self.x, self.x.shape[1]
-        gram, means = x.mT @ x, np.full((1, rows), self.model.intercept / rows) @ x
-        squares = np.einsum("sii->si", gram)[:, None]
+        gram, means = mT(x) @ x, mT(np.full((1, rows), self.model.intercept / rows) @ x)
+        squares = np.einsum("sii->si", gram)[..., None]
         if ((rows * means**2 < 0.9 * squares) & (squares > 1e-200) & (squares < 1e200)).all():
-            self.middle, self._columns = means, x
+            self._uncentred, self.middle = True, means
             self.lengths = np.sqrt(squares - rows * means**2)
-            gram -= np.einsum("si,sj->sij", rows * means[:, 0], means[:, 0])
+            gram -= np.einsum("si,sj->sij", rows * means[..., 0], means[..., 0])
         else:
-            gram = self.centred.mT @ self.centred
-        gram *= np.einsum("si,sj->sij", *[1 / self.lengths[:, 0]] * 2)
+            gram = self.centred @ mT(self.centred)
+        gram *= np.einsum("si,sj->sij", *[1 / self.lengths[..., 0]] * 2)
         return gram
 
-    @cached_property
-    def _columns(self) -> Array:
-        """Any that have the same products with a centred response as the centred ones."""
-        return self.centred
-
-    def solve(self, y: Array, sizes: Array) -> Array:
+    def solve(self, y: Array, y_lengths: Array) -> Array:
         (sets, responses, _), p = y.shape, self.x.shape[2]
-        pulls = (y @ self._columns / self.lengths).reshape(-1, p)
+        columns = self.x if self._uncentred else mT(self.centred)
+        xty = (y @ columns / mT(self.lengths)).reshape(-1, p)
         # No product of two vectors of length 1 is above 1, so any greater penalty acts alike.
         with np.errstate(over="ignore"):
-            penalties = self.model.lam / sizes / (self.lengths / self.scales)
+            penalties = self.model.lam / y_lengths / mT(self.lengths / self.scales)
         penalties = np.minimum(penalties, 2).reshape(-1, p)
-        slopes, open_ = np.zeros_like(pulls), np.ones(len(pulls), dtype=bool)
-        if len(pulls) > FEW and (gram := self._gram) is not None:
+        slopes, unsolved = np.zeros_like(xty), np.ones(len(xty), dtype=bool)
+        if len(xty) > FEW and (gram := self._gram) is not None:
             gram = gram if 1 in (sets, responses) else gram.repeat(responses, axis=0)
-            step = len(pulls) if sets > 1 else max(WORK_CELLS // (8 * p * p), FEW + 1)
-            for part in (slice(start, start + step) for start in range(0, len(pulls), step)):
-                slopes[part], open_[part] = _guessed(gram, pulls[part], penalties[part])
-        last = -1
-        for index in np.flatnonzero(open_).tolist():
-            if (stack := index // responses) != last:
-                unit, last = (self.x[stack] - self.middle[stack]) / self.lengths[stack], stack
-                root = np.asarray(np.linalg.qr(unit, mode="r")) if len(unit) > 2 * p else unit
-            slopes[index] = _exact(self.model, root, pulls[index], penalties[index])
-        return slopes.reshape(sets, responses, p)
+            step = len(xty) if sets > 1 else max(WORK_CELLS // (8 * p * p), FEW + 1)
+            for part in slices(len(xty), step):
+                slopes[part], unsolved[part] = _guessed(gram, xty[part], penalties[part])
+        for stack, indices in groupby(np.flatnonzero(unsolved).tolist(), lambda i: i // responses):
+            unit = (self.x[stack] - self.middle[stack].T) / self.lengths[stack].T
+            root = np.asarray(np.linalg.qr(unit, mode="r")) if len(unit) > 2 * p else unit
+            for index in indices:
+                slopes[index] = _exact(self.model, root, xty[index], penalties[index])
+        return slopes
 
 
-def _guessed(gram: Array, pulls: Matrix, penalties: Matrix) -> tuple[Matrix, Flags]:
+def _guessed(gram: Array, xty: Matrix, penalties: Matrix) -> tuple[Matrix, Flags]:
     """Gradient steps guess the signs, and the signs give a linear system.
 
     A wrong guess shows which signs to change, and one that stays wrong takes more steps. ``gram``
-    is one matrix for all the problems, or one for each. Also says which are still open.
+    is one matrix for all the problems, or one for each. Also says which are unsolved.
     """
-    slopes, open_ = np.zeros_like(pulls), np.ones(len(pulls), dtype=bool)
-    places, b, signs = np.arange(len(pulls)), slopes.copy(), slopes
+    slopes, unsolved = np.zeros_like(xty), np.ones(len(xty), dtype=bool)
+    places, b, signs = np.arange(len(xty)), slopes.copy(), slopes
     for steps in STEPS:
         if steps:
-            signs = np.sign(b := _descended(gram, pulls, penalties, b, steps))
-        found = _given_signs(gram, pulls, penalties, signs)
-        products = pulls - _times(gram, found)
+            signs = np.sign(b := _descended(gram, xty, penalties, b, steps))
+        found = _given_signs(gram, xty, penalties, signs)
+        products = xty - _times(gram, found)
         wrong = ~_optimal(products, found, penalties, TOLERANCE)
-        slopes[places], open_[places] = found, wrong
+        slopes[places], unsolved[places] = found, wrong
         if wrong.sum() <= FEW:
             break
         entering = np.sign(products) * (np.abs(products) > penalties)
         signs = np.where(signs == 0, entering, signs * (signs * found > 0))
-        b, signs, pulls, penalties = (each[wrong] for each in (b, signs, pulls, penalties))
+        b, signs, xty, penalties = (each[wrong] for each in (b, signs, xty, penalties))
         places = places[wrong]
         gram = gram if len(gram) == 1 else gram[wrong]
-    return slopes, open_
+    return slopes, unsolved
 
 
-def _descended(gram: Array, pulls: Matrix, penalties: Matrix, b: Matrix, steps: int) -> Matrix:
-    """Proximal gradient steps with Nesterov's momentum."""
+def _descended(gram: Array, xty: Matrix, penalties: Matrix, b: Matrix, steps: int) -> Matrix:
+    """Proximal gradient steps from b, with Nesterov's momentum, as in FISTA."""
     # No eigenvalue is above the largest absolute row sum, and steps are stable up to 4/3 over it.
     rate = 1.3 / np.maximum((np.abs(gram) @ np.ones(gram.shape[1])).max(axis=1, keepdims=True), 1)
     ahead, high, low = b, rate * penalties, -rate * penalties
     for step in range(steps):
-        moved = ahead + rate * (pulls - _times(gram, ahead))
-        moved -= np.minimum(np.maximum(moved, low), high)
+        moved = ahead + rate * (xty - _times(gram, ahead))
+        moved -= np.minimum(np.maximum(moved, low), high)  # The soft threshold.
         ahead, b = moved + step / (step + 3) * (moved - b), moved
     return b
 
@@ -126,16 +133,17 @@ def _times(gram: Array, b: Matrix) -> Matrix:
     return b @ gram[0] if len(gram) == 1 else (b[:, None] @ gram)[:, 0]
 
 
-def _given_signs(gram: Array, pulls: Matrix, penalties: Matrix, signs: Matrix) -> Matrix:
+def _given_signs(gram: Array, xty: Matrix, penalties: Matrix, signs: Matrix) -> Matrix:
     """The stationary point with the zeros of ``signs``, were the others' signs right."""
     (count, p), width = signs.shape, max(int(np.count_nonzero(signs, axis=1).max()), 1)
     places, each = (signs == 0).argsort(axis=1, kind="stable")[:, :width], np.arange(count)[:, None]
     used = signs[each, places] != 0
+    # Each problem's active rows and columns of its Gram matrix, padded with the identity's.
     starts = (each % len(gram) * p + places) * p
     system = gram.take(starts[..., None] + places[:, None]) * (used[..., None] & used[:, None])
     # The shift, far below the tolerance, keeps one singular system from failing the stack.
     np.einsum("sii->si", system)[:] = 1 + 1e-15
-    found, right = np.zeros_like(signs), (pulls - signs * penalties)[each, places] * used
+    found, right = np.zeros_like(signs), (xty - signs * penalties)[each, places] * used
     with suppress(np.linalg.LinAlgError):
         found[each, places] = np.linalg.solve(system, right[..., None])[..., 0]
     return found
@@ -146,18 +154,19 @@ def _optimal(products: Array, b: Array, penalties: Array, tolerance: float) -> F
     return (excess <= tolerance).all(axis=-1)
 
 
-def _exact(model: Lasso, root: Matrix, pulls: Vector, penalties: Vector) -> Vector:
-    """By the dual: the fit is the shortest u with |pulls − rootᵀu| ≤ penalties.
+def _exact(model: Lasso, root: Matrix, xty: Vector, penalties: Vector) -> Vector:
+    """By the dual: the fit is the shortest u with |xty − rootᵀu| ≤ penalties.
 
     Lawson and Hanson turn such a problem into non-negative least squares, whose solution holds the
-    multipliers. That ends after finitely many steps, whatever the rank.
+    multipliers. That ends after finitely many steps, whatever the rank. ``root`` is any matrix
+    whose Gram matrix is the columns'.
     """
-    p, bounds = len(pulls), np.concatenate([pulls - penalties, -pulls - penalties])
+    p, bounds = len(xty), np.concatenate([xty - penalties, -xty - penalties])
     system, target = np.empty((len(root) + 1, 2 * p)), np.zeros(len(root) + 1)
     system[:-1, :p], system[:-1, p:], system[-1], target[-1] = root, -root, bounds, 1
     weights, misfit = nnls(system, target, maxiter=100 * p)
     b = (weights[:p] - weights[p:]) / max(misfit**2, 1e-3)
-    if not _optimal(pulls - (root @ b) @ root, b, penalties, 100 * TOLERANCE):
+    if not _optimal(xty - (root @ b) @ root, b, penalties, 100 * TOLERANCE):
         raise UndeterminedFit(
             f"{model!r} did not converge: the features are nearly collinear, and the penalty is "
             "too small to settle the fit. Raise lam, or drop a column."

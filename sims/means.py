@@ -1,9 +1,14 @@
-"""Plain Monte Carlo means, with their errors."""
+"""Plain Monte Carlo means with their errors, and how a simulation is shared among workers.
+
+A seed must give one result for any number of workers. So the draws are cut into *chunks* by their
+number alone, each chunk has a random stream named by its index, and the chunks' summaries are
+merged in order. A worker makes a chunk in *batches*, which bound its memory.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import add
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -18,8 +23,6 @@ from bothways.runner import Seed, Stream, chunk_sizes, run
 from bothways.sims import draws as quantities
 from bothways.spec import Problem
 
-Result = TypeVar("Result")
-
 MAX_DRAWS = 10**10
 
 BLOCKS = 32
@@ -29,43 +32,36 @@ CHUNKS_PER_BLOCK = 32
 """Beyond this, chunks grow longer and not more numerous, so a cluster's overhead fades."""
 
 
-def moments_by_block(
-    batch: Callable[[Generator, int], Moments],
-    draws: int,
-    most: int,
-    stream: Stream,
-    jobs: int | None,
-    least: int = 1,
-) -> list[Moments]:
-    """Run ``batch(rng, count)`` on counts from ``least`` to ``most``, for ``draws`` in all."""
-    blocks = min(BLOCKS, draws // least)
+def in_chunks(
+    work: Callable[..., Any], draws: int, blocks: int, most: int, stream: Stream, jobs: int | None
+) -> Iterator[Any]:
+    """``work(index, rng, counts)`` for each chunk, whose batches have these counts of draws.
 
-    def chunk(index: int, rng: Generator, counts: list[int]) -> Moments:
-        return reduce(add, (batch(rng, count) for count in counts))
-
-    totals: dict[int, Moments] = {}
-    for index, part in enumerate(_chunks(chunk, draws, blocks, max(most, 2 * least), stream, jobs)):
-        block = index % blocks
-        totals[block] = totals[block] + part if block in totals else part
-    return list(totals.values())
-
-
-def _chunks(
-    work: Callable[[int, Generator, list[int]], Result],
-    draws: int,
-    blocks: int,
-    most: int,
-    stream: Stream,
-    jobs: int | None,
-) -> Iterator[Result]:
-    """``work(index, rng, counts)`` for each chunk, whose counts are of at most ``most`` draws."""
+    A count is at most ``most``. Chunk i belongs to block ``i % blocks``, and the blocks are equal.
+    """
     chunks = blocks * min(-(-draws // (blocks * most)), CHUNKS_PER_BLOCK)
 
-    def chunk(index: int) -> Result:
+    def chunk(index: int) -> Any:
         size = draws // chunks + (index < draws % chunks)
         return work(index, stream.child(index).generator(), chunk_sizes(size, most))
 
     return run(chunk, range(chunks), jobs=jobs, label="Simulating")
+
+
+def moments_by_block(
+    draw: Draw, draws: int, most: int, stream: Stream, jobs: int | None, least: int = 1
+) -> list[Moments]:
+    """The moments of each block of the draws, which are made ``least`` to ``most`` at a time."""
+    blocks, most = min(BLOCKS, draws // least), max(most, 2 * least)
+
+    def chunk(index: int, rng: Generator, counts: list[int]) -> Moments:
+        return reduce(add, (Moments.of(draw(rng, count)) for count in counts))
+
+    totals: dict[int, Moments] = {}
+    for index, part in enumerate(in_chunks(chunk, draws, blocks, most, stream, jobs)):
+        block = index % blocks
+        totals[block] = totals[block] + part if block in totals else part
+    return list(totals.values())
 
 
 def estimate(
@@ -101,7 +97,7 @@ def estimate(
                 binary = binary & ((values == 0) | (values == 1)).all(axis=0)
         return reduce(add, parts), binary, trace
 
-    chunks = _chunks(chunk, draws, min(BLOCKS, draws // 2), 2**14, Stream.of(rng), jobs)
+    chunks = in_chunks(chunk, draws, min(BLOCKS, draws // 2), 2**14, Stream.of(rng), jobs)
     parts, binary, traces = zip(*chunks, strict=True)
     guard = Guard()
     for trace in traces:

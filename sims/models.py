@@ -1,4 +1,8 @@
-"""From a model's description to real fits of it."""
+"""From a model's description to real fits of it.
+
+Each kind of model has a subclass of ``Fits``, entered in ``FITS``. Every one fits a whole stack of
+training sets at once, and is compared in ``tests/sims`` with a slow twin that fits one at a time.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
@@ -7,6 +11,7 @@ import numpy as np
 
 from bothways import inputs
 from bothways.inputs import Array, Matrix, Vector
+from bothways.sims.solvers import slices
 from bothways.spec import Model, RandomDesign, require_shape
 from bothways.spec.kinds import ByKind
 
@@ -44,13 +49,13 @@ class Fits(ABC):
     def tail_index(model: Any, design: RandomDesign, rows: int, at: Matrix | None) -> float:
         """The order from which the moments of a prediction are known to be infinite.
 
-        ``at`` is None for the coefficients.
+        ``at`` is None for the coefficients. ``sims.tail_index`` says how this is used.
         """
         return np.inf
 
 
 FITS: ByKind[type[Fits]] = ByKind("sims cannot fit the model")
-"""Each model's module adds its own."""
+"""The class that fits each kind of model. The module that defines a class enters it here."""
 
 
 def prepare(model: Model, x: Array) -> Fits:
@@ -62,17 +67,14 @@ def prepare(model: Model, x: Array) -> Fits:
 
 def fit_each(model: Model, x: Array, y: Array, at: Array, seed: int = 0) -> Array:
     """``prepare(model, x).predict(y, at)``, a part of the stack at a time."""
-    width = FITS[type(model)].width(model, *x.shape[1:])
-    step = max(WORK_CELLS // ((x.shape[1] + at.shape[1]) * width), 1)
     if len(x) == 1:
         return prepare(model, x).seeded(seed).predict(y, at)
-    parts = [slice(start, start + step) for start in range(0, len(x), step)]
-    return np.concatenate(
-        [
-            prepare(model, x[p]).seeded(seed + p.start).predict(y[p], at if len(at) == 1 else at[p])
-            for p in parts
-        ]
-    )
+    cells = (x.shape[1] + at.shape[1]) * FITS[type(model)].width(model, *x.shape[1:])
+    predictions = [
+        prepare(model, x[p]).seeded(seed + p.start).predict(y[p], at if len(at) == 1 else at[p])
+        for p in slices(len(x), WORK_CELLS // cells)
+    ]
+    return np.concatenate(predictions)
 
 
 def predict(model: Model, x: Any, y: Any, at: Any) -> Vector:

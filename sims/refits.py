@@ -1,20 +1,98 @@
-"""Plain refits of a curve or of ridge to one given data set, to set beside their closed forms."""
+"""Plain refits of a curve or of ridge to one given data set, to set beside their closed forms.
+
+``bothways select`` and ``bothways ridge`` take their answers from ``theory``, and check them by
+these. A user's file may have a million rows, so nothing here compares every pair of them.
+"""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
+from scipy import linalg, optimize
 
-from bothways.inputs import Flags, Indices, Matrix, Vector
-from bothways.sims.bases import scales
-from bothways.sims.numerics import splines
+from bothways import spec
+from bothways.inputs import Array, Flags, Indices, Matrix, Vector
+from bothways.sims.bases import place_knots, scales
 from bothways.sims.regression import LeastSquaresFits, RidgeFits
-from bothways.sims.shooting import Sites
-from bothways.spec import Basis, Knotted, NaturalSpline, Polynomial, Ridge, SmoothingSpline, Step
+from bothways.sims.solvers import inner
+from bothways.spec import Basis, NaturalSpline, Polynomial, Ridge, SmoothingSpline, UndeterminedFit
 
 GRAM_CONDITION = 1e7
 """Up to this, normal equations leave a prediction nine digits."""
+
+COMPLEX_STEP = 1e-20
+"""So small that its square is lost in rounding, which makes a complex-step derivative exact."""
+
+WIDEST_SEARCH = 200.0
+"""For a smoothing spline's penalty: in log λ, either way from the first guess."""
+
+
+@dataclass(frozen=True, eq=False)
+class BandedSpline:
+    """The smoothing splines of one data set, in linear time, from their differential equation.
+
+    It holds the *sites*, which are the distinct x in order, with the count and the mean of y at
+    each. Between two sites the spline is a cubic, so Taylor's formula carries (f, f′, f″, f‴) from
+    one to the next. There f‴ jumps by count·(mean of y − f)/λ, and beyond the ends f″ = f‴ = 0.
+    That is one system of five diagonals. It never divides by a gap, so nearly tied x do no harm.
+    """
+
+    x: Vector
+    counts: Vector
+    means: Vector
+
+    @classmethod
+    def of(cls, x: Vector, y: Vector) -> Self:
+        distinct, places, counts = np.unique(x, return_inverse=True, return_counts=True)
+        return cls(distinct, counts.astype(float), np.bincount(places, y) / counts)
+
+    def predict(self, lam: float, at: Vector) -> Vector:
+        bands, weight, unit = self._system(lam, self.counts)
+        right = np.zeros(bands.shape[1])
+        right[1::4] = weight * self.means
+        state = linalg.solve_banded((2, 2), bands, right).reshape(-1, 4)
+        # From the nearer site, since across a wide gap the terms of the cubic cancel.
+        site = np.searchsorted(self.x[1:] / 2 + self.x[:-1] / 2, at)
+        t, (value, slope, second, third) = (at - self.x[site]) / unit, state[site].T
+        third = np.where(t < 0, np.r_[0, state[:-1, 3]][site], third)
+        return value + t * (slope + t * (second / 2 + t * third / 6))
+
+    def df(self, lam: float) -> float:
+        """tr (W + λK)⁻¹W, which is the derivative of log det(tW + λK) at t = 1.
+
+        A tiny imaginary part in t gives that derivative to every digit.
+        """
+        bands, _, _ = self._system(lam, self.counts * complex(1, COMPLEX_STEP))
+        pivots = linalg.lapack.zgbtrf(np.pad(bands, ((2, 0), (0, 0))), 2, 2)[0][4]
+        return float(np.sum(pivots.imag / pivots.real) / COMPLEX_STEP)
+
+    def penalty(self, df: float) -> float:
+        """The λ that gives ``df`` degrees of freedom."""
+        # Roughly right for evenly spread x, where df grows as λ^(−1/4).
+        guess = np.log(self.counts.sum()) + 3 * np.log(np.ptp(self.x)) - 4 * np.log(3 * df)
+        excess = cache(lambda shift: self.df(np.exp(guess + shift)) - df)
+        near, far = 0.0, 2.0 if excess(0.0) > 0 else -2.0
+        while excess(near) * excess(far) > 0:
+            if abs(far) > WIDEST_SEARCH:
+                raise UndeterminedFit(f"No penalty gives {df:g} degrees of freedom on these x.")
+            near, far = far, far + np.copysign(4, far)
+        return float(np.exp(guess + optimize.brentq(excess, near, far, xtol=1e-12)))
+
+    def _system(self, lam: float, counts: Any) -> tuple[Array, Array, float]:
+        """LAPACK's bands, each site's count/λ, and the unit of x that balances the two."""
+        unit = (lam / self.counts.sum()) ** 0.25 * np.ptp(self.x) ** 0.25
+        h, weight = np.diff(self.x) / unit, counts * (unit**3 / lam)
+        # bands[2 + row − column, site, derivative]. The equation for derivative k at the next site
+        # is row 4·site + 2 + k; the first two rows and the last two are the ends.
+        bands = np.zeros((5, len(self.x), 4), dtype=weight.dtype)
+        for power, term in enumerate([1, h, h**2 / 2, h**3 / 6]):
+            bands[4 - power, :-1, power:] = -np.reshape(term, (-1, 1))
+        bands[0, 1:] = bands[0, 0, 2:] = bands[2, -1, 2:] = 1
+        bands[3, :, 0] = weight
+        return bands.reshape(5, -1), weight, float(unit)
 
 
 def curve(model: Basis | SmoothingSpline, x: Vector, y: Vector, at: Vector) -> Vector:
@@ -22,8 +100,8 @@ def curve(model: Basis | SmoothingSpline, x: Vector, y: Vector, at: Vector) -> V
     if model == SmoothingSpline(df=2):
         model = Polynomial(1)
     if isinstance(model, SmoothingSpline):
-        sites = Sites.of(x, y)
-        return sites.predict(model.lam or sites.penalty(model.df or 0), at)
+        spline = BandedSpline.of(x, y)
+        return spline.predict(model.lam or spline.penalty(model.df or 0), at)
     fits = LeastSquaresFits(model, x[None, :, None])
     return fits.predict(y[None, :, None], at[None, :, None])[0, :, 0]
 
@@ -40,10 +118,10 @@ def left_out_at(model: Basis | SmoothingSpline, x: Vector, y: Vector, site: floa
     return np.interp(y[rows], y[ends], y[ends] - fitted)
 
 
-def knots(model: Knotted, x: Vector) -> Vector:
+def knots(model: spec.Knotted, x: Vector) -> Vector:
     """Where the knots fall. A natural spline's include the two ends."""
-    inner = splines.place_knots(model, x[None])[0]
-    return np.r_[x.min(), inner, x.max()] if isinstance(model, NaturalSpline) else inner
+    interior = place_knots(model, x[None])[0]
+    return np.r_[x.min(), interior, x.max()] if isinstance(model, NaturalSpline) else interior
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +144,11 @@ def basis_fit(model: Basis, x: Vector, y: Vector) -> Refit:
     left, right = fits.inverse.left[0], fits.inverse.right[0]
 
     def loadings(at: Vector) -> Matrix:
+        """What turns the scores Qᵀy into the fit at these points."""
         return fits.features(at[None, :, None])[0].T @ left
 
     def powers(low: float, high: float, degree: int) -> Matrix:
+        """What turns them into the coefficients of 1, x, x², … on one piece, by interpolation."""
         nodes, middle, half = chebyshev.chebpts1(degree + 1), (low + high) / 2, (high - low) / 2
         local = np.linalg.solve(
             polynomial.polyvander(nodes, degree), loadings(middle + half * nodes)
@@ -81,12 +161,13 @@ def basis_fit(model: Basis, x: Vector, y: Vector) -> Refit:
     low, high, narrowest = float(x.min()), float(x.max()), np.inf
     if isinstance(model, Polynomial):
         textbook = powers(low, high, model.degree)
-    elif isinstance(model, Step):
+    elif isinstance(model, spec.Step):
         levels = loadings(np.r_[low, knots(model, x)])
         textbook = np.r_[levels[:1], levels[1:] - levels[0]]
     else:
         edges = np.unique(np.r_[low, knots(model, x), high])
         cubics = np.array([powers(start, end, 3) for start, end in pairwise(edges)])
+        # The coefficient of (x − knot)³₊ is the jump in that of x³ at the knot.
         textbook = np.r_[cubics[0], np.diff(cubics[:, 3], axis=0)]
         if isinstance(model, NaturalSpline):
             jumps = np.diff(cubics[:, 3], axis=0, prepend=0) * (high - edges[:-1, None])
@@ -137,11 +218,12 @@ def ridge_left_out(
     mild = np.flatnonzero(from_sums & (grown * z[rows] ** 2 <= 0.9 * gram.diagonal()).all(axis=1))
     for part in np.array_split(mild, 1 + len(mild) * p * p // 2**20):
         own, response = z[rows[part]], y[rows[part]]
+        # Leaving out a centred row z takes zzᵀ·n/(n − 1) off the centred sums of products.
         rest = gram - grown * own[:, :, None] * own[:, None]
         variance = np.einsum("ijj->ij", rest) / (n - 2)
         rest[:, range(p), range(p)] += lam * np.where(scaled & (variance > 0), variance, 1)
         slopes = np.linalg.solve(rest, (products - grown * own * response[:, None])[..., None])
-        residuals[part] = grown * (response - np.vecdot(own, slopes[..., 0]))
+        residuals[part] = grown * (response - inner(own, slopes[..., 0]))
     for place in np.flatnonzero(np.isnan(residuals)):
         residuals[place] = ridge_without(x, y, scaled, lam, np.arange(n) == rows[place]).item()
     return residuals
@@ -160,4 +242,5 @@ def column_scales(x: Matrix, scaled: Flags) -> Vector:
 
 
 def _centred(x: Matrix, train: Matrix) -> Matrix:
+    """x less the means of ``train``. Taking a row off first keeps the digits of a large offset."""
     return x - train[0] - (train - train[0]).sum(axis=0) / len(train)

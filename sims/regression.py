@@ -1,32 +1,23 @@
-"""Least squares and ridge, fitted to stacks of training sets.
+"""Least squares, ridge and principal components, fitted to stacks of training sets.
 
 Inputs are (sets, rows, p) and responses (sets, rows, responses), so that one factorisation
-serves every response observed at the same inputs.
+serves every response observed at the same inputs. The lasso and best subsets build on the classes
+here too.
 """
 
+from abc import abstractmethod
 from functools import cached_property
-from itertools import accumulate
-from operator import mul
+from typing import Any
 
 import numpy as np
-from numpy.polynomial.polynomial import polyvander
 
-from bothways.inputs import Array
+from bothways import spec
+from bothways.inputs import Array, Matrix
 from bothways.sims import bases
-from bothways.sims.models import FITS, Fits
-from bothways.sims.numerics.solvers import EPS, Inverse, gram_inverse, invert
-from bothways.sims.tails import least_squares_index
-from bothways.spec import (
-    Basis,
-    CubicSpline,
-    LeastSquares,
-    LinearModel,
-    NaturalSpline,
-    Polynomial,
-    Ridge,
-    Step,
-    UndeterminedFit,
-)
+from bothways.sims.models import FITS, Fits, prepare
+from bothways.sims.solvers import EPS, Inverse, inner, invert, mT
+from bothways.sims.tail_index import columns_index, least_squares_index, scaling_index
+from bothways.spec import Basis, LinearModel, RandomDesign, Ridge, UndeterminedFit
 
 
 class _LinearFits(Fits):
@@ -37,6 +28,7 @@ class _LinearFits(Fits):
         if model.basis is None:
             return columns + 1
         count = knots if isinstance(knots := model.basis.knots, int) else len(knots)
+        # The B-spline recursion holds about a dozen arrays beside the basis.
         return 12 + count if count else model.basis.degree + 1
 
 
@@ -68,57 +60,74 @@ class LeastSquaresFits(_LinearFits):
         require_determined(self.model, self.inverse, columns)
         # A fit with a constant moves with y, so a large offset in y need cost no accuracy.
         origin = y[:, :1, :1] if self.model.intercept else 0.0
-        predictions = columns.mT @ (self.inverse.left @ (self.inverse.right @ (y - origin)))
+        predictions = mT(columns) @ (self.inverse.left @ (self.inverse.right @ (y - origin)))
         predictions += origin
         return predictions
 
 
-class PolynomialFits(LeastSquaresFits):
-    """On a stack, the normal equations of a low degree need only the sums of powers of x."""
+class CentredFits(Fits):
+    """A fit a + bᵀ(features) whose intercept is free, so that b can be found after centring.
+
+    ``columns`` and ``centred`` are (sets, columns, rows); ``middle`` and ``scales`` have one row.
+    """
+
+    features: Any = staticmethod(mT)
+
+    @abstractmethod
+    def slopes(self, y: Array) -> Array:
+        """b, (sets, columns, responses), for centred responses."""
+
+    @cached_property
+    def columns(self) -> Array:
+        return self.features(self.x)
+
+    @cached_property
+    def middle(self) -> Array:
+        """The means of the features, or 0 without an intercept."""
+        return bases.centre(self.columns) if self.model.intercept else 0 * self.columns[..., :1]
+
+    @cached_property
+    def centred(self) -> Array:
+        return self.columns - self.middle
+
+    @cached_property
+    def scales(self) -> Array:
+        """What divides each feature, which is 1 unless the model standardises."""
+        return bases.scales(self.columns, self.model.standardise)
+
+    def coefficients(self, y: Array) -> Array:
+        if not self.model.intercept:
+            return self.slopes(y)
+        level = mT(bases.centre(mT(y)))
+        slopes = self.slopes(y - level)
+        return np.concatenate([level - mT(self.middle) @ slopes, slopes], axis=1)
 
     def predict(self, y: Array, at: Array) -> Array:
-        degree, x = self.model.degree, self.x[..., 0]
-        if len(x) == 1 or degree > 5:
-            return super().predict(y, at)
-        # Any origin and unit would do, and a few rows give good ones.
-        low, high = (end(x[:, :16].T.copy(), axis=0) for end in (np.min, np.max))
-        middle, unit = (low + high)[:, None] / 2, np.where(high > low, high - low, 1)[:, None]
-        powers = [np.ones((1, x.shape[1])), *accumulate([(x - middle) * (1 / unit)] * degree, mul)]
-        sums, orders = np.empty((len(x), 2 * degree + 1)), np.arange(degree + 1)
-        for k in range(2 * degree + 1):
-            sums[:, k] = np.vecdot(powers[k // 2], powers[k - k // 2])
-        inverse, poor = gram_inverse(sums[:, orders + orders[:, None]])
-        if poor.any():
-            return super().predict(y, at)
-        moved = (y - y[:1, :1, :1]).mT
-        coef = inverse @ np.stack([np.vecdot(each[:, None], moved) for each in powers], axis=1)
-        return y[:1, :1, :1] + polyvander((at[..., 0] - middle) / unit, degree) @ coef
+        level = mT(bases.centre(mT(y))) if self.model.intercept else 0.0
+        return level + mT(self.features(at) - self.middle) @ self.slopes(y - level)
 
 
-class RidgeFits(_LinearFits):
-    """Ridge as least squares with a row added per penalty, or with more columns, as its dual."""
+class RidgeFits(CentredFits, _LinearFits):
+    """Ridge is least squares on Z with the rows √λ·I added, whose responses are 0.
+
+    With more columns than rows it takes the dual form Zᵀ(ZZᵀ + λI)⁻¹y, which is the transpose of
+    the same problem on Zᵀ. Either way, ``left @ right`` is the pseudo-inverse without those rows.
+    """
 
     def __init__(self, model: Ridge, x: Array) -> None:
         super().__init__(model, x)
         self.features = bases.textbook(model.basis, x)
-        columns = self.features(x)
-        sets, width, rows = columns.shape
-        self.middle = bases.centre(columns) if model.intercept else np.zeros((1, width, 1))
-        self.scales = bases.scales(columns, model.standardise)
-        centred = columns - self.middle
-        if model.standardise:
-            centred /= self.scales
-
-        self.dual = width >= rows
-        blocks = [centred.mT if self.dual else centred]
-        side = blocks[0].shape[1]
+        z = self.centred / self.scales if model.standardise else self.centred
+        sets, width, rows = z.shape
+        self.dual, side = width >= rows, min(width, rows)
+        blocks = [mT(z) if self.dual else z]
         if self.dual and model.intercept:
             # Centred rows sum to zero. A constant feature restores the rank and, as y is centred
             # too, takes no weight.
-            blocks.append(np.ones((sets, rows, 1)) * np.abs(centred).max())
+            blocks.append(np.ones((sets, rows, 1)) * np.abs(z).max())
         if model.lam:
             blocks.append(np.broadcast_to(np.sqrt(model.lam) * np.eye(side), (sets, side, side)))
-        inverse = invert(np.concatenate(blocks, axis=2), resolution(model, columns.mT))
+        inverse = invert(np.concatenate(blocks, axis=2), resolution(model, mT(self.columns)))
         if model.lam and inverse.null is not None:
             raise UndeterminedFit(
                 f"The penalty of {model!r} is lost in the rounding of its features; "
@@ -126,26 +135,93 @@ class RidgeFits(_LinearFits):
             )
         self.left, self.right = inverse.left, inverse.right[..., : width if self.dual else rows]
 
-    def coefficients(self, y: Array) -> Array:
-        level, slopes = self._fit(y)
-        if not self.model.intercept:
-            return slopes
-        return np.concatenate([level - self.middle.mT @ slopes, slopes], axis=1)
+    def slopes(self, y: Array) -> Array:
+        if self.dual:
+            return mT(self.right) @ (mT(self.left) @ y) / self.scales
+        return self.left @ (self.right @ y) / self.scales
+
+
+class NormalisedFits(CentredFits):
+    """A subclass finds b as if the centred columns of x, and each response, had length 1.
+
+    Its tolerances can then be plain numbers, whatever the units. At ``lam=0`` the model is least
+    squares, and is fitted as that.
+    """
+
+    _last: tuple[Array, Array] | None = None
+
+    @abstractmethod
+    def solve(self, y: Array, y_lengths: Array) -> Array:
+        """b, with a row for each response, for ``y``, (sets, responses, rows).
+
+        ``y_lengths``, (sets, responses, 1), holds the lengths that the responses had.
+        """
+
+    @cached_property
+    def lengths(self) -> Array:
+        return _lengths(self.centred, "x")
 
     def predict(self, y: Array, at: Array) -> Array:
-        level, slopes = self._fit(y)
-        return level + (self.features(at) - self.middle).mT @ slopes
+        if getattr(self.model, "lam", None) == 0:
+            return prepare(spec.LeastSquares(intercept=self.model.intercept), self.x).predict(y, at)
+        return super().predict(y, at)
 
-    def _fit(self, y: Array) -> tuple[Array | float, Array]:
-        level = y.mean(axis=1, keepdims=True) if self.model.intercept else 0.0
-        if self.dual:
-            return level, self.right.mT @ (self.left.mT @ (y - level)) / self.scales
-        return level, self.left @ (self.right @ (y - level)) / self.scales
+    def slopes(self, y: Array) -> Array:
+        if getattr(model := self.model, "lam", None) == 0:
+            # Of smallest norm where a column is redundant, as for least squares in ``fit``.
+            ridge = Ridge(0, intercept=model.intercept, standardise=model.standardise)
+            return RidgeFits(ridge, self.x).slopes(y)
+        # A search may take seconds, so a single data set is solved once, however often it predicts.
+        if (last := self._last) and np.array_equal(last[0], y):
+            return last[1].copy()
+        sets, sizes = len(self.x), _lengths(mT(y), "y")
+        unit = self.solve((mT(y) / sizes).reshape(sets, -1, y.shape[1]), sizes.reshape(sets, -1, 1))
+        # Adding 0.0 turns −0.0 into 0.0.
+        slopes = mT(unit.reshape(len(y), y.shape[2], -1) * sizes) / self.lengths + 0.0
+        self._last = (y.copy(), slopes.copy()) if y.size == y.shape[1] else None
+        return slopes
 
 
-FITS.update(dict.fromkeys([LeastSquares, Step, CubicSpline, NaturalSpline], LeastSquaresFits))
+class ComponentFits(NormalisedFits):
+    """Projects the rows on the leading directions, and regresses y on those scores."""
+
+    def __init__(self, model: spec.PrincipalComponents, x: Array) -> None:
+        super().__init__(model, x)
+        _, spreads, directions = np.linalg.svd(mT(self.centred / self.scales), full_matrices=False)
+        k, size = model.k, np.linalg.norm(mT(x) / self.scales, axis=(1, 2))[:, None]
+        # A component within the rounding of x is no component, and gets no coefficient.
+        real = spreads > 16 * EPS * size
+        if 0 < k < spreads.shape[1]:
+            tied = spreads[:, k] > (1 - 1e-8) * spreads[:, k - 1]
+            if (tied & real[:, k - 1]).any():
+                raise UndeterminedFit(
+                    f"Components {k} and {k + 1} of a training set vary equally, so {model!r} "
+                    "could keep either; change k."
+                )
+        if (real & (spreads < 1e-10 * spreads[:, :1]))[:, :k].any():
+            raise UndeterminedFit(
+                f"A component of {model!r} is too small to keep reliable digits; lower k, or "
+                "rescale the columns of x."
+            )
+        self.directions = directions[:, :k] * real[:, :k, None] / mT(self.scales)
+        scores = self.directions @ self.centred
+        # Rounding leaves a small component slightly correlated with the large ones.
+        self.inverse = np.linalg.solve(scores @ mT(scores) + np.eye(k) * ~real[:, :k, None], scores)
+
+    @staticmethod
+    def tail_index(model: Any, design: RandomDesign, rows: int, at: Matrix | None) -> float:
+        """The k-th component is small only if the rows lie near a space of k − 1 dimensions."""
+        index = columns_index(model, design, rows, model.k) * (design.p - model.k + 1)
+        return min(index, scaling_index(model, design, rows)) if model.k else np.inf
+
+    def solve(self, y: Array, y_lengths: Array) -> Array:
+        return y @ mT(self.inverse) @ self.directions * mT(self.lengths)
+
+
+FITS[spec.LeastSquares] = FITS[spec.Polynomial] = FITS[spec.Step] = LeastSquaresFits
+FITS[spec.CubicSpline] = FITS[spec.NaturalSpline] = LeastSquaresFits
 FITS[Ridge] = RidgeFits
-FITS[Polynomial] = PolynomialFits
+FITS[spec.PrincipalComponents] = ComponentFits
 
 
 def resolution(model: LinearModel, x: Array) -> float:
@@ -153,9 +229,8 @@ def resolution(model: LinearModel, x: Array) -> float:
     if isinstance(model, Basis) or model.penalty:
         return EPS
     spread = np.ptp(x, axis=1) if model.intercept else np.zeros(1)
-    return EPS * float(
-        (np.abs(x).max(axis=1) / np.where(spread > 0, spread, np.inf)).max(initial=1)
-    )
+    ratios = np.abs(x).max(axis=1) / np.where(spread > 0, spread, np.inf)
+    return EPS * float(ratios.max(initial=1))
 
 
 def require_full_rank(model: LinearModel, inverse: Inverse, x: Array) -> None:
@@ -180,3 +255,13 @@ def require_determined(model: LinearModel, inverse: Inverse, columns: Array) -> 
             "features that are collinear in training are not so there. "
             "Ridge(0) gives the fit of smallest norm."
         )
+
+
+def _lengths(vectors: Array, name: str) -> Array:
+    """The length along the last axis, which is kept; 1 for a vector of zeros."""
+    with np.errstate(over="ignore"):
+        squares = inner(vectors, vectors)[..., None]
+    tiny = squares < 1e-280
+    if squares.max() > 1e280 or (tiny.any() and (vectors * tiny).any()):
+        raise UndeterminedFit(f"The squares of {name} would overflow or underflow; rescale {name}.")
+    return np.sqrt(np.where(tiny, 1, squares))

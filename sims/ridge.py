@@ -1,19 +1,22 @@
-"""Ridge on the first p of many Gaussian features, for several p on the same draws."""
+"""Ridge on the first p of many Gaussian features, for several p on the same draws.
+
+Inputs are held by columns: ``x`` is (sets, designs, columns, rows), and the points ``at`` are
+(sets, 1, columns, points). Responses are in units of the noise's sd.
+"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from bothways import inputs
-from bothways.inputs import Array, Indices, Matrix, Vector
-from bothways.runner import chunk_sizes
-from bothways.sims.draws import independent
-from bothways.sims.numerics.nested import NestedFits
+from bothways.inputs import Array, Indices, Matrix
+from bothways.sims.draws import Draw, in_batches
 from bothways.sims.regression import RidgeFits
+from bothways.sims.solvers import inner, mT
 from bothways.spec import Ridge
 from bothways.spec.designs import MAX_CELLS
 
@@ -42,7 +45,7 @@ def ridge_sweep(
     test_rows: int = 20,
     responses: int = 1,
     designs: int = 1,
-) -> "RidgeSweep":
+) -> Draw:
     """Simulate ridge on the first p features, for several p on the same draws.
 
     The response is y = x·coef + noise, and there is no intercept. Well-conditioned fits on fresh
@@ -81,125 +84,166 @@ def ridge_sweep(
         x = inputs.as_matrix(inputs.features("x", x))[:, :width]
         if x.shape != (n, width):
             raise ValueError(f"x must have {n} rows and at least {width} columns.")
-    sweep = RidgeSweep(
-        n,
-        sizes,
-        Ridge(lam, intercept=False),
-        np.pad(signal, (0, width - len(signal))),
-        inputs.real("noise_sd", noise_sd, above=0),
-        x,
-        inputs.whole("test_rows", test_rows, least=1),
-        inputs.whole("responses", responses, least=1),
-        inputs.whole("designs", designs, least=1, most=1 if x is not None else 1000),
-    )
-    independent(sweep)
-    return sweep
+    lam, noise_sd = Ridge(lam).lam, inputs.real("noise_sd", noise_sd, above=0)
+    test_rows = inputs.whole("test_rows", test_rows, least=1)
+    responses = inputs.whole("responses", responses, least=1)
+    designs = inputs.whole("designs", designs, least=1, most=1000 if x is None else 1)
 
+    # The largest eigenvalue of XᵀX, which for Gaussian rows is near (√n + √p)².
+    largest = float(np.sqrt(n) + np.sqrt(width) if x is None else np.linalg.norm(x, 2)) ** 2
+    moderate = lam < largest < MAX_SINGLE_CONDITION * lam
+    noisy = np.linalg.norm(signal) < MAX_SINGLE_SIGNAL * noise_sd
+    # On a given design the factors' rounding would be the same in each draw, and so a bias.
+    single = x is None and n >= MIN_SINGLE_ROWS and moderate and noisy
+    precision = np.float32 if single else np.float64
+    truth: Array = (np.pad(signal, (0, width - len(signal))) / noise_sd).astype(precision)[None]
+    distinct, places = np.unique(sizes, return_inverse=True)
+    fit = _nested_fits if largest < MAX_CONDITION * lam else _separate_fits
+    if x is not None:
+        # At the unit vectors a fit's errors are those of its coefficients, which serve every test.
+        given = x.T.copy()[None, None], np.eye(width)[None, None]
+        given_fits = list(fit(*given, distinct, lam))
 
-@dataclass
-class RidgeSweep:
-    """Responses are in units of the noise's sd, and designs are (sets, designs, columns, rows)."""
-
-    n: int
-    sizes: Sequence[int]
-    model: Ridge
-    coef: Vector
-    noise_sd: float
-    x: Matrix | None
-    test_rows: int
-    responses: int
-    designs: int
-
-    def __call__(self, rng: Generator, count: int) -> Array:
-        cells = self.designs * self.n * (len(self.coef) + self.responses)
-        most = BATCH_CELLS // cells if self.x is None else RESPONSES_AT_ONCE // self.responses
-        draws = np.concatenate([self._batch(rng, part) for part in chunk_sizes(count, most)])
-        draws[:, :2] *= self.noise_sd**2
-        return draws[..., np.unique(self.sizes, return_inverse=True)[1]]
-
-    def _batch(self, rng: Generator, count: int) -> Array:
+    def batch(rng: Generator, count: int) -> Array:
         def normals(*shape: int) -> Array:
-            return rng.standard_normal(shape).astype(self._precision, copy=False)
+            return rng.standard_normal(shape).astype(precision, copy=False)
 
-        width, fits = len(self.coef), self.designs * self.responses
-        test_x = normals(count, 1, width, self.test_rows)
-        if self.x is None:
-            x, at = self._fresh(rng, count), test_x
-            parts = self._fits(x, at)
+        test_x, fits = normals(count, 1, width, test_rows), designs * responses
+        if x is None:
+            shared = normals(count, 1, distinct[0] - 1, n).repeat(designs, axis=1)
+            rest = normals(count, designs, width - distinct[0] + 1, n)
+            train, at = np.concatenate([shared, rest], axis=2), test_x
+            parts = fit(train, at, distinct, lam)
         else:
-            x, at, parts = self._given
-        noise = normals(len(x), 1, count * self.responses // len(x), self.n)
-        coef: Array = (self.coef / self.noise_sd).astype(self._precision)[None]
-        found = zip(*(part.errors(coef @ x, noise, coef @ at) for part in parts), strict=True)
+            (train, at), parts = given, given_fits
+        noise = normals(len(train), 1, count * responses // len(train), n)
+        y, y_at = truth @ train, truth @ at
+        found = zip(*(part.errors(y, noise, y_at) for part in parts), strict=True)
         missed, rss, own = (np.concatenate(each, axis=3) if each[1:] else each[0] for each in found)
-        if self.x is not None:
+        if x is not None:
             missed = missed.reshape(count, 1, -1, width) @ test_x
-        missed = missed.reshape(count, fits, -1, self.test_rows)
-        missed += normals(count, fits, 1, self.test_rows)
+        missed = missed.reshape(count, fits, -1, test_rows)
+        missed += normals(count, fits, 1, test_rows)
         # Σ ŷᵢεᵢ leaves out the fit of the truth, which adds to its spread and not to its mean.
-        values = np.vecdot(missed, missed) / self.test_rows, rss / self.n, own
-        return np.stack([v.reshape(count, fits, -1).mean(1, dtype=float) for v in values], axis=1)
+        values = inner(missed, missed) / test_rows, rss / n, own
+        draws = np.stack([v.reshape(count, fits, -1).mean(1, dtype=float) for v in values], axis=1)
+        return draws[..., places] * [[noise_sd**2], [noise_sd**2], [1]]
 
-    def _fresh(self, rng: Generator, count: int) -> Array:
-        shared = min(self.sizes) - 1
-        x: Array = np.empty((count, self.designs, len(self.coef), self.n), self._precision)
-        for part in (x[:, :1, :shared], x[:, :, shared:]):
-            part[:] = rng.standard_normal(part.shape)
-        x[:, 1:, :shared] = x[:, :1, :shared]
-        return x
-
-    @cached_property
-    def _given(self) -> tuple[Array, Array, list["NestedFits | _SeparateFits"]]:
-        """The points are the unit vectors, so the errors there are those of the coefficients."""
-        x, at = np.asarray(self.x).T.copy()[None, None], np.eye(len(self.coef))[None, None]
-        return x, at, self._fits(x, at)
-
-    def _fits(self, x: Array, at: Array) -> list["NestedFits | _SeparateFits"]:
-        """Fits that between them cover the sizes, in increasing order."""
-        sizes, lam = np.unique(self.sizes), self.model.lam
-        if self._largest >= MAX_CONDITION * lam:
-            fits = (RidgeFits(self.model, x.reshape(-1, *x.shape[2:])[:, :p].mT) for p in sizes)
-            # Those of a fresh design serve once, so only one at a time need take memory.
-            return [_SeparateFits(x, at, sizes, fits if self.x is None else list(fits))]
-        if self.designs > 1:
-            return [NestedFits(x, at, sizes, lam, sizes[0] - 1)]
-        # A kernel is a second factorisation, so it pays only well past the rows.
-        wide = (sizes > self.n) & (sizes[-1] > 1.5 * self.n)
-        parts = [(sizes[~wide], 0), (sizes[wide], sizes[wide.argmax()] - 1)]
-        return [NestedFits(x, at, some, lam, start) for some, start in parts if some.size]
-
-    @cached_property
-    def _largest(self) -> float:
-        """The largest eigenvalue of XᵀX, which for Gaussian rows hardly varies."""
-        if self.x is None:
-            return float(np.sqrt(self.n) + np.sqrt(len(self.coef))) ** 2
-        return float(np.linalg.norm(self.x, 2)) ** 2
-
-    @cached_property
-    def _precision(self) -> type:
-        """On a given design the factors' rounding would be the same in each draw, and so a bias."""
-        moderate = self.model.lam < self._largest < MAX_SINGLE_CONDITION * self.model.lam
-        noisy = np.linalg.norm(self.coef) < MAX_SINGLE_SIGNAL * self.noise_sd
-        costly = self.x is None and self.n >= MIN_SINGLE_ROWS
-        return np.float32 if costly and moderate and noisy else np.float64
+    cells = designs * n * (width + responses)
+    return in_batches(batch, BATCH_CELLS // cells if x is None else RESPONSES_AT_ONCE // responses)
 
 
-@dataclass(frozen=True)
-class _SeparateFits:
-    """As ``NestedFits``, by a stable factorisation of its own for each design and size."""
+def _nested_fits(x: Array, at: Array, sizes: Indices, lam: float) -> Iterable[Any]:
+    """Fits that between them cover the sizes, in increasing order."""
+    if x.shape[1] > 1:
+        return [_NestedFits(x, at, sizes, lam, sizes[0] - 1)]
+    # A kernel is a second factorisation, so it pays only well past the rows.
+    wide = (sizes > x.shape[3]) & (sizes[-1] > 1.5 * x.shape[3])
+    parts = [(sizes[~wide], 0), (sizes[wide], sizes[wide.argmax()] - 1)]
+    return [_NestedFits(x, at, some, lam, start) for some, start in parts if some.size]
 
-    x: Array
-    at: Array
-    sizes: Indices
-    fits: Iterable[RidgeFits]
+
+def _separate_fits(x: Array, at: Array, sizes: Indices, lam: float) -> Iterable[Any]:
+    """The same by a stable factorisation for each size. Only one at a time need take memory."""
+    return (_StableFit(x[:, :, :size], at[:, :, :size], lam) for size in sizes)
+
+
+class _StableFit:
+    """Ridge at one size, with ``errors`` as for ``_NestedFits``."""
+
+    def __init__(self, x: Array, at: Array, lam: float) -> None:
+        self.x, self.at = x, at
+        self.fits = RidgeFits(Ridge(lam, intercept=False), mT(x.reshape(-1, *x.shape[2:])))
 
     def errors(self, truth: Array, noise: Array, truth_at: Array) -> tuple[Array, Array, Array]:
-        y, found = np.concatenate([truth + noise, truth], axis=2), []
-        for size, fits in zip(self.sizes, self.fits, strict=True):
-            coef = fits.coefficients(y.reshape(-1, *y.shape[2:]).mT).mT.reshape(*y.shape[:3], size)
-            fitted = coef @ self.x[:, :, :size]
-            left, own = (y - fitted)[:, :, :-1], fitted[:, :, :-1] - fitted[:, :, -1:]
-            missed = truth_at - coef[:, :, :-1] @ self.at[:, :, :size]
-            found.append((missed, np.vecdot(left, left), np.vecdot(own, noise)))
-        missed, rss, own = (np.stack(each, axis=3) for each in zip(*found, strict=True))
+        # The last response is the truth alone, and a fit less that one is the fit of the noise.
+        y = np.concatenate([truth + noise, truth], axis=2)
+        coef = mT(self.fits.slopes(mT(y.reshape(-1, *y.shape[2:])))).reshape(*y.shape[:3], -1)
+        fitted = (coef @ self.x)[:, :, :, None]
+        left, own = y[:, :, :-1, None] - fitted[:, :, :-1], fitted[:, :, :-1] - fitted[:, :, -1:]
+        missed = truth_at - coef[:, :, :-1] @ self.at
+        return missed[:, :, :, None], inner(left, left), inner(own, noise[:, :, :, None])
+
+
+class _NestedFits:
+    """The fits at increasing ``sizes``, each as an update of the one before.
+
+    A set's designs share their first ``start`` columns, which are fitted through their kernel.
+    Then, as in Gram and Schmidt's method, what is left of each later column by the fit to all
+    those before it is a step, and a fit takes its multiple of each step off its errors. The caller
+    answers for the conditioning, because these are normal equations. Everything keeps the
+    precision of ``x``.
+    """
+
+    def __init__(self, x: Array, at: Array, sizes: Indices, lam: float, start: int) -> None:
+        self.lam, self.edges = lam, np.r_[0, sizes - start]
+        first, rest = x[:, :1, :start], x[:, :, start : sizes[-1]]
+        self.kernels = _factors(mT(first), lam) if start else []
+        self.weights = self._left(mT(at[:, :, :start]) @ first) / lam if start else None
+        white = _solve(self.kernels, rest.copy())
+        factors = _factors(white, lam)
+        missed = self._missed(rest, at[:, :, start : sizes[-1]])
+        self.steps = _solve(factors, _solve(self.kernels, white, back=True), across=True)
+        self.steps_at = _solve(factors, missed, across=True)
+
+    def errors(self, truth: Array, noise: Array, truth_at: Array) -> tuple[Array, Array, Array]:
+        """The errors of fitting each response ``truth + noise``, at each size.
+
+        They are the fit's shortfall from ``truth_at``, its residual sum of squares, and the
+        noise's product with its own fit. ``noise`` is (sets, 1, responses, rows), ``truth`` is
+        (sets, designs, 1, rows), and the results start with (sets, designs, responses, sizes).
+        """
+        multiples, left = noise @ mT(self.steps) / self.lam, self._left(noise)
+        gains = np.add.reduceat(multiples**2, self.edges[:-1], axis=3).cumsum(axis=3)
+        own = inner(noise, noise - left)[..., None] + self.lam * gains
+        multiples += truth @ mT(self.steps) / self.lam
+        left = left + self._left(truth)
+        short, rss = self._missed(truth + noise, truth_at), np.empty_like(own)
+        missed = np.empty((*own.shape, short.shape[3]), short.dtype)
+        for index, (low, high) in enumerate(pairwise(self.edges)):
+            left -= multiples[..., low:high] @ self.steps[:, :, low:high]
+            short -= multiples[..., low:high] @ self.steps_at[:, :, low:high]
+            missed[:, :, :, index], rss[..., index] = short, inner(left, left)
         return missed, rss, own
+
+    def _left(self, y: Array) -> Array:
+        """The residuals of the fit to the first columns."""
+        return _solve(self.kernels, _solve(self.kernels, y.copy()), back=True)
+
+    def _missed(self, y: Array, y_at: Array) -> Array:
+        """Its errors at the points."""
+        if self.weights is None:
+            return np.broadcast_to(y_at, (*y.shape[:3], y_at.shape[3])).copy()
+        return y_at - y @ mT(self.weights)
+
+
+def _factors(vectors: Array, lam: float) -> list[Matrix]:
+    """The Cholesky factor of I + VVᵀ/lam, for each matrix V of the stack.
+
+    Adding ``lam`` itself to a far larger diagonal would round it the same way in every draw.
+    """
+    syrk, potrf = get_blas_funcs("syrk", [vectors]), get_lapack_funcs("potrf", [vectors])
+    factors = []
+    for index in np.ndindex(vectors.shape[:2]):
+        each = vectors[index]
+        by_rows = each.flags.c_contiguous
+        gram = syrk(1 / lam, each.T if by_rows else each, trans=by_rows, lower=1)
+        gram.T.reshape(-1)[:: len(gram) + 1] += 1
+        factor, failed = potrf(gram, lower=1, clean=0, overwrite_a=1)
+        if failed:
+            raise np.linalg.LinAlgError("The penalised Gram matrix is not positive definite.")
+        factors.append(factor)
+    return factors
+
+
+def _solve(factors: list[Matrix], stack: Array, back: bool = False, across: bool = False) -> Array:
+    """Divide each factor's share of ``stack`` by it, in place: along the last axis, or across.
+
+    ``back`` divides by the transpose. NumPy has no stacked triangular solve, so BLAS gets each
+    matrix in turn.
+    """
+    trsm, stack = get_blas_funcs("trsm", [stack]), np.ascontiguousarray(stack)
+    shares = stack.reshape(len(factors) or 1, -1, stack.shape[-1])
+    for factor, each in zip(factors, shares, strict=False):
+        trsm(1, factor, each.T, side=across, lower=1, trans_a=back != across, overwrite_b=1)
+    return stack

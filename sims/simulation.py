@@ -1,8 +1,12 @@
-"""A problem and a model, run a batch of training sets at a time."""
+"""A problem and a model: drawing a batch of training sets, and fitting each one.
+
+Responses are shaped (sets, rows, responses). On a random design each fit has a set of its own. On a
+fixed design there is one set, whose factorisation serves all the responses. Either way a *fit* is
+one response of one set, and ``by_fit`` lays the fits side by side.
+"""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -10,37 +14,20 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import inputs
-from bothways.inputs import Array, Indices, Matrix, as_matrix
-from bothways.runner import chunk_sizes
+from bothways.inputs import Array, Indices, Matrix, Vector, as_matrix
 from bothways.sims import sampling
 from bothways.sims.estimators import Refitter
 from bothways.sims.models import WORK_CELLS, fit_each, prepare
-from bothways.spec import (
-    FixedDesign,
-    Model,
-    Problem,
-    RandomDesign,
-    is_smoother,
-    require_problem,
-)
-from bothways.spec.problems import MAJORITY, Loss
+from bothways.sims.solvers import mT
+from bothways.spec import FixedDesign, Model, Problem, RandomDesign, UndeterminedFit, is_smoother
+from bothways.spec.folds import Fold, require_renumberable
+from bothways.spec.problems import MAJORITY, Loss, require_problem
 
 BATCH_CELLS = 2**16
 """A batch of about this many values stays in the processor's cache."""
 
 TEST_POINTS = 32
 """Fresh test inputs for each group of fits, where they come from a random design."""
-
-
-@dataclass(frozen=True)
-class Trials:
-    """What fits did at test inputs; both are (points, fits).
-
-    ``miss`` is the prediction less the truth; ``noise`` is the error of a fresh test response.
-    """
-
-    miss: Matrix
-    noise: Matrix
 
 
 class Simulation:
@@ -56,9 +43,8 @@ class Simulation:
         design = require_problem(problem).design
         problem.require_loss(loss)
         self.problem, self.model, self.loss = problem, model, loss
-        self.rows = inputs.whole(
-            "train_size", design.n if rows is None else rows, least=1, most=design.n
-        )
+        rows = design.n if rows is None else rows
+        self.rows = inputs.whole("train_size", rows, least=1, most=design.n)
         self.fixed = isinstance(design, FixedDesign)
         self.refitter = None if isinstance(model, Model) else Refitter(model)
         self.fits = None
@@ -66,7 +52,7 @@ class Simulation:
             self.fits = prepare(model, as_matrix(design.x)[None, : self.rows])
 
     def batch_size(self, at: Matrix | RandomDesign | None = None) -> int:
-        """How many training sets to draw at once."""
+        """How many training sets to draw at once: 128 or more, if memory allows."""
         design = self.problem.design
         cells = design.n * (1 if self.fixed else design.p)
         if at is not None:
@@ -114,23 +100,19 @@ class Simulation:
             coef = (self.fits or prepare(self.model, x)).coefficients(y)
             return coef if intercept else coef[:, self.model.intercept :]
 
-        def stated(rows: Array, response: Array, _: Array) -> Array:
+        def of_one_fit(rows: Array, response: Array, _: Array) -> Array:
             with refitter.fitted(rows, response, rng) as fitted:
-                return _stated(fitted, intercept)
+                return _coefficients_of(fitted, intercept)
 
-        return self._refit_each(x, y, x, stated)
+        return self._refit_each(x, y, x, of_one_fit)
 
-    def trials(self, rng: Generator, groups: int, size: int, at: Matrix | RandomDesign) -> Trials:
-        """``groups`` runs of ``size`` fits. Those of a run share any random test inputs."""
-        parts = [
-            self._trials(rng, count, size, at)
-            for count in chunk_sizes(groups, self.batch_size(at) // size)
-        ]
-        if len(parts) == 1:
-            return parts[0]
-        return Trials(np.hstack([p.miss for p in parts]), np.hstack([p.noise for p in parts]))
+    def test(
+        self, rng: Generator, groups: int, size: int, at: Matrix | RandomDesign
+    ) -> tuple[Matrix, Matrix]:
+        """Make ``groups`` groups of ``size`` fits. Those of a group share any random test inputs.
 
-    def _trials(self, rng: Generator, groups: int, size: int, at: Matrix | RandomDesign) -> Trials:
+        Gives each prediction less the truth, and the error of a fresh response: (points, fits).
+        """
         x, y = self.training_sets(rng, groups * size)
         if isinstance(at, np.ndarray):
             points = at[None]
@@ -143,7 +125,7 @@ class Simulation:
         miss = self.predict(rng, x, y, points)
         miss -= self.problem.mean(points)[..., None]
         noise = sampling.fresh_errors(self.problem, points, rng, miss.shape)
-        return Trials(by_fit(miss), by_fit(noise))
+        return by_fit(miss), by_fit(noise)
 
     def _refit_each(self, x: Array, y: Array, at: Array, fit: Callable[..., Array]) -> Array:
         # A user's smoother sees x as its weights() does; scikit-learn always wants columns.
@@ -152,15 +134,50 @@ class Simulation:
         for stack, column in np.ndindex(len(y), y.shape[2]):
             rows, points = (part[stack % len(part)].reshape(-1, *shape) for part in (x, at))
             results.append(fit(rows, y[stack, :, column], points))
-        return np.reshape(results, (len(y), y.shape[2], -1)).mT
+        return mT(np.reshape(results, (len(y), y.shape[2], -1)))
 
 
-def _stated(fitted: Any, intercept: bool) -> Array:
+class FoldFits:
+    """Models on the training rows of each fold. A fixed design's factorisations are kept.
+
+    ``wholes`` simulates each model on all the rows, and ``parts`` on those of each fold.
+    """
+
+    def __init__(self, problem: Problem, models: Sequence[Any], folds: list[Fold]) -> None:
+        self.folds, self.sizes = folds, np.array([len(fold.test) for fold in folds])
+        for model in models:
+            require_renumberable(model)
+        self.wholes = [Simulation(problem, model) for model in models]
+        try:
+            self.parts = [[w.on_rows(f.train, len(folds)) for w in self.wholes] for f in folds]
+        except UndeterminedFit as error:
+            raise UndeterminedFit(f"In a training fold: {error}") from None
+
+    def errors(self, rng: Generator, x: Array, y: Array) -> Array:
+        """Each fold's mean squared error: (training sets, models, folds)."""
+        errors = np.empty((len(self.folds), len(self.wholes), len(y) * y.shape[2]))
+        for (train, test), parts, found in zip(self.folds, self.parts, errors, strict=True):
+            seen, at = (x.take(train, axis=1), y.take(train, axis=1)), x.take(test, axis=1)
+            for index, part in enumerate(parts):
+                found[index] = mean_square(part.predict(rng, *seen, at) - y.take(test, axis=1))
+        return errors.T
+
+    def pooled(self, errors: Array) -> Array:
+        """The mean over all the held-out rows."""
+        return errors @ self.sizes / self.sizes.sum()
+
+    def standard_errors(self, errors: Array) -> Array:
+        """The customary one. Testing a row again brings no new data, so it counts once."""
+        tested = len(np.unique(np.concatenate([fold.test for fold in self.folds])))
+        spare = len(self.folds) * tested / self.sizes.sum() - 1
+        spread = self.pooled((errors - self.pooled(errors)[..., None]) ** 2)
+        return np.sqrt(spread / spare) if spare > 0 else spread * np.nan
+
+
+def _coefficients_of(fitted: Any, intercept: bool) -> Array:
     """The coefficients of a linear estimator, or of a pipeline's last step or a search's winner."""
-    if hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_"):
-        return _stated(
-            fitted[-1] if hasattr(fitted, "steps") else fitted.best_estimator_, intercept
-        )
+    while hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_"):
+        fitted = fitted[-1] if hasattr(fitted, "steps") else fitted.best_estimator_
     if not hasattr(fitted, "coef_"):
         raise TypeError(f"{type(fitted).__name__} has no coefficients: its fit sets no coef_.")
     has_intercept = getattr(fitted, "fit_intercept", True) and hasattr(fitted, "intercept_")
@@ -171,3 +188,8 @@ def _stated(fitted: Any, intercept: bool) -> Array:
 def by_fit(values: Array) -> Matrix:
     """(sets, points, responses) as (points, fits), with the fits of a set side by side."""
     return values.swapaxes(0, 1).reshape(values.shape[1], -1)
+
+
+def mean_square(errors: Array) -> Vector:
+    """For each fit, the mean over the rows of (sets, rows, responses)."""
+    return np.einsum("snr,snr->sr", errors, errors).ravel() / errors.shape[1]

@@ -13,10 +13,13 @@ from bothways.spec.designs import (
 from bothways.spec.models import (
     Bagged,
     Basis,
+    BestSubset,
     CubicSpline,
     Ensemble,
+    HardThreshold,
     KernelRidge,
     Knotted,
+    Lasso,
     LeastSquares,
     LinearModel,
     LocalRegression,
@@ -24,6 +27,7 @@ from bothways.spec.models import (
     NaturalSpline,
     NearestNeighbors,
     Polynomial,
+    PrincipalComponents,
     Ridge,
     SmoothingSpline,
     Step,
@@ -43,4 +47,3 @@ from bothways.spec.noise import (
     Uniform,
 )
 from bothways.spec.problems import Problem, require_problem
-from bothways.spec.shrinkage import BestSubset, HardThreshold, Lasso, PrincipalComponents

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from bothways import inputs
 from bothways.inputs import Array, Matrix
-from bothways.spec.distributions import is_distribution, sample_of
 from bothways.spec.kinds import Description, store
+from bothways.spec.noise import is_distribution, sample_of
 
 MAX_CELLS = 10**7
 """The most values, rows times features, in one training set of a random design."""

@@ -1,14 +1,15 @@
 """The errors added to the truth. Every law has mean 0 and is scaled to its ``sd``."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from bothways import inputs
 from bothways.inputs import Array, Matrix
-from bothways.spec.distributions import is_distribution, moments_of
 from bothways.spec.kinds import Description, store
 
 
@@ -54,11 +55,6 @@ class Noise(Description, family=True):
             if not np.allclose(np.diag(matrix), 1, rtol=0, atol=1e-10):
                 raise ValueError("correlation must have ones on its diagonal; sd sets the scale.")
             store(self, "correlation", matrix)
-
-    @property
-    def tail_index(self) -> float:
-        """The order from which the law's moments are infinite."""
-        return np.inf
 
 
 class Normal(Noise):
@@ -150,10 +146,6 @@ class StudentT(Noise):
         super().__post_init__()
         inputs.real("df (for the variance to be finite)", self.df, above=2)
 
-    @property
-    def tail_index(self) -> float:
-        return self.df
-
 
 @dataclass(frozen=True, eq=False)
 class CustomNoise(Noise):
@@ -174,8 +166,6 @@ class CustomNoise(Noise):
     distribution: Any
     _: KW_ONLY
     sd: Any = None
-    moments: tuple[float, ...] = field(init=False, repr=False)
-    """The law's own mean, variance, skewness and excess kurtosis."""
 
     def __post_init__(self) -> None:
         if not is_distribution(self.distribution):
@@ -183,9 +173,7 @@ class CustomNoise(Noise):
                 "distribution must come from scipy.stats, like stats.gamma(2), "
                 f"not {self.distribution!r}."
             )
-        store(self, "moments", moments_of(self.distribution))
-        mean, variance = self.moments[:2]
-        if not (np.isfinite(mean) and 0 < variance < np.inf):
+        if not 0 < (variance := _variance_of(self.distribution)) < np.inf:
             raise ValueError(
                 f"The noise needs a finite variance above 0, but this law's is {variance:g}, so no "
                 "squared error has a mean. Check its parameters, or choose lighter tails."
@@ -193,10 +181,6 @@ class CustomNoise(Noise):
         if self.sd is None:
             store(self, "sd", variance**0.5)
         super().__post_init__()
-
-    @property
-    def tail_index(self) -> float:
-        return np.inf if np.isfinite(self.moments[3]) else 4
 
 
 def _label_sd(chance: Array) -> Array:
@@ -219,5 +203,30 @@ class Bernoulli(Noise):
     """
 
     sd: Any = field(default_factory=lambda: _label_sd, init=False, repr=False)
-    """A function of the truth, where another law's is one of x."""
+    """A function of the truth, where another law's is one of x. Each side derives it anew."""
     correlation: None = field(default=None, init=False, repr=False)
+
+
+def is_distribution(law: Any) -> bool:
+    """Whether ``law`` is from ``scipy.stats``, of the classic kind or of the newer one."""
+    return not isinstance(law, type) and (hasattr(law, "rvs") or hasattr(law, "icdf"))
+
+
+def sample_of(law: Any, rng: Generator, shape: tuple[int, ...]) -> Array:
+    classic = hasattr(law, "rvs")
+    drawn = law.rvs(size=shape, random_state=rng) if classic else law.sample(shape, rng=rng)
+    return np.asarray(drawn, dtype=float)
+
+
+def _variance_of(law: Any) -> float:
+    """It is not finite where it does not exist."""
+    try:
+        # SciPy warns of a moment that diverges, which the caller reports in its own words.
+        with warnings.catch_warnings(action="ignore"):
+            variance = law.stats(moments="v") if hasattr(law, "rvs") else law.variance()
+        return np.asarray(variance, dtype=float).item()
+    except (AttributeError, TypeError, ValueError) as error:
+        raise TypeError(
+            "distribution must be a scipy.stats law of one variable, with its parameters given, "
+            f"like stats.gamma(2): {error}."
+        ) from error

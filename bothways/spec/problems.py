@@ -9,8 +9,7 @@ import numpy as np
 from bothways import inputs
 from bothways.inputs import Array, Matrix, Vector
 from bothways.spec.designs import Design, FixedDesign, RandomDesign
-from bothways.spec.distributions import is_distribution
-from bothways.spec.noise import Bernoulli, CustomNoise, Noise
+from bothways.spec.noise import Bernoulli, CustomNoise, Noise, is_distribution
 
 Loss: TypeAlias = Literal["squared", "zero-one"]
 

@@ -1,1 +1,2 @@
-"""The machinery beneath the fits: stacked solvers, B-splines and pairwise distances."""
+# ruff: noqa
+# MOVED: this package holds only a forwarder.

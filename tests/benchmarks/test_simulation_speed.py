@@ -131,7 +131,7 @@ class TestCubic:
             x = rng.uniform(-1, 1, (self.sets, 200))
             y = cubic(x) + 0.1 * rng.standard_normal(x.shape)
             powers = np.stack([np.ones_like(x), x, x * x, x * x * x], axis=1)
-            coef = np.linalg.solve(powers @ powers.mT, powers @ y[..., None])[..., 0]
+            coef = np.linalg.solve(powers @ powers.swapaxes(1, 2), powers @ y[..., None])[..., 0]
             return summary(coef @ 0.5 ** np.arange(4), cubic(0.5), 0.1, rng)
 
         terms = timed(simulate, work=self.work, by=BY_HAND, units=self.sets, target=1)
@@ -222,7 +222,7 @@ class TestAbalone:
         def members():
             rng, table = np.random.default_rng(0), np.c_[x, y]
             left_out = table[rng.random((5049, 3550)).argpartition(550, axis=1)[:, :550]]
-            gram = table.T @ table - left_out.mT @ left_out
+            gram = table.T @ table - left_out.swapaxes(1, 2) @ left_out
             return np.linalg.solve(gram[:, :-1, :-1], gram[:, :-1, -1:])[..., 0] @ test_x.T
 
         self.assert_predicts(

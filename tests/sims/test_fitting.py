@@ -7,9 +7,8 @@ from sklearn import linear_model, pipeline, preprocessing, tree
 
 import bothways as bw
 from bothways import sims, strategies
-from bothways.sims import models
+from bothways.sims import models, solvers
 from bothways.sims.draws import fitted_coefficients
-from bothways.sims.numerics import solvers
 from bothways.sims.subsets import SubsetFits
 from bothways.spec import UndeterminedFit
 from tests.sims import twins
@@ -53,7 +52,8 @@ def test_stacked_coefficients_are_in_the_textbooks_basis(data, design):
 def test_the_normal_equations_give_way_to_qr_where_conditioning_is_poor(hard, easy):
     columns, coef = np.stack([easy.T, hard.T]), np.arange(1.0, 5)[:, None]
     inverse = solvers.invert(columns)
-    assert_allclose(inverse.left @ (inverse.right @ (columns.mT @ coef)), [coef] * 2, rtol=1e-7)
+    y = np.stack([easy, hard]) @ coef
+    assert_allclose(inverse.left @ (inverse.right @ y), [coef] * 2, rtol=1e-7)
 
 
 @given(strategies.matrices((3, 9), (2, 9), rank_deficient=True))

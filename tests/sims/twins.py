@@ -87,7 +87,7 @@ def _lasso(model, x, y):
 
 def _on_columns(model, x, y, v):
     """Least squares on x·v, as coefficients of x."""
-    found = np.linalg.lstsq(np.c_[np.ones((len(x), int(model.intercept))), x @ v], y)[0]
+    found = np.linalg.lstsq(np.c_[np.ones((len(x), int(model.intercept))), x @ v], y, rcond=None)[0]
     return np.r_[found[: model.intercept], v @ found[model.intercept :]]
 
 
@@ -106,7 +106,7 @@ def _local(model, offsets, y):
     edge = sorted(distance)[int(model.span * len(y) + 1e-9) - 1]
     root = np.maximum(1 - (distance / edge) ** 3, 0) ** 1.5
     columns = PolynomialFeatures(model.degree).fit_transform(offsets)
-    return np.linalg.lstsq(columns * root[:, None], y * root)[0][0]
+    return np.linalg.lstsq(columns * root[:, None], y * root, rcond=None)[0][0]
 
 
 def _neighbours(k, distance, y):

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 import bothways as bw
-from bothways import sims
-from bothways.spec import inputs
+from bothways import inputs, sims
 
 DESIGN, NOISE = bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import bothways as bw
 from bothways import sims, theory
@@ -18,6 +19,11 @@ def test_sd_of_x_is_a_standard_deviation():
     problem = bw.Problem(abs, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=lambda x: x))
     exact = theory.decompose(problem, bw.Polynomial(0), 5)
     assert (exact.variance, exact.noise) == pytest.approx((14 / 9, 25))
+
+
+def test_a_law_of_ones_own_keeps_its_variance():
+    problem = bw.Problem(abs, bw.FixedDesign([1, 2, 3]), stats.gamma(4))
+    assert theory.decompose(problem, bw.Polynomial(0), 5).noise == pytest.approx(4)
 
 
 def test_a_design_keeps_its_rows_in_order_and_to_the_last_digit():

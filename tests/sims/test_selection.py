@@ -11,13 +11,12 @@ from sklearn.model_selection import GridSearchCV
 import bothways as bw
 from bothways import sims, strategies
 from bothways.sims import best_subsets, lasso, models
-from bothways.sims.numerics import branching
 from tests.sims import twins
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(40, 6)) + RNG.normal(size=(40, 1))
 Y = X[:, 0] - 2 * X[:, 3] + RNG.normal(size=40)
-NEW = [
+MODELS = [
     bw.Lasso(3),
     bw.HardThreshold(2),
     bw.BestSubset(2),
@@ -71,9 +70,9 @@ def test_the_lasso_is_the_same_at_any_origin_and_in_any_unit(offset, unit):
     assert_allclose(moved, bw.fit(bw.Lasso(1), x, y).coef[1:], atol=1e-9)
 
 
-@pytest.mark.parametrize("frontier", [branching.FRONTIER_CELLS, 500])
+@pytest.mark.parametrize("frontier", [best_subsets.FRONTIER_CELLS, 500])
 def test_the_search_beats_forward_selection_where_that_is_wrong(frontier, monkeypatch):
-    monkeypatch.setattr(branching, "FRONTIER_CELLS", frontier)
+    monkeypatch.setattr(best_subsets, "FRONTIER_CELLS", frontier)
     rng = np.random.default_rng(0)
     x = rng.normal(size=(6, 12, 8)) + 3 * rng.normal(size=(6, 12, 1))
     y = rng.normal(size=(6, 12, 2))
@@ -86,7 +85,7 @@ def test_the_search_beats_forward_selection_where_that_is_wrong(frontier, monkey
 
 @pytest.mark.parametrize("model", [bw.BestSubset(5), bw.HardThreshold(1)])
 def test_splitting_an_orthogonal_design_gives_what_the_search_gives(model, monkeypatch):
-    x = np.linalg.qr(np.c_[np.ones(30), RNG.normal(size=(30, 17))]).Q[None, :, 1:] * np.r_[1:18]
+    x = np.linalg.qr(np.c_[np.ones(30), RNG.normal(size=(30, 17))])[0][None, :, 1:] * np.r_[1:18]
     y = RNG.normal(size=(1, 30, 5))
     split = models.prepare(model, x).coefficients(y)
     monkeypatch.setattr(best_subsets, "ALWAYS_SEARCHED", 17)
@@ -103,7 +102,7 @@ def test_a_sum_of_two_columns_far_from_zero_adds_nothing(model):
 
 
 def test_a_search_that_would_not_end_is_refused(monkeypatch):
-    monkeypatch.setattr(branching, "MAX_CELLS", 10**5)
+    monkeypatch.setattr(best_subsets, "MAX_CELLS", 10**5)
     with pytest.raises(ValueError, match="too many subsets of 60 columns"):
         bw.fit(bw.BestSubset(9), RNG.normal(size=(30, 60)), Y[:30]).predict(np.ones(60))
 
@@ -138,7 +137,7 @@ def test_a_fit_that_is_not_determined_is_refused_on_both_sides(model, x, message
         bw.fit(model, x, y).predict(at)
 
 
-@pytest.mark.parametrize("model", NEW, ids=repr)
+@pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_a_model_works_wherever_models_do(model):
     assert_allclose(bw.fit(model, X, Y).predict(X[:5]), twins.predict(model, X, Y, X[:5]))
     result = bw.cross_validate(model, X, Y, 4, rng=0)
@@ -151,7 +150,7 @@ def test_a_model_works_wherever_models_do(model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [*NEW, bw.Bagged(bw.Ridge(1), 3)], ids=repr)
+@pytest.mark.parametrize("model", [*MODELS, bw.Bagged(bw.Ridge(1), 3)], ids=repr)
 def test_a_model_can_be_swept_searched_and_decomposed_on_data(model):
     name = next(each for each in ("lam", "k", "span", "members") if hasattr(model, each))
     values = [getattr(model, name), 1]
@@ -177,7 +176,7 @@ def test_the_lassos_path_passes_through_the_corners_of_least_angle_regression():
     assert_allclose(bw.coefficient_path(bw.Lasso(1), X, Y, 40 * alphas).coef, corners.T, atol=1e-9)
 
 
-@pytest.mark.parametrize("model", [bw.Ridge(1), *NEW[:4]], ids=repr)
+@pytest.mark.parametrize("model", [bw.Ridge(1), *MODELS[:4]], ids=repr)
 def test_a_whole_path_runs_from_least_squares_to_nothing(model):
     path, plain = bw.coefficient_path(model, X, Y), bw.fit(bw.LeastSquares(), X, Y).coef[1:]
     assert_allclose(path.coef[path.df.argmax()], plain, atol=0.05)
