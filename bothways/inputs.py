@@ -85,10 +85,13 @@ def features(name: str, x: Any, remedy: str = _FOR_DATA) -> Array:
 
 def response(name: str, y: Any, rows: int, remedy: str = _FOR_DATA) -> Vector:
     """One number per row, given as (n,) or as a column (n, 1)."""
-    array = finite(name, y, remedy)
+    return _one_per_row(name, finite(name, y, remedy), rows, "value")
+
+
+def _one_per_row(name: str, array: NDArray[Any], rows: int, noun: str) -> NDArray[Any]:
     if array.shape not in ((rows,), (rows, 1)):
         raise ValueError(
-            f"{name} must have one value for each of the {rows:,} rows, but has shape "
+            f"{name} must have one {noun} for each of the {rows:,} rows, but has shape "
             f"{array.shape}."
         )
     return array.reshape(rows)
@@ -169,13 +172,8 @@ def numbered(
 
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; {remedy}.")
-    array = np.asarray(values, dtype=object)
-    if array.shape not in ((rows,), (rows, 1)):
-        raise ValueError(
-            f"{name} must have one label for each of the {rows:,} rows, but has shape "
-            f"{array.shape}."
-        )
-    codes, labels = pd.factorize(array.reshape(rows), sort=sort)
+    array = _one_per_row(name, np.asarray(values, dtype=object), rows, "label")
+    codes, labels = pd.factorize(array, sort=sort)
     if len(missing := np.flatnonzero(codes < 0)):
         raise ValueError(
             f"{name} has {len(missing):,} missing label(s), the first at position {missing[0]}; "

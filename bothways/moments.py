@@ -45,21 +45,13 @@ class Moments:
         a, b = self.count / count, other.count / count
         gap = (other.origin - self.origin) + (other.shift - self.shift)
         between = count * a * b * gap**2
-        return Moments(
-            count,
-            self.origin,
-            self.shift + b * gap,
-            self.sum2 + other.sum2 + between,
-            self.sum3
-            + other.sum3
-            + between * gap * (a - b)
-            + 3 * gap * (a * other.sum2 - b * self.sum2),
-            self.sum4
-            + other.sum4
-            + between * gap**2 * (a * a - a * b + b * b)
-            + 6 * gap**2 * (a * a * other.sum2 + b * b * self.sum2)
-            + 4 * gap * (a * other.sum3 - b * self.sum3),
-        )
+        sum2 = self.sum2 + other.sum2 + between
+        sum3 = self.sum3 + other.sum3 + between * gap * (a - b)
+        sum3 = sum3 + 3 * gap * (a * other.sum2 - b * self.sum2)
+        sum4 = self.sum4 + other.sum4 + between * gap**2 * (a * a - a * b + b * b)
+        sum4 = sum4 + 6 * gap**2 * (a * a * other.sum2 + b * b * self.sum2)
+        sum4 = sum4 + 4 * gap * (a * other.sum3 - b * self.sum3)
+        return Moments(count, self.origin, self.shift + b * gap, sum2, sum3, sum4)
 
     @property
     def mean(self) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import inputs
+from bothways.folds import given_folds
 from bothways.inputs import Array, Matrix, Vector
 from bothways.runner import chunk_sizes
 from bothways.sims import sampling
@@ -20,7 +21,6 @@ from bothways.sims.simulation import BATCH_CELLS, FoldFits, Simulation, by_fit, 
 from bothways.sims.solvers import inner, slices
 from bothways.sims.tail_index import require_measurable
 from bothways.spec import Design, Model, Problem, require_problem
-from bothways.spec.folds import given_folds
 from bothways.spec.models import MAX_RESAMPLES
 from bothways.spec.problems import Loss
 

@@ -44,6 +44,7 @@ class Refitter:
         objects = [part for part in parts if hasattr(part, "__dict__")]
         for part in objects:
             _require_unfrozen(part)
+        # The attributes that get a new seed for each fit.
         self._unseeded = [
             (part, name)
             for part in objects
@@ -55,11 +56,14 @@ class Refitter:
         self._config = get_config()
         # A search fits on after an invalid candidate, so one success vouches for nothing.
         self._searches = any("error_score" in vars(part) for part in objects)
+        # Code that is not scikit-learn's may use the global generators, or keep an earlier fit.
         self._foreign = self._searches or not all(map(_is_scikit_learn, objects or [estimator]))
+        # Arrays, or attributes such as coef_, are the traces that a fit leaves.
         self._holds_fit = any(isinstance(part, np.ndarray | np.floating) for part in parts) or any(
             name.endswith("_") for part in objects for name in vars(part)
         )
         self._tried = False
+        # A lone scikit-learn estimator, with no other inside it.
         self._flat = not self._foreign and all(
             isinstance(value, int | float | str | None) for value in vars(self.template).values()
         )
@@ -92,6 +96,8 @@ class Refitter:
             return predict_numbers(fitted, at)
 
     def _fit(self, rng: np.random.Generator, *training_sets: tuple[Any, Any]) -> Any:
+        """A new copy with new seeds, fitted to each (x, y) in turn."""
+        # Copied together, so that the listed parts are those of the copy.
         fresh, unseeded = copy.deepcopy((self.template, self._unseeded))
         for part, name in unseeded:
             vars(part)[name] = _reseeded(vars(part)[name], part, part is fresh, rng)
@@ -102,7 +108,11 @@ class Refitter:
         return fresh
 
     def _require_forgetful(self, x: Any, y: Any) -> None:
-        """Refuse a model that predicts these rows before it is fitted, and does not start anew."""
+        """Refuse a model that predicts these rows before it is fitted, and does not start anew.
+
+        A fit that starts anew gives the same predictions whatever it was fitted to before. So it is
+        fitted to shuffled responses and then to the real ones, beside a fit to the real ones twice.
+        """
 
         def after(*responses: Any) -> NDArray[Any]:
             with _global_seed(np.random.default_rng(0)):
@@ -128,15 +138,6 @@ class Refitter:
                 "would be tested on rows that it may have seen. Pass one that was never fitted, "
                 "or make fit forget what it has learnt."
             )
-
-
-def seeded(splitter: Any, rng: np.random.Generator) -> Any:
-    """A copy of a splitter, with a seed from ``rng`` wherever it has none."""
-    fresh, parts = _copied(splitter)
-    for part in parts:
-        if getattr(part, "__dict__", {}).get("random_state", 0) is None:
-            part.random_state = int(rng.integers(2**31))
-    return fresh
 
 
 def require_estimator(estimator: Any) -> None:

@@ -15,8 +15,7 @@ from numpy.random import Generator
 
 from bothways import inputs
 from bothways.checks.draws import Draw, drawn, require_draw
-from bothways.checks.independence import Guard
-from bothways.checks.traces import Trace, tracing
+from bothways.checks.independence import Guard, Trace, tracing
 from bothways.moments import Moments
 from bothways.results import Estimate
 from bothways.runner import Seed, Stream, chunk_sizes, run

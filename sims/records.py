@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import inputs
+from bothways.folds import given_folds
 from bothways.inputs import Array, Matrix, Vector
 from bothways.results import Estimate
 from bothways.results.display import DataFrame, TableText, Tabular, frame
@@ -16,7 +17,6 @@ from bothways.sims.draws import fitted_coefficients, of_training_sets
 from bothways.sims.models import WORK_CELLS
 from bothways.sims.simulation import FoldFits, Simulation, by_fit, mean_square
 from bothways.spec import Model, Problem, require_problem
-from bothways.spec.folds import given_folds
 
 MAX_SETS = 10**6
 MAX_KEPT = 10**8

@@ -14,13 +14,13 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import inputs
+from bothways.folds import Fold, require_renumberable
 from bothways.inputs import Array, Indices, Matrix, Vector, as_matrix
 from bothways.sims import sampling
 from bothways.sims.estimators import Refitter
 from bothways.sims.models import WORK_CELLS, fit_each, prepare
 from bothways.sims.solvers import mT
 from bothways.spec import FixedDesign, Model, Problem, RandomDesign, UndeterminedFit, is_smoother
-from bothways.spec.folds import Fold, require_renumberable
 from bothways.spec.problems import MAJORITY, Loss, require_problem
 
 BATCH_CELLS = 2**16

@@ -2,6 +2,7 @@
 
 from evidence.plants import Plant
 
+APART = "tests/both_ways/test_derived_apart.py -k "
 AWKWARD = "tests/both_ways/test_awkward_inputs.py -k "
 FIXED = "tests/both_ways/test_fixed_designs.py -k "
 IDENTITIES = "tests/both_ways/test_identities.py -k "
@@ -113,6 +114,11 @@ PLANTS = [
     Plant("the local weight is bisquare", "theory/kernel_smoothers.py",
           "np.minimum(ratio, 1) ** 3", "np.minimum(ratio, 1) ** 2",
           IDENTITIES + "'predict_alike and Local'"),
+    Plant("a local fit takes one neighbour too many", "theory/kernel_smoothers.py",
+          "self.n + 1e-9)", "self.n + 1e-9) + 1", APART + "Local"),
+    Plant("the nearest neighbours are one too many", "theory/kernel_smoothers.py",
+          "k, sites, points = self.model.k,", "k, sites, points = self.model.k + 1,",
+          APART + "Nearest"),
     Plant("cross-validation's mean leaves out the bias", "theory/error_estimates.py",
           "sums.append(misfit @ misfit + ", "sums.append(", RESAMPLING + "each_folds_error"),
     Plant("cross-validation's variance lacks its 2", "theory/error_estimates.py",

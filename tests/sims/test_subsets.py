@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import bothways as bw
 from bothways import sims, strategies
 from bothways.sims.sampling import random_subsets
-from bothways.sims.subsets import SubsetFits
+from bothways.sims.subsets import SubsetFits, sorted_predictions
 from bothways.spec import UndeterminedFit
 from bothways.testing import assert_probability
 from tests.sims import twins
@@ -43,6 +43,14 @@ def test_leaving_out_a_row_of_extreme_leverage_costs_no_accuracy():
     x = np.r_[np.arange(9.0), 1e9][:, None]
     fits = SubsetFits(bw.LeastSquares(), x, np.r_[2 * x[:9, 0], 0])
     assert_allclose(fits.predict_without(np.array([[9], [0]]), np.array([[4.0]]))[0], 8)
+
+
+@pytest.mark.parametrize("kind", [bw.Step, bw.CubicSpline, bw.NaturalSpline])
+def test_sums_of_powers_between_the_knots_give_the_fit_in_the_textbooks_basis(kind):
+    rng = np.random.default_rng(0)
+    x, y, at = np.sort(rng.uniform(0, 5, 60)), rng.normal(size=60), np.linspace(-1, 6, 15)
+    slow = twins.predict(kind(3), x[:, None], y, at[:, None])
+    assert_allclose(sorted_predictions(kind(3), x, y, at), slow, atol=1e-8)
 
 
 @given(st.integers(1, 30), st.sampled_from([20, 300]), st.data())
