@@ -251,7 +251,7 @@ def test_checks_whose_draws_raise_come_first_in_the_report(report, pytester, wor
         ("@pytest.fixture\ndef f():\n    yield\n    [][0]\ndef test_it(f): ...", "IndexError"),
         ("@pytest.mark.xfail(strict=True)\ndef test_it():\n    assert_identity(1, 1)", "XPASS"),
         ("def test_it():\n    raise KeyboardInterrupt", "stopped after 1 of its 2 tests"),
-        ("def test_it():\n    pytest.exit('', 0)", "stopped after 1 of its 2 tests"),
+        ("def test_it():\n    pytest.exit('enough', 0)", "stopped after 1 of its 2 tests"),
         ("import no_such_module", "No module named 'no_such_module'"),
     ],
 )

@@ -236,7 +236,9 @@ def _evaluated(function: Callable[[Any], Any], place: tuple[int, ...], x: Vector
             points = x.astype(float).reshape(-1, *[1] * len(place))
             index: Any = (..., *place)
             values: Any = np.asarray(function(points))[index]
-        except (TypeError, ValueError, ArithmeticError):
+        except (TypeError, ValueError, ArithmeticError, DeprecationWarning):
+            # Older NumPy only warns when an array of one point is used as a number, and a suite
+            # may have made warnings into errors.
             values = np.empty(())
         if values.shape != x.shape:
             # A function written with ``math`` or with ``if`` takes one number at a time.
