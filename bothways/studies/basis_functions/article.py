@@ -1,5 +1,6 @@
 """The article on basis-functions: choosing a model, and then a given step function and spline."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -169,14 +170,15 @@ def _winners(settings: BasisFunctions, tried: list[Family], ranked: list[Family]
     fits, misses = [Series(role="data", label="Observed", x=x, y=y)], []
     # Good fits nearly coincide, so the best is drawn last, and a second panel sets them apart.
     for family in reversed(ranked):
-        style = {"label": family.name, "group": [each.key for each in tried].index(family.key)}
-        fits.append(Series(role="fit", x=family.curve[0], y=family.curve[1], **style))
+        group = [each.key for each in tried].index(family.key)
+        line = partial(Series, role="fit", label=family.name, group=group)
+        fits.append(line(x=family.curve[0], y=family.curve[1]))
         # A step is given by its two ends alone, but the truth curves between them. So each segment
         # is subdivided, to about 400 points in all.
         places = np.arange(family.curve.shape[1])
         finer = np.linspace(0, places[-1], places[-1] * max(400 // len(places), 1) + 1)
         grid, curve = (np.interp(finer, places, row) for row in family.curve)
-        misses.append(Series(role="fit", x=grid, y=curve - settings.f.drawn(grid), **style))
+        misses.append(line(x=grid, y=curve - settings.f.drawn(grid)))
     yield Figure(
         id="winners",
         caption="Each family's best model, refitted on all the rows, and its error.",

@@ -11,7 +11,7 @@ from scipy.special import betaincinv, ndtri
 from bothways import theory
 from bothways.checks import AtLeast, check_probability
 from bothways.experiments.experiment import Experiment
-from bothways.experiments.scores import scores
+from bothways.experiments.measures import performances
 from bothways.studies import Claim, Measurement, Study
 from bothways.studies.intervals import article
 from bothways.studies.intervals.settings import METHODS, Intervals, name_of
@@ -75,17 +75,15 @@ def claims(settings: Intervals, rng: Generator) -> Iterator[Claim | Measurement]
             yield chance(name_of(method, n, p, "coverage"), coverage, covers)
             if method == "clopper-pearson":
                 yield chance(name_of(method, n, p, "at-least"), AtLeast(level), covers)
-            yield Claim(
-                name_of(method, n, p, "width"),
-                draw=experiment.draw("width", method, n=n, p=p),
-                **near(theory.interval_width(method, n, p, level), 0.01, floor=0.001),
-                min_draws=2 * FIRST_LOOK,
-            )
+            width = near(theory.interval_width(method, n, p, level), 0.01, floor=0.001)
+            name, draw = name_of(method, n, p, "width"), experiment.draw("width", method, n=n, p=p)
+            yield Claim(name, draw=draw, **width, min_draws=2 * FIRST_LOOK)
 
 
 def _scores(experiment: Experiment, settings: Intervals, rng: Any) -> dict[Any, Any]:
     """The experiment's estimates, by measure, method and the index of the condition."""
-    found = scores(experiment.run(settings.replications, rng=rng).cells, None, settings.level)
+    cells = experiment.run(settings.replications, rng=rng).cells
+    found = performances(cells, reference=None, level=settings.level)
     return {(score.measure, score.method, score.condition): score.estimate for score in found}
 
 

@@ -104,10 +104,8 @@ def _figures(settings: Intervals, curves: dict[str, Any], found: dict[Any, Any])
             Series(role="limit", label="Claimed", x=[0, 1], y=[level, level], group=6),
         ]
         panels.append(Panel(title=label, series=series, **axes))
-        widths += [
-            Series(role="trace", label=label, x=p, y=curves["width"][method], group=group),
-            *points(settings.p, width, label, group),
-        ]
+        curve = Series(role="trace", label=label, x=p, y=curves["width"][method], group=group)
+        widths += [curve, *points(settings.p, width, label, group)]
         below.append(f"{wording.percent(np.mean(curves['coverage'][method] < level))} for {label}")
     yield Figure(
         id="coverage",

@@ -62,7 +62,7 @@ def _accuracy(settings: Resampling, findings: Findings) -> Blocks:
     methods, target = list(settings.methods), findings["test-error"].exact
     names = {term: [f"{method}/{term}" for method in methods] for term in TERMS}
     mean, variance, square = (wording.exact(findings, names[term]) for term in TERMS)
-    places, sd = np.arange(len(methods)), np.sqrt(variance)
+    places, sd, miss = np.arange(len(methods)), np.sqrt(variance), np.sqrt(square)
     # One line draws all the bars, which NaN parts.
     ends, bars = [-0.4, places[-1] + 0.4], np.c_[mean - sd, mean + sd, np.nan * sd].ravel()
     found = wording.simulated(findings, names["mean"])
@@ -80,12 +80,9 @@ def _accuracy(settings: Resampling, findings: Findings) -> Blocks:
         f"{len(methods)} means lie above the test error.",
         panels=[Panel(x_label="Method", y_label="Estimate", x_ticks=methods, series=series)],
     )
-    yield Table(
-        id="estimates",
-        caption=f"The exact accuracy of each estimate of the test error, {target:.4g}.",
-        columns=["Method", "Mean", "Bias", "Standard deviation", "Typical miss"],
-        rows=[list(row) for row in zip(methods, mean, mean - target, sd, square**0.5, strict=True)],
-    )
+    columns = {"Mean": mean, "Bias": mean - target, "Standard deviation": sd, "Typical miss": miss}
+    caption = f"The exact accuracy of each estimate of the test error, {target:.4g}."
+    yield wording.column_table("estimates", caption, {"Method": methods, **columns})
     verdict = "For every method, the standard deviation matters more than the bias."
     if biased := np.array(methods)[np.abs(mean - target) > sd].tolist():
         verdict = f"The bias is larger than the standard deviation for {listed(biased)}."

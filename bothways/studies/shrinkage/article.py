@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways.inputs import Vector
+from bothways.results.sections import Block
 from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, wording
 from bothways.studies.shrinkage.settings import LASSO_PENALTIES, MAX_PENALTY, METHODS, Shrinkage
 from bothways.studies.wording import Blocks, listed, number, points, prose, stacked
@@ -44,14 +45,15 @@ def _described(coef: Vector) -> str:
 
 
 def _answer(settings: Shrinkage, findings: Findings) -> Blocks:
-    verdicts, risks, winners, close_calls = [], [], set(), []
+    verdicts, risks, winners = [], [], set()
+    close_calls: list[Block] = []
     for truth, coef in settings.truths.items():
         rivals = {name: f"{truth}/{method}/risk" for method, name in METHODS.items()}
         best = wording.least({name: findings[check].exact for name, check in rivals.items()})
         verdicts.append(f"{listed(best)} {'tie' if best[1:] else 'wins'} with {_described(coef)}")
         risks.append(f"{findings[rivals[best[0]]].exact:.3g}")
         winners.add(tuple(best))
-        close_calls += wording.close_call(findings, rivals, f" with {_described(coef)}")
+        close_calls.extend(wording.close_call(findings, rivals, f" with {_described(coef)}"))
     always = "So no method is best for every truth." * (len(winners) > 1)
     lasso, subset = (findings[f"mean={settings.mean:g}/{m}/df"].exact for m in list(METHODS)[1:])
     sure = ", as the choice is hardly ever in doubt" * (f"{lasso:.3g}" == f"{subset:.3g}" == "1")
@@ -215,10 +217,8 @@ def _against_mean(settings: Shrinkage, findings: Findings, term: str) -> Panel:
     one, series = findings.measured["one"], []
     for group, (method, label) in enumerate(LABELS.items()):
         found = wording.simulated(findings, [f"mean={m:g}/{method}/{term}" for m in settings.means])
-        series += [
-            Series(role="exact", label=label, x=one["mean"], y=one[method][term], group=group),
-            *points(settings.means, found, label, group),
-        ]
+        curve = Series(role="exact", label=label, x=one["mean"], y=one[method][term], group=group)
+        series += [curve, *points(settings.means, found, label, group)]
     limits = (0, 1.5 * (1 + settings.lam**2)) if term == "risk" else None
     return Panel(x_label="True coefficient, μ", y_label=TERMS[term], y_limits=limits, series=series)
 

@@ -1,5 +1,7 @@
 """The article on smoothers."""
 
+from functools import partial
+
 import numpy as np
 from numpy.random import Generator
 
@@ -79,6 +81,7 @@ def _derivation(settings: Smoothers, findings: Findings) -> Blocks:
         penalised fit shrinks, and has less variance for its degrees of freedom."""
     )
     largest = max(c.exact for name, c in findings.items() if name.endswith(("/bias2", "/variance")))
+    panel = partial(Panel, x_label="Degrees of freedom", y_label="Squared error")
     panels, falling = [], 0
     for family, models in settings.families.items():
         df, series = exact(findings, (f"{name}/df" for name in models)), []
@@ -86,8 +89,7 @@ def _derivation(settings: Smoothers, findings: Findings) -> Blocks:
             names = [f"{name}/{term}" for name in models]
             series += wording.both_ways(findings, names, df, TERM_LABELS[term], group)
         falling += bool(np.all(np.diff(series[0].y) < 0))  # The first series is the exact bias².
-        axes = {"x_label": "Degrees of freedom", "y_label": "Squared error"}
-        panels.append(Panel(title=family, y_limits=(0, 1.08 * largest), series=series, **axes))
+        panels.append(panel(title=family, y_limits=(0, 1.08 * largest), series=series))
     yield Figure(
         id="trade-off",
         caption="Bias² and variance against degrees of freedom.",
