@@ -15,6 +15,7 @@ from scipy.special import bdtrc, gammaln, xlog1py, xlogy
 
 from bothways import inputs
 from bothways.inputs import Array, Vector
+from bothways.theory.numerics import EPS
 
 MAX_TRIALS = 10_000
 
@@ -148,7 +149,10 @@ def t_test_power(effect: float, n: int, m: int | None = None, *, alpha: float = 
     df = sum(sizes) - len(sizes)
     shift = effect / math.sqrt(sum(1 / size for size in sizes))
     critical = stats.t.isf(alpha / 2, df)
-    # T² has the non-central F law, which holds both tails at once.
-    return float(
-        stats.ncf.sf(critical**2, 1, df, shift**2) if shift**2 else 2 * stats.t.sf(critical, df)
-    )
+    # Such a shift changes no digit, and SciPy's non-central law fails at a much smaller one.
+    if abs(shift) < EPS:
+        return float(2 * stats.t.sf(critical, df))
+    # T² has the non-central F law, which holds both tails at once. At df = 1, SciPy 1.13 warns of
+    # a division by zero that does not affect the result.
+    with np.errstate(divide="ignore"):
+        return float(stats.ncf.sf(critical**2, 1, df, shift**2))

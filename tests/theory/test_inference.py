@@ -44,7 +44,15 @@ def test_the_power_is_the_integral_over_the_sample_variance(effect, n, m):
 
 
 @pytest.mark.parametrize(
-    ("effect", "n", "power"), [(1e-100, 9, 0.05), (1e-160, 9, 0.05), (50, 10**6, 1), (1e9, 3, 1)]
+    ("effect", "n", "power"),
+    [
+        (1e-100, 9, 0.05),
+        (1e-160, 9, 0.05),
+        (1e-150, 2, 0.05),
+        (1e-15, 2, 0.05),
+        (50, 10**6, 1),
+        (1e9, 3, 1),
+    ],
 )
 def test_the_power_holds_at_the_extremes(effect, n, power):
     assert theory.t_test_power(effect, n) == pytest.approx(power)
