@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from bothways import inputs
+from bothways.folds import given_folds, require_renumberable
 from bothways.inputs import Matrix, Vector
 from bothways.results.decompositions import term_record, term_table
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.spec import FixedDesign, Problem, RandomDesign, UndeterminedFit, require_problem
-from bothways.spec.folds import given_folds, require_renumberable
 from bothways.theory.decomposition import decompose, non_linear
 from bothways.theory.noise import NoiseCovariance, response_moments, shape_of
 from bothways.theory.numerics import EPS

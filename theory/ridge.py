@@ -49,7 +49,7 @@ class RidgePath(NumberTable):
 
     def panel(self, x: str | None = None) -> "Panel":
         """Each coefficient against the penalty, or against ``x``, which is "df" or "norm"."""
-        from bothways.results.paths import path_panel
+        from bothways.results.panels import path_panel
 
         return path_panel(self.lams, self.coef[:, -len(self.names) :], self.names, self.df, x=x)
 
