@@ -225,8 +225,12 @@ FITS[spec.PrincipalComponents] = ComponentFits
 
 
 def resolution(model: LinearModel, x: Array) -> float:
-    """The rounding in the columns of ``x`` relative to their spread, where one may be redundant."""
-    if isinstance(model, Basis) or model.penalty:
+    """The rounding in the columns of ``x`` relative to their spread, where one may be redundant.
+
+    A basis has no redundant column, and a penalty settles the user's own. But the powers of an x
+    far from 0 are rounded before they are centred, and ridge must not take that for a feature.
+    """
+    if isinstance(model, Basis) or (model.penalty and model.basis is None):
         return EPS
     spread = np.ptp(x, axis=1) if model.intercept else np.zeros(1)
     ratios = np.abs(x).max(axis=1) / np.where(spread > 0, spread, np.inf)
