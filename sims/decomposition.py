@@ -94,7 +94,7 @@ def _at_points(
 ) -> Decomposition[Estimate]:
     """From the moments of each fit's miss, squared noise and squared error at each point."""
     m = len(at)
-    tests = of_tests(simulation, at, 1, lambda miss, e: np.vstack([miss, e**2, (e - miss) ** 2]).T)
+    tests = of_tests(simulation, at, 1, _losses)
 
     def with_averages(rng: Generator, size: int) -> Matrix:
         """Three more columns, from which the averages over the points get their errors."""
@@ -129,6 +129,14 @@ def _at_points(
     averaged = _positive(np.array([s2.mean(), *mean[-2:]]), se[-3:], draws - 1)
     bias2 = _average_squared_bias(each.bias2.value.mean(), mean[:m], block_means)
     return Decomposition(bias2, averaged[0], averaged[1], averaged[2], each, by_block)
+
+
+def _losses(miss: Matrix, noise: Matrix) -> Matrix:
+    """For each fit: its miss at every point, then the squared noise, then the squared error."""
+    rows = np.vstack([miss, noise, noise])
+    rows[-len(miss) :] -= miss
+    rows[len(miss) :] **= 2
+    return rows.T
 
 
 def _block_terms(block: Moments, m: int) -> Vector:

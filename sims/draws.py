@@ -603,9 +603,12 @@ def in_batches(batch: Draw, most: int) -> Draw:
 
     This is the loop of every simulation here. ``means.in_chunks`` shares it out among workers.
     """
-    return independent(
-        lambda rng, n: np.concatenate([batch(rng, count) for count in chunk_sizes(n, most)])
-    )
+
+    def draw(rng: Generator, n: int) -> Array:
+        batches = [batch(rng, count) for count in chunk_sizes(n, most)]
+        return batches[0] if len(batches) == 1 else np.concatenate(batches)
+
+    return independent(draw)
 
 
 def independent(draw: Draw) -> Draw:
