@@ -223,7 +223,7 @@ def test_each_term_is_its_definition_over_the_fits_that_were_made(loss):
     else:
         truth, one, other = (np.eye(3)[labels.astype(int)] for labels in (y, a, b))
         terms = [
-            np.vecdot(truth - one, truth - other) / 2,
+            np.sum((truth - one) * (truth - other), axis=-1) / 2,
             (a != b) / 2,
             (y != a) / 2 + (y != b) / 2,
         ]
