@@ -1,29 +1,27 @@
 """The commands for simulation studies. Each imports its work only when it runs."""
 
-import inspect
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bothways.cli import file_options
+from bothways.cli import options
 from bothways.cli.delivery import deliver
-from bothways.cli.file_options import option
-from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, Out, Scheduler, Seed
+from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, Out, Scheduler, Seed, option
 
 if TYPE_CHECKING:
     from bothways.experiments.runs import ExperimentRun
-    from bothways.files.estimates import Estimates
     from bothways.results.document import Results
     from bothways.results.sections import Section
-    from bothways.studies.engine import Engine
 
 REPLICATIONS = 1000
+"""The default, which gives a coverage of 95% a standard error of 0.007."""
 
+_REPLICATIONS = "For each condition; with --precision, the most."
 Reference = Annotated[
     str | None, option("--reference", "METHOD", "The method that the others' precision is set by.")
 ]
@@ -37,13 +35,7 @@ def experiment(
     ],
     replications: Annotated[
         int | None,
-        option(
-            "--replications",
-            "N",
-            "For each condition; with --precision, the most.",
-            min=2,
-            show_default=str(REPLICATIONS),
-        ),
+        option("--replications", "N", _REPLICATIONS, min=2, show_default=str(REPLICATIONS)),
     ] = None,
     precision: Annotated[
         list[str] | None,
@@ -76,10 +68,11 @@ def experiment(
       bothways experiment examples/logistic_fits.py --replications 500
       bothways experiment study.py --precision coverage=0.002 --store runs/study
     """
-    given = dict(locals())
+    # The report records every option, but for those that only say where files go.
+    given = dict(locals()) | {"store": None, "estimates": None}
 
-    def compute(engine: "Engine") -> "ExperimentRun":
-        targets = dict(map(_target, precision or []))
+    def compute(jobs: int | None) -> tuple["ExperimentRun", list["Section"]]:
+        targets = dict(map(_target, precision)) if precision else None
         if estimates and estimates.exists():
             raise FileExistsError(f"{estimates} exists. Remove it, or give --estimates a new name.")
         if estimates and not estimates.parent.is_dir():
@@ -89,22 +82,15 @@ def experiment(
             if reference is not None and reference not in found.methods:
                 known = ", ".join(found.methods)
                 raise ValueError(f"--reference must be one of {known}, not {reference!r}.")
-            run = found.run(
-                replications or (None if targets else REPLICATIONS),
-                precision=targets or None,
-                rng=seed,
-                jobs=engine.jobs,
-                store=store or out,
-                level=level,
-            )
+            most, folder = replications or (None if targets else REPLICATIONS), store or out
+            run = found.run(most, precision=targets, rng=seed, jobs=jobs, store=folder, level=level)
         if estimates:
             # A leading apostrophe keeps a spreadsheet from running a label as a formula.
             table = run.estimates.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
             table.to_csv(estimates, index=False, mode="x")
-        return run
+        return run, []
 
-    given |= {"store": None, "estimates": None}
-    _deliver(compute, context, given, f"The experiment in {file.name}", jobs, scheduler)
+    _deliver(compute, given, f"The experiment in {file.name}")
 
 
 def _target(words: str) -> tuple[str, float]:
@@ -115,6 +101,7 @@ def _target(words: str) -> tuple[str, float]:
 
 
 def _defined(file: Path, name: str | None) -> Any:
+    """The experiment that a user's file defines under ``name``, or else its only one."""
     from bothways.experiments.experiment import Experiment
     from bothways.studies.catalogue import namespace_of
 
@@ -142,6 +129,7 @@ def _with_tracebacks() -> Iterator[None]:
         print("Finished work is kept, and the same command goes on from it.", file=sys.stderr)
         raise
     except Exception as error:
+        # An experiment marks an error of the user's code with a note, or raises from it.
         if faults.is_internal(error) or not (error.__cause__ or hasattr(error, "__notes__")):
             raise
         print(faults.users_traceback(error.__cause__ or error), end="", file=sys.stderr)
@@ -183,105 +171,68 @@ def performance(
       bothways performance fits.csv --estimate b --se se --truth 0.5 --method model --by n,rho
     """
     given = dict(locals()) | reading
-    appendix: list[Section] = []
 
-    def compute(engine: "Engine") -> "ExperimentRun":
+    def compute(jobs: int | None) -> tuple["ExperimentRun", list["Section"]]:
         from bothways.experiments.outputs import UNDERSTOOD
         from bothways.experiments.runs import run_of
         from bothways.files import estimates
 
-        named = {
-            role: given[role] for role in (*UNDERSTOOD, "method", "replication") if given[role]
-        }
-        value: Any = None
-        if truth is not None:
-            try:
-                value = float(truth)
-            except ValueError:
-                named["truth"] = truth
-        data = estimates.load(file_options.source_of(given), named, by or [])
-        appendix.append(_account(data))
+        value = None  # The truth is a number if it reads as one, and otherwise a column.
+        with suppress(ValueError):
+            value = float(truth or "")
+        roles = [*UNDERSTOOD, "method", "replication", *["truth"] * (value is None)]
+        named = {role: given[role] for role in roles if given[role]}
+        data = estimates.load(options.source_of(given), named, by or [])
+        account, factors = _account(data), [column.name for column in data.by]
         names = {role: column.name for role, column in data.roles.items()}
-        return run_of(
-            data.frame(),
-            names.get("truth", value),
-            {role: names.get(role) for role in UNDERSTOOD},
-            names.get("method"),
-            [column.name for column in data.by],
-            names.get("replication"),
-        )
+        columns, true = {role: names.get(role) for role in UNDERSTOOD}, names.get("truth", value)
+        labels = names.get("method"), factors, names.get("replication")
+        return run_of(data.frame(), true, columns, *labels), [account]
 
-    _deliver(compute, context, given, f"The estimates in {reading['file'].name}", appendix=appendix)
+    _deliver(compute, given, f"The estimates in {reading['file'].name}")
 
 
-_PARAMETERS = {
-    name: parameter.replace(kind=parameter.KEYWORD_ONLY)
-    for function in (performance, file_options.reading)
-    for name, parameter in inspect.signature(function).parameters.items()
-    if name != "reading"
-}
-performance.__signature__ = inspect.Signature(list(_PARAMETERS.values()))  # type: ignore[attr-defined]
-performance.__annotations__ = {name: each.annotation for name, each in _PARAMETERS.items()}
+options.add_options(performance, options.reading)
 
 
-def _account(data: "Estimates") -> "Section":
-    """How the file was read, for the report and for the terminal."""
-    from bothways.files import request
-    from bothways.results.sections import Section, Table
+def _account(data: Any) -> "Section":
+    """Print how a file of estimates was read, and give the same as the report's appendix."""
+    from bothways.files import wording
+    from bothways.results.sections import Section
 
     roles = [*data.roles.items(), *(("condition", column) for column in data.by)]
-    readings = Table(
-        id="columns",
-        caption="How each column was read.",
-        columns=["Column", "Role", "Read as"],
-        rows=[[column.name, role, column.reading] for role, column in roles],
-    )
-    omissions = request.omissions(data)  # type: ignore[arg-type]
-    for name, role, reading in readings.rows:
+    rows = [[column.name, role, column.reading] for role, column in roles]
+    columns = ["Column", "Role", "Read as"]
+    blocks: Any = [wording.table("columns", "How each column was read.", columns, rows)]
+    for name, role, reading in rows:
         typer.echo(f"{name} ({role}): {reading}")
-    for reason, _, lines in omissions.rows:
-        typer.echo(f"Lines left out: {lines} ({reason})")
-    return Section(
-        id="data", title="The data", blocks=[readings, *[omissions][: len(data.left_out)]]
-    )
+    if data.left_out:
+        blocks.append(omissions := wording.omissions(data))
+        for reason, _, lines in omissions.rows:
+            typer.echo(f"Lines left out: {lines} ({reason})")
+    return Section(id="data", title="The data", blocks=blocks)
 
 
-def _deliver(
-    compute: Callable[["Engine"], "ExperimentRun"],
-    context: typer.Context,
-    given: dict[str, Any],
-    title: str,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    appendix: "Sequence[Section]" = (),
-) -> None:
-    runs: list[ExperimentRun] = []
+def _deliver(compute: Callable[[int | None], Any], given: dict[str, Any], title: str) -> None:
+    """Report and print a run. ``compute(jobs)`` gives it, and any sections that follow it."""
+    reference, level, summaries = given["reference"], given["level"], []
 
-    def results(engine: "Engine") -> "Results":
+    def results(engine: Any) -> "Results":
         from bothways.experiments.measures import checked_level
         from bothways.experiments.runs import results_of
 
-        checked_level(given["level"])
-        runs.append(compute(engine))
-        command, settings = file_options.as_typed(context, given)
-        reference, level = given["reference"], given["level"]
-        return results_of(
-            runs[0], title, reference, level, appendix, command=command, settings=settings
-        )
+        checked_level(level)  # Before the work, which may be long.
+        run, appendix = compute(engine.jobs)
+        summaries.append(run.summary(level))
+        typed, settings = options.as_typed(given["context"], given)
+        return results_of(run, title, reference, level, appendix, command=typed, settings=settings)
 
     def conclude(results: "Results") -> None:
-        from bothways.files import request
+        from bothways.files import wording
 
-        typer.echo(f"\n{runs[0].summary(given['level'])}\n")
-        for paragraph in request.answer(results):
+        typer.echo(f"\n{summaries[0]}\n")
+        for paragraph in wording.answer(results):
             typer.echo(textwrap.fill(paragraph, 100) + "\n")
 
-    deliver(
-        results,
-        out=given["out"],
-        as_json=given["as_json"],
-        jobs=jobs,
-        scheduler=scheduler,
-        source=given["file"],
-        conclude=conclude,
-    )
+    running = {name: given[name] for name in options.INCIDENTAL if name in given}
+    deliver(results, source=given["file"], conclude=conclude, **running)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import bothways as bw
 from bothways.experiments.runs import run_of
-from bothways.files.request import plain
+from bothways.files.wording import plain
 
 Z = stats.norm.ppf(0.975)
 both_modes = pytest.mark.parametrize("batched", [False, True])

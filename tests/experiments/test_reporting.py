@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import bothways as bw
 from bothways.experiments.runs import run_of
-from bothways.files.request import plain
+from bothways.files.wording import plain
 
 ODD = "<b>$x$ & _y"
 
