@@ -14,6 +14,8 @@ from bothways.studies.basis_functions.settings import BasisFunctions, Family
 from bothways.studies.wording import TERM_LABELS, Blocks, listed, number, polynomial, prose, signed
 
 TITLE = "Polynomials, steps and splines"
+# latex2mathml 3.77 cannot read three apostrophes in a row.
+DERIVATIVES = ("f", "f'", "f''", r"f^{\prime\prime\prime}")
 WHY_BIASED = {
     "polynomial": "one polynomial of that degree cannot follow the truth over the whole range",
     "steps": "it is flat between its knots, and cannot follow the truth where that changes",
@@ -274,14 +276,14 @@ def _spline(settings: BasisFunctions, findings: Findings) -> Blocks:
     yield from prose(
         r"""A piecewise cubic is a spline when $f$ and its derivatives $f'$ and $f''$ are continuous
         at every knot. For a knot $k$ and a factor $c$, the term $c\,(x - k)_+^3$ and its first two
-        derivatives vanish at $k$. So only $f'''$ can jump there, by $6c$. The checks set these
-        limits against those of a cubic fitted to samples of $f$ on each side."""
+        derivatives vanish at $k$. So only $f^{\prime\prime\prime}$ can jump there, by $6c$. The
+        checks set these limits against those of a cubic fitted to samples of $f$ on each side."""
     )
     yield Table(
         id="continuity",
         caption=f"The limits at the knot {signed(knot)}, in exact arithmetic.",
         columns=["Derivative", "From the left", "From the right", "Jump"],
-        rows=[[Math(tex="f" + "'" * order), *row] for order, row in enumerate(found["limits"])],
+        rows=[[Math(tex=tex), *row] for tex, row in zip(DERIVATIVES, found["limits"], strict=True)],
     )
 
 
