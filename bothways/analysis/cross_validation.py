@@ -26,8 +26,8 @@ from bothways.results.panels import LABELS
 from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream, one_thread
 from bothways.sims.estimators import Refitter
-from bothways.sims.folds import Splits, nested_errors, shared_factorisations, sorted_predictions
 from bothways.sims.models import WORK_CELLS
+from bothways.sims.subsets import Splits, nested_errors, shared_factorisations, sorted_predictions
 from bothways.spec import (
     KernelRidge,
     LinearModel,
@@ -39,8 +39,8 @@ from bothways.spec import (
     require_shape,
 )
 from bothways.spec.problems import Loss
-from bothways.theory import knots as placement
-from bothways.theory.models import is_linear, smoother_of
+from bothways.theory import bases
+from bothways.theory.smoother import is_linear, smoother_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -546,7 +546,7 @@ def _moved_knots(
         sets = np.flatnonzero(counts == count)
         gaps = np.searchsorted(np.union1d(below, below + 1), firsts[sets])
         for alike in (sets[gaps == gap] for gap in np.unique(gaps)):
-            knots = placement.place(basis, np.delete(ordered, firsts[alike[0]] + np.arange(count)))
+            knots = bases.place(basis, np.delete(ordered, firsts[alike[0]] + np.arange(count)))
             inner = knots[1:-1] if len(knots) > basis.knots else knots
             yield replace(basis, knots=inner), alike
 

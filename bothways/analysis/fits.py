@@ -21,10 +21,9 @@ from bothways.sims.models import Fits, prepare
 from bothways.spec import Basis, Model, Polynomial, Step, UndeterminedFit
 from bothways.theory import basis_matrix
 from bothways.theory.coefficients import CoefficientMap
-from bothways.theory.models import smoother_of
-from bothways.theory.numerics.extended import column_norms
+from bothways.theory.numerics import column_norms
 from bothways.theory.regression import Regression
-from bothways.theory.smoother import Predictor, Smoother
+from bothways.theory.smoother import Predictor, Smoother, smoother_of
 from bothways.theory.smoothing_splines import SplineSmoother
 
 MAX_DRAWN_ROWS = 2000
