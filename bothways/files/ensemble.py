@@ -10,8 +10,7 @@ from bothways.files.request import Request, call, expression
 from bothways.files.wording import grouping
 from bothways.results.document import Results
 from bothways.studies.engine import Engine, StudyRun
-from bothways.studies.ensemble import Data, EnsembleSettings, study_on
-from bothways.studies.ensemble.averaging import MEMBER
+from bothways.studies.ensemble import MEMBER, Data, EnsembleSettings, study_on
 
 LEAST_ROWS = 20
 """Chosen, not derived: it leaves three rows for testing."""

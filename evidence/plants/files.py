@@ -25,8 +25,8 @@ PLANTS = [
     Plant(
         "the penalty of the stored fit times 1,000",
         f"{FILES}/select/__init__.py",
-        "Sites.of(x, y), fitted.lam",
-        "Sites.of(x, y), 1000 * fitted.lam",
+        "BandedSpline.of(x, y), fitted.lam",
+        "BandedSpline.of(x, y), 1000 * fitted.lam",
         CURVE,
     ),
     Plant(

@@ -16,6 +16,7 @@ from bothways.files.wording import (
 )
 from bothways.results import Estimate
 from bothways.results.display import rounded
+from bothways.results.panels import path_panel
 from bothways.results.sections import Block, Figure, Formula, Heading, Series, Table, text
 from bothways.studies import Findings
 from bothways.studies.wording import standing
@@ -23,6 +24,9 @@ from bothways.studies.wording import standing
 if TYPE_CHECKING:
     from bothways.analysis.regularisation import RidgeTuning
     from bothways.files.datasets import Dataset
+
+PATHS_DRAWN = 40
+"""The most coefficients whose paths are drawn. A file may give thousands."""
 
 
 class ChosenPenalty(NamedTuple):
@@ -156,19 +160,22 @@ def _path_tables(tuning: "RidgeTuning") -> Iterator[Table]:
 
 
 def _path_figure(tuning: "RidgeTuning") -> Figure:
-    """The result's own plot of the coefficients, and beside it the degrees of freedom."""
-    path, errors = tuning.path, tuning.panel()
-    largest = tuning.coef_names[1 + np.abs(path.coef[tuning.places["best"], 1:]).argmax()]
+    """The paths of the largest coefficients, and beside them the degrees of freedom."""
+    path, errors, slopes = tuning.path, tuning.panel(), tuning.path.coef[:, 1:]
+    largest = np.argsort(-np.abs(slopes[tuning.places["best"]]), kind="stable")[:PATHS_DRAWN]
+    names = [tuning.coef_names[1 + column] for column in largest]
+    drawn = path_panel(path.lams, slopes[:, largest], names, path.df, chosen=tuning.chosen)
     df = [Series(role="fit", x=path.lams, y=path.df), Series(role="mark", x=[tuning.chosen])]
     label = "Coefficient" + ", standardised" * bool(tuning.scaled.any())
+    some = f" Only the {PATHS_DRAWN} largest are drawn." * (slopes.shape[1] > PATHS_DRAWN)
     return Figure(
         id="path",
         caption="The coefficients and the degrees of freedom at each penalty. The vertical line "
-        "marks the lowest leave-one-out error.",
+        f"marks the lowest leave-one-out error.{some}",
         alt="Coefficients and degrees of freedom against the penalty. At "
-        f"the best penalty no coefficient is larger in size than that of {largest}.",
+        f"the best penalty no coefficient is larger in size than that of {names[0]}.",
         panels=[
-            errors.model_copy(update={"y_label": label, "series": tuning.panel(path=True).series}),
+            errors.model_copy(update={"y_label": label, "series": drawn.series}),
             errors.model_copy(update={"y_label": "Degrees of freedom", "series": df}),
         ],
     )

@@ -20,7 +20,6 @@ from bothways.inputs import Indices, Vector
 from bothways.results import Check
 from bothways.results.document import Candidate, Results
 from bothways.sims import refits
-from bothways.sims.shooting import Sites
 from bothways.spec import Knotted, Polynomial, SmoothingSpline, UndeterminedFit
 from bothways.studies import Claim, Measurement
 
@@ -93,8 +92,9 @@ def check_curve(found: ChosenCurve, x: Vector, y: Vector) -> Check:
     at = np.r_[np.linspace(x.min(), x.max(), TABLE_POINTS), np.quantile(x, shares)]
     predictions = Pair(fitted.predict(at), refits.curve(model, x, y, at), size)
     if isinstance(model, SmoothingSpline):
-        sites, lam = Sites.of(x, y), fitted.lam
-        df, penalty = Pair(found.chosen.df, sites.df(lam)), Pair(lam, sites.penalty(model.df or 0))
+        spline, lam = refits.BandedSpline.of(x, y), fitted.lam
+        df = Pair(found.chosen.df, spline.df(lam))
+        penalty = Pair(lam, spline.penalty(model.df or 0))
         return compared({"predictions": predictions, "df": df, "penalty": penalty})
     # The printed coefficients are for x less the origin, so listed knots move likewise.
     listed = isinstance(model, Knotted) and not isinstance(model.knots, int)
@@ -135,7 +135,7 @@ def check_errors(found: ChosenCurve, x: Vector, y: Vector, units: Units, seed: i
         smooth = isinstance(model, SmoothingSpline)
         if smooth and found.selection.folds == "loo" and not units.blocks:
             # The shortcut to leave-one-out sets the penalty once, from all of x.
-            model = SmoothingSpline(Sites.of(x, y).penalty(trial.df))
+            model = SmoothingSpline(refits.BandedSpline.of(x, y).penalty(trial.df))
         if tests is None:
             sites = np.unique(x)
             for site in sites[_affordable(len(sites), len(y), budget)]:
