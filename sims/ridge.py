@@ -95,7 +95,7 @@ def ridge_sweep(
     noisy = np.linalg.norm(signal) < MAX_SINGLE_SIGNAL * noise_sd
     # On a given design the factors' rounding would be the same in each draw, and so a bias.
     single = x is None and n >= MIN_SINGLE_ROWS and moderate and noisy
-    precision = np.float32 if single else np.float64
+    precision: Any = np.float32 if single else np.float64
     truth: Array = (np.pad(signal, (0, width - len(signal))) / noise_sd).astype(precision)[None]
     distinct, places = np.unique(sizes, return_inverse=True)
     fit = _nested_fits if largest < MAX_CONDITION * lam else _separate_fits

@@ -191,7 +191,7 @@ def nested_errors(whitened: Whitened, folds: Splits, ranks: Sequence[int | None]
     """
     tested = whitened.table.take(folds.padded_tests, axis=0)
     if folds.trains is None:
-        products = whitened.total - mT(tested) @ tested
+        products: Array = whitened.total - mT(tested) @ tested
     else:
         products = whitened.products(_padded(folds.trains))
     errors = np.empty((len(ranks), len(tested)))
