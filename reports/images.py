@@ -50,11 +50,11 @@ def columns_for(panels: int) -> int:
     return 2 if panels == 4 else min(panels, 3)
 
 
-class Easel:
+class FigureQueue:
     """Draws each figure once, from the moment that it is known."""
 
-    def __init__(self, crew: runner.Crew) -> None:
-        self._crew = crew
+    def __init__(self, pool: runner.Pool) -> None:
+        self._pool = pool
         self._figures: dict[int, Figure | Overview] = {}
         self._images: dict[int, Images] = {}
 
@@ -66,7 +66,7 @@ class Easel:
     def images(self, figures: list[Figure | Overview]) -> list[Images]:
         for figure in figures:
             self._start(figure)
-        self._crew.finish()
+        self._pool.finish()
         return [self._images[id(figure)] for figure in figures]
 
     def _start(self, figure: Figure | Overview) -> None:
@@ -76,7 +76,7 @@ class Easel:
 
         if id(figure) not in self._figures:
             self._figures[id(figure)] = figure
-            self._crew.submit(partial(_draw, figure), keep)
+            self._pool.submit(partial(_draw, figure), keep)
 
 
 def _draw(figure: Figure | Overview) -> Images:

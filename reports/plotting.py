@@ -23,8 +23,8 @@ from bothways.reports.panels import (
 from bothways.results.checks import Check
 from bothways.results.decompositions import Decomposition
 from bothways.results.document import CheckRecord
+from bothways.results.panels import decomposition_panel
 from bothways.results.sections import Panel, Series
-from bothways.results.term_panels import decomposition_panel
 
 INCHES = (5.6, 3.6)
 _LAYOUT = ("title", "x_label", "y_label", "x_scale", "y_scale", "y_limits")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bothways import runner
 from bothways.reports import folder
-from bothways.reports.images import Easel
+from bothways.reports.images import FigureQueue
 from bothways.results.document import Results
 
 
@@ -16,7 +16,7 @@ def write(
     *,
     jobs: int | None = None,
     markdown_only: bool = False,
-    easel: Easel | None = None,
+    queue: FigureQueue | None = None,
 ) -> Path:
     """Write a report. An earlier one in the folder is replaced only once this one is complete.
 
@@ -25,7 +25,7 @@ def write(
         out: The folder. It is made if need be, and files of your own in it are never replaced.
         jobs: The number of processes that draw the figures, or −1 for every core.
         markdown_only: Whether to write only what a git host shows: ``report.md`` and its images.
-        easel: For the commands, which start to draw the figures while their checks run.
+        queue: For the commands, which start to draw the figures while their checks run.
 
     Returns:
         The path of ``index.html``, or of ``report.md`` if that is all.
@@ -44,8 +44,8 @@ def write(
     from bothways.reports.outline import outline
 
     report = outline(results)
-    with runner.crew(jobs) as crew:
-        drawn = (easel or Easel(crew)).images([figure.block for figure in report.figures])
+    with runner.shared_pool(jobs) as pool:
+        drawn = (queue or FigureQueue(pool)).images([figure.block for figure in report.figures])
     images = {figure.name: image for figure, image in zip(report.figures, drawn, strict=True)}
     files = {f"figures/{name}.png": image.png for name, image in images.items()}
     files["report.md"] = markdown.render(report, links=not markdown_only).encode()

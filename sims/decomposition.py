@@ -116,7 +116,7 @@ def _at_points(
     each = Pointwise(
         at=at.reshape(m, *simulation.problem.design.shape[1:]),
         bias=Estimate.student(mean[:m], se[:m], draws - 1),
-        bias2=_squared_bias(mean[:m] ** 2 - excess, excess, 2 * excess**2, draws - 1),
+        bias2=squared_bias(mean[:m] ** 2 - excess, excess, 2 * excess**2, draws - 1),
         variance=_positive(s2, np.sqrt(np.maximum(s2_variance, 0)), draws - 1),
         noise=_positive(mean[m : 2 * m], se[m : 2 * m], draws - 1),
         error=_positive(mean[2 * m : 3 * m], se[2 * m : 3 * m], draws - 1),
@@ -165,7 +165,7 @@ def _positive(value: Vector, se: Vector, df: int) -> Estimate:
     return Estimate(value, se, value / factor, value * factor)
 
 
-def _squared_bias(value: Array, along: Array, second_order: Array, df: int) -> Estimate:
+def squared_bias(value: Array, along: Array, second_order: Array, df: int) -> Estimate:
     """The estimate of a true bias² θ has variance 4·along·θ + second_order.
 
     ``along`` is the variance of the mean prediction in the direction of the bias.
@@ -187,7 +187,7 @@ def _average_squared_bias(value: float, bias: Vector, block_means: Matrix) -> Es
     root = (block_means - bias) / np.sqrt(blocks * (blocks - 1) * points)
     along = np.sum((root @ bias) ** 2) / (bias @ bias) if bias.any() else 0.0
     second_order = 2 * np.sum((root @ root.T) ** 2)
-    return _squared_bias(np.array([value]), np.array([along]), second_order, blocks - 1)[0]
+    return squared_bias(np.array([value]), np.array([along]), second_order, blocks - 1)[0]
 
 
 def _rests_on_few_fits(result: Decomposition[Estimate], draws: int) -> bool:

@@ -281,10 +281,13 @@ class SplineSmoother(Smoother):
         if df == 2:
             return np.inf
 
+        # Brent's method keeps its function in a reference cycle, which must not hold ``self``.
+        gaps, counts = self._gaps, self._counts
+
         @cache
         def excess(log_penalty: float) -> float:
-            precision = _SplineAtKnots(self._gaps, self._counts, np.exp(log_penalty)).precision
-            above_line = np.sum(self._counts / (self._counts + precision)) - 2
+            precision = _SplineAtKnots(gaps, counts, np.exp(log_penalty)).precision
+            above_line = np.sum(counts / (counts + precision)) - 2
             return float(np.log(max(above_line, 1e-300) / (df - 2)))
 
         # For many evenly spread x, df − 1 is about (n/64λ)^¼. The bracket widens from there.

@@ -18,8 +18,8 @@ from bothways.checks.intervals import (
 )
 from bothways.checks.quantity import FALSE_VERIFICATION, HORIZON, Quantity
 from bothways.checks.targets import RESOLUTION, Interval, Target
+from bothways.inputs import Flags, Matrix, Vector
 from bothways.moments import Moments
-from bothways.spec.inputs import Flags, Matrix, Vector
 
 VARIANCE_RATIO = 2
 """Further draws dispute a verdict only if they show this many times the variance."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from bothways import inputs
 from bothways.checks import independence, labels
 from bothways.checks.draws import Draw, as_numbers
 from bothways.checks.quantity import COSTLY_DRAWS, with_horizon
-from bothways.spec import inputs
 
 
 def chains(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bothways.spec import inputs
+from bothways import inputs
 
 Draw: TypeAlias = Callable[[Generator, int], Any]
 """``draw(rng, n)`` returns n independent draws, along the first axis."""

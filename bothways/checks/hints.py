@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-Slips: TypeAlias = tuple[tuple[str, Callable[[float], float]], ...]
-"""Each slip's name, and the right value as a function of the mistaken one."""
+Mistakes: TypeAlias = tuple[tuple[str, Callable[[float], float]], ...]
+"""Each mistake's name, and the right value as a function of the mistaken one."""
 
-FACTORS: Slips = (
+FACTORS: Mistakes = (
     ("a missing factor of 2", lambda value: 2 * value),
     ("a factor of 2 too many", lambda value: value / 2),
 )
-SLIPS: Slips = (
+MISTAKES: Mistakes = (
     ("a wrong sign", lambda value: -value),
     *FACTORS,
     (
@@ -26,22 +26,22 @@ SLIPS: Slips = (
 )
 
 MAX_ERROR = 0.012
-"""A number known only to a larger share of itself would too often fit some slip by chance."""
+"""A number known only to a larger share of itself would too often fit some mistake by chance."""
 
 MIN_RELATIVE_GAP = 0.05
-"""Values closer than this share are near every slip that leaves 1 as it is."""
+"""Values closer than this share are near every mistake that leaves 1 as it is."""
 
 
-def fitting(slips: Slips, expected: float, found: float, error: float) -> list[str]:
-    """The slips that would turn ``found``, give or take ``error``, into ``expected``."""
+def fitting(mistakes: Mistakes, expected: float, found: float, error: float) -> list[str]:
+    """The mistakes that would turn ``found``, give or take ``error``, into ``expected``."""
     if expected == 0 or abs(found - expected) <= MIN_RELATIVE_GAP * abs(expected):
         return []
-    return [name for name, right in slips if abs(right(expected) - found) <= error]
+    return [name for name, right in mistakes if abs(right(expected) - found) <= error]
 
 
-def hint(slips: Slips, expected: float, found: float, error: float) -> str:
-    """The slips that the numbers single out, as a sentence, or else nothing."""
-    names = fitting(slips, expected, found, error) if error <= MAX_ERROR * abs(found) else []
+def hint(mistakes: Mistakes, expected: float, found: float, error: float) -> str:
+    """The mistakes that the numbers single out, as a sentence, or else nothing."""
+    names = fitting(mistakes, expected, found, error) if error <= MAX_ERROR * abs(found) else []
     return f"That fits {', or '.join(names)}." if names else ""
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bothways.checks import hints, labels, targets
-from bothways.checks.hints import SLIPS
+from bothways.checks.hints import MISTAKES
 from bothways.checks.reasons import joined
 from bothways.checks.targets import Layout, claim_fields, middle
 from bothways.results import Check, Estimate, Verdict
@@ -99,7 +99,7 @@ def _compared(
             error = max(tolerance, 1e-9 * abs(found))
             ratio, hint = (
                 hints.ratio(expected, found, error),
-                hints.hint(SLIPS, expected, found, error),
+                hints.hint(MISTAKES, expected, found, error),
             )
             why = " ".join(filter(None, [why, ratio, hint]))
     fields = claim_fields(least, most, expected, tolerance)

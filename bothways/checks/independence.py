@@ -24,8 +24,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.special import betaln, xlogy
 
-from bothways.runner.contexts import holding
-from bothways.spec.inputs import Array, Indices, Matrix, Vector
+from bothways.inputs import Array, Indices, Matrix, Vector
+from bothways.runner.workers import holding
 
 WATCHED_CALLS = 4
 WATCHED_DRAWS = 2**12

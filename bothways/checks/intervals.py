@@ -17,9 +17,9 @@ from scipy.special import ndtri, rel_entr, stdtrit
 
 from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, Schedule
 from bothways.checks.targets import Interval, Layout, Target
+from bothways.inputs import Matrix, Vector
 from bothways.moments import Moments
 from bothways.results.estimates import clopper_pearson
-from bothways.spec.inputs import Matrix, Vector
 
 MIN_EFFECTIVE_DRAWS = 400
 """The fewest effective draws on which the default interval is trusted.

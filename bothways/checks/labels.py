@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from bothways import inputs
 from bothways.checks.draws import Draw, as_numbers, called
-from bothways.spec import inputs
-from bothways.spec.inputs import Array
+from bothways.inputs import Array
 
 Axes: TypeAlias = tuple[tuple[Hashable, ...], ...]
 """The labels along each axis, or nothing for a plain array."""

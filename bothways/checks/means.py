@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bothways.checks import labels, targets
 from bothways.checks.averages import Average
 from bothways.checks.draws import Draw, as_numbers, called, require_draw
-from bothways.checks.hints import FACTORS, SLIPS, Slips
+from bothways.checks.hints import FACTORS, MISTAKES, Mistakes
 from bothways.checks.intervals import (
     Asymptotic,
     Binomial,
@@ -27,9 +27,9 @@ from bothways.checks.intervals import (
 from bothways.checks.quantity import MAX_DRAWS, MIN_DRAWS, Options, horizon_of, with_horizon
 from bothways.checks.sequential import Setup, judge
 from bothways.checks.targets import Interval, Layout, tolerances
+from bothways.inputs import Array, Flags, Matrix, Vector
 from bothways.results import Check, Estimate
 from bothways.runner import Seed, Stream
-from bothways.spec.inputs import Array, Flags, Matrix, Vector
 
 
 class MeanOptions(Options, total=False):
@@ -51,7 +51,7 @@ class Statistic:
     noun: str = "mean"
     values: Callable[[NDArray[Any], Layout], NDArray[Any]] = lambda draws, layout: draws
     batch: int = 1
-    slips: Slips = SLIPS
+    mistakes: Mistakes = MISTAKES
     events: bool = False
     by_column: bool = True
 
@@ -181,7 +181,7 @@ class Mean(Average):
             draw=partial(labels.drawn, draw, layout.axes),
             noun=f"squared {statistic.noun}" if squares.all() else statistic.noun,
             batch=statistic.batch,
-            slips=statistic.slips,
+            mistakes=statistic.mistakes,
             rule=rule,
             statistic=statistic,
             squared=squares,
@@ -238,7 +238,7 @@ def _on_root(squared: Flags, at: Vector, distance: Vector) -> Vector:
     return np.where(squared, distance / np.where(total > 0, total, 1), distance)
 
 
-_SLIPS = (*FACTORS, ("the chance of the opposite event", lambda chance: 1 - chance))
+_MISTAKES = (*FACTORS, ("the chance of the opposite event", lambda chance: 1 - chance))
 
 
 def check_probability(
@@ -264,7 +264,7 @@ def check_probability(
         verified
     """
     targets.require_within(expected, 0, 1, "A probability")
-    statistic = Statistic("probability", _outcomes, slips=_SLIPS, events=True)
+    statistic = Statistic("probability", _outcomes, mistakes=_MISTAKES, events=True)
     return check_statistic(statistic, expected, event, rng, **options)
 
 

@@ -14,9 +14,9 @@ from bothways.checks.means import Mean, Statistic
 from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, MAX_DRAWS
 from bothways.checks.sampling import Sample
 from bothways.checks.sequential import Setup
+from bothways.inputs import Vector
 from bothways.results.display import Tabular, frame
 from bothways.runner import Seed, Stream
-from bothways.spec.inputs import Vector
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 from bothways.checks import labels
 from bothways.checks.draws import Draw, as_array, as_numbers, called
-from bothways.checks.hints import SLIPS
+from bothways.checks.hints import MISTAKES
 from bothways.checks.intervals import counts_for
 from bothways.checks.laws import arguments, bounds, values
 from bothways.checks.quantity import FALSE_VERIFICATION, Options, Quantity
@@ -72,8 +72,14 @@ def check_quantile(
     each = zip(pilot, levels, target.lower, target.upper, target.expected, strict=True)
     edges, cuts = zip(*(_edges(*one, dtype) for one in each), strict=True)
     noun = f"{levels[0]:g}-quantile" if len(set(levels)) == 1 else "quantile"
-    # Only a wrong sign is hinted at, as a whole-numbered quantile would fit other slips by chance.
-    fields = {"noun": noun, "slips": SLIPS[:1], "levels": levels, "edges": edges, "cuts": cuts}
+    # Only a wrong sign is hinted at, as a whole-numbered quantile would fit others by chance.
+    fields = {
+        "noun": noun,
+        "mistakes": MISTAKES[:1],
+        "levels": levels,
+        "edges": edges,
+        "cuts": cuts,
+    }
     return setup.judge(Quantiles, lambda rng, n: typed(rng, n)[0], **fields)
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from bothways import inputs
 from bothways.checks.draws import Draw
-from bothways.checks.hints import SLIPS, Slips
+from bothways.checks.hints import MISTAKES, Mistakes
 from bothways.checks.targets import Interval, Target
+from bothways.inputs import Flags, Vector
 from bothways.results import Check, Estimate
 from bothways.results.display import rounded
-from bothways.spec import inputs
-from bothways.spec.inputs import Flags, Vector
 
 FALSE_VERIFICATION = 1e-3
 """The most often that a claim off by more than its tolerance is verified."""
@@ -127,7 +127,7 @@ class Quantity(ABC, Generic[Summary]):
     """Numbers that draws can pin down, with the ``target`` in which they are claimed to lie.
 
     ``draw`` returns validated draws. ``batch`` of its draws count as one.
-    ``noun`` is the quantity's name in a sentence. Summaries are merged with ``+``. ``slips``
+    ``noun`` is the quantity's name in a sentence. Summaries are merged with ``+``. ``mistakes``
     are the mistakes at which a refutation may hint. If ``exhaustive``, the draws go on for the
     other components once one is refuted.
     """
@@ -137,7 +137,7 @@ class Quantity(ABC, Generic[Summary]):
     draw: Draw
     noun: str
     batch: int = 1
-    slips: Slips = SLIPS
+    mistakes: Mistakes = MISTAKES
     exhaustive: bool = True
 
     @abstractmethod

@@ -8,14 +8,14 @@ import numpy as np
 from bothways.checks import targets
 from bothways.checks.averages import Average, pairs_of
 from bothways.checks.draws import Draw
-from bothways.checks.hints import SLIPS
+from bothways.checks.hints import MISTAKES
 from bothways.checks.intervals import Asymptotic, TermSummary, unit_for
 from bothways.checks.quantity import FALSE_VERIFICATION, Options
 from bothways.checks.sequential import Setup
 from bothways.checks.targets import Interval
+from bothways.inputs import Matrix, Vector
 from bothways.results import Check, Estimate
 from bothways.runner import Seed
-from bothways.spec.inputs import Matrix, Vector
 
 
 def check_ratio(
@@ -104,7 +104,10 @@ class Ratio(Average):
         return super().obstacle(summary, index)
 
 
-_SLIPS = (*SLIPS[:3], ("its square where the correlation belongs", lambda r2: max(r2, 0) ** 0.5))
+_MISTAKES = (
+    *MISTAKES[:3],
+    ("its square where the correlation belongs", lambda r2: max(r2, 0) ** 0.5),
+)
 
 
 def check_correlation(
@@ -152,7 +155,7 @@ def check_correlation(
         Correlation,
         pairs,
         noun="correlation",
-        slips=_SLIPS,
+        mistakes=_MISTAKES,
         rule=Asymptotic(setup.schedule, np.ones(5)),
         centre=centre,
         turn=turn / spreads[:, None],

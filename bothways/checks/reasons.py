@@ -17,8 +17,8 @@ from bothways.checks import hints
 from bothways.checks.quantity import DRAWS_LIMIT, FALSE_REFUTATION, FALSE_VERIFICATION, Quantity
 from bothways.checks.sampling import Sample, Search
 from bothways.checks.targets import Interval
+from bothways.inputs import Flags, Vector
 from bothways.results import Check, Estimate, Verdict
-from bothways.spec.inputs import Flags, Vector
 
 CHANCES = (*np.logspace(-12, -0.5, 24).tolist(), 1.0)
 """The chances of running out of draws among which ``false_failure`` chooses."""
@@ -171,7 +171,7 @@ def refuted(search: Search, indices: Sequence[int]) -> dict[int, Check]:
     estimate = quantity.estimate(summary)
     interval = quantity.interval(summary, FALSE_REFUTATION / quantity.target.size)
     certain, checks = quantity.certain(summary), {}
-    if quantity.slips:
+    if quantity.mistakes:
         # No draw is made for a hint, but all that were made sharpen it.
         drawn = [each.summary for each in search.streams(verifying=False) if each.count]
         pooled = quantity.estimate(reduce(add, drawn))
@@ -180,11 +180,11 @@ def refuted(search: Search, indices: Sequence[int]) -> dict[int, Check]:
         sentences = [part.reason, "" if certain[index] else "A fresh stream confirmed it."]
         if horizon:
             sentences.append(_proviso(horizon))
-        if part.relation == "near" and quantity.slips:
+        if part.relation == "near" and quantity.mistakes:
             sentences += [
                 hints.ratio(part.expected, part.estimate.value, 4 * part.estimate.se),
                 hints.hint(
-                    quantity.slips, part.expected, pooled[index].value, 4 * pooled[index].se
+                    quantity.mistakes, part.expected, pooled[index].value, 4 * pooled[index].se
                 ),
             ]
         checks[index] = replace(part, reason=" ".join(filter(None, sentences)), horizon=horizon)

@@ -33,9 +33,9 @@ from bothways import runner
 from bothways.checks.independence import WATCHED_CALLS, Guard, Trace, tracing
 from bothways.checks.quantity import COSTLY_DRAWS, HORIZON, HORIZON_RARITY, MIN_DRAWS, Quantity
 from bothways.checks.targets import Interval
+from bothways.inputs import Flags
 from bothways.runner import Stream
-from bothways.runner.contexts import holding
-from bothways.spec.inputs import Flags
+from bothways.runner.workers import holding
 
 CHUNK_DRAWS, CHUNK_NUMBERS = 2**14, 2**20
 """A chunk has at most these draws and these numbers, so that it stays in the processor's cache."""

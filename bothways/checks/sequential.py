@@ -34,11 +34,10 @@ from bothways.checks.quantity import (
 )
 from bothways.checks.sampling import Sample, Search
 from bothways.checks.targets import Target
+from bothways.inputs import Flags
 from bothways.results import Check
 from bothways.runner import Seed, Stream
-from bothways.runner.contexts import holding
-from bothways.runner.workers import check_jobs
-from bothways.spec.inputs import Flags
+from bothways.runner.workers import check_jobs, holding
 
 _draw_limit: ContextVar[int | None] = ContextVar("draw limit", default=None)
 
@@ -50,9 +49,6 @@ def limited_to(draws: int | None) -> AbstractContextManager[Any]:
     is the very one that an unlimited check gives.
     """
     return holding(_draw_limit, draws)
-
-
-hurried = limited_to  # MOVED
 
 
 def judge(

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bothways import inputs
 from bothways.checks import labels
+from bothways.inputs import Array, Flags, Vector
 from bothways.results.checks import Relation
-from bothways.spec import inputs
-from bothways.spec.inputs import Array, Flags, Vector
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from bothways.checks import labels
 from bothways.checks.draws import Draw
 from bothways.checks.means import MeanOptions, Statistic, check_statistic
 from bothways.checks.targets import Layout
+from bothways.inputs import Array
 from bothways.results import Check
 from bothways.runner import Seed
-from bothways.spec.inputs import Array
 
 BATCH = 16
 """s² of this many draws is unbiased, and loses only 1/16 of the information in normal ones."""

@@ -59,18 +59,18 @@ def deliver(
         pool = stack.enter_context(drawing)
 
         from bothways import reports
-        from bothways.reports.images import Easel
+        from bothways.reports.images import FigureQueue
         from bothways.runner.stores import Store
         from bothways.studies.engine import Engine
 
         reports.prepare(out, source=source)
-        easel, store = Easel(pool), Store(out / STORE)
+        queue, store = FigureQueue(pool), Store(out / STORE)
         if scheduler:
             stack.enter_context(cluster(scheduler))
-        engine = Engine(None if scheduler else pool.jobs, store, resume, not no_checks, easel.start)
+        engine = Engine(None if scheduler else pool.jobs, store, resume, not no_checks, queue.start)
         try:
             results = compute(engine)
-            reports.write(results, out, easel=easel)
+            reports.write(results, out, queue=queue)
         except KeyboardInterrupt:
             if store.path.exists():
                 print("Finished work is kept. Add --resume to go on from it.", file=sys.stderr)

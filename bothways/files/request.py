@@ -12,9 +12,6 @@ from typing import Any
 
 from bothways.files import wording
 from bothways.files.datasets import Dataset
-from bothways.files.wording import answer as answer  # MOVED
-from bothways.files.wording import omissions as omissions  # MOVED
-from bothways.files.wording import plain as plain  # MOVED
 from bothways.results.document import Results
 from bothways.results.sections import Block, Listing, Section, text
 from bothways.spec import Model

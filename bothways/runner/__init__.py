@@ -5,9 +5,5 @@ Importing this package, and running one job, needs nothing but NumPy.
 
 # ruff: noqa: F401
 from bothways.runner.pool import Pool, cluster, feed, shared_pool
-from bothways.runner.provenance import noting  # MOVED
 from bothways.runner.streams import Seed, Stream
 from bothways.runner.workers import chunk_sizes, one_thread, progress, run, watching
-
-Crew = Pool  # MOVED
-crew = shared_pool  # MOVED

@@ -1,7 +1,6 @@
 """Problems, designs, noise and models: validated descriptions, with no numerics."""
 
 # ruff: noqa: F401
-from bothways import inputs as inputs  # MOVED
 from bothways.spec.designs import (
     CustomDesign,
     Design,

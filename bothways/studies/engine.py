@@ -142,9 +142,6 @@ class StudyOutcome:
         return Results(checks=self.checks, failures=self.failures, sections=sections, **fields)
 
 
-Outcome = StudyOutcome  # MOVED
-
-
 @dataclass(frozen=True)
 class Engine:
     """How studies are run.

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from bothways import sims, theory
 from bothways.inputs import Array, Indices, Matrix
-from bothways.sims.numerics.solvers import MAX_GRAM_CONDITION
+from bothways.sims.solvers import MAX_GRAM_CONDITION
 from bothways.spec import Problem
 from bothways.studies import Claim
 

@@ -1,4 +1,4 @@
-"""How often a refutation guesses at a slip: for arbitrary wrong values, and for real slips."""
+"""How often a refutation guesses at a slip: for arbitrary wrong values, and for real mistakes."""
 
 from bothways import check
 from bothways.runner import Stream
@@ -24,17 +24,17 @@ def arbitrary(law: Law, runs: int, stream: Stream) -> Row:
     rng, mean = stream.generator(), law.mean
     factors = (1.1 * (5 / 1.1) ** rng.random(runs)) ** rng.choice([-1, 1], runs)
     guesses = sum(hinted(mean * factor, run) for run, factor in enumerate(factors))
-    slips = [-mean, mean / 2, 2 * mean, mean**0.5, mean**2, 1 / mean][: max(runs // 2, 1)]
-    named = sum(hinted(value, -1 - run) for run, value in enumerate(slips))
+    mistakes = [-mean, mean / 2, 2 * mean, mean**0.5, mean**2, 1 / mean][: max(runs // 2, 1)]
+    named = sum(hinted(value, -1 - run) for run, value in enumerate(mistakes))
     cells = {
         "draws": law.name,
         "arbitrary values": runs,
         "with a hint": guesses,
-        "planted slips": len(slips),
+        "planted mistakes": len(mistakes),
         "named": named,
     }
     promises = {
         f"{law.name}: under 5% of arbitrary values get a hint": guesses < max(runs / 20, 2),
-        f"{law.name}: every planted slip is named": named == len(slips),
+        f"{law.name}: every planted slip is named": named == len(mistakes),
     }
     return Row("Hints", cells, unless(promises))

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import bothways as bw
-from bothways.runner import plain
+from bothways.runner import serialization
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3))
@@ -121,7 +121,10 @@ def test_a_comparison_prints_tabulates_draws_and_is_stored(result):
     assert result.to_frame().shape == (9, 7)
     assert gap.to_frame()["term"].tolist() == ["bias2_plus_noise", "variance", "error"]
     assert result.panel().series[-1].y[-1] == gap.error.value == gap.panel().series[-1].y[-1]
-    for copy in (pickle.loads(pickle.dumps(result)), plain.decode(plain.encode(result))):
+    for copy in (
+        pickle.loads(pickle.dumps(result)),
+        serialization.decode(serialization.encode(result)),
+    ):
         assert copy.difference("nearest", "plain") == gap
 
 

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import bothways as bw
-from bothways.runner import plain
+from bothways.runner import serialization
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 20))
@@ -50,7 +50,7 @@ def test_the_gain_is_the_fall_over_the_last_doubling():
     assert result.error.low[1] < result.error.high[3]
     assert "More data helped: going from 90 rows to 180 rows" in repr(result)
     assert result.to_frame()["train_size"].tolist() == result.panel().series[0].x
-    assert plain.decode(plain.encode(result)).gain == result.gain
+    assert serialization.decode(serialization.encode(result)).gain == result.gain
 
 
 def test_no_gain_is_claimed_for_a_model_that_cannot_learn():

@@ -11,7 +11,7 @@ from bothways import sims, spec, strategies, theory
 from bothways.sims.models import FITS, Fits
 from bothways.sims.sampling import LAWS
 from bothways.theory.decomposition import NON_LINEAR, Predictions
-from bothways.theory.models import SMOOTHERS
+from bothways.theory.smoother import SMOOTHERS
 from tests.both_ways.kinds import assert_terms_agree
 
 X = np.linspace(0, 1, 30)

@@ -12,8 +12,8 @@ from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, TimeSeri
 
 import bothways as bw
 from bothways import sims, strategies, theory
+from bothways.folds import given_folds
 from bothways.sims.simulation import FoldFits
-from bothways.spec.folds import given_folds
 from bothways.testing import assert_variance
 from tests.both_ways.kinds import assert_agrees, assert_terms_agree, few
 

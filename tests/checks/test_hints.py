@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bothways as bw
-from bothways.checks.hints import MAX_ERROR, SLIPS, hint
+from bothways.checks.hints import MAX_ERROR, MISTAKES, hint
 
 
 @pytest.mark.parametrize("draw", [lambda r, n: r.normal(9, 1, n), lambda r, n: r.exponential(9, n)])
@@ -44,8 +44,10 @@ def test_an_unrelated_number_gets_no_hint(formula, draw, atol):
 @pytest.mark.parametrize("truth", [0.3, 0.8, 1.65, 4, 120])
 def test_even_the_roughest_hint_fits_under_one_arbitrary_value_in_twenty(truth):
     wrong = truth * np.geomspace(0.1, 10, 2000)
-    assert np.mean([bool(hint(SLIPS, value, truth, MAX_ERROR * truth)) for value in wrong]) < 0.05
-    assert not hint(SLIPS, truth / 2, truth, 1.1 * MAX_ERROR * truth)
+    assert (
+        np.mean([bool(hint(MISTAKES, value, truth, MAX_ERROR * truth)) for value in wrong]) < 0.05
+    )
+    assert not hint(MISTAKES, truth / 2, truth, 1.1 * MAX_ERROR * truth)
 
 
 def test_an_identity_gets_no_hint_that_fits_any_number():

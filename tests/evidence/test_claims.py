@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bothways.checks import schedules
+from bothways.checks.quantity import Schedule
 from bothways.runner import Stream
 from evidence.claims import __main__ as command
 from evidence.claims import calibration, classical, libraries, survey, zoo
@@ -22,7 +22,7 @@ def test_every_setting_that_is_named_is_in_the_survey():
 
 
 def test_bounds_at_one_standard_error_break_the_promise(monkeypatch):
-    monkeypatch.setattr(schedules.Schedule, "level", lambda schedule, risk: 0.16)
+    monkeypatch.setattr(Schedule, "level", lambda schedule, risk: 0.16)
     (coin,) = (case for case in calibration.CASES if case.draws == "a coin")
     assert "1 time in 1,000" in calibration.wrong_verdicts(coin, 40, Stream(0)).broken[-1]
 

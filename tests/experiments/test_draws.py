@@ -7,8 +7,7 @@ from scipy.special import stdtr
 import bothways as bw
 from bothways import theory
 from bothways.studies import Claim, Measurement, Study
-from bothways.studies.engine import Engine
-from bothways.studies.running import StudyRun
+from bothways.studies.engine import Engine, StudyRun
 
 QUICK = {"min_draws": 2**12, "rng": 0}
 

@@ -10,7 +10,7 @@ from bothways import reports
 from bothways.cli import app
 from bothways.files import Source, load
 from bothways.files.wording import plain
-from bothways.reports.images import Easel
+from bothways.reports.images import FigureQueue
 from bothways.testing import Refuted
 from tests.files.commands import MODELS, sample
 
@@ -53,7 +53,7 @@ def run(invoke, monkeypatch):
     def run(command, status=0):
         written = []
         monkeypatch.setattr(reports, "write", lambda results, *_, **__: written.append(results))
-        monkeypatch.setattr(Easel, "start", lambda *_: None)
+        monkeypatch.setattr(FigureQueue, "start", lambda *_: None)
         ran = invoke(command)
         if written and not status:
             for check in written[0].checks:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import bothways as bw
 from bothways import theory
 from bothways.results.decompositions import Pointwise
-from bothways.results.paths import path_panel
+from bothways.results.panels import path_panel
 from bothways.results.sections import Panel, Series
 
 X = np.linspace(0, 6, 30)

@@ -124,7 +124,8 @@ def _smoothing_spline(model, x, y, at):
     x, y = np.sort(x), y[np.argsort(x)]
 
     def excess(log_lam):
-        return np.trace(make_smoothing_spline(x, np.eye(len(x)), lam=np.exp(log_lam))(x)) - model.df
+        fits = (make_smoothing_spline(x, unit, lam=np.exp(log_lam)) for unit in np.eye(len(x)))
+        return sum(fit(site) for fit, site in zip(fits, x, strict=True)) - model.df
 
     scale = 3 * np.log(np.ptp(x))
     lam = model.lam or np.exp(brentq(excess, scale - 20, scale + 4, xtol=1e-11))

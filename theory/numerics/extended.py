@@ -20,7 +20,6 @@ import numpy as np
 
 from bothways.inputs import Array, Matrix
 from bothways.theory.numerics import blocks, exponent
-from bothways.theory.numerics import column_norms as column_norms  # MOVED
 
 EXTENDED_EPS = 2.0**-96
 """A bound on the relative error of a short chain of ``Extended`` operations.

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import logit
 
 from bothways.checks.draws import Draw
-from bothways.checks.hints import Slips
+from bothways.checks.hints import Mistakes
 from bothways.checks.laws import bounds, edges, messages
 from bothways.checks.laws.arguments import Band
 from bothways.checks.laws.support import Support
@@ -147,7 +147,7 @@ class Law(Quantity[LawSummary]):
     two_sided: bool = True
     limits: tuple[float, float] | None = None
     noun: str = "law's largest error"
-    slips: Slips = ()
+    mistakes: Mistakes = ()
     exhaustive: bool = False
 
     def watched(self, draws: list[CoordinateDraws]) -> Matrix:

@@ -12,6 +12,7 @@ from bothways.analysis.fits import fit
 from bothways.results import Estimate
 from bothways.runner import Stream
 from bothways.sims import draws
+from bothways.sims.decomposition import squared_bias
 from bothways.spec import Polynomial, Problem
 from bothways.studies import Claim, Identity, Measurement, Study
 from bothways.studies.three_points import article
@@ -96,12 +97,12 @@ def _many_sets(settings: ThreePoints, rng: Generator) -> dict[str, dict[str, Any
         squares = (run.prediction - run.prediction.mean()) ** 2
         # The square of a normal estimate with mean b and standard error s has the mean b² + s²,
         # and the variance 4b²s² + 2s⁴.
-        corrected = bias.value**2 - bias.se**2
-        se = bias.se * np.sqrt(4 * max(corrected, 0) + 2 * bias.se**2)
+        excess = np.array([bias.se**2])
+        bias2 = squared_bias(bias.value**2 - excess, excess, 2 * excess**2, sets - 1)[0]
         found[name] = {
             "fits": np.column_stack([run.coef, run.train_mse, run.prediction, run.test_error]),
-            "plug-in": Estimate.student(bias.value**2, se, sets - 1),
-            "bias2": Estimate.student(corrected, se, sets - 1),
+            "plug-in": Estimate.student(bias.value**2, bias2.se, sets - 1),
+            "bias2": bias2,
             "variance": Estimate.mean_of(squares * sets / (sets - 1)),
             "test-error": Estimate.mean_of(run.test_error),
         }

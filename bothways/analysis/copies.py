@@ -1,1 +1,0 @@
-from bothways.analysis.units import copied_rows as copied_rows  # MOVED

@@ -1,3 +1,0 @@
-# ruff: noqa
-# fmt: off
-from bothways.checks.sequential import Setup as Setup  # MOVED

@@ -1,3 +1,0 @@
-# ruff: noqa
-# fmt: off
-from bothways.experiments.measures import performances as scores  # MOVED

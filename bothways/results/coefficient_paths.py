@@ -1,1 +1,0 @@
-from bothways.analysis.regularisation import CoefficientPath as CoefficientPath  # MOVED

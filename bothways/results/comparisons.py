@@ -1,1 +1,0 @@
-from bothways.analysis.decompositions import Comparison as Comparison  # MOVED

@@ -1,1 +1,0 @@
-from bothways.analysis.learning_curves import LearningCurve as LearningCurve  # MOVED

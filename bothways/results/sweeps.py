@@ -1,1 +1,0 @@
-from bothways.analysis.sweeps import Sweep as Sweep  # MOVED

@@ -1,1 +1,0 @@
-from bothways.results.panels import decomposition_panel as decomposition_panel  # MOVED

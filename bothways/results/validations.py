@@ -1,2 +1,0 @@
-from bothways.analysis.cross_validation import CrossValidation as CrossValidation  # MOVED
-from bothways.analysis.cross_validation import CrossValidations as CrossValidations  # MOVED

@@ -1,1 +1,0 @@
-from bothways.runner.workers import holding as holding  # MOVED

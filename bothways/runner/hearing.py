@@ -1,1 +1,0 @@
-from bothways.runner.warnings import recorded_warnings as warnings_heard  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from bothways.runner.streams import Substreams as Substreams  # MOVED

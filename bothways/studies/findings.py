@@ -1,1 +1,0 @@
-from bothways.studies import Findings as Findings  # MOVED

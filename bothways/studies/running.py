@@ -1,1 +1,0 @@
-from bothways.studies.engine import StudyRun as StudyRun  # MOVED

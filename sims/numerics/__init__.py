@@ -1,2 +1,0 @@
-# ruff: noqa
-# MOVED: this package holds only a forwarder.

@@ -1,3 +1,0 @@
-# ruff: noqa
-# fmt: off
-from bothways.sims.refits import BandedSpline as Sites  # MOVED

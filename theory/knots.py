@@ -1,3 +1,0 @@
-# ruff: noqa
-# fmt: off
-from bothways.theory.bases import place as place  # MOVED
