@@ -73,7 +73,7 @@ def given_folds(design: Design, folds: Any, groups: Any, seed: int) -> list[Fold
     rows, stream = design.n, Stream(inputs.whole("seed", seed, least=0))
     unit_of = np.arange(rows)
     if groups is not None:
-        unit_of, _ = inputs.numbered("groups", groups, rows, sort=False, remedy="fill them")
+        unit_of, _ = inputs.numbered("groups", groups, rows, sort=False)
     if isinstance(folds, str) or not isinstance(folds, Iterable):
         x = inputs.as_matrix(design.x) if isinstance(design, FixedDesign) else np.zeros((rows, 1))
         splits = parse_folds(folds, unit_of, stream, x, None, groups)

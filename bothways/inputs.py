@@ -164,19 +164,17 @@ def covariance(name: str, matrix: Any, size: int | None = None) -> Matrix:
     return frozen(array)
 
 
-def numbered(
-    name: str, values: Any, rows: int, *, sort: bool, remedy: str = "remove or fill them"
-) -> tuple[Indices, list[Any]]:
+def numbered(name: str, values: Any, rows: int, *, sort: bool) -> tuple[Indices, list[Any]]:
     """One label per row as numbers from 0, and the distinct labels that they stand for."""
     import pandas as pd
 
     if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values; {remedy}.")
+        raise ValueError(f"{name} has masked values; remove or fill them.")
     array = _one_per_row(name, np.asarray(values, dtype=object), rows, "label")
     codes, labels = pd.factorize(array, sort=sort)
     if len(missing := np.flatnonzero(codes < 0)):
         raise ValueError(
             f"{name} has {len(missing):,} missing label(s), the first at position {missing[0]}; "
-            f"{remedy}."
+            "remove or fill them."
         )
     return codes, labels.tolist()

@@ -15,10 +15,10 @@ from bothways.analysis import resampling
 from bothways.analysis.observations import Learner, Observations
 from bothways.analysis.resampling import FoldScheme, ResampledTerms, ResamplingTask
 from bothways.analysis.units import split_note
-from bothways.results import Estimate
 from bothways.results.decompositions import term_record, term_table
 from bothways.results.display import DataFrame, TableText, Tabular, frame
-from bothways.results.panels import LABELS, bars, interval
+from bothways.results.estimates import Estimate, interval
+from bothways.results.panels import LABELS, bars
 from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream
 from bothways.spec.problems import Loss
@@ -295,6 +295,10 @@ def decompose_data(
     return decomposed([task], repeats_for([estimator], rounds, halvings), rng, jobs)[0]
 
 
+class TableByModel(dict[str, Any]):
+    """An ``X`` for ``compare`` that gives each named model the same rows in a form of its own."""
+
+
 def compare(
     models: Mapping[str, Any],
     X: Any,
@@ -337,22 +341,7 @@ def compare(
     if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
         raise TypeError("models must name each model, like {'ridge': Ridge(), 'tree': tree}.")
     inputs.whole("The number of models", len(models), least=2, most=MAX_MODELS)
-    tables = dict.fromkeys(models, X)
-    return compared(models, tables, y, loss, groups, train_size, rounds, rng, jobs)
-
-
-def compared(
-    models: Mapping[str, Any],
-    tables: Mapping[str, Any],
-    y: Any,
-    loss: Loss,
-    groups: Any,
-    train_size: int | float | None,
-    rounds: int | None,
-    rng: Seed,
-    jobs: int | None = None,
-) -> Comparison:
-    """``compare``, where each model has the same rows in a form of its own."""
+    tables = X if isinstance(X, TableByModel) else dict.fromkeys(models, X)
     data = Observations.of(tables[next(iter(models))], y, groups, loss, *models.values())
     tasks = [
         disjoint_task(Learner.of(model, replace(data, x=tables[name])), train_size, f"{name}: ")

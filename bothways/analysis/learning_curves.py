@@ -15,9 +15,9 @@ from bothways.analysis.decompositions import Difference, place_of
 from bothways.analysis.observations import Learner, Observations
 from bothways.analysis.resampling import FoldScheme, ResampledTerms, ResamplingTask, resample
 from bothways.analysis.units import split_note
-from bothways.results import Estimate
 from bothways.results.display import DataFrame, TableText, Tabular, frame
-from bothways.results.panels import LABELS, bars, interval, stacked
+from bothways.results.estimates import Estimate, interval
+from bothways.results.panels import LABELS, bars, stacked
 from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream
 from bothways.spec.problems import Loss

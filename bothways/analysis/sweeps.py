@@ -21,14 +21,14 @@ from bothways.analysis.decompositions import DataDecomposition, Difference, plac
 from bothways.analysis.observations import Learner, Observations, last_step
 from bothways.analysis.resampling import ResamplingTask
 from bothways.analysis.units import split_note
-from bothways.inputs import Vector
+from bothways.inputs import Array, Vector
 from bothways.results import Decomposition, Estimate, panels
 from bothways.results.decompositions import TERMS, term_record
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.results.panels import TermCurve, Terms, parameter_label
 from bothways.results.sections import Panel, scale_for
 from bothways.runner import Seed, Stream
-from bothways.sims.draws import Draw, in_batches
+from bothways.sims.draws import Draw, of_training_sets
 from bothways.sims.simulation import Simulation
 from bothways.spec import Ensemble, FixedDesign, Model, Problem, is_smoother
 from bothways.spec.problems import Loss
@@ -462,11 +462,10 @@ def _training_error_rate(problem: Problem, model: Any) -> Draw:
     """Draws of the share of its own training rows that a fit puts in the wrong class."""
     simulation = Simulation(problem, model, loss="zero-one")
 
-    def batch(rng: np.random.Generator, sets: int) -> Vector:
-        x, y = simulation.training_sets(rng, sets)
+    def share_wrong(rng: np.random.Generator, x: Array, y: Array) -> Vector:
         return (simulation.predict(rng, x, y, x) != y).mean(axis=1).ravel()
 
-    return in_batches(batch, simulation.batch_size())
+    return of_training_sets(simulation, share_wrong)
 
 
 def _exact_df(problem: Problem, model: Any, stream: Stream) -> float:

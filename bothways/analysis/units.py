@@ -150,9 +150,7 @@ def copied_rows(x: Any, y: Any) -> Indices | None:
     if y.dtype.kind == "f" and np.diff(np.sort(y)).all():
         return None
     columns = [*_columns(x), y]
-    keys = np.zeros(len(y), dtype=np.uint64)
-    for place, column in enumerate(columns):
-        keys += _hashed(_coded(column)[0], place)
+    keys: Any = sum(_hashed(_coded(column)[0], place) for place, column in enumerate(columns))
     labels = _coded(keys)[0]
     _, first, counts = np.unique(labels, return_index=True, return_counts=True)
     if len(counts) == len(y):
@@ -298,7 +296,9 @@ def time_blocks(
     """
     if len(y) < LEAST_TIMES:
         return None
-    for place, time in enumerate(chain(map(_filled, dates), _times(x, y, originals))):
+    # A row with no date takes that of the row above it.
+    filled = (pd.Series(date).ffill().bfill().to_numpy() for date in dates)
+    for place, time in enumerate(chain(filled, _times(x, y, originals))):
         times, places, counts = np.unique(time, return_inverse=True, return_counts=True)
         if len(times) < LEAST_TIMES:
             continue
@@ -321,12 +321,6 @@ def dates_of(*given: Any) -> list[Vector]:
         columns += map(table.index.get_level_values, range(table.index.nlevels))
         columns += (column for _, column in table.select_dtypes(exclude="number").items())
     return [years for column in columns if (years := in_years(column)) is not None]
-
-
-def _filled(date: Vector) -> Vector:
-    """A row with no date takes that of the row above it."""
-    known = ~np.isnan(date)
-    return date[np.maximum.accumulate(np.where(known, np.arange(len(date)), known.argmax()))]
 
 
 def _times(x: Any, y: Vector, originals: Indices | None) -> Iterator[NDArray[Any]]:

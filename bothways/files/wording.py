@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, takewhile
 from typing import TYPE_CHECKING
 
-from bothways.results import Estimate, panels
+from bothways.results import Estimate, estimates
 from bothways.results.document import Results
 from bothways.results.sections import Block, Cell, Heading, Table, Text, text
 
@@ -139,4 +139,4 @@ def paired(gain: Estimate | None) -> str:
 
 def interval(term: Estimate) -> str:
     """An interval with true minus signs, as the numbers around it have."""
-    return re.sub(r"(?<!e)-", "−", panels.interval(term))
+    return re.sub(r"(?<!e)-", "−", estimates.interval(term))

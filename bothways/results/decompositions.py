@@ -5,15 +5,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from bothways.results.display import (
-    DataFrame,
-    TableText,
-    Tabular,
-    abridged,
-    frame,
-    interval_text,
-)
-from bothways.results.estimates import Estimate
+from bothways.results.display import DataFrame, TableText, Tabular, abridged, frame
+from bothways.results.estimates import Estimate, interval
 
 Term = TypeVar("Term", float, Estimate)
 
@@ -126,7 +119,5 @@ def term_table(terms: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     """Named terms, all exact or all estimated, as columns and rows to show."""
     if not isinstance(next(iter(terms.values())), Estimate):
         return ["term", "exact"], [[name, f"{term:.6g}"] for name, term in terms.items()]
-    return ["term", "estimate ± se", "95% interval"], [
-        [name, str(term), interval_text(term.low, term.high, term.se)]
-        for name, term in terms.items()
-    ]
+    rows = [[name, str(term), interval(term)] for name, term in terms.items()]
+    return ["term", "estimate ± se", "95% interval"], rows

@@ -136,18 +136,10 @@ class CheckRecord(Stored):
         cls, id: str, why: Unjudged, reason: str, exact: float = math.nan, *, identity: bool = False
     ) -> "CheckRecord":
         """The record of a claim that has no evidence."""
-        unknown: dict[str, Any] = dict.fromkeys(("estimate", "se", "low", "high", "tolerance"))
+        blank: dict[str, Any] = dict.fromkeys(("estimate", "se", "low", "high", "tolerance"))
+        blank |= {"quantity": "", "draws": 0}
         kind: Any = "identity" if identity else "statistical"
-        return cls(
-            id=id,
-            kind=kind,
-            quantity="",
-            exact=exact,
-            draws=0,
-            verdict=why,
-            reason=reason,
-            **unknown,
-        )
+        return cls(id=id, kind=kind, exact=exact, verdict=why, reason=reason, **blank)
 
     @property
     def checked(self) -> bool:

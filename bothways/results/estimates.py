@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bothways.results.display import DataFrame, frame, rounded
+from bothways.results.display import DataFrame, frame, interval_text, rounded
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,11 @@ class Estimate:
 
 _STYLE = re.compile(r"((?:.?[<>^])?\d*)(.*)", re.DOTALL)
 """A format's alignment and width, which apply to the whole, and the rest, to each number."""
+
+
+def interval(term: Estimate) -> str:
+    """An estimate's 95% interval, to the digits that its standard error supports."""
+    return interval_text(term.low, term.high, term.se)
 
 
 def clopper_pearson(events: Any, count: Any, level: Any) -> tuple[Any, Any]:

@@ -10,7 +10,6 @@ import numpy as np
 
 from bothways.inputs import Matrix, Vector
 from bothways.results.decompositions import TERMS, Decomposition
-from bothways.results.display import rounded
 from bothways.results.estimates import Estimate
 from bothways.results.sections import Panel, Series, scale_for
 
@@ -102,11 +101,6 @@ def bars(x: Sequence[float], terms: Sequence[Estimate], label: str = "", group: 
     """Estimates as points with their 95% intervals."""
     y, low, high = zip(*((term.value, term.low, term.high) for term in terms), strict=True)
     return Series(role="simulated", x=x, y=y, low=low, high=high, label=label, group=group)
-
-
-def interval(term: Estimate) -> str:
-    """An estimate's 95% interval, to the digits that its standard error supports."""
-    return f"[{rounded(term.low, term.se)}, {rounded(term.high, term.se)}]"
 
 
 def stacked(estimates: Sequence[Estimate]) -> Estimate:

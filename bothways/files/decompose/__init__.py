@@ -22,7 +22,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from bothways.analysis.decompositions import compared, decompose_data, difference
+from bothways.analysis.decompositions import TableByModel, compare, decompose_data, difference
 from bothways.analysis.encoding import Encoding
 from bothways.analysis.learning_curves import learning_curve
 from bothways.analysis.resampling import rounds_for
@@ -229,7 +229,8 @@ def _errors(
         return found("learning curve", learning_curve(first.estimator, first.x, y, **options))
     if others:
         estimators = {name: each.estimator for name, each in models.items()}
-        ranked = compared(estimators, {name: each.x for name, each in models.items()}, y, **options)
+        tables = TableByModel({name: each.x for name, each in models.items()})
+        ranked = compare(estimators, tables, y, **options)
         best = ranked.best
         return found("comparison", ranked, ranked[best])
     if sweep is None:
