@@ -72,42 +72,33 @@ def require_defined(basis: Basis, knots: Vector, x: Vector) -> None:
         _require_inside(basis, knots[1:-1], knots[0], knots[-1])
 
 
-def require_determined(basis: Basis, knots: Vector, x: Vector) -> None:
-    """Refuse data that leave a least-squares coefficient free."""
+def undetermined(basis: Basis, knots: Vector, x: Vector, last: int) -> UndeterminedFit:
+    """Why x leaves a least-squares coefficient free, where B-spline ``last`` is ``unmatched``."""
     if isinstance(basis, CubicSpline):
         _require_inside(basis, knots, x.min(), x.max())
     distinct = np.unique(x)
     low, high = _supports(basis, knots)
-    unmatched = _unmatched(basis, knots, distinct)
-    if not unmatched:
-        return
     if isinstance(basis, Step):
-        start, end = low[unmatched[0]], high[unmatched[0]]
+        start, end = low[last], high[last]
         ties = np.sum(x == end) if isinstance(basis.knots, int) else 0
-        raise UndeterminedFit(
+        return UndeterminedFit(
             f"{basis!r} has no x in the bin {'[' if start > -np.inf else '('}{start:.15g}, "
             f"{end:.15g}){f', as {ties:,} x are tied at its end' if ties > 1 else ''}; "
             "move or remove a knot."
         )
     if len(distinct) < len(low):
-        raise UndeterminedFit(
+        return UndeterminedFit(
             f"{basis!r} needs {len(low)} distinct x, but has only {len(distinct)}"
             f"{f' among {len(x):,} rows, the rest being ties' if len(x) > len(distinct) else ''}; "
             "choose a smaller model."
         )
-    # Name the shortest run of B-splines, ending at the first unmatched one, that has too few x.
-    last = unmatched[0]
+    # Name the shortest run of B-splines, ending at the unmatched one, that has too few x.
     inside = np.searchsorted(distinct, high[last]) - np.searchsorted(distinct, low, "right")
     first = max(index for index in range(last + 1) if inside[index] <= last - index)
-    raise UndeterminedFit(
+    return UndeterminedFit(
         f"{basis!r} needs {last - first + 1} distinct x between the knots {low[first]:.15g} and "
         f"{high[last]:.15g}, but has {inside[first]}; move or remove a knot."
     )
-
-
-def deficiency(basis: Basis, knots: Vector, x: Vector) -> int:
-    """How far the basis at x falls short of full rank, in exact arithmetic."""
-    return len(_unmatched(basis, knots, np.unique(x)))
 
 
 def _quantile_positions(count: int, rows: int) -> tuple[Indices, Vector]:
@@ -136,22 +127,23 @@ def _supports(basis: Basis, knots: Vector) -> tuple[Vector, Vector]:
     return padded[:-order], padded[order:]
 
 
-def _unmatched(basis: Basis, knots: Vector, distinct: Vector) -> list[int]:
+def unmatched(basis: Basis, knots: Vector, x: Vector) -> list[int]:
     """The B-splines that are left over when each is given a distinct x within its support.
 
     By Schoenberg and Whitney's theorem (1953), the rank of the basis at x is the number that can be
     so matched. The supports are in order, so giving each the first free x matches as many as
     possible.
     """
+    distinct = np.unique(x)
     low, high = _supports(basis, knots)
     starts = np.searchsorted(distinct, low, "left" if isinstance(basis, Step) else "right")
-    unmatched, free = [], 0
+    left_over, free = [], 0
     for index, (start, end) in enumerate(zip(starts, np.searchsorted(distinct, high), strict=True)):
         if max(free, start) < end:
             free = max(free, start) + 1
         else:
-            unmatched.append(index)
-    return unmatched
+            left_over.append(index)
+    return left_over
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from bothways.theory.numerics import EPS, blockwise, refusing_overflow
 from bothways.theory.numerics.extended import extended
 from bothways.theory.random_designs import no_closed_form, polynomial_truth, random_design_fit
 from bothways.theory.regression import Regression
-from bothways.theory.shrinkage import THRESHOLD_RULES, orthogonal_fit
+from bothways.theory.shrinkage import THRESHOLD_MODELS, orthogonal_fit
 from bothways.theory.smoother import Smoother, smoother_of
 
 
@@ -72,7 +72,7 @@ def coefficient_moments(problem: Problem, model: Any) -> CoefficientMoments:
         [[2.333, -1.0], [-1.0, 0.5]]
     """
     design = require_problem(problem).design
-    if type(model) in THRESHOLD_RULES:
+    if isinstance(model, THRESHOLD_MODELS):
         fit, _ = orthogonal_fit(problem, model)
     elif isinstance(design, FixedDesign):
         coef = CoefficientMap(smoother_of(model, design.x))

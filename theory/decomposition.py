@@ -46,8 +46,8 @@ class Predictions:
     """The mean and the variance of the prediction, as functions from points (m, p) to (m,).
 
     ``truth`` holds typical values of the truth, which set the scale of rounding, and
-    ``breakpoints`` gives the fit's jumps and kinks. On a fixed design a model may also give Σ
-    Cov(ŷᵢ, yᵢ), and as its ``df`` the same with each term over σᵢ².
+    ``breakpoints`` gives the fit's jumps and kinks. On a fixed design a model may also give the sum
+    of Cov(ŷᵢ, yᵢ) over the rows, and as its ``df`` the same with each term over σᵢ².
     """
 
     mean: Callable[[Matrix], Vector]
@@ -156,7 +156,7 @@ def smoother_predictions(smoother: Smoother, truth: Vector, noise: NoiseCovarian
         lambda at: smoother.variance(at, noise),
         truth,
         smoother.breakpoints,
-        covariance_with_y=lambda: smoother.covariance_with_y(noise),
+        covariance_with_y=lambda: float(smoother.covariances_with_y(noise).sum()),
         df=lambda: smoother.covariance_df(noise),
     )
 

@@ -228,18 +228,12 @@ class BaggedNeighbor(Smoother):
         alone[several] = inverse_counts[which.ravel()]
         weights = chance / tied
         truths = truth - (weights @ truth)[:, None]
-        sets = closer + self.n * np.arange(len(at))[:, None]
-
-        def totals(values: Array) -> Matrix:
-            """For each point and row, the sum of ``values`` over the rows tied with it."""
-            return np.bincount(sets.ravel(), np.broadcast_to(values, sets.shape).ravel())[sets]
-
         if noise.correlation is None or not several.any():
-            of_total = totals(noise.sd**2)
+            variances = noise.sd**2
         else:
             sigma = noise.times(np.eye(self.n))
-            of_total = totals(np.array([np.sum(sigma, 1, where=c[:, None] == c) for c in closer]))
-        of_mean = (totals(truths) ** 2 + of_total) / tied**2
+            variances = np.array([np.sum(sigma, 1, where=c[:, None] == c) for c in closer])
+        of_mean = (_tied_sums(closer, truths) ** 2 + _tied_sums(closer, variances)) / tied**2
         square = (alone * (truths**2 + noise.sd**2) + (chance - alone) * of_mean) / tied
         return np.maximum(square.sum(axis=1) - noise.variance(weights), 0)
 
@@ -249,13 +243,12 @@ class BaggedNeighbor(Smoother):
         distances = spatial.distance.cdist(np.ldexp(at, -self._unit), x, "sqeuclidean")
         order, ordered = distances.argsort(axis=1), np.sort(distances, axis=1)
         margin = tie_margin(ordered[:, :-1], np.linalg.norm(np.abs(x).max(axis=0)))
-        apart = np.pad(np.diff(ordered, axis=1) > margin, ((0, 0), (1, 1)), constant_values=True)
-        first = np.maximum.accumulate(np.where(apart[:, :-1], places, 0), axis=1)
-        last = np.minimum.accumulate(np.where(apart[:, 1:], places, self.n)[:, ::-1], axis=1)
-        closer, tied = np.empty((2, *order.shape), dtype=np.intp)
+        apart = np.pad(np.diff(ordered, axis=1) > margin, ((0, 0), (1, 0)))
+        # In order of distance, the rows closer than one are those before its run of ties.
+        first = np.maximum.accumulate(np.where(apart, places, 0), axis=1)
+        closer = np.empty_like(order)
         np.put_along_axis(closer, order, first, axis=1)
-        np.put_along_axis(tied, order, last[:, ::-1] + 1 - first, axis=1)
-        return closer, tied
+        return closer, _tied_sums(closer, 1).astype(np.intp)
 
     def _chance_nearest(self, closer: Indices, tied: Indices) -> Matrix:
         """The chance that a resample misses all the closer rows, and holds one of the tied."""
@@ -268,6 +261,12 @@ class BaggedNeighbor(Smoother):
         ways = gammaln(m + 1) - gammaln(j + 1) - gammaln(m - j + 1)
         logs = ways + j * np.log(tied / self.n) + xlogy(m - j, (self.n - closer - tied) / self.n)
         return float(np.sum(np.exp(logs) / j))
+
+
+def _tied_sums(closer: Indices, values: Array | float) -> Matrix:
+    """For each point and row, the sum of ``values`` over the rows with as many ``closer`` ones."""
+    sets = closer + closer.shape[1] * np.arange(len(closer))[:, None]
+    return np.bincount(sets.ravel(), np.broadcast_to(values, sets.shape).ravel())[sets]
 
 
 def _finite_bag(problem: Problem, model: Any) -> Predictions:

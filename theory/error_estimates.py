@@ -16,7 +16,7 @@ from bothways.results.decompositions import term_record, term_table
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.spec import FixedDesign, Problem, RandomDesign, UndeterminedFit, require_problem
 from bothways.theory.decomposition import decompose, non_linear
-from bothways.theory.noise import NoiseCovariance, response_moments, shape_of
+from bothways.theory.noise import SHAPES, NoiseCovariance, response_moments
 from bothways.theory.numerics import EPS
 from bothways.theory.random_designs import no_closed_form, random_design_fit
 from bothways.theory.smoother import NoClosedForm, Smoother, fitting, smoother_of
@@ -138,7 +138,7 @@ def optimism(problem: Problem, model: Any) -> float:
     if predictions := non_linear(problem, model):
         return 2 * predictions.covariance_with_y() / problem.design.n
     smoother, _, noise = _on_fixed_design(problem, model)
-    return 2 * smoother.covariance_with_y(noise) / smoother.n
+    return 2 * float(smoother.covariances_with_y(noise).mean())
 
 
 def expected_df(problem: Problem, model: Any) -> float:
@@ -250,7 +250,7 @@ def expected_leave_one_out(problem: Problem, model: Any) -> float:
     """
     smoother, truth, noise = _on_fixed_design(problem, model)
     require_two_rows(smoother.n)
-    variance = noise.expected_product(smoother.leave_one_out)
+    variance = noise.expected_square(smoother.leave_one_out)
     return float(np.sum(smoother.leave_one_out(truth) ** 2) + variance) / smoother.n
 
 
@@ -397,15 +397,15 @@ def cross_validation(
             stacked, loadings = np.vstack(loadings), []
             m += stacked.T @ stacked
     count = sum(sizes)
-    variance = _variance_of_form(problem, x, b / count, m / count)
+    variance = _variance_of_form(problem.noise, truth, b / count, m / count)
     return CrossValidationMoments(
         float(sum(sums) / count), variance, np.divide(sums, sizes), float(fresh / count), whole
     )
 
 
-def _variance_of_form(problem: Problem, x: Matrix, b: Vector, m: Matrix) -> float:
+def _variance_of_form(law: Any, truth: Vector, b: Vector, m: Matrix) -> float:
     """Var(2bᵀu + uᵀMu) = 2 tr M² + 4‖b‖² + Σ Mᵢᵢ(4·skewness·bᵢ + excess kurtosis·Mᵢᵢ)."""
-    (skewness, kurtosis), diagonal = shape_of(problem, x), m.diagonal()
+    (skewness, kurtosis), diagonal = SHAPES[type(law)](law, truth), m.diagonal()
     if not np.isfinite(kurtosis).all():
         return np.inf if diagonal.any() else 0.0
     beyond_gaussian = diagonal @ (4 * skewness * b + kurtosis * diagonal)

@@ -37,7 +37,10 @@ def _agresti_coull(k: Vector, n: int, z: float, tail: float) -> Vector:
 
 
 def _clopper_pearson(k: Vector, n: int, z: float, tail: float) -> Vector:
-    """The p at which k or more successes have the chance ``tail``, by bisection."""
+    """The p at which k or more successes have the chance ``tail``, by bisection.
+
+    That is the definition itself. The simulated interval that it checks uses a beta quantile.
+    """
     low = np.zeros(len(k))
     for step in 0.5 ** np.arange(1, 60):
         low += step * (bdtrc(k - 1, n, low + step) < tail)

@@ -40,15 +40,9 @@ class NoiseCovariance:
         """Variance of ``weights @ y``: wᵀΣw for each row w of ``weights`` (points, n)."""
         return np.einsum("ij,ji->i", weights, self.times(weights.T))
 
-    def expected_product(
-        self, left: Callable[[Matrix], Matrix], right: Callable[[Matrix], Matrix] | None = None
-    ) -> float:
-        """E (Aε)ᵀ(Bε) = tr AΣBᵀ for linear maps A and B, in quadratic time. B defaults to A."""
-        total = 0.0
-        for root in self.root():
-            image = left(root)
-            total += float(np.sum(image * (right(root) if right else image)))
-        return total
+    def expected_square(self, linear: Callable[[Matrix], Matrix]) -> float:
+        """E ‖Aε‖² = tr AΣAᵀ for the ``linear`` map A, in quadratic time."""
+        return float(sum(np.sum(linear(root) ** 2) for root in self.root()))
 
     def root(self) -> Iterator[Matrix]:
         """The Cholesky factor of Σ, some columns at a time."""
@@ -95,7 +89,10 @@ SHAPES[spec.CustomNoise] = _custom_shape
 
 
 def noise_sd(problem: Problem, x: Matrix) -> Vector:
-    """σ at each row of x. A label that is 1 with chance p has the variance p(1 − p)."""
+    """σ at each row of x. A label that is 1 with chance p has the variance p(1 − p).
+
+    ``sims`` takes that from ``Problem.sd``, so it is derived again here.
+    """
     if isinstance(problem.noise, spec.Bernoulli):
         chance = problem.mean(x)
         return np.sqrt(chance * (1 - chance))
@@ -106,11 +103,6 @@ def response_moments(problem: Problem, x: Array) -> tuple[Vector, NoiseCovarianc
     """The mean f and the covariance Σ of the responses at training inputs (n,) or (n, p)."""
     x = as_matrix(x)
     return problem.mean(x), NoiseCovariance(noise_sd(problem, x), problem.noise.correlation)
-
-
-def shape_of(problem: Problem, x: Matrix) -> tuple[Any, ...]:
-    """The skewness and the excess kurtosis, as numbers or for each row of ``x``."""
-    return SHAPES[type(problem.noise)](problem.noise, problem.mean(x))
 
 
 def _decayed_sums(columns: Matrix, rho: float) -> Matrix:

@@ -8,7 +8,7 @@ has to hold to rounding at every one.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, singledispatch
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,26 +44,24 @@ _GAUSSIAN_REACH = 30
 """Standard deviations; the density there is 10⁻¹⁹⁶."""
 
 
-def unknown_design(design: RandomDesign) -> NoClosedForm:
-    return NoClosedForm(f"theory cannot average over a {type(design).__name__}; use sims.")
+def _known(design: RandomDesign) -> UniformDesign | GaussianDesign:
+    """``design``, if it is one of the two kinds whose law ``theory`` knows."""
+    if not isinstance(design, UniformDesign | GaussianDesign):
+        raise NoClosedForm(f"theory cannot average over a {type(design).__name__}; use sims.")
+    return design
 
 
-@singledispatch
 def average(design: RandomDesign, function: Function, **options: Any) -> Vector:
     """E function(X), from points (m, 1) to values (m, c). ``options`` are those of ``integral``."""
-    raise unknown_design(design)
-
-
-@average.register
-def _(design: UniformDesign, function: Function, **options: Any) -> Vector:
-    _require_one_feature(design)
-    edges = np.linspace(design.low, design.high, 65)
-    return integral(function, edges, design.high - design.low, **options)
-
-
-@average.register
-def _(design: GaussianDesign, function: Function, **options: Any) -> Vector:
-    _require_one_feature(design)
+    design = _known(design)
+    if design.p > 1:
+        raise NoClosedForm(
+            f"theory cannot integrate over the {design.p} features of a {type(design).__name__}. "
+            "Use sims, or give a sample of points as at."
+        )
+    if isinstance(design, UniformDesign):
+        edges = np.linspace(design.low, design.high, 65)
+        return integral(function, edges, design.high - design.low, **options)
     sd = covariance_root(design).item()
 
     def weighted(x: Matrix) -> Matrix:
@@ -74,14 +72,6 @@ def _(design: GaussianDesign, function: Function, **options: Any) -> Vector:
     if (np.abs(weighted(edges[[0, -1], None])) > 1e-10 * np.abs(result) + 1e-150).any():
         raise ValueError("The average over the Gaussian design diverges in its tails.")
     return result
-
-
-def _require_one_feature(design: RandomDesign) -> None:
-    if design.p > 1:
-        raise NoClosedForm(
-            f"theory cannot integrate over the {design.p} features of a {type(design).__name__}. "
-            "Use sims, or give a sample of points as at."
-        )
 
 
 def covariance_root(design: GaussianDesign) -> Matrix:
@@ -116,21 +106,12 @@ def polynomial_truth(problem: Problem, design: RandomDesign, degree: int) -> Reg
     return smoother if np.abs(smoother.residuals(values[:, None])).max() <= rounding else None
 
 
-@singledispatch
 def probe_points(design: RandomDesign) -> Matrix:
     """Points (m, p) at which to test the truth's form. A Gaussian's go far into its tails."""
-    raise unknown_design(design)
-
-
-@probe_points.register
-def _(design: UniformDesign) -> Matrix:
-    corners = [[0] * design.p, [1] * design.p]
-    return design.low + (design.high - design.low) * np.r_[_weyl_sequence(design.p), corners]
-
-
-@probe_points.register
-def _(design: GaussianDesign) -> Matrix:
-    levels = _weyl_sequence(design.p)
+    design, levels = _known(design), _weyl_sequence(design.p)
+    if isinstance(design, UniformDesign):
+        corners = [[0] * design.p, [1] * design.p]
+        return design.low + (design.high - design.low) * np.r_[levels, corners]
     normal = special.ndtri(levels.clip(1e-9)) * np.resize([1, 1, 0.25, 3], (len(levels), 1))
     return normal if design.cov is None else normal @ covariance_root(design).T
 
@@ -205,17 +186,9 @@ def random_design_fit(problem: Problem, design: Any, model: Any) -> AffineFit:
             f"{model!r} has {size:,} coefficients, but there are {design.n:,} "
             "rows; Ridge(0) gives the solution of smallest norm."
         )
-    return _fit_on(design, problem, model, problem.noise.sd**2)
-
-
-@singledispatch
-def _fit_on(design: RandomDesign, problem: Problem, model: LinearModel, noise: float) -> AffineFit:
-    """Least squares or ridge, for uncorrelated errors of the constant variance ``noise``."""
-    raise unknown_design(design)
-
-
-@_fit_on.register
-def _(design: GaussianDesign, problem: Problem, model: LinearModel, noise: float) -> AffineFit:
+    design, noise = _known(design), problem.noise.sd**2
+    if isinstance(design, UniformDesign):
+        return _uniform_line(problem, design, model, noise)
     if (coef := linear_truth(problem, design)) is None:
         raise no_closed_form(model, "the truth must be linear")
     if not model.penalty and design.n >= design.p + model.intercept:
@@ -250,9 +223,12 @@ def _sample_mean(problem: Problem, design: RandomDesign) -> AffineFit:
     return AffineFit(zero, level, zero, variance, 0, np.eye(1), truth_variance + noise - variance)
 
 
-@_fit_on.register
-def _(design: UniformDesign, problem: Problem, model: LinearModel, noise: float) -> AffineFit:
-    """The slope's variance is σ²E[1/S], and the level's at the centre σ²(1/n + E[x̄²/S])."""
+def _uniform_line(problem: Problem, design: UniformDesign, model: Any, noise: float) -> AffineFit:
+    """The least-squares line, for uncorrelated errors of the constant variance ``noise``, σ².
+
+    With S = Σ(x − x̄)² and x measured from the centre, the slope's variance is σ²E[1/S], and the
+    level's is σ²(1/n + E[x̄²/S]).
+    """
     if model.penalty or not model.intercept or design.n < 2 or design.p > 1:
         raise no_closed_form(model, "uniform inputs need one feature and a least-squares line")
     if polynomial_truth(problem, design, 1) is None:

@@ -125,8 +125,8 @@ class Regression(Smoother):
         across = 0 if self._saturated else max(np.sum(noise.sd**2) - along.sum(), 0)
         return float(across + self._residual_share**2 @ along)
 
-    def covariance_with_y(self, noise: NoiseCovariance) -> float:
-        return float(self._shrinkage @ self.score_covariance(noise).diagonal())
+    def covariances_with_y(self, noise: NoiseCovariance) -> Vector:
+        return (self.directions.u * noise.times(self.directions.u)) @ self._shrinkage
 
     @cached_property
     def leverage(self) -> Vector:
@@ -286,9 +286,9 @@ def _on_basis(
     values, intercept, lam = x[:, 0], model.intercept, model.penalty
     bases.require_defined(basis, knots, values)
     # The nodes are distinct x, as many in each bin as can matter, so they have the rank of x.
-    missing = bases.deficiency(basis, knots, rows.nodes[:, 0])
+    missing = bases.unmatched(basis, knots, rows.nodes[:, 0])
     if missing and not isinstance(model, Ridge):
-        bases.require_determined(basis, knots, values)
+        raise bases.undetermined(basis, knots, values, missing[0])
     expansion = Expansion(basis, knots)
     if intercept and not lam and not missing:
         # Only without a penalty, or a norm to minimise, is the fit the same in any units.
@@ -299,7 +299,7 @@ def _on_basis(
     svd = directions.svd
     # The exact rank is known. A direction that rounding lost beyond it matters unless the penalty
     # would have removed it anyway.
-    lost = svd.kept.sum() < len(svd.v) - missing
+    lost = svd.kept.sum() < len(svd.v) - len(missing)
     underflows = not lam and svd.d[svd.kept].min(initial=1) < 1e-280
     if underflows or (lost and (svd.floor[~svd.kept] >= _ACCURACY * np.sqrt(lam)).any()):
         raise _ill_conditioned(model)
@@ -316,6 +316,9 @@ def _ill_conditioned(model: LinearModel) -> UndeterminedFit:
 class ComponentRegression(Regression):
     """Least squares on the k directions with the largest singular values."""
 
+    redundant = False
+    """The coefficients are confined to the directions kept, where they are unique."""
+
     def __init__(self, model: PrincipalComponents, x: Matrix) -> None:
         directions, k = feature_directions(model, x), model.k
         svd = directions.svd
@@ -327,10 +330,6 @@ class ComponentRegression(Regression):
             )
         kept = svd.kept & (svd.d >= (spreads[k - 1] if k else np.inf))
         super().__init__(model, x, replace(directions, svd=replace(svd, kept=kept)))
-
-    @property
-    def redundant(self) -> bool:
-        return False
 
     def leave_one_out(self, y: Matrix) -> Matrix:
         """The directions move with the row left out, so no shortcut holds."""

@@ -12,7 +12,6 @@ from bothways.results.display import NumberTable
 from bothways.spec import Ridge
 from bothways.theory.coefficients import CoefficientMap
 from bothways.theory.error_estimates import gcv_factor, require_two_rows
-from bothways.theory.noise import NoiseCovariance
 from bothways.theory.regression import regression
 from bothways.theory.ridge_averages import RidgeRisk
 
@@ -110,8 +109,8 @@ def ridge_given_design(x: Any, coef: Any, *, lam: float, noise_sd: float) -> Rid
     null_space = np.sum((coef - v @ along) ** 2) if len(d) < len(coef) else 0
     bias = along * lam / damped
     excess = float(null_space + bias @ bias + variance * np.sum((d / damped) ** 2))
-    noise = NoiseCovariance(np.full(len(x), float(noise_sd)), None)
-    rss = np.sum((d * bias) ** 2) + smoother.residual_variance(noise)
+    # The directions outside the column space of x leave all their noise in the residuals.
+    rss = np.sum((d * bias) ** 2) + variance * (len(x) - len(d) + np.sum((lam / damped) ** 2))
     return RidgeRisk(excess, excess + variance, float(rss / len(x)), smoother.df)
 
 

@@ -202,8 +202,8 @@ def marchenko_pastur(n: int, p: int, lam: float) -> Spectrum:
 class RealWishart:
     """The exact law of the singular values s, by de Bruijn's identity (1955).
 
-    Their joint density is a determinant of the functions φ_j(s), the Laguerre functions of order |n
-    − p| at s². So E Π g(d²) is proportional to the Pfaffian of
+    Their joint density is a determinant of the functions φ_j(s), the Laguerre functions of order
+    |n − p| at s². So E Π g(d²) is proportional to the Pfaffian of
 
         A_jk = ∬ sgn(t − s) g(s²) g(t²) φ_j(s) φ_k(t) ds dt,
 

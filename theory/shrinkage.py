@@ -4,7 +4,6 @@ On an orthogonal design the lasso and the ℓ₀ penalty are soft and hard thres
 scores xⱼᵀy/‖xⱼ‖ are independent Gaussian variables, and each is thresholded on its own.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -12,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, ndtr, xlogy
 
 from bothways import inputs
-from bothways.inputs import Array, Vector
+from bothways.inputs import Array
 from bothways.results.display import NumberTable
 from bothways.spec import FixedDesign, HardThreshold, Lasso, Normal, Problem, require_problem
 from bothways.theory.decomposition import NON_LINEAR, Predictions
@@ -21,6 +20,9 @@ from bothways.theory.numerics import column_norms
 from bothways.theory.random_designs import AffineFit
 from bothways.theory.smoother import NoClosedForm
 from bothways.theory.standardised import scales
+
+THRESHOLD_MODELS = (Lasso, HardThreshold)
+"""The models that threshold the scores of an orthogonal design."""
 
 MAX_COSINE = 1e-10
 """Columns whose angle has at most this cosine are orthogonal."""
@@ -151,13 +153,6 @@ class _OneSide:
         self.df = self.chance + jump * density / (sd or 1)
 
 
-THRESHOLD_RULES: dict[type, Callable[[Vector, float, Vector, float], Thresholding]] = {
-    Lasso: lambda scores, lam, lengths, sd: soft_threshold(scores, lam / lengths, sd),
-    HardThreshold: lambda scores, lam, lengths, sd: hard_threshold(scores, lam, sd),
-}
-"""What each model does to the scores, given their means, λ, the columns' lengths and σ."""
-
-
 def orthogonal_fit(problem: Problem, model: Any) -> tuple[AffineFit, Thresholding]:
     """The moments of a thresholded fit and of its scores, or an error that says what they need."""
     design, noise = problem.design, problem.noise
@@ -189,9 +184,10 @@ def orthogonal_fit(problem: Problem, model: Any) -> tuple[AffineFit, Thresholdin
     truth = problem.mean(x)
     level = float(truth.mean()) * model.intercept
     means = (truth - level) @ unit[:, used]
-    # Standardising changes the length of a column, and so its threshold, but not its score.
+    # Standardising changes a column's length, and so the lasso's threshold, but not its score.
     penalised = lengths / scales(x, model.standardise)
-    scores = THRESHOLD_RULES[type(model)](means, model.lam, penalised[used], noise.sd)
+    hard = isinstance(model, HardThreshold)
+    scores = _thresholded(means, model.lam if hard else model.lam / penalised[used], noise.sd, hard)
     slopes, variances = np.zeros((2, design.p))
     slopes[used], variances[used] = means + scores.bias, scores.variance
     level_variance = noise.sd**2 / design.n * model.intercept
@@ -216,7 +212,7 @@ def expected_nonzero(problem: Problem, model: Any) -> float:
         >>> round(bw.theory.expected_nonzero(problem, bw.Lasso(1.96, intercept=False)), 2)
         5.0
     """
-    if type(model) not in THRESHOLD_RULES:
+    if not isinstance(model, THRESHOLD_MODELS):
         raise NoClosedForm(
             f"Only a Lasso or a HardThreshold has an exact count, not {model!r}; use "
             "sims.draws.nonzero."
@@ -235,7 +231,7 @@ def _predictions(problem: Problem, model: Any) -> Predictions:
     )
 
 
-NON_LINEAR.update(dict.fromkeys(THRESHOLD_RULES, _predictions))
+NON_LINEAR[Lasso] = NON_LINEAR[HardThreshold] = _predictions
 
 
 def james_stein_risk(mean: Any, noise_sd: float = 1) -> float:

@@ -72,20 +72,20 @@ class Smoother(ABC):
             # Near interpolation these terms cancel, which would cost digits.
             if total > 1e-3 * noise.sd @ noise.sd:
                 return float(total)
-        return noise.expected_product(self.residuals)
+        return noise.expected_square(self.residuals)
 
-    def covariance_with_y(self, noise: NoiseCovariance) -> float:
-        """Σᵢ Cov(ŷᵢ, yᵢ) = tr SΣ."""
+    def covariances_with_y(self, noise: NoiseCovariance) -> Vector:
+        """Cov(ŷᵢ, yᵢ) for each row, which is the diagonal of SΣ."""
         if noise.correlation is None:
-            return float(self.leverage @ noise.sd**2)
-        return noise.expected_product(lambda y: self.predictor(y)(self.x), lambda y: y)
+            return self.leverage * noise.sd**2
+        parts = (np.sum(self.predictor(root)(self.x) * root, axis=1) for root in noise.root())
+        return sum(parts, np.zeros(self.n))
 
     def covariance_df(self, noise: NoiseCovariance) -> float:
         """Σᵢ Cov(ŷᵢ, yᵢ)/σᵢ², which is tr S if the errors are uncorrelated."""
         if noise.correlation is None:
             return self.df
-        variances = noise.sd[:, None] ** 2
-        return noise.expected_product(lambda y: self.predictor(y)(self.x), lambda y: y / variances)
+        return float(np.sum(self.covariances_with_y(noise) / noise.sd**2))
 
     @cached_property
     def leverage(self) -> Vector:

@@ -226,9 +226,9 @@ class SplineSmoother(Smoother):
         """For uncorrelated noise, the variance at all the points in one pass of the filters.
 
         The points join the knots with a count of 0. With the counts W, the roughness matrix K and
-        the noise variances Σ added up at each knot, the fit has the covariance PΣP, where P = (W +
-        λK)⁻¹. That is −d/dt (W + tΣ + λK)⁻¹ at t = 0, and the filters give the diagonal of this
-        inverse. A tiny imaginary t gives the derivative with no subtraction (Squire and Trapp
+        the noise variances Σ added up at each knot, the fit has the covariance PΣP, where
+        P = (W + λK)⁻¹. That is −d/dt (W + tΣ + λK)⁻¹ at t = 0, and the filters give the diagonal of
+        this inverse. A tiny imaginary t gives the derivative with no subtraction (Squire and Trapp
         1998).
         """
         if noise.correlation is not None or not noise.sd.any():

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from bothways.inputs import Flags, Indices, Matrix, Vector
-from bothways.theory.numerics import column_norms
+from bothways.theory.numerics import EPS, column_norms
 from bothways.theory.numerics.extended import Extended, extended
 from bothways.theory.numerics.svd import Condensed, uncondensed
 
@@ -103,5 +103,5 @@ def _refitted(x: Matrix, y: Vector, scaled: Flags, lams: Vector, out: Flags) -> 
 def directions(z: Matrix) -> tuple[Matrix, Vector, Matrix]:
     """The thin SVD, without the singular values that are zero but for rounding."""
     left, d, v = np.linalg.svd(z, full_matrices=False)
-    kept = d > max(z.shape) * np.finfo(float).eps * d[0]
+    kept = d > max(z.shape) * EPS * d[0]
     return left[:, kept], d[kept], v[kept]

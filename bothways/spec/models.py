@@ -13,7 +13,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from bothways import inputs
-from bothways.inputs import Flags, Indices
+from bothways.inputs import Flags
 from bothways.spec.kinds import Description, store
 
 MAX_DEGREE = 50
@@ -540,7 +540,7 @@ class KernelRidge(Model):
         return {"lam": TYPICAL_PENALTIES, "length_scale": scales, "kernel": kernels}
 
 
-@dataclass(frozen=True, eq=False, init=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ensemble(Model):
     """The average of ``member`` fitted to each of some fixed subsets of the training rows.
 
@@ -556,18 +556,16 @@ class Ensemble(Model):
     """
 
     member: Model
-    subsets: Indices
+    subsets: Any
     linear = True
 
-    def __init__(self, member: Model, subsets: Any) -> None:
-        _require_member(member)
-        rows = np.asarray(subsets)
+    def __post_init__(self) -> None:
+        _require_member(self.member)
+        rows = np.asarray(self.subsets)
         if rows.ndim != 2 or rows.size == 0 or rows.dtype.kind not in "iu" or rows.min() < 0:
             raise ValueError("subsets must be row positions, shaped (members, rows in each).")
-        subsets = inputs.frozen(rows.astype(np.intp))
-        vars(self).update(
-            member=member, subsets=subsets, linear=member.linear, affine=member.affine
-        )
+        store(self, "subsets", inputs.frozen(rows.astype(np.intp)))
+        vars(self).update(linear=self.member.linear, affine=self.member.affine)
 
     def require_rows(self, rows: int, columns: int) -> None:
         if self.subsets.max() >= rows:

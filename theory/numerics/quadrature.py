@@ -7,7 +7,6 @@ the unfinished panels in one call.
 """
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -20,6 +19,14 @@ _ROUGH_TOLERANCE = 1e-6
 """Accepted where halving stops paying, as when the function's own rounding shows."""
 _ROUGH_AFTER_PANELS, _MAX_EXTRA_PANELS = 4000, 50_000
 """After adding this many panels the rough tolerance is accepted, and the integral refused."""
+
+# Eight Gauss–Lobatto nodes and weights on [0, 1], exact to degree 13. The nodes include the ends,
+# so a jump cannot hide between a panel's last node and its end, as it can with Gauss–Legendre. On
+# [−1, 1] the inner nodes are the roots of P₇′, and the weights 2/(8·7·P₇²). The roots are real,
+# but some NumPy releases give them a complex type.
+_P7 = legendre.Legendre.basis(7)
+_ROOTS = np.r_[-1, _P7.deriv().roots().real, 1]
+_NODES, _WEIGHTS = (_ROOTS + 1) / 2, 1 / (56 * _P7(_ROOTS) ** 2)
 
 
 def integral(
@@ -45,13 +52,12 @@ def integral(
 
     def rule(panels: Matrix) -> Matrix:
         """From the ends of the panels (k, 2), the integral over each (k, c)."""
-        nodes, weights = _lobatto()
         low, high = panels[:, :1], panels[:, 1:]
         # Just inside the ends, a jump near one is seen, and a jump at one is not.
         margin = np.minimum(16 * ulp, (high - low) / 2)
-        x = np.clip(low + (high - low) * nodes, low + margin, high - margin)
+        x = np.clip(low + (high - low) * _NODES, low + margin, high - margin)
         values = function(x.reshape(-1, 1)).reshape(*x.shape, -1)
-        return (high - low) / mass * (weights @ values)
+        return (high - low) / mass * (_WEIGHTS @ values)
 
     def halved(panels: Matrix, whole: Matrix) -> tuple[Array, Array, Matrix]:
         """The ends of the halves (k, 2, 2), their integrals (k, 2, c) and the errors (k, c)."""
@@ -83,20 +89,6 @@ def integral(
         "The average over the test design did not converge: the truth or the fit is singular or "
         "too rough there, or the interval too narrow for its distance from 0. Give points as at."
     )
-
-
-@cache
-def _lobatto() -> tuple[Vector, Vector]:
-    """Eight Gauss–Lobatto nodes and weights on [0, 1], exact to degree 13.
-
-    The nodes include the ends, so a jump cannot hide between a panel's last node and its end, as it
-    can with Gauss–Legendre. On [−1, 1] the inner nodes are the roots of P₇′, and the weights
-    2/(8·7·P₇²).
-    """
-    polynomial = legendre.Legendre.basis(7)
-    # The roots are real, but some NumPy releases give them a complex type.
-    nodes = np.r_[-1, polynomial.deriv().roots().real, 1]
-    return (nodes + 1) / 2, 1 / (56 * polynomial(nodes) ** 2)
 
 
 def gauss_panels(edges: Vector, order: int) -> tuple[Matrix, Matrix]:
