@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from bothways.experiments import measures, plots
 from bothways.experiments.conditions import at, factors_of, shown
-from bothways.experiments.measures import COLUMNS, MEASURES, Leader, Performance
+from bothways.experiments.measures import COLUMNS, MEASURES, Leader, Performance, grouped
 from bothways.experiments.outputs import Outputs
 from bothways.results.sections import Block, Figure, Heading, Table, text
 
@@ -45,9 +45,8 @@ class Article:
         # For each condition and estimand, a cell with the most rows.
         ordered = sorted(run.cells, key=lambda cell: (cell.condition, cell.count))
         self.fullest = {cell.key[:2]: cell for cell in ordered}
-        self.by_measure: dict[str, list[Performance]] = defaultdict(list)
-        for each in measures.performances(run.cells, reference, level):
-            self.by_measure[each.measure].append(each)
+        found = measures.performances(run.cells, reference, level)
+        self.by_measure = grouped(found, lambda each: each.measure)
         self.by_measure["failure"] = self.by_measure.pop("failure")  # It comes last.
         self.leaders = {n: list(measures.leaders(run.cells, n, RANKED[n], level)) for n in RANKED}
         # The coverages from the lowest up, and those that are off the level, the furthest first.
@@ -61,15 +60,12 @@ class Article:
 
     def _answer(self) -> Iterator[Block]:
         least, most = min(c.count for c in self.cells), max(c.count for c in self.cells)
+        methods = _counted(len(self.run.methods), "method")
+        conditions = _counted(len(self.run.conditions), "condition")
+        replications = f"{least:,} to " * (most > least) + _counted(most, "replication")
+        each = " of each" * (len(self.run.conditions) > 1)
         yield Heading(title="The answer")
-        yield text(
-            "{methods} in {conditions}, with {least}{most}{each}.",
-            methods=_counted(len(self.run.methods), "method"),
-            conditions=_counted(len(self.run.conditions), "condition"),
-            least=f"{least:,} to " * (most > least),
-            most=_counted(most, "replication"),
-            each=" of each" * (len(self.run.conditions) > 1),
-        )
+        yield text(f"{methods} in {conditions}, with {replications}{each}.")
         yield from self._on_the_best("rmse", "has the least RMSE")
         yield from self._on_the_level()
         yield from self._on_the_best("coverage", "covers most often")
@@ -360,9 +356,8 @@ class Article:
 
     def _where(self, part: Performance | Outputs | Leader) -> str:
         """A phrase such as " on slope at n=10"."""
-        return f" on {part.estimand}" * bool(part.estimand) + at(
-            self.run.conditions[part.condition]
-        )
+        estimand = f" on {part.estimand}" if part.estimand else ""
+        return estimand + at(self.run.conditions[part.condition])
 
     def _named(self, part: Performance | Outputs) -> str:
         return part.method + self._where(part)

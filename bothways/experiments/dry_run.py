@@ -46,8 +46,7 @@ def dry_run(
     _check_randomness(replicators)
     first, pace = replicators[0], 0.0
     keys: dict[str, KeySet] = {}
-    waiting = [method.name for method in first.methods]
-    always_raised = dict.fromkeys(waiting)
+    waiting = always_raised = [method.name for method in first.methods]
     tries = min(-(-FIRST_TRIES // len(replicators)), replications)
     step = tries if first.batched else 1
     for start, replicator in product(range(0, tries, step), replicators):
@@ -56,7 +55,7 @@ def dry_run(
         seconds = perf_counter() - started
         pace = max(pace, seconds / trial.batch_size)
         offer_first_result([column for chunk in chunks.values() for column in chunk.values])
-        always_raised = {name: None for name in always_raised if not chunks[name].keys}
+        always_raised = [name for name in always_raised if not chunks[name].keys]
         if worked := {name: chunk.key_sets[0] for name, chunk in chunks.items() if chunk.key_sets}:
             _check_batches(trial.only(*worked))
         if worked and seconds < QUICK_SECONDS:

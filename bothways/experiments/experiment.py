@@ -139,9 +139,8 @@ class Experiment:
         """
         if replications is None and precision is None:
             raise TypeError('Give a number of replications, or precision={"coverage": 0.002}.')
-        most = NO_CAP
-        if replications is not None:
-            most = inputs.whole("replications", replications, least=2)
+        most = NO_CAP if replications is None else replications
+        most = inputs.whole("replications", most, least=2)
         targets, level = _targets(precision), checked_level(level)
         workers.check_jobs(jobs)
         kept = None if store is None else store_in(store)

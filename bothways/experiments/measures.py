@@ -9,11 +9,11 @@ subtracted replication by replication, which allows for their sharing the data.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -24,6 +24,8 @@ from bothways.experiments.outputs import Outputs
 from bothways.inputs import Flags, Vector
 from bothways.moments import Moments
 from bothways.results import Estimate
+
+Item = TypeVar("Item")
 
 UNKNOWN = Estimate(math.nan, math.nan, math.nan, math.nan)
 Z = float(ndtri(0.975))
@@ -327,6 +329,14 @@ class Performance(NamedTuple):
 COLUMNS = ("measure", "value", "se", "low", "high", "used", "failed")
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    """The items under each value of ``key``, all in the order in which they come."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
 def performances(
     cells: Sequence[Outputs], reference: str | None, level: float, only: str | None = None
 ) -> Iterator[Performance]:
@@ -388,15 +398,12 @@ def leaders(cells: Sequence[Outputs], name: str, sign: int, level: float) -> Ite
     turn, and the better goes on: one that is better than every other is sure to be the last.
     """
     measure = MEASURES[name]
-    groups: dict[tuple[int, str], list[Outputs]] = defaultdict(list)
-    for cell in cells:
-        if not lacks(measure, cell) and cell.worked.any():
-            groups[cell.condition, cell.estimand].append(cell)
+    measured = (cell for cell in cells if not lacks(measure, cell) and cell.worked.any())
 
     def lead(a: Outputs, b: Outputs) -> Performance:
         return _compared(name, measure, *_paired(a, b, name, level))
 
-    for group in groups.values():
+    for group in grouped(measured, lambda cell: cell.key[:2]).values():
         if group[1:] and all(_can_be_paired(group[0], cell) for cell in group):
             best = reduce(lambda a, b: b if sign * lead(a, b).estimate.value < 0 else a, group)
             yield Leader(*best.key, {c.method: lead(best, c) for c in group if c is not best})
@@ -442,10 +449,8 @@ def _paired(first: Outputs, second: Outputs, name: str, level: float) -> tuple[R
 
 def _compared(name: str, measure: Measure, first: Rows, second: Rows, failed: int) -> Performance:
     a, b, used = first.outputs, second.outputs, len(first.rows)
-    found, pair = (
-        _difference(measure, first, second) if used else UNKNOWN,
-        f"{a.method} - {b.method}",
-    )
+    found = _difference(measure, first, second) if used else UNKNOWN
+    pair = f"{a.method} - {b.method}"
     return Performance(a.condition, a.estimand, pair, name, found, used, failed, measure)
 
 
@@ -504,7 +509,7 @@ def _without_error(value: float) -> Estimate:
 def _share(terms: Any) -> Estimate:
     """Clopper and Pearson's interval, from as many trials as would give the terms' variance.
 
-    That is just their count, but for bias-eliminated coverage, whose terms are not all 0 or 1.
+    That is their count, except in bias-eliminated coverage, whose terms are not all 0 or 1.
     """
     count = len(terms)
     if not math.isfinite(total := terms.sum()):

@@ -2,7 +2,7 @@
 
 The lollipop and zip plots follow Morris, White and Crowther (2019, Statistics in Medicine 38), and
 the nested-loop plot follows Rücker and Schwarzer (2014, BMC Medical Research Methodology 14).
-``panel`` makes the one plot that a user asks for, and ``Chart.figures`` those of a report.
+``Chart.panel`` makes the one plot that a user asks for, and ``Chart.figures`` those of a report.
 """
 
 from collections import defaultdict
@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bothways.experiments import measures
 from bothways.experiments.conditions import Label, Labels, factors_of, matching, shown, spelled
-from bothways.experiments.measures import Performance, Rows
+from bothways.experiments.measures import Performance, Rows, grouped
 from bothways.experiments.outputs import Outputs
-from bothways.results.sections import Figure, Panel, Series
+from bothways.results.panels import bars
+from bothways.results.sections import Figure, Panel, Series, scale_for
 
 if TYPE_CHECKING:
     from bothways.experiments.runs import ExperimentRun
@@ -34,44 +34,7 @@ LEVELS_NAMED = 8
 ZIP_AXES: Any = {"x_label": "interval less the truth", "y_label": "share of replications"}
 
 
-def panel(
-    run: "ExperimentRun",
-    measure: str | None,
-    kind: str | None,
-    x: str | None,
-    where: Mapping[str, Any],
-    reference: str | None,
-    level: float,
-) -> Panel:
-    """See ``ExperimentRun.panel``."""
-    if kind not in (None, *KINDS):
-        raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
-    first, *others = chosen = _selected(run, where)
-    if kind == "zip" and others:
-        example = run.conditions[first.condition] | {"method": first.method}
-        raise ValueError(
-            f"A zip plot shows one method in one condition, and there are {len(chosen):,}. "
-            f"Pick one, as in where={example}."
-        )
-    if kind == "zip":
-        measures.require_measure("coverage", chosen)
-        return zips(run.conditions, chosen, measures.checked_level(level))[0]
-    if len(estimands := dict.fromkeys(cell.estimand for cell in chosen)) > 1:
-        raise ValueError(f"Pick one of the estimands {list(estimands)}, with where=.")
-    # The reference is needed for a relative precision, even if it is not shown.
-    keys = {cell.key for cell in chosen}
-    wanted = keys | {(condition, estimand, reference) for condition, estimand, _ in keys}
-    cells = [cell for cell in run.cells if cell.key in wanted]
-    measure = measure or next(iter(measures.measures_of(first)))
-    found = measures.performances(cells, reference, level, measure)
-    chart = Chart(run, [each for each in found if each.key in keys], level)
-    if kind == "curve" or (kind is None and (x or chart.is_a_curve)):
-        return chart.curve(x)
-    few = len(chart.indices) <= MAX_LOLLIPOPS and len(chart.factors) <= 2
-    return chart.lollipop() if kind == "lollipop" or (kind is None and few) else chart.nested_loop()
-
-
-def _selected(run: "ExperimentRun", where: Mapping[str, Any]) -> list[Outputs]:
+def selected(run: "ExperimentRun", where: Mapping[str, Any]) -> list[Outputs]:
     """The cells that have, for each name in ``where``, its value or one of its list of values."""
     cells = run.cells
     for name, given in where.items():
@@ -113,19 +76,26 @@ class Chart:
     def is_a_curve(self) -> bool:
         return len(self.factors) == 1 and bool(self._numeric) and len(self.indices) > 2
 
+    def panel(self, kind: str | None, x: str | None) -> Panel:
+        """The plot of a ``kind``, or else the one that suits the conditions."""
+        if kind == "curve" or (kind is None and (x or self.is_a_curve)):
+            return self.curve(x)
+        few = kind is None and len(self.indices) <= MAX_LOLLIPOPS and len(self.factors) <= 2
+        return self.lollipop() if kind == "lollipop" or few else self.nested_loop()
+
     def figures(self, id: str) -> Iterator[Figure]:
         """Lollipops if they fit, or else a curve; and a nested loop if several factors vary."""
         what, ideal = self._title, self._ideal
         line = "" if ideal is None else f" The grey line is at {ideal:g}."
         values = [p.estimate.value for p in self.points if not np.isnan(p.estimate.value)] or [0]
         alt = f"{what} for each method and condition, from {min(values):.3g} to {max(values):.3g}."
-        bars = f"{what}, with 95% Monte Carlo intervals.{line}"
+        marks = f"{what}, with 95% Monte Carlo intervals.{line}"
         if len(self.indices) > MAX_CONDITIONS_PLOTTED:
             return
         if panels := self._lollipops():
-            yield Figure(id=f"{id}-lollipop", caption=bars, alt=alt, panels=panels)
+            yield Figure(id=f"{id}-lollipop", caption=marks, alt=alt, panels=panels)
         elif self.is_a_curve:
-            yield Figure(id=f"{id}-curve", caption=bars, alt=alt, panels=[self.curve(None)])
+            yield Figure(id=f"{id}-curve", caption=marks, alt=alt, panels=[self.curve(None)])
         if len(self.factors) > 1 or not (panels or self.is_a_curve):
             steps = (
                 f"{what} as a nested-loop plot, with a step for each condition.{line} The grey "
@@ -138,9 +108,7 @@ class Chart:
     def _lollipops(self) -> list[Panel]:
         """The last factor along x, and a panel for each setting of the others, if they all fit."""
         *outer, inner = list(self.factors) or [""]
-        groups: dict[str, list[Performance]] = defaultdict(list)
-        for point in self.points:
-            groups[spelled(self._labels(point.condition, outer))].append(point)
+        groups = grouped(self.points, lambda point: spelled(self._labels(point.condition, outer)))
         room = MAX_LOLLIPOPS // (1 + bool(outer))
         if len(groups) > MAX_PANELS or len(self.factors.get(inner, [])) > room:
             return []
@@ -173,12 +141,9 @@ class Chart:
             group = number if len(self.factors) > 1 else self._colour(points[0].method)
             markers = self._markers(xs, points, label, group)
             series += [Series(role="trace", x=xs, y=markers.y, label=label, group=group), markers]
-        xs = np.sort(np.array(self.factors[x], dtype=float))
-        # Values that grow by a factor, such as sample sizes, would crowd the low end of the axis.
-        geometric = xs[0] > 0 and xs[-1] > 8 * xs[0] and np.median(xs) < 0.4 * (xs[0] + xs[-1])
-        series += self._guides(xs[0], xs[-1])
-        scale: Any = "log" if geometric else "linear"
-        return Panel(x_label=x, y_label=self._title, series=series, x_scale=scale)
+        values = np.array(self.factors[x], dtype=float)
+        series += self._guides(values.min(), values.max())
+        return Panel(x_label=x, y_label=self._title, series=series, x_scale=scale_for(values))
 
     def lollipop(self, factor: str = "") -> Panel:
         """The conditions along x, and in each a stem from the ideal value for every method.
@@ -186,7 +151,8 @@ class Chart:
         The conditions are named by the factors that vary, or else by the one given. If there is
         only one condition, the methods stand along x.
         """
-        methods, names = self._by_method, [factor] if factor else list(self.factors)
+        methods = grouped(self.points, lambda point: point.method)
+        names = [factor] if factor else list(self.factors)
         ticks = [", ".join(map(shown, self._labels(i, names).values())) for i in self.indices]
         ticks = ticks if names else list(methods)
         series = []
@@ -212,7 +178,7 @@ class Chart:
         order = sorted(ranks, key=ranks.__getitem__)
         edges = np.repeat(np.arange(len(order) + 1) + 0.5, 2)[1:-1]
         series = self._guides(edges[0], edges[-1])
-        for method, points in self._by_method.items():
+        for method, points in grouped(self.points, lambda point: point.method).items():
             values = {point.condition: self._height(point) for point in points}
             steps = np.repeat([values.get(index, np.nan) for index in order], 2)
             group = self._colour(method)
@@ -224,13 +190,6 @@ class Chart:
             steps = np.repeat(min(heights) + band * (0.4 * rise - depth - 1.1), 2)
             series.append(Series(role="guide", x=edges, y=steps, label=f"{name}: {listed(labels)}"))
         return Panel(x_label="condition", y_label=self._title, series=series)
-
-    @cached_property
-    def _by_method(self) -> dict[str, list[Performance]]:
-        found = defaultdict(list)
-        for point in self.points:
-            found[point.method].append(point)
-        return found
 
     @property
     def _numeric(self) -> list[str]:
@@ -266,9 +225,7 @@ class Chart:
         return self._infinities.get(point.estimate.value, point.estimate.value)
 
     def _markers(self, xs: Any, points: Sequence[Performance], label: str, group: int) -> Series:
-        y = list(map(self._height, points))
-        low, high = np.transpose([(point.estimate.low, point.estimate.high) for point in points])
-        return Series(role="simulated", x=xs, y=y, low=low, high=high, label=label, group=group)
+        return bars(xs, [replace(p.estimate, value=self._height(p)) for p in points], label, group)
 
     def _guides(self, left: float, right: float) -> list[Series]:
         """Grey lines at the ideal value, and at each infinity that occurs."""

@@ -27,7 +27,7 @@ from bothways.experiments.store import CellKey, ChunkStore, worker_died
 from bothways.runner import fingerprints, workers
 from bothways.runner.stores import Store
 
-# But for FEW_FITS, these values are chosen, not derived.
+# These values are chosen, not derived, except for FEW_FITS.
 MAX_ROWS, MAX_NUMBERS = 50_000_000, 250_000_000
 """The limits on a run's estimates. That many numbers take 2 GB."""
 

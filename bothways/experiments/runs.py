@@ -5,7 +5,7 @@ frame. From there on both take one path. pandas is loaded only when a frame is g
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bothways import inputs
-from bothways.experiments import article, outputs, plots
+from bothways.experiments import article, measures, outputs, plots
 from bothways.experiments.conditions import (
     Labels,
     at,
@@ -73,28 +73,14 @@ class ExperimentRun(Tabular):
         """A row for each fit: its condition, method, replication, outputs, error and warnings."""
         cells = self.cells
         counts = [cell.count for cell in cells]
-        edges = np.cumsum([0, *counts])
 
         def numbers(name: str) -> Any:
-            column = np.full(edges[-1], np.nan)
-            for cell, start in zip(cells, edges, strict=False):
-                if name in cell.values:
-                    own = column[start:][: cell.count]
-                    np.copyto(own, cell.values[name], where=cell.usable(name))
-            return column
-
-        def texts(each: Iterable[Messages]) -> Any:
-            column = np.full(edges[-1], None, dtype=object)
-            for messages, start in zip(each, edges, strict=False):
-                for message in sorted(messages):
-                    rows = start + messages[message]
-                    longer = {old: f"{old}\n{message}" for old in set(column[rows])}
-                    column[rows] = [longer[old] if old else message for old in column[rows]]
-            return column
+            parts = [np.where(c.usable(name), c.values.get(name, np.nan), np.nan) for c in cells]
+            return np.concatenate(parts)
 
         notes = {
-            "error": texts(cell.errors for cell in cells),
-            "warnings": texts(cell.warnings for cell in cells),
+            "error": np.concatenate([_by_row(cell.errors, cell.count) for cell in cells]),
+            "warnings": np.concatenate([_by_row(cell.warnings, cell.count) for cell in cells]),
         }
         taken = {*notes, "replication", "method", "estimand"}
         names = outputs.in_order([name for cell in cells for name in cell.values])
@@ -173,7 +159,27 @@ class ExperimentRun(Tabular):
         Returns:
             A panel, which a study's ``Figure`` can hold too.
         """
-        return plots.panel(self, measure, kind, x, where or {}, reference, level)
+        if kind not in (None, *plots.KINDS):
+            raise ValueError(f"kind must be one of {', '.join(plots.KINDS)}, not {kind!r}.")
+        first, *others = chosen = plots.selected(self, where or {})
+        if kind == "zip" and others:
+            example = self.conditions[first.condition] | {"method": first.method}
+            raise ValueError(
+                f"A zip plot shows one method in one condition, and there are {len(chosen):,}. "
+                f"Pick one, as in where={example}."
+            )
+        if kind == "zip":
+            measures.require_measure("coverage", chosen)
+            return plots.zips(self.conditions, chosen, measures.checked_level(level))[0]
+        if len(estimands := dict.fromkeys(cell.estimand for cell in chosen)) > 1:
+            raise ValueError(f"Pick one of the estimands {list(estimands)}, with where=.")
+        # The reference is needed for a relative precision, even if it is not shown.
+        keys = {cell.key for cell in chosen}
+        wanted = keys | {(condition, estimand, reference) for condition, estimand, _ in keys}
+        cells = [cell for cell in self.cells if cell.key in wanted]
+        measure = measure or next(iter(measures.measures_of(first)))
+        found = performances(cells, reference, level, measure)
+        return plots.Chart(self, [each for each in found if each.key in keys], level).panel(kind, x)
 
     def blocks(self, reference: str | None = None, level: float = 0.95) -> list[Block]:
         """The text, tables and figures of the report, for a study's article to yield."""
@@ -263,6 +269,15 @@ class ExperimentRun(Tabular):
             for name in factors_of(self.conditions)
         }
         return pd.DataFrame(leading | columns, copy=False)
+
+
+def _by_row(messages: Messages, count: int) -> Any:
+    """Each row's messages, one to a line, or None. Rows with the same ones share one string."""
+    column = np.full(count, None, dtype=object)
+    for message, rows in sorted(messages.items()):
+        longer = {old: f"{old}\n{message}" for old in set(column[rows])}
+        column[rows] = [longer[old] if old else message for old in column[rows]]
+    return column
 
 
 def _printed(found: Performance | None, count: int) -> str:
@@ -382,16 +397,14 @@ def run_of(
     require_few(indices.max() + 1)
     methods = _codes(frame, [method] if method else [])
     replications = _names(frame[replication]) if replication else None
-    # The sort is stable, so each cell's rows stay in the order by which they may be paired.
-    order = np.lexsort((methods, indices))
-    edges = np.flatnonzero(np.diff(indices[order]) | np.diff(methods[order])) + 1
     # In a condition where a method always fails, it has the measures that it has in the others.
     # A column's maximum is NaN only if the method never gives that output.
     largest = pd.DataFrame(numbers).groupby(methods).max()
     roles = [list(outputs.provided(each)) for each in largest.to_dict("records")]
     conditions: dict[int, Labels] = {}
     cells = []
-    for rows in np.split(order, edges):
+    # Each cell's rows stay in the frame's order, by which they may be paired.
+    for _, rows in sorted(frame.groupby([indices, methods]).indices.items()):
         index, first = int(indices[rows[0]]), rows[0]
         if index not in conditions:
             conditions[index] = {name: label(name, frame[name].iloc[first]) for name in by}
