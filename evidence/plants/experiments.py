@@ -3,10 +3,13 @@
 from evidence.plants import Plant
 
 HERE = "bothways/experiments"
-RUNNING, STORE, MEASURES, DRAWS = (
-    f"tests/experiments/test_{name}.py -k" for name in ("running", "store", "measures", "draws")
-)
-VALID, REPORTING = (f"tests/experiments/test_{name}.py -k" for name in ("outputs", "reporting"))
+ARTICLE = "tests/experiments/test_article.py -k"
+CONDITIONS = "tests/experiments/test_conditions.py -k"
+EXPERIMENT = "tests/experiments/test_experiment.py -k"
+MEASURES = "tests/experiments/test_measures.py -k"
+OUTPUTS = "tests/experiments/test_outputs.py -k"
+REPLICATIONS = "tests/experiments/test_replications.py -k"
+STORE = "tests/experiments/test_store.py -k"
 STUDY = "tests/studies/test_catalogue.py -k 'intervals and verified'"
 
 PLANTS = [
@@ -15,70 +18,70 @@ PLANTS = [
         f"{HERE}/replications.py",
         'return data.copy("K")',
         "return data",
-        f"{RUNNING} edits_its_input",
+        f"{REPLICATIONS} edits_its_input",
     ),
     Plant(
         "every condition has the same stream",
         f"{HERE}/replications.py",
         "self.seed.child(self.condition.key, use)",
         "self.seed.child(use)",
-        f"{RUNNING} named_by_the_values",
+        f"{CONDITIONS} named_by_the_values",
     ),
     Plant(
         "an infinite number is no failure",
         f"{HERE}/outputs.py",
         "np.isinf(values[name]) & ~_may_be_infinite(name, values)",
         "np.isnan(values[name])",
-        f"{RUNNING} never_redrawn",
+        f"{REPLICATIONS} never_redrawn",
     ),
     Plant(
         "an unbounded interval is a failed fit",
         f"{HERE}/outputs.py",
         '"low": -math.inf, "high": math.inf, ',
         "",
-        f"{VALID} fiellers_set",
+        f"{OUTPUTS} fiellers_set",
     ),
     Plant(
         "an undefined extra output fails its fit",
         f"{HERE}/outputs.py",
         "[name for name in UNDERSTOOD if name in values]",
         "list(values)",
-        f"{VALID} undefined",
+        f"{OUTPUTS} undefined",
     ),
     Plant(
         "an extra output is averaged over the fits that worked",
         f"{HERE}/outputs.py",
         "return ~np.isnan(self.values[name])",
         "return ~np.isnan(self.values[name]) & self.worked",
-        f"{VALID} why_a_fit_failed",
+        f"{OUTPUTS} why_a_fit_failed",
     ),
     Plant(
         "a method with no standard error always fails",
         f"{HERE}/outputs.py",
         "return kept if RESULTS & kept.keys() else dict(values)",
         "return dict(values)",
-        f"{VALID} no_standard_error",
+        f"{OUTPUTS} no_standard_error",
     ),
     Plant(
         "each call of a draw decides afresh which outputs the method gives",
         f"{HERE}/experiment.py",
         "required=bool(required)",
         "required=False",
-        f"{VALID} size_of_a_call",
+        f"{OUTPUTS} size_of_a_call",
     ),
     Plant(
         "a coverage is called low by its value, and not by its interval",
         f"{HERE}/article.py",
         "each.estimate.high < level",
         "each.estimate.value < level",
-        f"{REPORTING} off_its_level",
+        f"{ARTICLE} off_its_level",
     ),
     Plant(
         "a method is called best by its value, and not by its intervals",
         f"{HERE}/article.py",
         "all(low > 0 for low, _ in gains)",
         "all(sign * e.value > 0 for e in estimates)",
-        f"{REPORTING} that_of_compare",
+        f"{ARTICLE} that_of_compare",
     ),
     Plant(
         "the error of se_error leaves out that of the empirical SE",
@@ -136,7 +139,7 @@ PLANTS = [
         f"{HERE}/experiment.py",
         'failures: str | float = "raise"',
         'failures: str | float = "skip"',
-        f"{DRAWS} would_mislead",
+        f"{EXPERIMENT} would_mislead",
     ),
     Plant(
         "the failed fits of an older store are kept",
@@ -157,13 +160,13 @@ PLANTS = [
         f"{HERE}/replications.py",
         "lambda: copy.deepcopy(value, dict(shared))",
         "lambda: value",
-        f"{RUNNING} edits_a_conditions",
+        f"{REPLICATIONS} edits_a_conditions",
     ),
     Plant(
         "a replay ignores a change that shows in few replications",
         f"{HERE}/replications.py",
         "if changed or self._first_data()",
         "if self._first_data()",
-        f"{RUNNING} same_data_or",
+        f"{REPLICATIONS} same_data_or",
     ),
 ]

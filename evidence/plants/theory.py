@@ -182,7 +182,7 @@ PLANTS = [
         'theory/inference.py',
         'sum(1 / size for size in sizes)',
         '1 / sum(sizes)',
-        'tests/experiments/test_draws.py -k non_central',
+        'tests/experiments/test_experiment.py -k non_central',
     ),
     Plant(
         "theory's Agresti–Coull interval adds 2 successes whatever the level",

@@ -9,6 +9,7 @@ from scipy import stats
 import bothways as bw
 from bothways.experiments.runs import run_of
 from bothways.files.wording import plain
+from tests.experiments.normal_means import sample
 
 Z = stats.norm.ppf(0.975)
 both_modes = pytest.mark.parametrize("batched", [False, True])
@@ -214,3 +215,31 @@ def test_whether_a_draw_fails_does_not_depend_on_the_size_of_a_call():
     method = {"it": lambda x: {"estimate": x[0], "se": 1 if x[0] > 0 else np.nan}}
     draw, rng = experiment(method, False).draw("failure", "it"), np.random.default_rng(0)
     assert 30 < sum(draw(rng, 1)[0] for _ in range(100)) < 70
+
+
+@pytest.mark.parametrize(
+    ("method", "truth"),
+    [
+        (lambda x: {"0": x[0], "1": x[1]}, {"0": 0, "1": 5}),
+        (lambda x: {"0": {"estimate": x[0]}, "1": {"estimate": x[1]}}, {"0": 0, "1": 5}),
+        (lambda x: {"estimate": pd.Series(x)}, pd.Series([0, 5])),
+        (lambda x: x, [0, 5]),
+        (lambda x: {"estimate": x}, lambda n: 5 * np.arange(n)),
+    ],
+)
+def test_several_estimands_can_be_returned_in_any_usual_way(method, truth):
+    run = bw.Experiment(sample, {"it": method}, {"n": 2}, truth).run(20, rng=0)
+    table = run.performance(measure="bias")
+    data = np.array([run.replay(replication) for replication in range(20)])
+    assert list(table.estimand) == ["0", "1"]
+    assert list(table.value) == pytest.approx(data.mean(axis=0) - [0, 5])
+
+
+def test_a_missing_number_fails_only_its_own_estimand():
+    def method(x):
+        return {"a": x[0], "b": x[1] if x[1] > 0 else np.nan, "steps": 3}
+
+    table = bw.Experiment(sample, {"it": method}, {"n": 2}, {"a": 0, "b": 0}).run(40, rng=0)
+    steps = table.performance(measure="steps")
+    assert list(steps.value) == [3, 3]
+    assert steps.failed[0] == 0 < steps.failed[1]

@@ -1,4 +1,4 @@
-"""An experiment's draws in checks, and Student's test both ways."""
+"""An experiment's truth, its draws in checks, and Student's test both ways."""
 
 import numpy as np
 import pytest
@@ -121,3 +121,12 @@ def test_a_study_holds_an_experiment_and_words_its_run(jobs):
     assert [check.verdict for check in outcome.checks] == ["verified"]
     assert run.estimates.equals(FRAGILE.run(200, rng=5).estimates)
     assert outcome.sections[0].blocks == run.blocks()
+
+
+def test_the_truth_is_that_of_the_time_of_the_run():
+    beta = 1
+    methods = {"it": np.floor}
+    experiment = bw.Experiment(lambda rng: beta + rng.random(), methods, truth=lambda: beta)
+    beta = 2
+    assert experiment.run(20, rng=0).performance(measure="bias").value[0] == 0
+    assert not experiment.draw("bias", "it")(np.random.default_rng(0), 5).any()
