@@ -63,25 +63,14 @@ class Refitter:
             name.endswith("_") for part in objects for name in vars(part)
         )
         self._tried = False
-        # A lone scikit-learn estimator, with no other inside it.
-        self._flat = not self._foreign and all(
-            isinstance(value, int | float | str | None) for value in vars(self.template).values()
-        )
 
     @contextmanager
-    def fitted(
-        self, x: Any, y: Any, rng: np.random.Generator, *, finite: bool = False
-    ) -> Iterator[Any]:
-        """A new fitted copy, to be used within the block, where its surroundings are fixed.
-
-        ``finite`` vouches for all the rows that it will be given.
-        """
+    def fitted(self, x: Any, y: Any, rng: np.random.Generator) -> Iterator[Any]:
+        """A new fitted copy, to be used within the block, where its surroundings are fixed."""
         from sklearn import config_context
 
         # Checking the same parameters again would take a sixth of a small fit.
         skip = {"skip_parameter_validation": True} if self._tried and not self._searches else {}
-        # In a pipeline, one step may give the next a value that is not finite.
-        skip |= {"assume_finite": True} if finite and self._flat else {}
         seeding = _global_seed(rng) if self._foreign else nullcontext()
         with config_context(**self._config | skip), seeding:
             if self._foreign and not self._tried:

@@ -57,12 +57,6 @@ class Observations(Units):
         return "squared" if self.classes is None else "zero-one"
 
     @cached_property
-    def finite(self) -> bool:
-        """Whether x is an array of numbers that are finite even in single precision."""
-        numeric = isinstance(self.x, np.ndarray) and self.x.dtype.kind in "iuf" and self.x.size
-        return bool(numeric and self.x.min() > -1e38 and self.x.max() < 1e38)
-
-    @cached_property
     def response(self) -> Vector:
         """y as a built-in model takes it. Two classes are 0 and 1."""
         if self.classes is None:
@@ -137,7 +131,7 @@ class Learner:
         x, at = self._features(train, train), self._features(test, train)
         if not isinstance(model, Refitter):
             return data.decided(fit(model, x, data.response[train]).predict(at))
-        with model.fitted(x, data.y[train], rng, finite=data.finite) as fitted:
+        with model.fitted(x, data.y[train], rng) as fitted:
             predicted = _predictions(fitted, at, data.classes)
             if members is not None:
                 with failure_of(f"A member of {model.name}", "predict"):
