@@ -34,7 +34,7 @@ def well_conditioned(model: spec.LinearModel, x: Array) -> Features:
         case spec.Polynomial():
             low, high = x.min(axis=1), x.max(axis=1)
             half = np.where(high > low, high - low, 2) / 2
-            return lambda at: _legendre((at[..., 0] - (low + half)) / half, model.degree)
+            return lambda at: _legendre(at[..., 0] - (low + half), half, model.degree)
         case spec.Step():
             knots = place_knots(model, x[..., 0])
             _require_filled(model, knots, x[..., 0])
@@ -111,13 +111,17 @@ def _joined(*blocks: Array) -> Array:
     return np.concatenate([np.broadcast_to(b, (sets, *b.shape[1:])) for b in blocks], axis=1)
 
 
-def _legendre(u: Matrix, degree: int) -> Array:
-    """Monic Legendre polynomials, whose recurrence takes the fewest passes over ``u``."""
-    rows = np.empty((degree + 1, *u.shape))
-    rows[0], rows[1:2] = 1, u
+def _legendre(offsets: Matrix, half: Matrix, degree: int) -> Array:
+    """Monic Legendre polynomials in ``offsets / half``. It overwrites ``offsets``.
+
+    Their recurrence takes the fewest passes, and makes no array beside the result.
+    """
+    rows = np.empty((degree + 1, *offsets.shape))
+    rows[0] = 1
+    np.divide(offsets, half, out=rows[1:2])
     for k in range(1, degree):
-        np.multiply(u, rows[k], out=rows[k + 1])
-        rows[k + 1] -= k * k / (4 * k * k - 1) * (rows[k - 1] if k > 1 else 1)
+        np.multiply(rows[1], rows[k], out=rows[k + 1])
+        rows[k + 1] -= np.multiply(k * k / (4 * k * k - 1), rows[k - 1], out=offsets)
     return rows.swapaxes(0, 1)
 
 
@@ -152,10 +156,7 @@ def _natural(knots: Matrix, at: Array) -> Array:
 
 def _bins(knots: Matrix, at: Matrix) -> Indices:
     """How many knots lie at or below each point."""
-    index = np.zeros(np.broadcast_shapes(at.shape, (len(knots), 1)), dtype=np.intp)
-    for knot in knots.T:
-        index += at >= knot[:, None]
-    return index
+    return np.count_nonzero(at[:, None] >= knots[..., None], axis=1)
 
 
 def _knot_sequence(model: Knotted, x: Matrix) -> Matrix:

@@ -25,6 +25,10 @@ from bothways.spec.problems import Loss
 MIN_ERROR, MAX_ERROR = 1e-130, 1e70
 """A standard error of the error needs its square, and the moments need its fourth power."""
 
+FITS_AT_ONCE = 2**13
+"""The moments take nine values for each fit at a point, which outweigh a tiny training set. Beyond
+this many fits, getting that memory from the system took half as long again as the work."""
+
 BAYES_LABELS = 2**12
 """The least number of fresh labels behind a Bayes error, which needs no fit."""
 
@@ -104,7 +108,7 @@ def _at_points(
         spread = (miss - miss.mean(axis=1, keepdims=True)) ** 2 * (size / (size - 1)) ** 1.5
         return np.vstack([columns, spread.mean(axis=0), noise.mean(axis=0), error.mean(axis=0)]).T
 
-    most = max(simulation.batch_size(at), 1024 // m)
+    most = min(max(simulation.batch_size(at), 1024 // m), FITS_AT_ONCE)
     blocks = moments_by_block(with_averages if m > 1 else tests, draws, most, stream, jobs, least=4)
     total = reduce(add, blocks)
 

@@ -60,7 +60,12 @@ class LeastSquaresFits(_LinearFits):
         require_determined(self.model, self.inverse, columns)
         # A fit with a constant moves with y, so a large offset in y need cost no accuracy.
         origin = y[:, :1, :1] if self.model.intercept else 0.0
-        predictions = mT(columns) @ (self.inverse.left @ (self.inverse.right @ (y - origin)))
+        left, right = self.inverse.left, self.inverse.right
+        # At one point, the weights of the rows cost less than the scores of many responses.
+        if at.shape[1] == 1 < y.shape[2]:
+            predictions = mT(columns) @ left @ right @ (y - origin)
+        else:
+            predictions = mT(columns) @ (left @ (right @ (y - origin)))
         predictions += origin
         return predictions
 

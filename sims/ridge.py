@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg import cho_factor, get_blas_funcs
 
 from bothways import inputs
 from bothways.inputs import Array, Indices, Matrix
@@ -222,17 +222,14 @@ def _factors(vectors: Array, lam: float) -> list[Matrix]:
 
     Adding ``lam`` itself to a far larger diagonal would round it the same way in every draw.
     """
-    syrk, potrf = get_blas_funcs("syrk", [vectors]), get_lapack_funcs("potrf", [vectors])
+    syrk = get_blas_funcs("syrk", [vectors])
     factors = []
     for index in np.ndindex(vectors.shape[:2]):
         each = vectors[index]
         by_rows = each.flags.c_contiguous
         gram = syrk(1 / lam, each.T if by_rows else each, trans=by_rows, lower=1)
         gram.T.reshape(-1)[:: len(gram) + 1] += 1
-        factor, failed = potrf(gram, lower=1, clean=0, overwrite_a=1)
-        if failed:
-            raise np.linalg.LinAlgError("The penalised Gram matrix is not positive definite.")
-        factors.append(factor)
+        factors.append(cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)[0])
     return factors
 
 
