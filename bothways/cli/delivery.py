@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import textwrap
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,12 +15,15 @@ import typer
 from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, NoChecks, Out, Resume, Scheduler
 
 if TYPE_CHECKING:
+    from bothways.files.datasets import Dataset
+    from bothways.files.estimates import Estimates
     from bothways.results.document import Results
     from bothways.studies.engine import Engine
 
 NOT_VERIFIED, BAD_INPUT, CRASHED, INTERRUPTED = 1, 2, 3, 130
 """Exit statuses. A shell reports an interrupt as 128 plus the number of SIGINT."""
 
+COLUMNS_SHOWN = 40
 PROBLEMS_SHOWN = 20
 STORE = ".bothways-work.sqlite"
 
@@ -111,6 +115,29 @@ def plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         typer.echo("Interrupted. Any earlier report is whole.", err=True)
         raise typer.Exit(INTERRUPTED) from None
+
+
+def print_reading(data: "Dataset | Estimates") -> None:
+    """Say how the file was read, before the work starts, so that a misreading is seen at once."""
+    from bothways.files import wording
+
+    typer.echo(wording.plain(wording.overview(data)))
+    for reason, count, lines in wording.omissions(data).rows:
+        typer.echo(f"  {'line' if count == 1 else f'{count:,} lines:'} {lines}: {reason}")
+    columns = wording.readings(data).rows
+    for name, role, reading in columns[:COLUMNS_SHOWN]:
+        typer.echo(f"  {name} ({role}): {reading}")
+    if len(columns) > COLUMNS_SHOWN:
+        typer.echo(f"  … and {len(columns) - COLUMNS_SHOWN:,} more columns in the report.")
+
+
+def print_answer(results: "Results") -> None:
+    """Print the paragraphs with which the report opens."""
+    from bothways.files import wording
+
+    for paragraph in wording.answer(results):
+        typer.echo("\n" + textwrap.fill(paragraph, 100, break_on_hyphens=False))
+    typer.echo()
 
 
 def _summarise(results: "Results", out: Path) -> None:

@@ -1,7 +1,6 @@
 """The commands for simulation studies. Each imports its work only when it runs."""
 
 import sys
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bothways.cli import options
-from bothways.cli.delivery import deliver
+from bothways.cli.delivery import deliver, print_answer, print_reading
 from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, Out, Scheduler, Seed, option
 
 if TYPE_CHECKING:
@@ -175,7 +174,7 @@ def performance(
     def compute(jobs: int | None) -> tuple["ExperimentRun", list["Section"]]:
         from bothways.experiments.outputs import UNDERSTOOD
         from bothways.experiments.runs import run_of
-        from bothways.files import estimates
+        from bothways.files import estimates, wording
 
         value = None  # The truth is a number if it reads as one, and otherwise a column.
         with suppress(ValueError):
@@ -183,34 +182,17 @@ def performance(
         roles = [*UNDERSTOOD, "method", "replication", *["truth"] * (value is None)]
         named = {role: given[role] for role in roles if given[role]}
         data = estimates.load(options.source_of(given), named, by or [])
-        account, factors = _account(data), [column.name for column in data.by]
-        names = {role: column.name for role, column in data.roles.items()}
+        print_reading(data)
+        factors = [column.name for role, column in data.roles if role == "condition"]
+        names = {role: column.name for role, column in data.roles}
         columns, true = {role: names.get(role) for role in UNDERSTOOD}, names.get("truth", value)
         labels = names.get("method"), factors, names.get("replication")
-        return run_of(data.frame(), true, columns, *labels), [account]
+        return run_of(data.frame(), true, columns, *labels), [wording.account(data)]
 
     _deliver(compute, given, f"The estimates in {reading['file'].name}")
 
 
 options.add_options(performance, options.reading)
-
-
-def _account(data: Any) -> "Section":
-    """Print how a file of estimates was read, and give the same as the report's appendix."""
-    from bothways.files import wording
-    from bothways.results.sections import Section
-
-    roles = [*data.roles.items(), *(("condition", column) for column in data.by)]
-    rows = [[column.name, role, column.reading] for role, column in roles]
-    columns = ["Column", "Role", "Read as"]
-    blocks: Any = [wording.table("columns", "How each column was read.", columns, rows)]
-    for name, role, reading in rows:
-        typer.echo(f"{name} ({role}): {reading}")
-    if data.left_out:
-        blocks.append(omissions := wording.omissions(data))
-        for reason, _, lines in omissions.rows:
-            typer.echo(f"Lines left out: {lines} ({reason})")
-    return Section(id="data", title="The data", blocks=blocks)
 
 
 def _deliver(compute: Callable[[int | None], Any], given: dict[str, Any], title: str) -> None:
@@ -228,11 +210,8 @@ def _deliver(compute: Callable[[int | None], Any], given: dict[str, Any], title:
         return results_of(run, title, reference, level, appendix, command=typed, settings=settings)
 
     def conclude(results: "Results") -> None:
-        from bothways.files import wording
-
-        typer.echo(f"\n{summaries[0]}\n")
-        for paragraph in wording.answer(results):
-            typer.echo(textwrap.fill(paragraph, 100) + "\n")
+        typer.echo(f"\n{summaries[0]}")
+        print_answer(results)
 
     running = {name: given[name] for name in options.INCIDENTAL if name in given}
     deliver(results, source=given["file"], conclude=conclude, **running)

@@ -5,7 +5,6 @@ Options are checked and converted here, so that ``bothways.files`` gets only pla
 
 import ast
 import inspect
-import textwrap
 from collections.abc import Callable
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -13,18 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 from bothways.cli import options
-from bothways.cli.delivery import deliver
+from bothways.cli.delivery import deliver, print_answer, print_reading
 from bothways.cli.options import option
 
 if TYPE_CHECKING:
-    from bothways.files import Dataset
     from bothways.files.request import Request
     from bothways.results.document import Results
 
-COLUMNS_SHOWN = 40
-
 Reader: TypeAlias = Callable[..., "Request"]
-"""Reads the file, given the other arguments of ``files.load``."""
+"""Reads the file, given the other arguments of ``datasets.load``."""
 
 Loss = StrEnum("Loss", ["squared", "zero-one"])
 Response = Annotated[str, option("--y", "COL", "The column to predict.")]
@@ -45,18 +41,18 @@ def file_command(study: Callable[..., "Results"]) -> Callable[..., None]:
 
     def command(context: typer.Context, **given: Any) -> None:
         def compute(engine: Any) -> "Results":
-            from bothways.files import load
+            from bothways.files.datasets import load
             from bothways.files.request import Request
 
             def read(*roles: Any, **demands: Any) -> Request:
                 data = load(options.source_of(given), *roles, **demands)
-                _print_reading(data)
+                print_reading(data)
                 return Request(data, *options.as_typed(context, given), given["seed"], engine)
 
             return study(read, **{name: given[name] for name in own})
 
         running = {name: given[name] for name in (*options.INCIDENTAL, "no_checks")}
-        deliver(compute, source=given["file"], conclude=_print_answer, **running)
+        deliver(compute, source=given["file"], conclude=print_answer, **running)
 
     command.__name__, command.__doc__ = study.__name__, study.__doc__
     options.add_options(command, study, options.reading, _seeding, deliver)
@@ -91,15 +87,13 @@ def select(
       bothways select examples/bikes.csv --x temperature --y rentals
       bothways select wages.xlsx --x age --y wage --folds loo --knots 25,40,60
     """
-    from bothways.analysis.encoding import LEAST_ROWS
     from bothways.files.select import run
 
     count = int(folds) if folds and folds.isdecimal() else None
     if folds is not None and folds.lower() != "loo" and (count or 0) < 2:
         raise ValueError(f"--folds must be a whole number from 2 up, or loo, not {folds!r}.")
     sizes = {"max_degree": max_degree, "max_knots": max_knots, "knots": _numbers("--knots", knots)}
-    request = read(y, [x], least_rows=LEAST_ROWS)
-    return run(request, folds=count or ("loo" if folds else None), **sizes)
+    return run(read(y, [x]), folds=count or ("loo" if folds else None), **sizes)
 
 
 @file_command
@@ -198,11 +192,10 @@ def ridge(
       bothways ridge examples/bikes.csv --y rentals
       bothways ridge examples/bikes.csv --y rentals --drop station --lam 0.1,1,10,100
     """
-    from bothways.analysis.encoding import LEAST_ROWS
     from bothways.files.ridge import run
 
     lams = _numbers("--lam", lam)
-    return run(read(y, x or (), drop or (), least_rows=LEAST_ROWS), lams, standardise=not unscaled)
+    return run(read(y, x or (), drop or ()), lams, standardise=not unscaled)
 
 
 @file_command
@@ -228,28 +221,6 @@ def ensemble(
 
 
 COMMANDS = select, decompose, ridge, ensemble
-
-
-def _print_reading(data: "Dataset") -> None:
-    """Say how the file was read, before the work starts, so that a misreading is seen at once."""
-    from bothways.files import wording
-
-    typer.echo(wording.plain(wording.overview(data)))
-    for reason, count, lines in wording.omissions(data).rows:
-        typer.echo(f"  {'line' if count == 1 else f'{count:,} lines:'} {lines}: {reason}")
-    columns = wording.readings(data).rows
-    for name, role, reading in columns[:COLUMNS_SHOWN]:
-        typer.echo(f"  {name} ({role}): {reading}")
-    if len(columns) > COLUMNS_SHOWN:
-        typer.echo(f"  … and {len(columns) - COLUMNS_SHOWN:,} more columns in the report.")
-
-
-def _print_answer(results: "Results") -> None:
-    from bothways.files import wording
-
-    for paragraph in wording.answer(results):
-        typer.echo("\n" + textwrap.fill(paragraph, 100, break_on_hyphens=False))
-    typer.echo()
 
 
 def _sweep(typed: str) -> tuple[str, list[Any]]:

@@ -16,7 +16,7 @@ import typer
 from typer.core import TyperCommand
 
 if TYPE_CHECKING:
-    from bothways.files import Source
+    from bothways.files.grids import Source
 
 DEFAULT_OUT = Path("bothways-report")
 
@@ -81,7 +81,7 @@ def reading(
 
 def source_of(given: dict[str, Any]) -> "Source":
     """The file, and how to read it, from the values that were given for ``reading``."""
-    from bothways.files import Source
+    from bothways.files.grids import Source
 
     names = [name for name in inspect.signature(reading).parameters if given[name] is not None]
     stated: Any = {n: str(given[n]) if isinstance(given[n], StrEnum) else given[n] for n in names}

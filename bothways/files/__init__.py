@@ -12,8 +12,3 @@ A file is read in five steps, each in a module:
 ``select``, ``ridge`` and ``decompose`` each call ``analysis`` for an answer, which their
 ``article`` words. ``ensemble`` runs the built-in study. ``request`` holds what the four share.
 """
-
-from bothways.files.datasets import Dataset, load
-from bothways.files.grids import Source
-
-__all__ = ["Dataset", "Source", "load"]

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bothways.analysis.encoding import in_years
 from bothways.files.cells import Cells, numeral, numerals
 from bothways.files.grids import Uncalculated
 from bothways.files.tables import Records, folded
@@ -301,9 +302,7 @@ def _years(cells: Sequence[str], order: str) -> Vector:
     written = any(map(_is_date, distinct))
     spelled = [_spelled_out(cell, order, full) if written else _counted(cell) for cell in distinct]
     moments = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True)
-    days = (moments - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
-    # 365.2425 days is the mean year of the Gregorian calendar.
-    return 1970 + days.to_numpy(dtype=float)[codes] / 365.2425
+    return np.asarray(in_years(moments))[codes]
 
 
 def _centuries(shorts: set[str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bothways.analysis.encoding import LEAST_ROWS, MAX_FEATURES, MAX_NUMBERS
 from bothways.analysis.units import Units, copied_rows
 from bothways.files import columns, tables
 from bothways.files.cells import Cells
@@ -21,10 +22,6 @@ from bothways.inputs import Flags, Vector
 
 MAX_CATEGORIES = 200
 """More than this in a column that nobody named, and it is taken for free text."""
-
-# Chosen so that the encoded predictors, which are dense, take at most 400 MB.
-MAX_FEATURES = 5_000
-MAX_ENCODED = 50_000_000
 
 # No heading, or the one that pandas or R's readr makes up.
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
@@ -71,6 +68,12 @@ class Dataset:
     @property
     def rows(self) -> int:
         return len(self.y.values)
+
+    @property
+    def roles(self) -> list[tuple[str, Column]]:
+        """Each column in use, after its role."""
+        roles = [("response", self.y), *(("predictor", x) for x in self.x), ("groups", self.group)]
+        return [(role, column) for role, column in roles if column]
 
     def frame(self) -> pd.DataFrame:
         """The predictors under their own names, with categories as text."""
@@ -147,7 +150,7 @@ def load(
     drop: Sequence[str] = (),
     groups: str | None = None,
     *,
-    least_rows: int,
+    least_rows: int = LEAST_ROWS,
     labels: bool = False,
 ) -> Dataset:
     """Read the named columns of a file. The response may be text only if ``labels``.
@@ -291,9 +294,9 @@ def _require_usable(data: Dataset, least_rows: int) -> None:
                 f"{needed[0].values[:1].tolist()[0]!r}. Name a column that varies."
             )
     features = sum(distinct[column] if column.kind == "category" else 1 for column in data.x)
-    if features > MAX_FEATURES or features * data.rows > MAX_ENCODED:
+    if features > MAX_FEATURES or features * data.rows > MAX_NUMBERS:
         raise ValueError(
             f"With a column for each category there are {features:,} features in {data.rows:,} "
-            f"rows, over the limit of {MAX_FEATURES:,} features or {MAX_ENCODED:,} numbers; "
+            f"rows, over the limit of {MAX_FEATURES:,} features or {MAX_NUMBERS:,} numbers; "
             "use fewer columns (--x, --drop) or fewer rows."
         )

@@ -22,15 +22,21 @@ _LABELS = ("method", "replication")
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """The columns in use by their role, those that make up a condition, and the lines left out."""
+    """The columns in use, each after its role. Those of the design have the role "condition".
 
-    roles: dict[str, Column]
-    by: list[Column]
+    The other fields are those of a ``Dataset``, so that one account serves both. A column is used
+    only if it is named, so none is ``unused`` for a reason that needs telling.
+    """
+
+    source: Source
+    sheet: str | None
+    rows: int
+    roles: list[tuple[str, Column]]
+    unused: dict[str, str]
     left_out: dict[str, list[int]]
 
     def frame(self) -> pd.DataFrame:
-        used = (*self.roles.values(), *self.by)
-        return pd.DataFrame({column.name: column.values for column in used})
+        return pd.DataFrame({column.name: column.values for _, column in self.roles})
 
 
 def load(
@@ -104,12 +110,13 @@ def load(
         whole = (column.values % 1 == 0).all() and np.abs(column.values).max() < 2**53
         return replace(column, values=column.values.astype(int)) if whole else column
 
-    for place in (*places.values(), *factors):
+    def read(role: str, place: int) -> Column:
+        if role in ("condition", "replication"):
+            return factor(place)
+        return labels(place) if role == "method" else numbers(place, role in ("truth", "df"))
+
+    used = [*places.items(), *(("condition", place) for place in factors)]
+    for _, place in used:
         columns.require_calculated(table, table.columns[place])
-    # A replication's number is read as a condition is. The other roles are numbers.
-    special = {"method": labels, "replication": factor}
-    roles = {
-        role: special[role](place) if role in special else numbers(place, role in ("truth", "df"))
-        for role, place in places.items()
-    }
-    return Estimates(roles, list(map(factor, factors)), table.skipped)
+    roles = [(role, read(role, place)) for role, place in used]
+    return Estimates(source, table.sheet, len(table.lines), roles, {}, table.skipped)

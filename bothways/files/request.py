@@ -52,8 +52,8 @@ class Request:
         """
         listing: list[Block] = [text(remark), Listing(code=_program(self.data, lines))]
         python = Section(id="python", title="The model in Python", blocks=listing)
-        account = Section(id="data", title="The data", blocks=[*wording.account(self.data)])
-        title, appendix = f"{self.data.y.name} in {self.data.source.path.name}", [python, account]
+        title = f"{self.data.y.name} in {self.data.source.path.name}"
+        appendix = [python, wording.account(self.data)]
         run = {"command": self.command, "seed": self.seed, "settings": self.settings}
         return outcome.results(title=title, rows=self.data.rows, appendix=appendix, **run, **more)
 

@@ -127,8 +127,6 @@ def read(source: Source, names: Sequence[str]) -> Records:
 
 def _pick_sheet(sheets: list[Grid], source: Source, names: Sequence[str]) -> Grid:
     """The one sheet that has a row with the most of the ``names`` in it."""
-    if len(sheets) == 1:
-        return sheets[0]
     held = [max(_names_held(row, names) for row in grid.rows[:HEADER_SEARCH]) for grid in sheets]
     best = [grid for grid, count in zip(sheets, held, strict=True) if count == max(held)]
     if len(best) > 1:
@@ -187,8 +185,8 @@ def _notes(table: Records, response: int) -> Flags:
     # A full row with one word out of place is data with a slip in it, and must be an error.
     note = numberless & worded & ((misplaced > 1) | ~full)
     note &= (misplaced > 0) | table.columns[response].marked
-    data = numberless & ~worded | note
-    outside = np.logical_and.accumulate(data) | np.logical_and.accumulate(data[::-1])[::-1]
+    no_data = numberless & ~worded | note
+    outside = np.logical_and.accumulate(no_data) | np.logical_and.accumulate(no_data[::-1])[::-1]
     comment = np.array([cell.startswith("#") for cell in table.columns[0].text], dtype=bool)
     return note & (outside | comment)
 

@@ -4,46 +4,45 @@ The articles import this module, so it must compute nothing: see the contracts i
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby, takewhile
 from typing import TYPE_CHECKING
 
 from bothways.results import Estimate, estimates
 from bothways.results.document import Results
-from bothways.results.sections import Block, Cell, Heading, Table, Text, text
+from bothways.results.sections import Block, Cell, Heading, Section, Table, Text, text
+from bothways.studies.wording import sign
 
 if TYPE_CHECKING:
     from bothways.files.datasets import Dataset
+    from bothways.files.estimates import Estimates
 
 RANGES_SHOWN = 8
 """The ranges of line numbers that are listed for one reason. A CSV table has all the lines."""
 
 
-def table(id: str, caption: str, columns: list[str], rows: Iterable[Iterable[Cell]]) -> Table:
-    """A table in the report, from any sequences of cells."""
-    return Table(id=id, caption=caption, columns=columns, rows=list(map(list, rows)))
+def table(
+    id: str, caption: str, columns: list[str], rows: Iterable[Iterable[Cell]], shown: bool = True
+) -> Table:
+    """A table from any sequences of cells. One that is not ``shown`` is only a linked CSV file."""
+    return Table(id=id, caption=caption, columns=columns, rows=list(map(list, rows)), shown=shown)
 
 
-def csv_table(id: str, caption: str, columns: list[str], rows: Iterable[Iterable[Cell]]) -> Table:
-    """A table that is only saved as a CSV file, to full precision, and linked from the report."""
-    return table(id, caption, columns, rows).model_copy(update={"shown": False})
-
-
-def account(data: "Dataset") -> Iterator[Block]:
+def account(data: "Dataset | Estimates") -> Section:
     """The report's last section, which says what became of each column and line of the file."""
-    yield overview(data)
-    yield readings(data)
+    blocks: list[Block] = [overview(data), readings(data)]
     if data.left_out:
-        yield omissions(data)
         rows = sorted([line, why] for why, lines in data.left_out.items() for line in lines)
-        caption = "Every line that was left out, and why."
-        yield csv_table("lines-left-out", caption, ["Line", "Reason"], rows)
+        caption, columns = "Every line that was left out, and why.", ["Line", "Reason"]
+        blocks += [omissions(data), table("lines-left-out", caption, columns, rows, shown=False)]
     if any(why.startswith("no value") for why in data.left_out):
-        yield text("""Rows with a missing value were left out, not filled in. If they differ from
-        the others, the results describe only rows like those that remain.""")
+        warning = """Rows with a missing value were left out, not filled in. If they differ from the
+        others, the results describe only rows like those that remain."""
+        blocks.append(text(warning))
+    return Section(id="data", title="The data", blocks=blocks)
 
 
-def overview(data: "Dataset") -> Text:
+def overview(data: "Dataset | Estimates") -> Text:
     """One sentence with the numbers of rows used and of lines left out."""
     skipped = sum(map(len, data.left_out.values()))
     return text(
@@ -55,15 +54,14 @@ def overview(data: "Dataset") -> Text:
     )
 
 
-def readings(data: "Dataset") -> Table:
+def readings(data: "Dataset | Estimates") -> Table:
     """Each column's role and how it was read, or why it has none."""
-    roles = [("response", data.y), *(("predictor", x) for x in data.x), ("groups", data.group)]
-    rows: list[list[Cell]] = [[each.name, role, each.reading] for role, each in roles if each]
+    rows = [[column.name, role, column.reading] for role, column in data.roles]
     rows.extend([name, "not used", reason] for name, reason in data.unused.items())
     return table("columns", "How each column was read.", ["Column", "Role", "Read as"], rows)
 
 
-def omissions(data: "Dataset") -> Table:
+def omissions(data: "Dataset | Estimates") -> Table:
     """The lines left out, by reason."""
     rows = [[reason, len(lines), _ranges(lines)] for reason, lines in data.left_out.items()]
     caption = "Lines of the file that were left out."
@@ -130,11 +128,10 @@ def paired(gain: Estimate | None) -> str:
     """A sentence on whether a gain in error is more than chance; empty if it has no interval."""
     if gain is None:
         return ""
-    if gain.low <= 0 <= gain.high:
-        finding = "holds zero, so it may be chance"
-    else:
-        finding = f"lies {'above' if gain.low > 0 else 'below'} zero"
-    return f" The paired 95% interval for that gain in MSE, {interval(gain)}, {finding}."
+    finding = {1: "lies above zero", -1: "lies below zero", 0: "holds zero, so it may be chance"}
+    return (
+        f" The paired 95% interval for that gain in MSE, {interval(gain)}, {finding[sign(gain)]}."
+    )
 
 
 def interval(term: Estimate) -> str:

@@ -13,7 +13,8 @@ from pandas.testing import assert_frame_equal
 import bothways as bw
 from bothways import reports
 from bothways.experiments.runs import ExperimentRun
-from bothways.files import Source, estimates
+from bothways.files import estimates
+from bothways.files.grids import Source
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "logistic_fits.py"
 

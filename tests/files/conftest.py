@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 from bothways import reports
 from bothways.cli import app
-from bothways.files import Source, load
+from bothways.files.datasets import load
+from bothways.files.grids import Source
 from bothways.files.wording import plain
 from bothways.reports.images import FigureQueue
 from bothways.testing import Refuted

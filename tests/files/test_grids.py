@@ -4,7 +4,9 @@ from zipfile import ZipFile
 
 import pytest
 
-from bothways.files import Source, grids, load
+from bothways.files import grids
+from bothways.files.datasets import load
+from bothways.files.grids import Source
 
 X = [0.5, 1.25, -2.0, 3.75, 4.0, 5.5]
 Y = [10.1, 0.25, 31.0, -4.5, 5.125, 60.0]

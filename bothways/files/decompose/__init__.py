@@ -215,7 +215,11 @@ def _errors(
     (best, first), *others = models.items()
 
     def found(kind: Any, result: Any, terms: Any = None) -> ModelErrors:
-        """The result with the ``best`` model as it now stands, and those ``terms`` of it."""
+        """The result, with the best model's ``terms`` set against the baseline's.
+
+        It reads ``best``, ``models`` and ``options`` when it is called. So a comparison or a sweep
+        first sets them to the model, the setting or the training size that did best.
+        """
         words = {name: (each.title, each.preprocessing) for name, each in models.items()}
         errors = ModelErrors(kind, result, words, best, list(models[best].python()))
         if terms is None:

@@ -5,21 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bothways.files.wording import (
-    csv_table,
-    grouping,
-    on_grouping,
-    paired,
-    removed,
-    table,
-    with_error,
-)
+from bothways.files.wording import grouping, on_grouping, paired, removed, table, with_error
 from bothways.results import Estimate
 from bothways.results.display import rounded
 from bothways.results.panels import path_panel
 from bothways.results.sections import Block, Figure, Formula, Heading, Series, Table, text
 from bothways.studies import Findings
-from bothways.studies.wording import standing
+from bothways.studies.wording import column_table, standing
 
 if TYPE_CHECKING:
     from bothways.analysis.regularisation import RidgeTuning
@@ -137,8 +129,7 @@ def _coefficients(tuning: "RidgeTuning", y: str) -> Table:
             f" The last column is a second fit, at the penalty {lams['one_se']:,g}, which is the "
             "largest that predicts about as well."
         )
-    rows = zip(tuning.coef_names, *columns.values(), strict=True)
-    return table("coefficients", caption, ["Feature", *columns], rows)
+    return column_table("coefficients", caption, {"Feature": tuning.coef_names, **columns})
 
 
 def _path_tables(tuning: "RidgeTuning") -> Iterator[Table]:
@@ -154,9 +145,10 @@ def _path_tables(tuning: "RidgeTuning") -> Iterator[Table]:
     }
     picked = [[rule, *rows[place]] for rule, place in rules.items()]
     yield table("choices", "The penalty that each rule picks.", ["Rule", *columns], picked)
-    yield csv_table("errors", "The errors at every penalty.", columns, rows)
+    yield table("errors", "The errors at every penalty.", columns, rows, shown=False)
+    caption = "The coefficients at every penalty, as drawn."
     columns, slopes = ["Penalty", *tuning.coef_names[1:]], np.c_[path.lams, path.coef[:, 1:]]
-    yield csv_table("path", "The coefficients at every penalty, as drawn.", columns, slopes)
+    yield table("path", caption, columns, slopes, shown=False)
 
 
 def _path_figure(tuning: "RidgeTuning") -> Figure:

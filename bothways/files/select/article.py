@@ -5,20 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bothways.files.wording import (
-    csv_table,
-    grouping,
-    on_grouping,
-    paired,
-    removed,
-    table,
-    with_error,
-)
+from bothways.files.wording import grouping, on_grouping, paired, removed, table, with_error
 from bothways.results import Estimate
 from bothways.results.sections import Block, Figure, Formula, Heading, Panel, Series, text
 from bothways.spec import CubicSpline, NaturalSpline, Polynomial, SmoothingSpline, Step
 from bothways.studies import Findings
-from bothways.studies.wording import listed, standing
+from bothways.studies.wording import listed, signed, standing
 
 if TYPE_CHECKING:
     from bothways.analysis.fits import Fit
@@ -170,7 +162,7 @@ def _shape(found: ChosenCurve, x: str) -> str:
 
 def _distinctly(knots: list[float]) -> list[str]:
     """The knots to six digits, or to as many as tell them apart."""
-    forms = ([f"{knot:.{digits}g}".replace("-", "−") for knot in knots] for digits in range(6, 18))
+    forms = ([signed(knot, f".{digits}g") for knot in knots] for digits in range(6, 18))
     return next(form for form in forms if len(set(form)) == len(form))
 
 
@@ -201,7 +193,7 @@ def _formula(found: ChosenCurve, x: str, y: str, independent: bool) -> Iterator[
     model, fitted, origin = found.chosen.model, found.selection.fit, found.origin
     at = np.linspace(fitted.x.min(), fitted.x.max(), TABLE_POINTS)
     caption = f"The chosen curve, {model!r}, at evenly spaced points."
-    yield csv_table("curve", caption, [x, f"Fitted {y}"], np.c_[at, fitted.predict(at)])
+    yield table("curve", caption, [x, f"Fitted {y}"], np.c_[at, fitted.predict(at)], shown=False)
     if isinstance(model, SmoothingSpline):
         yield text(
             r"""A smoothing spline is the curve $f$ that minimises the sum of squared errors plus
@@ -229,13 +221,14 @@ def _formula(found: ChosenCurve, x: str, y: str, independent: bool) -> Iterator[
         # The terms nearly cancel, so the usual rounding would give another curve.
         longer = [[name, f"{coef:.{found.digits}g}", *se] for name, coef, *se in rows]
         yield table("terms", caption, columns, longer)
-        yield csv_table("coefficients", "The same, to full precision.", columns, rows)
+        yield table("coefficients", "The same, to full precision.", columns, rows, shown=False)
     else:
         yield table("coefficients", caption, columns, rows)
     if knots:
         columns = ["Knot", x] + ["Shifted"] * bool(origin)
         rows = [(number, t, t - origin)[: len(columns)] for number, t in enumerate(knots, 1)]
-        yield csv_table("knots", f"The knots of {model!r}, to full precision.", columns, rows)
+        caption = f"The knots of {model!r}, to full precision."
+        yield table("knots", caption, columns, rows, shown=False)
 
 
 def _candidates(found: ChosenCurve, y: str) -> Iterator[Block]:
@@ -262,7 +255,7 @@ def _candidates(found: ChosenCurve, y: str) -> Iterator[Block]:
         unused = f"{len(failed)} of the candidates could not be used."
         yield text(unused + f" The first is `{failed[0].model!r}`. {{why}}", why=failed[0].failure)
     rows = [[*row(trial), trial.failure] for trial in result.candidates]
-    yield csv_table("candidates", "Every candidate.", [*columns, "Why unusable"], rows)
+    yield table("candidates", "Every candidate.", [*columns, "Why unusable"], rows, shown=False)
 
 
 def _method(found: ChosenCurve, unit: str) -> Iterator[Block]:
