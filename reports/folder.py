@@ -12,7 +12,7 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -51,8 +51,7 @@ def prepare(out: str | os.PathLike[str], *, source: str | os.PathLike[str] | Non
     """
     folder = Path(out)
     _check_writable(folder)
-    listed = _listed(folder)
-    names = {*DOCUMENTS, *(name for _, name in listed)}
+    names = {*DOCUMENTS, *(name for _, name in _listed(folder))}
     if source and Path(source).resolve() in {(folder / name).resolve() for name in names}:
         raise FileExistsError(
             f"The report in {folder} would replace {source}, which is the input. "
@@ -61,7 +60,7 @@ def prepare(out: str | os.PathLike[str], *, source: str | os.PathLike[str] | Non
     # Results that are about to be rebuilt where they lie are not in the way.
     if _stored(folder):
         names.remove("results.json")
-    if taken := _taken(folder, names, listed):
+    if taken := _existing(folder, names - _ours(folder)):
         raise FileExistsError(
             f"{_in_the_way(folder, taken)} Move it, or choose another folder for the report."
         )
@@ -70,8 +69,8 @@ def prepare(out: str | os.PathLike[str], *, source: str | os.PathLike[str] | Non
 def replace(out: Path, files: Mapping[str, bytes]) -> None:
     """Make ``files``, keyed by relative path, the report in ``out``."""
     _check_writable(out)
-    listed = _listed(out)
-    taken = _taken(out, files, listed)
+    ours = _ours(out)
+    taken = _existing(out, files.keys() - ours)
     if "results.json" in taken and _stored(out) == Results.model_validate_json(
         files["results.json"]
     ):
@@ -80,31 +79,25 @@ def replace(out: Path, files: Mapping[str, bytes]) -> None:
         aside = Path(tempfile.mkdtemp(prefix="bothways-report-", dir=out))
         replace(aside, files)
         raise FileExistsError(f"{_in_the_way(out, taken)} The report is in {aside} instead.")
-    stale = {name for _, name in listed if name not in files and _ours(out, name, listed)}
     entries = {(hashlib.sha256(content).hexdigest(), name) for name, content in files.items()}
+    # Until the swap ends the manifest lists both reports, so that the next run can clear up even
+    # after a power cut.
+    changes = [
+        (MANIFEST, _manifest(_listed(out) | entries)),
+        *files.items(),
+        *((stale, None) for stale in ours - files.keys()),
+        (MANIFEST, _manifest(entries)),
+    ]
     with _signals_held():
         for name in SUBFOLDERS if "index.html" in files else ["figures"]:
             (out / name).mkdir(parents=True, exist_ok=True)
-        with _named(out), tempfile.TemporaryDirectory(prefix=".bothways-", dir=out) as scratch:
-            # Until the swap ends the manifest lists both reports, so that the next run can
-            # clear up even after a power cut.
-            changes = [
-                (MANIFEST, _manifest(listed | entries)),
-                *files.items(),
-                *((name, None) for name in stale),
-                (MANIFEST, _manifest(entries)),
-            ]
-            _apply(out, changes, Path(scratch))
-
-
-@contextmanager
-def _named(out: Path) -> Iterator[None]:
-    """The error of a full disk names no file."""
-    try:
-        yield
-    except OSError as error:
-        why = error.strerror or error
-        raise type(error)(f"Cannot write the report to {out}: {why}.") from None
+        try:
+            with tempfile.TemporaryDirectory(prefix=".bothways-", dir=out) as scratch:
+                _apply(out, changes, Path(scratch))
+        except OSError as error:
+            # The error of a full disk names no file.
+            why = error.strerror or error
+            raise type(error)(f"Cannot write the report to {out}: {why}.") from None
 
 
 def _apply(out: Path, changes: list[tuple[str, bytes | None]], scratch: Path) -> None:
@@ -169,12 +162,16 @@ def _manifest(entries: set[tuple[str, str]]) -> bytes:
     return "".join(f"{digest}  {name}\n" for name, digest in ordered).encode()
 
 
-def _ours(out: Path, name: str, listed: set[tuple[str, str]]) -> bool:
-    path = out / name
+def _ours(out: Path) -> set[str]:
+    """The files that are still as bothways wrote them."""
+    return {name for digest, name in _listed(out) if _digest(out / name) == digest}
+
+
+def _digest(path: Path) -> str | None:
     if path.is_symlink() or not path.is_file():
-        return False
+        return None
     with path.open("rb") as file:
-        return (hashlib.file_digest(file, "sha256").hexdigest(), name) in listed
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _stored(out: Path) -> Results | None:
@@ -183,8 +180,8 @@ def _stored(out: Path) -> Results | None:
     return None
 
 
-def _taken(out: Path, names: Iterable[str], listed: set[tuple[str, str]]) -> list[str]:
-    return sorted(n for n in names if os.path.lexists(out / n) and not _ours(out, n, listed))
+def _existing(out: Path, names: set[str]) -> list[str]:
+    return sorted(name for name in names if os.path.lexists(out / name))
 
 
 def _in_the_way(out: Path, taken: list[str]) -> str:
@@ -250,7 +247,7 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] != 1 or not isinstance(stored["checks"], list):
         return stored
     checks = [
-        {"quantity": "value", "relation": "near", **check} if isinstance(check, dict) else check
+        {"quantity": "value", **check} if isinstance(check, dict) else check
         for check in stored["checks"]
     ]
     return {**stored, "format": 2, "checks": checks}

@@ -63,11 +63,12 @@ class FigureQueue:
             if isinstance(block, Figure):
                 self._start(block)
 
-    def images(self, figures: list[Figure | Overview]) -> list[Images]:
-        for figure in figures:
+    def images(self, figures: dict[str, Figure | Overview]) -> dict[str, Images]:
+        """Wait for the named figures, and draw any that were not started."""
+        for figure in figures.values():
             self._start(figure)
         self._pool.finish()
-        return [self._images[id(figure)] for figure in figures]
+        return {name: self._images[id(figure)] for name, figure in figures.items()}
 
     def _start(self, figure: Figure | Overview) -> None:
         def keep(future: Future[Images]) -> None:

@@ -6,23 +6,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, groupby
 
-from bothways.reports import cells
+from bothways.reports import cells, verdicts
 from bothways.reports.mathml import parsed
 from bothways.reports.outline import Article, Outline, Placed
-from bothways.reports.verdicts import (
-    COLUMNS,
-    MEANINGS,
-    METHOD,
-    PLUS_MINUS,
-    SIGNS,
-    CheckList,
-    Overview,
-    evidence,
-    named,
-    status,
-)
+from bothways.reports.verdicts import SIGNS, CheckList, Overview, evidence, named, status
 from bothways.results.sections import (
-    Block,
     Code,
     Figure,
     Formula,
@@ -64,13 +52,14 @@ def _summary(checks: CheckList) -> Iterator[str]:
     if checks.headline:
         yield f"**{SIGNS[checks.worst]} {checks.headline}.** {checks.account}".rstrip()
     if checks.account:
-        terms = {f"{SIGNS[v]} {v}": meaning for v, meaning in MEANINGS.items()} | {"±": PLUS_MINUS}
+        terms = {f"{SIGNS[v]} {v}": meaning for v, meaning in verdicts.MEANINGS.items()}
+        terms["±"] = verdicts.PLUS_MINUS
         yield "\n".join(f"- **{term}**: {meaning}" for term, meaning in terms.items())
     if checks.problems:
         yield "What went wrong:"
         yield "\n".join(
-            f"- **{verdict}** {_code(name)}: {_escaped(reason)}"
-            for name, verdict, reason in checks.problems
+            f"- **{problem.verdict}** {_code(named(problem))}: {_escaped(problem.reason)}"
+            for problem in checks.problems
         )
 
 
@@ -86,7 +75,7 @@ def _checks(report: Outline, links: bool) -> Iterator[str]:
 
     yield "## The checks"
     if report.checks.account:
-        yield METHOD
+        yield verdicts.METHOD
     if report.overview:
         yield _figure(report.overview, "verdicts", "Verdicts", links)
     for _, title, checks in report.listed:
@@ -97,7 +86,7 @@ def _checks(report: Outline, links: bool) -> Iterator[str]:
         yield fold(title if report.listed[1:] else "Every check", checks, "\n\n".join(lists))
 
 
-def _block(placed: Placed[Block], links: bool, level: int = 2) -> str:
+def _block(placed: Placed, links: bool, level: int = 2) -> str:
     match block := placed.block:
         case Heading():
             return f"{'#' * (block.level + level)} {_escaped(block.title)}"
@@ -137,8 +126,8 @@ def _check_table(checks: CheckList) -> str:
         [Code(code=named(check)), f"{SIGNS[status(check)]} {status(check)}", *evidence(check)]
         for check in checks.ordered
     ]
-    numeric = [False, False, *(True for _ in COLUMNS)]
-    return _grid(["check", "verdict", *COLUMNS], numeric, rows)
+    numeric = [False, False, *(True for _ in verdicts.COLUMNS)]
+    return _grid(["check", "verdict", *verdicts.COLUMNS], numeric, rows)
 
 
 def _grid(columns: Sequence[str], numeric: list[bool], rows: Sequence[Sequence[Span]]) -> str:

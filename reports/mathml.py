@@ -36,10 +36,11 @@ def parsed(tex: str, display: str = "inline") -> Element | None:
     tex = re.sub(r"\\mathrm(\{[A-Za-z]+\})", r"\\text\1", tex.replace("{aligned}", "{split}"))
     try:
         row = convert_to_element(tex, display=display)[0]
-    except Exception:  # latex2mathml's errors share no base class.
+        depth = _depth(row)
+    except Exception:  # latex2mathml's errors share no base class, and nesting may overflow.
         return None
     unknown = any((leaf.text or "").startswith("\\") for leaf in row.iter("mi"))
-    return None if unknown or _depth(row) > MAX_NESTING else row
+    return None if unknown or depth > MAX_NESTING else row
 
 
 def inline(tex: str, after: str = "") -> Markup:
@@ -147,11 +148,8 @@ def _base(element: Element) -> Element:
     return element[0] if element.tag in ("msub", "msup", "msubsup") and len(element) else element
 
 
-def _depth(row: Element) -> int:
-    depth, level = 0, [row]
-    while level:
-        depth, level = depth + 1, [child for element in level for child in element]
-    return depth
+def _depth(element: Element) -> int:
+    return 1 + max(map(_depth, element), default=0)
 
 
 def _serialised(elements: Iterable[Element]) -> Markup:

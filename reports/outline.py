@@ -3,24 +3,22 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from bothways.reports.verdicts import CheckList, Overview, check_table, overview_of
 from bothways.results.document import CheckRecord, Results
 from bothways.results.sections import Block, Figure, Heading, Strong, Table, Text
 
-Content = TypeVar("Content", covariant=True)
-
 ANSWER = Heading(title="The answer")
 
 
-@dataclass(frozen=True)
-class Placed(Generic[Content]):
+class Placed(NamedTuple):
     """A block with the ``name`` of its files and the ``label`` of its caption, if it has them."""
 
-    block: Content
+    block: Block
     name: str = ""
     label: str = ""
 
@@ -29,7 +27,7 @@ class Placed(Generic[Content]):
 class Article:
     anchor: str
     title: str
-    blocks: list[Placed[Block]]
+    blocks: list[Placed]
     checks: CheckList
 
     @property
@@ -37,11 +35,11 @@ class Article:
         return f"checks-of-{self.anchor}"
 
     @property
-    def headings(self) -> list[Placed[Block]]:
+    def headings(self) -> list[Placed]:
         return [p for p in self.blocks if isinstance(p.block, Heading) and p.block.level == 1]
 
     @property
-    def answer(self) -> list[Placed[Block]]:
+    def answer(self) -> list[Placed]:
         """The heading "The answer" and what stands under it, if the article opens with that."""
         if not self.blocks or self.blocks[0].block != ANSWER:
             return []
@@ -64,59 +62,46 @@ class Listed(NamedTuple):
     checks: CheckList
 
 
-@dataclass(frozen=True)
 class Outline:
-    """A report that answers one question opens with that ``answer``, which its article then lacks.
+    """What the page and the Markdown both show, in their order.
 
-    ``facts`` and ``settings`` are pairs of a name and a value, for reproducing the run.
+    A report that answers one question opens with that ``answer``, which its article then lacks.
+    Several articles of equal rank are ``numbered``, and have a table of contents. ``figures`` and
+    ``tables`` are keyed by the names of their files. ``facts`` and ``settings`` are the names and
+    values that reproduce the run.
     """
 
-    results: Results
-    checks: CheckList
-    overview: Overview | None
-    answer: list[Placed[Block]]
-    articles: list[Article]
-    listed: list[Listed]
-    figures: list[Placed[Figure | Overview]]
-    tables: list[Placed[Table]]
-    facts: list[tuple[str, str]]
-    settings: list[tuple[str, str]]
+    def __init__(self, results: Results) -> None:
+        self.results, self.checks = results, CheckList(results.checks, results.failures)
+        articles, loose = _articles(results)
+        self.listed = [Listed(a.list_anchor, a.title, a.checks) for a in articles if a.checks]
+        if loose:
+            self.listed.append(Listed("other-checks", "Other checks", CheckList(loose)))
 
-    @property
-    def numbered(self) -> bool:
-        """Whether the articles are several of equal rank, and so have a table of contents."""
-        return len(self.articles) > 1 and not self.answer
+        blocks = [placed for article in articles for placed in article.blocks]
+        self.tables = {name: block for block, name, _ in blocks if isinstance(block, Table)}
+        if results.checks:
+            self.tables["checks"] = check_table(results.checks)
+        self.figures: dict[str, Figure | Overview] = {
+            name: block for block, name, _ in blocks if isinstance(block, Figure)
+        }
+        self.overview = overview_of(results.checks)
+        if self.overview:
+            self.figures["verdicts"] = self.overview
 
+        self.answer = []
+        if articles and not any(article.answer or article.checks for article in articles[1:]):
+            self.answer = articles[0].answer
+            articles[0] = replace(articles[0], blocks=articles[0].blocks[len(self.answer) :])
+        self.articles, self.numbered = articles, len(articles) > 1 and not self.answer
 
-def outline(results: Results) -> Outline:
-    articles, loose = _articles(results)
-    blocks = [placed for article in articles for placed in article.blocks]
-    tables = [Placed(p.block, p.name) for p in blocks if isinstance(p.block, Table)]
-    figures: list[Placed[Figure | Overview]] = [
-        Placed(p.block, p.name) for p in blocks if isinstance(p.block, Figure)
-    ]
-    overview = overview_of(results.checks)
-    if overview:
-        figures.append(Placed(overview, "verdicts"))
-    if results.checks:
-        tables.append(Placed(check_table(results.checks), "checks"))
-    listed = [Listed(a.list_anchor, a.title, a.checks) for a in articles if a.checks]
-    if loose:
-        listed.append(Listed("other-checks", "Other checks", CheckList(loose)))
-    answer = []
-    if articles and not any(article.answer or article.checks for article in articles[1:]):
-        answer = articles[0].answer
-        articles[0] = replace(articles[0], blocks=articles[0].blocks[len(answer) :])
-    facts = [("Seed", str(results.seed))]
-    if results.rows is not None:
-        facts.append(("Rows used", f"{results.rows:,}"))
-    if results.versions:
-        facts.append(("Versions", ", ".join(map(" ".join, results.versions.items()))))
-    settings = _flattened(results.model_dump(mode="json", include={"settings"})["settings"])
-    checks = CheckList(results.checks, results.failures)
-    return Outline(
-        results, checks, overview, answer, articles, listed, figures, tables, facts, settings
-    )
+        self.facts = [("Seed", str(results.seed))]
+        if results.rows is not None:
+            self.facts.append(("Rows used", f"{results.rows:,}"))
+        if results.versions:
+            self.facts.append(("Versions", ", ".join(map(" ".join, results.versions.items()))))
+        settings = results.model_dump(mode="json", include={"settings"})["settings"]
+        self.settings = list(_flattened(settings))
 
 
 def _articles(results: Results) -> tuple[list[Article], list[CheckRecord]]:
@@ -132,7 +117,7 @@ def _articles(results: Results) -> tuple[list[Article], list[CheckRecord]]:
         uses[kind, name] += 1
         return name if uses[kind, name] == 1 else unique(kind, f"{name}-{uses[kind, name]}")
 
-    def place(section: str, block: Block) -> Placed[Block]:
+    def place(section: str, block: Block) -> Placed:
         if isinstance(block, Heading):
             words = re.findall("[a-z0-9]+", block.title.lower())[:6]
             return Placed(block, unique("anchor", "-".join(["in", section, *words])))
@@ -154,13 +139,11 @@ def _articles(results: Results) -> tuple[list[Article], list[CheckRecord]]:
     return articles, loose
 
 
-def _flattened(settings: dict[str, object], prefix: str = "") -> list[tuple[str, str]]:
+def _flattened(settings: dict[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Nested settings under dotted names, as ``--set`` takes them."""
-    pairs = []
     for name, value in settings.items():
         if isinstance(value, dict):
-            pairs += _flattened(value, f"{prefix}{name}.")
+            yield from _flattened(value, f"{prefix}{name}.")
         else:
             shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            pairs.append((f"{prefix}{name}", shown))
-    return pairs
+            yield f"{prefix}{name}", shown

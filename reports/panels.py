@@ -16,24 +16,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
-from bothways.reports.styling import (
-    GREY,
-    as_plain_text,
-    line_scale,
-    name_ticks,
-    number_ticks,
-    style_axes,
-    tick_size,
-    wrapped,
-)
+from bothways.reports import styling
+from bothways.reports.styling import COLOURS, GREY, as_plain_text, line_scale
 from bothways.reports.verdicts import WORST_FIRST
 from bothways.results.checks import Verdict
 from bothways.results.document import CheckRecord
 from bothways.results.sections import Panel, Series
 
-# Okabe and Ito's palette, which stays distinct under each kind of colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#999933")
 INK = 6
+"""The place of the near-black colour, which a dark background swaps for that of its text."""
+
 MARKERS = "osD^vPo*"
 DASHES = ((0, (4, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1.6, 1)), (0, (8, 1.5)))
 
@@ -69,14 +61,14 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
     if panel.y_limits and panel.y_limits[0] != panel.y_limits[1]:
         linear = axes.get_yscale() == "linear"
         axes.set_ylim(*(limit if linear or limit > 0 else None for limit in panel.y_limits))
-    number_ticks(axes.yaxis)
+    styling.number_ticks(axes.yaxis)
     if any(series.role == "guide" and series.label for series in panel.series):
         _hide_ticks_below_data(axes, panel)
     if panel.x_ticks:
-        name_ticks(axes, panel.x_ticks)
+        styling.name_ticks(axes, panel.x_ticks)
     else:
-        number_ticks(axes.xaxis, whole=all(x.is_integer() for x in xs))
-    style_axes(axes, panel.x_label, panel.y_label, panel.title)
+        styling.number_ticks(axes.xaxis, whole=all(x.is_integer() for x in xs))
+    styling.style_axes(axes, panel.x_label, panel.y_label, panel.title)
 
 
 def drawn_on(axes: Axes) -> list[Series]:
@@ -113,12 +105,12 @@ def _hide_ticks_below_data(axes: Axes, panel: Panel) -> None:
 
 def _write_on(axes: Axes, series: Series) -> None:
     axes.annotate(
-        wrapped(series.label, 90),
+        styling.wrapped(series.label, 90),
         (series.x[0] or 0, max((y for y in series.y if y is not None), default=0)),
         xytext=(0, 1),
         textcoords="offset points",
         va="bottom",
-        size=0.9 * tick_size(),
+        size=0.9 * styling.tick_size(),
         alpha=0.75,
         **as_plain_text(series.label),
     )
@@ -254,7 +246,7 @@ def draw_intervals(axes: Axes, checks: Sequence[CheckRecord]) -> dict[str, Any]:
     axes.set_yticks(
         (edges[:-1] + edges[1:]) / 2, list(map(_label, groups)), **as_plain_text(*groups)
     )
-    style_axes(axes, "Distance from the claim, in tolerances", "", "")
+    styling.style_axes(axes, "Distance from the claim, in tolerances", "", "")
     axes.grid(False)
     axes.tick_params(axis="y", length=0, pad=8)
     axes.spines["left"].set_visible(False)
@@ -273,7 +265,7 @@ def _groups(checks: Sequence[CheckRecord]) -> dict[str, list[CheckRecord]]:
 def _label(name: str) -> str:
     """The end of a long name, which is what tells it from its neighbours."""
     name = name.partition("::")[2] or name
-    return wrapped(name if len(name) <= 48 else f"…{name[-47:]}", 24)
+    return styling.wrapped(name if len(name) <= 48 else f"…{name[-47:]}", 24)
 
 
 def _in_tolerances(check: CheckRecord) -> list[float]:

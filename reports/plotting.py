@@ -12,14 +12,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from bothways.reports import styling
-from bothways.reports.panels import (
-    COLOURS,
-    draw_intervals,
-    draw_panel,
-    drawn_on,
-    height_for,
-    keys_of,
-)
+from bothways.reports.panels import draw_intervals, draw_panel, drawn_on, height_for, keys_of
 from bothways.results.checks import Check
 from bothways.results.decompositions import Decomposition
 from bothways.results.document import CheckRecord
@@ -151,7 +144,7 @@ def _new_axes(height: float) -> Axes:
     return pyplot.figure(figsize=size, layout="constrained").add_subplot()
 
 
-_COUNT = len(COLOURS)
+_COUNT = len(styling.COLOURS)
 _SPREAD = 0.5
 """How much of a category's width its points take up."""
 

@@ -67,6 +67,8 @@ def _characters(font_file: str) -> frozenset[int]:
     return frozenset(get_font(font_file).get_charmap())
 
 
+# Okabe and Ito's palette, which stays distinct under each kind of colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#999933")
 GREY = "#737B85"
 MAX_NAMED_TICKS = 20
 

@@ -5,7 +5,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from bothways.reports.cells import measured, number, typeset
 from bothways.results.checks import Verdict
@@ -50,24 +50,6 @@ METHOD = (
 COLUMNS = ("claim", "tolerance", "estimate ± se", "interval", "draws")
 
 
-class Evidence(NamedTuple):
-    """The numbers behind a verdict, as text under the ``COLUMNS``."""
-
-    claim: str
-    tolerance: str
-    estimate: str
-    interval: str
-    draws: str
-
-
-class Alert(NamedTuple):
-    """Something that went wrong, which the report shows before all else."""
-
-    name: str
-    verdict: Verdict | Unjudged
-    reason: str
-
-
 @dataclass(frozen=True)
 class CheckList:
     """Some checks, and the measurements and articles that raised beside them."""
@@ -91,18 +73,15 @@ class CheckList:
         return {name: CheckList(checks) for name, checks in groups.items() if checks}
 
     @property
-    def problems(self) -> list[Alert]:
-        """All that went wrong, worst first."""
-        failed = [
-            Alert(failure.id, Unjudged.RAISED, failure.error)
-            for failure in self.failures
-            if failure.part != "claim"
-        ]
-        return failed + [
-            Alert(named(check), check.verdict, check.reason)
-            for check in self.ordered
-            if check.amiss
-        ]
+    def errors(self) -> list[CheckRecord]:
+        """The measurements and articles that raised. A claim that raised is a record already."""
+        failures = (failure for failure in self.failures if failure.part != "claim")
+        return [CheckRecord.unjudged(each.id, Unjudged.RAISED, each.error) for each in failures]
+
+    @property
+    def problems(self) -> list[CheckRecord]:
+        """All that went wrong, worst first. The report shows it before all else."""
+        return self.errors + [check for check in self.ordered if check.amiss]
 
     @property
     def counts(self) -> Counter[Status]:
@@ -119,7 +98,7 @@ class CheckList:
 
     @property
     def headline(self) -> str:
-        count = sum(failure.part != "claim" for failure in self.failures)
+        count = len(self.errors)
         parts = f"{count:,} parts" if count > 1 else "1 part"
         incomplete = f"The report is incomplete, as {parts} of the work raised an error"
         return ". ".join(([incomplete] if count else []) + ([self._of_checks()] if self else []))
@@ -197,23 +176,24 @@ def overview_of(checks: list[CheckRecord]) -> Overview | None:
     return Overview(checks, caption, alt)
 
 
-def evidence(check: CheckRecord) -> Evidence:
+def evidence(check: CheckRecord) -> tuple[str, ...]:
+    """The numbers behind a verdict, as text under the ``COLUMNS``."""
     if not check.checked:
-        return Evidence("–" if math.isnan(check.exact) else number(check.exact), *"––––")
+        return "–" if math.isnan(check.exact) else number(check.exact), *"––––"
     tolerance = number(check.tolerance, 2)
     if check.kind == "identity":
         agree = check.verdict is Verdict.VERIFIED
         error = max(check.tolerance, abs(check.exact) * 1e-6 if agree else 0)
         computed = _trimmed(check.estimate, error)
-        return Evidence(_claim(check, error), tolerance, computed, "identity", "–")
+        return _claim(check, error), tolerance, computed, "identity", "–"
     error = check.se if check.se > 0 else check.tolerance
     low, high = (typeset(rounded(end, error)) for end in check.interval)
     claim = _claim(check, min(error, check.tolerance))
     if math.isnan(check.estimate):
-        return Evidence(claim, tolerance, "not finite", "–", f"{check.draws:,}")
+        return claim, tolerance, "not finite", "–", f"{check.draws:,}"
     estimate = measured(check.estimate, check.se)
     interval = "–" if check.low is None and check.high is None else f"[{low}, {high}]"
-    return Evidence(claim, tolerance, estimate, interval, f"{check.draws:,}")
+    return claim, tolerance, estimate, interval, f"{check.draws:,}"
 
 
 def _claim(check: CheckRecord, error: float) -> str:

@@ -41,21 +41,20 @@ def write(
     """
     # These are slow to load, and ``prepare`` has to answer at once.
     from bothways.reports import cells, latex, markdown, page
-    from bothways.reports.outline import outline
+    from bothways.reports.outline import Outline
 
-    report = outline(results)
+    report = Outline(results)
     with runner.shared_pool(jobs) as pool:
-        drawn = (queue or FigureQueue(pool)).images([figure.block for figure in report.figures])
-    images = {figure.name: image for figure, image in zip(report.figures, drawn, strict=True)}
+        images = (queue or FigureQueue(pool)).images(report.figures)
     files = {f"figures/{name}.png": image.png for name, image in images.items()}
     files["report.md"] = markdown.render(report, links=not markdown_only).encode()
     if not markdown_only:
         files["results.json"] = as_json(results).encode()
         files |= {f"figures/{name}.pdf": image.pdf for name, image in images.items()}
-        for table in report.tables:
-            files[f"tables/{table.name}.csv"] = cells.as_csv(table.block)
-            if table.block.shown:
-                files[f"tables/{table.name}.tex"] = latex.render(table.block, table.name).encode()
+        for name, table in report.tables.items():
+            files[f"tables/{name}.csv"] = cells.as_csv(table)
+            if table.shown:
+                files[f"tables/{name}.tex"] = latex.render(table, name).encode()
         files["index.html"] = page.render(report, images, files).encode()
     folder.replace(Path(out), files)
     return Path(out, "report.md" if markdown_only else "index.html")
@@ -63,7 +62,5 @@ def write(
 
 def as_json(results: Results) -> str:
     """The text of ``results.json``: indented, but with each run of numbers on one line."""
-    return (
-        re.sub(r"\n +(?=[-\d]|null)|(?<=[\dl])\n +(?=])", "", results.model_dump_json(indent=1))
-        + "\n"
-    )
+    indented = results.model_dump_json(indent=1)
+    return re.sub(r"\n +(?=[-\d]|null)|(?<=[\dl])\n +(?=])", "", indented) + "\n"

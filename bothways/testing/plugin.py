@@ -100,7 +100,8 @@ class Session:
 
     The report of a run in which anything failed, or was left undone, must not look like a pass.
     Nobody can tell which checks a broken test would have made. So each of pytest's failures is
-    either explained by one of its ``outcomes``, or else kept among the ``errors``.
+    either explained by one of its ``outcomes``, or else kept among the ``errors``. Both are keyed
+    by node id, and that of the whole run is empty.
     """
 
     def __init__(self, config: pytest.Config) -> None:
@@ -186,9 +187,7 @@ class Session:
                 report.sections.append(("bothways", advice))
         return report
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_make_collect_report(self) -> Generator[None, Report, Report]:
-        return (yield from self.pytest_runtest_makereport())
+    pytest_make_collect_report = pytest_runtest_makereport
 
     def pytest_runtest_logreport(self, report: Report) -> None:
         self.finished += report.when == "teardown"
@@ -205,21 +204,19 @@ class Session:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.worker:
             return
-        seed, ran = self.ledger.seed, bool(self.outcomes or self.errors)
         if self.outcomes:
-            self.closing = _closing_lines(self.outcomes, seed)
+            self.closing = _closing_lines(self.outcomes, self.ledger.seed)
         if self.out is None:
             return
-        if not ran:
+        if not (self.outcomes or self.errors):
             self.closing.append("No report was written, as no check ran.")
             return
         from bothways import reports
 
         if self.finished < (total := session.testscollected):
             self.errors[""] = f"The run stopped after {self.finished:,} of its {total:,} tests."
-        arguments = [str(argument) for argument in self.config.invocation_params.args]
         try:
-            reports.write(_results(self.outcomes, self.errors, seed, arguments), self.out)
+            reports.write(_results(self), self.out)
         except (OSError, ValueError) as error:
             self.closing.append(f"The report could not be written: {error}")
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -366,18 +363,13 @@ def _flakiness(outcomes: Outcomes) -> Iterator[str]:
             yield f"Short of draws ({lucky[test]:.1g}); raise max_draws in {test}"
 
 
-def _results(
-    outcomes: Outcomes, errors: dict[str, str], seed: int, arguments: list[str]
-) -> "Results":
-    """Every quantity checked, in an order that does not depend on the workers.
-
-    ``errors`` has what else went wrong, by node id; that of the whole run is empty.
-    """
+def _results(run: Session) -> "Results":
+    """Every quantity checked, in an order that does not depend on the workers."""
     from bothways.results.document import EXPECTED_FAILURES, CheckRecord, Failure, Results
     from bothways.results.sections import Block, Figure, Section, Text
 
     checks, laws = [], []
-    for test, entries in sorted(outcomes.items()):
+    for test, entries in sorted(run.outcomes.items()):
         for index, entry in enumerate(entries, 1):
             name = test + f"#{index}" * (len(entries) > 1)
             # Several examples of one property fold into one line.
@@ -397,24 +389,25 @@ def _results(
         Figure(id=f"law-{number}", caption=caption, alt=alt, panels=panels)
         for number, (caption, panels) in enumerate(laws[:MAX_FIGURES], 1)
     ]
-    blocks += [Text(spans=[line]) for line in _flakiness(outcomes)]
+    blocks += [Text(spans=[line]) for line in _flakiness(run.outcomes)]
     return Results(
         title="Checks of a test suite",
-        command=shlex.join(["pytest", *_without_seed(arguments), f"--bothways-seed={seed}"]),
-        seed=seed,
+        command=_command(list(map(str, run.config.invocation_params.args)), run.ledger.seed),
+        seed=run.ledger.seed,
         checks=checks,
         failures=[
             Failure(id=f"tests/{test}".rstrip("/"), part="measurement", error=error)
-            for test, error in sorted(errors.items())
+            for test, error in sorted(run.errors.items())
         ],
         sections=[Section(id="tests", title="Tests", blocks=blocks)],
     )
 
 
-def _without_seed(arguments: list[str]) -> list[str]:
-    """The command line less ``--bothways-seed`` and its value, in either spelling."""
-    return [
+def _command(arguments: list[str], seed: int) -> str:
+    """The command line that replays a run, with ``seed`` in place of any that was given."""
+    kept = [
         argument
         for before, argument in zip(["", *arguments], arguments, strict=False)
         if before != "--bothways-seed" and not argument.startswith("--bothways-seed")
     ]
+    return shlex.join(["pytest", *kept, f"--bothways-seed={seed}"])

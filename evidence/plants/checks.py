@@ -76,14 +76,14 @@ PLANTS = [
         f"{RULE}/variances.py",
         "sum(axis=1) / (BATCH - 1)",
         "sum(axis=1) / BATCH",
-        f"{TESTS}/test_means.py -k variance_is",
+        f"{TESTS}/test_variances.py -k variance_is",
     ),
     Plant(
         "labels are matched by position",
         f"{RULE}/labels.py",
         "[places[label] for label in wanted]",
         "list(range(len(own)))",
-        f"{TESTS}/test_means.py -k matched_by_name",
+        f"{TESTS}/test_labels.py -k matched_by_name",
     ),
     Plant(
         "one end of the interval is enough",

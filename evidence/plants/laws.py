@@ -26,14 +26,14 @@ PLANTS = [
         f"{LAWS}/bounds.py",
         "high[np.where(touching, here, self.after)]",
         "high",
-        f"{TESTS}/laws/test_bounds.py -k wholly_between",
+        f"{TESTS}/laws/test_edges.py -k wholly_between",
     ),
     Plant(
         "too little chance between two edges goes unbounded",
         f"{LAWS}/bounds.py",
         "np.where(touching, self.below, self.after)",
         "self.below",
-        f"{TESTS}/laws/test_bounds.py -k wholly_between",
+        f"{TESTS}/laws/test_edges.py -k wholly_between",
     ),
     Plant(
         "a draw is allowed no step of rounding",

@@ -8,7 +8,7 @@ PLANTS = [
         "bothways/results/document.py",
         "max(_beyond(low, least), _beyond(-high, -most))",
         "_beyond(low, least)",
-        "tests/reports/test_reading.py -k contradicts",
+        "tests/reports/test_folder.py -k contradicts",
         in_suite=True,
     ),
     Plant(
@@ -30,6 +30,6 @@ PLANTS = [
         "reports/markdown.py",
         "if report.checks.problems else",
         "if False else",
-        "tests/reports/test_writing.py -k a_lone_answer",
+        "tests/reports/test_outline.py -k a_lone_answer",
     ),
 ]

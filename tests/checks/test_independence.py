@@ -5,6 +5,7 @@ import bothways as bw
 from bothways import sims
 from bothways.checks import independence
 from bothways.checks.independence import Guard, Trace
+from bothways.testing import one_at_a_time
 from evidence.verdicts.dependence import ar1, metropolis
 
 
@@ -194,3 +195,51 @@ def test_suspicion_short_of_an_alarm_sends_a_check_on_until_it_is_sure(monkeypat
         check()
     monkeypatch.setattr(independence, "FALSE_SUSPICION", 1e-300)
     assert check()
+
+
+MODES = [{}, {"bounds": (-9, 9)}, {"max_variance": 2}]
+
+
+def replayed(rng, n):
+    return np.random.default_rng(0).normal(size=n)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("min_draws", [1024, 1027, 10_001])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        replayed,
+        lambda rng, n: replayed(rng, n) + 0 * rng.random(),
+        lambda rng, n: np.linspace(-1, 1, n),
+        lambda rng, n: np.arange(n) == 7,
+    ],
+)
+def test_replayed_draws_buy_no_verdict(draw, min_draws, mode):
+    with pytest.raises(ValueError, match="same numbers on every call"):
+        bw.check(0, draw, atol=2, min_draws=min_draws, **mode)
+
+
+def test_one_replayed_quantity_is_named():
+    with pytest.raises(ValueError, match=r"every call for quantity \[1\]"):
+        bw.check([0, 0], lambda rng, n: np.c_[normal(rng, n), replayed(rng, n)], atol=1)
+
+
+@pytest.mark.slow
+def test_a_generator_of_its_own_is_accepted_until_workers_copy_it():
+    own = np.random.default_rng(0)
+    result = bw.check(0, lambda rng, n: own.normal(size=n), atol=0.1)
+    assert result
+    assert "No seed replays this" in result.reason
+    with pytest.raises(ValueError, match="same numbers on every call"):
+        bw.check(0, lambda rng, n: own.normal(size=n), atol=0.1, jobs=2)
+
+
+def test_a_spawned_generator_counts_as_using_rng():
+    result = bw.check(0, lambda rng, n: rng.spawn(1)[0].normal(size=n), atol=0.1, rng=0)
+    assert "No seed" not in result.reason
+
+
+def test_a_seed_set_inside_a_single_draw_buys_no_verdict():
+    draw = one_at_a_time(lambda rng: np.random.default_rng(0).random())
+    assert bw.check(0.6, draw, atol=0.5, bounds=(0, 1), min_draws=256).verdict == "inconclusive"

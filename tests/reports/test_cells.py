@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from bothways.reports import cells
 from bothways.reports.cells import body
-from bothways.reports.verdicts import CheckList, evidence
 from bothways.results.sections import Code, Math, Measured, Strong, Table
 
 
@@ -47,29 +46,6 @@ def test_a_column_lines_up_unless_its_sizes_are_far_apart():
     assert shown(184.153, 3.2038e-5) == ["184.15", "3.2038×10⁻⁵"]
 
 
-def test_evidence_keeps_the_digits_that_decide_a_verdict(sample):
-    far = {"exact": 1e9 + 0.25, "estimate": 1e9 + 0.2512, "low": 1e9 + 0.2434, "high": None}
-    check = sample.checks[1].model_copy(update=far)
-    assert evidence(check) == (
-        "1000000000.25",
-        "0.05",
-        "1000000000.2512 ± 0.0020",
-        "[1000000000.2434, ∞]",
-        "262,144",
-    )
-
-
-def test_a_refuted_identity_shows_two_different_numbers(sample):
-    check = sample.checks[2].model_copy(update={"estimate": 167 + 1e-10, "verdict": "refuted"})
-    assert evidence(check)[:3:2] == ("167", "167.0000000001")
-
-
-def test_an_inconclusive_check_is_never_counted_as_verified(sample):
-    assert CheckList(sample.checks[:3]).headline == "All 3 checks are verified"
-    assert CheckList(sample.checks[:4]).headline == "1 of 4 checks is not verified"
-    assert CheckList(sample.checks[3:4]).headline == "The one check is inconclusive"
-
-
 finite = st.floats(allow_nan=False, allow_infinity=False)
 
 
@@ -98,9 +74,3 @@ def test_text_is_never_a_formula(text):
 def test_other_text_is_unchanged(awkward_names):
     names = [*(name for name in awkward_names if name != "=1+1"), "two\nlines", "a;=1", 'a,"b"']
     assert list(sheet(names, [])) == names
-
-
-def test_every_check_is_in_one_file(sample, sample_report):
-    frame = pd.read_csv(sample_report / "tables" / "checks.csv", dtype=str)
-    for name in ("id", "exact", "estimate", "verdict", "reason"):
-        assert list(frame[name]) == [str(getattr(check, name)) for check in sample.checks]

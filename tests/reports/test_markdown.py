@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bothways.reports import markdown
-from bothways.reports.outline import outline
+from bothways.reports.outline import Outline
 from bothways.results.document import Results
 from bothways.results.sections import Code, Formula, Math, Section, Strong, Table, Text
 
@@ -16,7 +16,7 @@ markup = st.text("\\`*_[]()<>&|$~#@!:=+-.1a; ", min_size=1).map(str.strip).filte
 def tokens_of(*blocks):
     """The tokens of ``blocks`` alone."""
     section = Section(id="s", title="s", blocks=blocks)
-    source = markdown.render(outline(Results(title="t", command="", seed=0, sections=[section])))
+    source = markdown.render(Outline(Results(title="t", command="", seed=0, sections=[section])))
     return PARSER.parse(source[source.index("## s\n") + 5 : source.index("## Reproducing")])
 
 

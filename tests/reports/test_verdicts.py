@@ -1,12 +1,13 @@
 import math
 import re
 
+import pandas as pd
 import pytest
 
 import bothways as bw
 from bothways import reports
 from bothways.reports.panels import _in_tolerances
-from bothways.reports.verdicts import CheckList, evidence
+from bothways.reports.verdicts import COLUMNS, CheckList, evidence
 from bothways.results.document import CheckRecord, Failure, Results, Unjudged
 
 
@@ -38,7 +39,7 @@ def written(folder, **fields):
     ],
 )
 def test_each_relation_is_stated_and_drawn_from_its_own_ends(changes, claim, distances):
-    assert evidence(record(**changes)).claim == claim
+    assert evidence(record(**changes))[COLUMNS.index("claim")] == claim
     assert _in_tolerances(record(**changes)) == pytest.approx(distances)
 
 
@@ -50,7 +51,7 @@ def test_a_refutation_with_no_finite_estimate_is_drawn_out_of_range(tmp_path):
 
 def test_a_refutation_by_one_draw_shows_no_interval():
     check = record(verdict="refuted", low=None, high=None)
-    assert evidence(check).interval == "–"
+    assert evidence(check)[COLUMNS.index("interval")] == "–"
     assert _in_tolerances(check) == [math.inf] * 3
 
 
@@ -104,3 +105,32 @@ def test_plus_or_minus_stands_only_before_a_standard_error():
         "±"
         not in bw.check(0.5, lambda rng, n: rng.random(n), atol=0.1, min_draws=1024, rng=0).claimed
     )
+
+
+def test_evidence_keeps_the_digits_that_decide_a_verdict(sample):
+    far = {"exact": 1e9 + 0.25, "estimate": 1e9 + 0.2512, "low": 1e9 + 0.2434, "high": None}
+    check = sample.checks[1].model_copy(update=far)
+    assert evidence(check) == (
+        "1000000000.25",
+        "0.05",
+        "1000000000.2512 ± 0.0020",
+        "[1000000000.2434, ∞]",
+        "262,144",
+    )
+
+
+def test_a_refuted_identity_shows_two_different_numbers(sample):
+    check = sample.checks[2].model_copy(update={"estimate": 167 + 1e-10, "verdict": "refuted"})
+    assert evidence(check)[:3:2] == ("167", "167.0000000001")
+
+
+def test_an_inconclusive_check_is_never_counted_as_verified(sample):
+    assert CheckList(sample.checks[:3]).headline == "All 3 checks are verified"
+    assert CheckList(sample.checks[:4]).headline == "1 of 4 checks is not verified"
+    assert CheckList(sample.checks[3:4]).headline == "The one check is inconclusive"
+
+
+def test_every_check_is_in_one_file(sample, sample_report):
+    frame = pd.read_csv(sample_report / "tables" / "checks.csv", dtype=str)
+    for name in ("id", "exact", "estimate", "verdict", "reason"):
+        assert list(frame[name]) == [str(getattr(check, name)) for check in sample.checks]

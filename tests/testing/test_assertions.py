@@ -5,6 +5,8 @@ import sys
 import numpy as np
 import pytest
 
+import bothways as bw
+from bothways import testing
 from bothways.testing import (
     Inconclusive,
     Refuted,
@@ -139,3 +141,8 @@ def test_outside_pytest_the_draws_are_the_same_in_every_process(monkeypatch):
         monkeypatch.setenv("PYTHONHASHSEED", hash_seed)
         printed.add(float(subprocess.check_output([sys.executable, "-c", script])))
     assert len(printed) == 1
+
+
+def test_every_check_has_an_assertion():
+    checks = {name.replace("check", "assert") for name in bw.__all__ if name.startswith("check_")}
+    assert checks | {"assert_agrees"} == {n for n in testing.__all__ if n.startswith("assert_")}

@@ -110,7 +110,7 @@ def check_p_values(
     band, setup = read_options(draw, rng, Band(), **options)
     subject = "uniform p-values" if exact else "valid p-values"
     fields: dict[str, Any] = {"subject": subject, "two_sided": exact, "limits": (0, 1)}
-    return _judge(_uniform_cdf, draw, band, setup, Naming("p"), **fields)
+    return _judge(_uniform_cdf, draw, band, setup, Naming("p"), strict=False, **fields)
 
 
 def _uniform_cdf(x: Any) -> Any:
@@ -118,13 +118,7 @@ def _uniform_cdf(x: Any) -> Any:
 
 
 def _judge(
-    given: Any,
-    draw: Draw,
-    band: Band,
-    setup: Setup,
-    naming: Naming,
-    strict: bool = False,
-    **fields: Any,
+    given: Any, draw: Draw, band: Band, setup: Setup, naming: Naming, strict: bool, **fields: Any
 ) -> Check:
     """Judge draws against the law that was ``given``. ``fields`` are further ones of the ``Law``.
 
@@ -269,8 +263,9 @@ def check_calibrated(
     mixing = setup.stream.child("mixing").generator()
     _refuse_dependence(fitted_twice, band, setup.schedule.looks[-1] // 2, mixing)
     meaning = "The rank is the share of the posterior's draws that lie below the truth."
+    naming = Naming("rank", meaning=meaning)
     words: dict[str, Any] = {"subject": "a uniform rank", "samplers": ["the ranks"]}
-    return _judge(_uniform_cdf, ranks, band, setup, Naming("rank", meaning=meaning), **words)
+    return _judge(_uniform_cdf, ranks, band, setup, naming, strict=False, **words)
 
 
 def _refuse_dependence(
