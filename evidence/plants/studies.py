@@ -13,7 +13,7 @@ def _plant(
 # fmt: off
 PLANTS = [
     _plant("the plug-in bias² is corrected the wrong way", "three_points/__init__",
-           "bias.value**2 - bias.se**2", "bias.value**2 + bias.se**2", "sets_that_it_keeps", True),
+           "bias.value**2 - excess", "bias.value**2 + excess", "sets_that_it_keeps", True),
     _plant("the predictions' variance is over R, not R − 1", "three_points/__init__",
            "squares * sets / (sets - 1)", "squares", "sets_that_it_keeps"),
     _plant("the sum of the parts leaves out the noise", "three_points/article",
