@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, get_origin
+from typing import Any, TypeAlias, get_origin
 
 import numpy as np
 from numpy.random import Generator
@@ -221,6 +221,10 @@ class Identity(Claim):
         **options: Any,
     ) -> None:
         super().__init__(name, exact, computed, check=checks.check_identity, **options)
+
+
+Calls: TypeAlias = Iterator[Claim | Measurement]
+"""What a study's ``claims`` yields."""
 
 
 @dataclass(frozen=True, eq=False)

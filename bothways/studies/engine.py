@@ -78,9 +78,6 @@ class StudyRun:
             raise ValueError(f"{count} {kind}s are named {name}; each needs its own name.")
         return list(calls)
 
-    def claims(self) -> list[Claim]:
-        return [call for call in self.calls() if isinstance(call, Claim)]
-
     def measure(self, call: Call, measured: Mapping[str, Any] = {}) -> Any:
         """The value of a measurement from ``calls``, given the values of those that it needs."""
         before = self._claims_rng.bit_generator.state

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,12 +10,11 @@ import numpy as np
 from bothways.inputs import Vector
 from bothways.results import Estimate
 from bothways.results.sections import Block, Text
-from bothways.studies import Findings, Formula, Panel, Series, Table, text
+from bothways.studies import Findings, Formula, Heading, Panel, Series, Table, text
 
 Blocks: TypeAlias = Iterator[Block]
 
 TERM_LABELS = {"bias2": "Bias²", "variance": "Variance", "test-error": "Test error"}
-COMPARED = ["Exact", "Simulated", "Verdict"]
 
 
 def prose(passage: str) -> Blocks:
@@ -107,11 +105,6 @@ def simulated(findings: Findings, names: Iterable[str]) -> Estimate:
     return Estimate.student(value, se, np.inf)
 
 
-def stacked(estimates: Iterable[Estimate]) -> Estimate:
-    """Several estimates as one whose fields are arrays."""
-    return Estimate(*np.transpose([astuple(each) for each in estimates]))
-
-
 def points(x: Any, found: Estimate, label: str, group: int = 0) -> list[Series]:
     """A series of estimates with their intervals, or no series if none of them is known."""
     if np.isnan(found.value).all():
@@ -141,8 +134,8 @@ def fit_panel(one: Mapping[str, Any], truth: Vector, label: str) -> Panel:
     return Panel(x_label="x", y_label="y", series=series)
 
 
-def comparison(findings: Findings, name: str) -> list[Any]:
-    """A check's three cells under the columns ``COMPARED``."""
+def outcome(findings: Findings, name: str) -> list[Any]:
+    """Two cells of a table: what a check found, if it ran, and its verdict."""
     check = findings[name]
     found: Any = None
     if check.checked and check.kind == "identity":
@@ -150,15 +143,16 @@ def comparison(findings: Findings, name: str) -> list[Any]:
         found = round(check.estimate, -int(np.log10(check.tolerance or 1e-300)))
     elif check.checked:
         found = simulated(findings, [name])[0]
-    return [check.exact, found, str(check.verdict)]
+    return [found, str(check.verdict)]
 
 
 def checks_table(
     id: str, caption: str, columns: list[str], labels: Mapping[str, list[Any]], findings: Findings
 ) -> Table:
-    """A row for each check named in ``labels``: its labels under ``columns``, then ``COMPARED``."""
-    rows = [[*cells, *comparison(findings, name)] for name, cells in labels.items()]
-    return Table(id=id, caption=caption, columns=[*columns, *COMPARED], rows=rows)
+    """A row for each check named in ``labels``: its labels under ``columns``, then its result."""
+    rows = [[*row, findings[name].exact, *outcome(findings, name)] for name, row in labels.items()]
+    columns = [*columns, "Exact", "Simulated", "Verdict"]
+    return Table(id=id, caption=caption, columns=columns, rows=rows)
 
 
 def column_table(id: str, caption: str, columns: Mapping[str, Iterable[Any]]) -> Table:
@@ -190,6 +184,13 @@ def close_call(findings: Findings, rivals: Mapping[str, str], where: str = "") -
             f"""The lead of {listed(best)} over {others}{where} is within the checks' tolerances, so
             that order rests on the formulas."""
         )
+
+
+def answer(passage: str, findings: Findings) -> Blocks:
+    """The opening of an article: its answer as ``prose``, and whether the checks bear it out."""
+    yield Heading(title="The answer")
+    yield from prose(passage)
+    yield standing(findings)
 
 
 def standing(findings: Findings) -> Text:

@@ -6,11 +6,16 @@ from functools import cache
 import numpy as np
 import pytest
 
+from bothways.studies import Claim
 from bothways.studies.catalogue import BUILT_IN, load_built_in
 from bothways.studies.engine import Engine, StudyRun
 from bothways.studies.tolerances import near
 
 SHARES = {"three-points": 0.01, "least-squares": 0.02}
+
+
+def claims_of(run):
+    return [call for call in run.calls() if isinstance(call, Claim)]
 
 
 def stated(name, **settings):
@@ -42,13 +47,13 @@ def test_every_check_is_verified_within_its_studys_tolerance(name):
 )
 def test_a_claim_is_verified_away_from_the_default_settings(name, settings, check):
     run = stated(name, **settings)
-    records = run.judge(next(claim for claim in run.claims() if check in claim.names))
+    records = run.judge(next(claim for claim in claims_of(run) if check in claim.names))
     assert {record.verdict for record in records} == {"verified"}
 
 
 @cache
 def exact_values(name):
-    claims = [claim for claim in stated(name).claims() if claim.states_numbers]
+    claims = [claim for claim in claims_of(stated(name)) if claim.states_numbers]
     return {n: v for c in claims for n, v in zip(c.names, np.ravel(c.exact), strict=True)}
 
 
@@ -69,7 +74,7 @@ def test_a_tolerance_does_not_jump_as_its_number_nears_zero():
 def tolerances(name, **settings):
     return {
         each: tolerance
-        for claim in stated(name, **settings).claims()
+        for claim in claims_of(stated(name, **settings))
         if "atol" in claim.options
         for each, tolerance in zip(claim.names, np.ravel(claim.options["atol"]), strict=True)
     }
@@ -103,6 +108,8 @@ def test_a_tolerance_round_zero_follows_the_units_of_x_and_y(name, settings, fac
 
 def test_coefficients_far_from_the_origin_are_verified_from_the_usual_draws():
     run = stated("least-squares", low=2, high=3, n=30)
-    records = run.judge(next(claim for claim in run.claims() if "cubic/coef0-mean" in claim.names))
+    records = run.judge(
+        next(claim for claim in claims_of(run) if "cubic/coef0-mean" in claim.names)
+    )
     assert {record.verdict for record in records} == {"verified"}
     assert records[0].draws < 50_000

@@ -1,7 +1,6 @@
 """Bagging a nearest neighbour, a tree and a yes-or-no decision."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,7 @@ from bothways.sims import draws, trees
 from bothways.sims.draws import Draw, in_batches
 from bothways.sims.sampling import responses
 from bothways.spec import Bagged, FixedDesign, NearestNeighbors, Normal, Problem
-from bothways.studies import Claim, Identity, Measurement, Study
+from bothways.studies import Calls, Claim, Identity, Measurement, Study
 from bothways.studies.bagging import article
 from bothways.studies.bagging.settings import RANKS, SHIFTS, Bagging
 from bothways.studies.tolerances import FIRST_LOOK
@@ -35,7 +34,7 @@ GROUP = 4
 claim = partial(Claim, rtol=RTOL, min_draws=FIRST_LOOK, max_draws=2**17)
 
 
-def claims(settings: Bagging, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: Bagging, rng: Generator) -> Calls:
     yield from _neighbour(settings)
     yield from _trees(settings, rng)
     yield from _indicator(settings)
@@ -46,7 +45,7 @@ def _without_bias(terms: Draw) -> Draw:
     return draws.independent(lambda rng, count: terms(rng, count)[:, 1:])
 
 
-def _neighbour(settings: Bagging) -> Iterator[Claim | Measurement]:
+def _neighbour(settings: Bagging) -> Calls:
     problem, at, n = settings.problem(settings.x), settings.at, settings.n
     bags = {f"members={size}": Bagged(NEAREST, size) for size in settings.sizes}
     for name, model in {"plain": NEAREST, **bags}.items():
@@ -87,7 +86,7 @@ def _responses(problem: Problem, x: Vector, rng: Generator, sets: int) -> Matrix
     return responses(problem, x[None, :, None], rng, sets)[0].T
 
 
-def _trees(settings: Bagging, rng: Generator) -> Iterator[Claim | Measurement]:
+def _trees(settings: Bagging, rng: Generator) -> Calls:
     """The law ρv + (1 − ρ)v/B for the variance of a bag of B trees.
 
     No formula gives a tree's variance v, or the covariance ρv of two members. So the check sets two
@@ -171,7 +170,7 @@ def _by_scikit_learn(settings: Bagging, y: Matrix, counts: Indices) -> Matrix:
     return unit * np.array(theirs)
 
 
-def _indicator(settings: Bagging) -> Iterator[Claim | Measurement]:
+def _indicator(settings: Bagging) -> Calls:
     """Bühlmann and Yu's indicator that the mean of n standard normals is at most shift/√n."""
     n, shifts = settings.n, np.array(SHIFTS)
     chance = ndtr(shifts)
@@ -194,7 +193,7 @@ def _indicator(settings: Bagging) -> Iterator[Claim | Measurement]:
     limit = mean * (1 - mean) - 2 * owens_t(grid / np.sqrt(2), 1 / np.sqrt(3))
     curves = {"shift": grid, "plain": ndtr(grid) * ndtr(-grid), "limit": limit}
     yield Measurement("indicator", curves)
-    yield Measurement("bagged-indicator", _bagged_indicator, n)
+    yield Measurement("bagged-indicator", _bagged_indicator, n, members=8)
 
 
 def _resampled_means(rng: Generator, sets: int, n: int, members: int) -> Matrix:
@@ -203,7 +202,7 @@ def _resampled_means(rng: Generator, sets: int, n: int, members: int) -> Matrix:
     return (counts * rng.standard_normal((sets, 1, n))).mean(axis=2)
 
 
-def _bagged_indicator(n: int, rng: Generator, members: int = 8) -> Estimate:
+def _bagged_indicator(n: int, members: int, rng: Generator) -> Estimate:
     """An endless bag's variance, which is the covariance of two members of one bag.
 
     The difference between the votes on two independent sets has mean 0 and twice that covariance.

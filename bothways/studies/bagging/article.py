@@ -4,7 +4,7 @@ from numpy.random import Generator
 
 from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, wording
 from bothways.studies.bagging.settings import RANKS, SHIFTS, TEST_POINTS, Bagging
-from bothways.studies.wording import TERM_LABELS, Blocks, comparison, number, percent, prose
+from bothways.studies.wording import TERM_LABELS, Blocks, number, outcome, percent, prose
 
 TITLE = "When bagging helps"
 TERMS = ("variance", "test-error")
@@ -30,13 +30,12 @@ def write(settings: Bagging, rng: Generator, findings: Findings) -> Blocks:
 
 
 def _answer(settings: Bagging, findings: Findings) -> Blocks:
+    fits = {"the plain fit": "plain", "the bag": f"members={settings.members}"}
+
     def moves(term: str, what: str) -> str:
-        before, after = wording.exact(
-            findings, (f"neighbour/{fit}/{term}" for fit in fits.values())
-        )
+        before, after = (findings[f"neighbour/{fit}/{term}"].exact for fit in fits.values())
         return f"{'lowers' if after < before else 'raises'} {what} from {before:.3g} to {after:.3g}"
 
-    fits = {"the plain fit": "plain", "the bag": f"members={settings.members}"}
     errors = {label: f"neighbour/{fit}/test-error" for label, fit in fits.items()}
     plain, bagged = wording.exact(findings, errors.values())
     trees = findings.measured["tree-errors"]
@@ -46,18 +45,15 @@ def _answer(settings: Bagging, findings: Findings) -> Blocks:
         0: "makes no clear difference to the test error",
         -1: f"raises the test error by about {share}",
     }[wording.sign(trees["gain"])]
-    yield Heading(title="The answer")
-    yield from prose(
-        f"""**Bagging {"helps" if bagged < plain else "does not help"} the nearest neighbour here: a
-        bag of {settings.members} {moves("test-error", "its test error")}.** It
+    passage = f"""**Bagging {"helps" if bagged < plain else "does not help"} the nearest neighbour
+        here: a bag of {settings.members} {moves("test-error", "its test error")}.** It
         {moves("variance", "the variance")}. Bagging smooths a hard choice, by spreading the weight
         of one row over several. That averages out noise. It can also move the bias either way, and
         a finite bag has some randomness of its own.
 
         For a tree of depth {settings.depth}, such a bag {effect}. That comes from simulation alone,
         and has no formula to confirm it."""
-    )
-    yield wording.standing(findings)
+    yield from wording.answer(passage, findings)
     yield from wording.close_call(findings, errors)
 
 
@@ -132,7 +128,7 @@ def _trees(settings: Bagging, findings: Findings) -> Blocks:
         caption="The variance of a bag of trees, and how far the checks find it from the formula.",
         columns=["Members", "Simulated variance", "Bags less formula", "Verdict"],
         rows=[
-            [m, found["bags"][index], *comparison(findings, f"trees/members={m}/variance")[1:]]
+            [m, found["bags"][index], *outcome(findings, f"trees/members={m}/variance")]
             for index, m in enumerate(sizes)
         ],
     )
@@ -195,9 +191,7 @@ def _derivation(findings: Findings) -> Blocks:
     )
     labels = {
         "in-resample": ["Chance that a row is in a resample"],
-        **{
-            f"neighbour/weight{i}": [f"Weight of the {rank} row"] for i, rank in enumerate(RANKS, 1)
-        },
+        **{f"neighbour/weight{i}": [f"Weight of the {nth} row"] for i, nth in enumerate(RANKS, 1)},
         "indicator/shift=0/variance": ["Variance of the plain indicator at t = 0"],
         "indicator/member-at-threshold": ["Chance that a member says yes at t = 0"],
     }

@@ -3,7 +3,6 @@
 The study also writes out a given step function and a given spline, piece by piece.
 """
 
-from collections.abc import Iterator
 from fractions import Fraction
 from itertools import pairwise
 from math import factorial
@@ -18,7 +17,7 @@ from bothways.analysis.fits import fit
 from bothways.inputs import Vector
 from bothways.sims import bases
 from bothways.spec import Basis, CubicSpline, Polynomial, Step
-from bothways.studies import Claim, Identity, Measurement, Study
+from bothways.studies import Calls, Identity, Measurement, Study
 from bothways.studies.basis_functions import article
 from bothways.studies.basis_functions.settings import BasisFunctions, Family
 from bothways.studies.tolerances import condition, decomposition_claim, subsets_condition
@@ -26,7 +25,7 @@ from bothways.studies.tolerances import condition, decomposition_claim, subsets_
 DERIVATIVES = ("value", "slope", "curvature")
 
 
-def claims(settings: BasisFunctions, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: BasisFunctions, rng: Generator) -> Calls:
     from sklearn.model_selection import KFold  # Slow to import, and no worker needs it.
 
     x, y = settings.data()
@@ -73,7 +72,7 @@ def _candidates(settings: BasisFunctions, x: Vector) -> dict[tuple[str, str], li
 
 def _validation_identities(
     key: str, best: CrossValidation, x: Vector, y: Vector, folds: Any
-) -> Iterator[Identity | Measurement]:
+) -> Calls:
     """A winner's leave-one-out and cross-validated errors, each by ``theory`` and by ``sims``."""
     model, stack, splits = best.model, x[None, :, None], list(folds.split(x))
     features = bases.well_conditioned(model, stack)(stack)[0].T
@@ -115,7 +114,7 @@ def _step_identity(settings: BasisFunctions) -> Identity:
     )
 
 
-def _spline(settings: BasisFunctions) -> Iterator[Identity | Measurement]:
+def _spline(settings: BasisFunctions) -> Calls:
     """The derivatives at the knot in exact arithmetic, and by a fit to samples on each side."""
     knot, *coef = (Fraction(str(value)) for value in (settings.spline_knot, *settings.spline_coef))
     spline = theory.spline_pieces(coef, [knot], 3)

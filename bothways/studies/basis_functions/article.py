@@ -4,6 +4,7 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from numpy.random import Generator
 
 from bothways.inputs import Vector
@@ -203,9 +204,8 @@ def _step_function(settings: BasisFunctions, levels: Vector) -> Blocks:
     inner = (rf"{low} \le x < {high}" for low, high in pairwise(knots))
     bins = [f"x < {knots[0]}", *inner, rf"x \ge {knots[-1]}"]
     indicators = r", \quad ".join(rf"C_{k} = 1\{{{where}\}}" for k, where in enumerate(bins))
-    written = wording.combination(
-        settings.step_coef, ["", *(f"C_{k}" for k in range(1, len(bins)))]
-    )
+    terms = ["", *(f"C_{k}" for k in range(1, len(bins)))]
+    written = wording.combination(settings.step_coef, terms)
     yield Heading(title="A step function", level=2)
     yield from prose(
         f"""Cutting the line at {listed(settings.step_knots)} makes bins. Each has an indicator, a
@@ -248,9 +248,8 @@ def _staircase(edges: Vector, levels: Vector, label: str, group: int) -> Panel:
 
 def _spline(settings: BasisFunctions, findings: Findings) -> Blocks:
     knot, found = settings.spline_knot, findings.measured["spline"]
-    written = wording.combination(
-        settings.spline_coef, ["", "x", "x^2", "x^3", f"(x {-knot:+g})_+^3"]
-    )
+    terms = ["", "x", "x^2", "x^3", f"(x {-knot:+g})_+^3"]
+    written = wording.combination(settings.spline_coef, terms)
     left, right = found["pieces"]
     yield Heading(title="A cubic spline", level=2)
     yield from prose(
@@ -261,10 +260,8 @@ def _spline(settings: BasisFunctions, findings: Findings) -> Blocks:
     )
     below, above = np.linspace(knot - 6, knot), np.linspace(knot, knot + 6)
     series = [
-        Series(role="exact", label="Left piece", x=below, y=np.polyval(left[::-1], below)),
-        Series(
-            role="exact", label="Right piece", x=above, y=np.polyval(right[::-1], above), group=1
-        ),
+        Series(role="exact", label="Left piece", x=below, y=polyval(below, left)),
+        Series(role="exact", label="Right piece", x=above, y=polyval(above, right), group=1),
         Series(role="mark", label="Knot", x=[knot]),
     ]
     yield Figure(

@@ -1,6 +1,6 @@
 """What averaging least-squares fits to random subsets gains, on Abalone or on a user's data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -20,7 +20,7 @@ from bothways.sims.ensembles import SUBSET_CELLS, errors
 from bothways.sims.sampling import random_subsets
 from bothways.sims.subsets import SubsetFits
 from bothways.spec import Ensemble, FixedDesign, LeastSquares, Normal, Problem, Ridge
-from bothways.studies import Claim, Identity, Measurement, Study, tolerances, wording
+from bothways.studies import Calls, Claim, Identity, Measurement, Study, tolerances, wording
 from bothways.studies.ensemble import article
 from bothways.studies.ensemble.settings import (
     FIXED_POINTS,
@@ -166,7 +166,7 @@ class Split:
 
 def claims_on(
     data: Data, settings: EnsembleSettings, rng: Generator, subset_share: float | None = None
-) -> Iterator[Claim | Measurement]:
+) -> Calls:
     split = Split(data, settings, rng, subset_share)
     sizes = {"train": len(split.y), "test": len(split.test_y), "subset": split.subset}
     words = {"target": data.target, "source": data.source, "grouping": data.grouping}
@@ -266,7 +266,7 @@ def abalone() -> Data:
     return Data(*arrays, "the number of rings", "the Abalone data", features=list(x))
 
 
-def claims(settings: EnsembleSettings, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: EnsembleSettings, rng: Generator) -> Calls:
     data, model = abalone(), LeastSquares()
     yield from claims_on(data, settings, rng)
     fits, rows = SubsetFits(model, data.x, data.y), np.arange(len(data.y))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from bothways.results import Estimate
 from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, text, wording
 from bothways.studies.ensemble.settings import FIXED_POINTS, FIXED_ROWS, RTOL, EnsembleSettings
-from bothways.studies.wording import Blocks, comparison, listed, percent, prose, rounded, sign
+from bothways.studies.wording import Blocks, listed, outcome, percent, prose, rounded, sign
 
 TITLE = "Averaging least-squares fits"
 # By the sign of the ensemble's test MSE less that of the one fit.
@@ -162,7 +162,7 @@ def _derivation(settings: EnsembleSettings, findings: Findings) -> Blocks:
         caption="The expected gain, and how far the simulated gain is from it.",
         columns=["m", "Expected gain", "Simulated less expected", "Verdict"],
         rows=[
-            [m, rounded(b * (1 - 1 / m), 2), *comparison(findings, f"m={m}/ambiguity")[1:]]
+            [m, rounded(b * (1 - 1 / m), 2), *outcome(findings, f"m={m}/ambiguity")]
             for m in settings.sizes
         ],
     )

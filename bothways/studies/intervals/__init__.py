@@ -1,6 +1,5 @@
 """How often four intervals for a proportion cover it, built as an ``Experiment``."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from bothways import theory
 from bothways.checks import AtLeast, check_probability
 from bothways.experiments.experiment import Experiment
 from bothways.experiments.measures import performances
-from bothways.studies import Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, Study
 from bothways.studies.intervals import article
 from bothways.studies.intervals.settings import METHODS, Intervals, name_of
 from bothways.studies.tolerances import FIRST_LOOK, near
@@ -57,7 +56,7 @@ def _around(centre: Any, half: Any) -> dict[str, Any]:
     return {"low": np.maximum(centre - half, 0), "high": np.minimum(centre + half, 1)}
 
 
-def claims(settings: Intervals, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: Intervals, rng: Generator) -> Calls:
     level, rules = settings.level, (wald, wilson, agresti_coull, clopper_pearson)
     methods = {name: partial(rule, level=level) for name, rule in zip(METHODS, rules, strict=True)}
     grid = {"n": settings.n, "p": settings.p}

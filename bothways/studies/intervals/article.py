@@ -6,9 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways.inputs import Vector
+from bothways.results.panels import bars
 from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, wording
 from bothways.studies.intervals.settings import METHODS, Intervals, name_of
-from bothways.studies.wording import Blocks, listed, points, prose, stacked
+from bothways.studies.wording import Blocks, listed, prose
 
 TITLE = "How often does an interval for a proportion cover it?"
 MEASURES = {"coverage": "Coverage", "width": "Mean width"}
@@ -40,15 +41,12 @@ def _answer(settings: Intervals, findings: Findings) -> Blocks:
     names = listed(f"{METHODS[method]}'s" for method in nearest)
     floor = np.floor(1000 * coverage["clopper-pearson"].min()) / 1000  # Down, as it is a bound.
     longer = wording.change(width["clopper-pearson"] / width["wilson"] - 1, "longer", "shorter")
-    yield Heading(title="The answer")
-    yield from prose(
-        f"""**The usual {100 * level:g}% interval, Wald's, covers the proportion
+    passage = f"""**The usual {100 * level:g}% interval, Wald's, covers the proportion
         {coverage["wald"].min():.1%} of the time at n = {n} and p = {p:g}**{worst}. {names}
         {"come equally" if nearest[1:] else "comes"} nearest to {100 * level:g}%, missing it by
         {100 * distance[nearest[0]]:.2g} percentage points{average}{dips}. Clopper–Pearson's
         coverage is {floor:.1%} or more, and its interval is {longer} than Wilson's{average}."""
-    )
-    yield wording.standing(findings)
+    yield from wording.answer(passage, findings)
     yield Table(
         id="summary",
         caption="Each interval's exact coverage and mean width, over the conditions.",
@@ -97,15 +95,15 @@ def _figures(settings: Intervals, curves: dict[str, Any], found: dict[Any, Any])
     axes: dict[str, Any] = {"x_label": "p", "y_label": "Coverage", "y_limits": (bottom, 1.005)}
     panels, widths, below = [], [], []
     for group, (method, label) in enumerate(METHODS.items()):
-        covers, width = (stacked(found[m, method, at] for at in conditions) for m in MEASURES)
+        covers, width = ([found[m, method, at] for at in conditions] for m in MEASURES)
         series = [
             Series(role="trace", label="Exact", x=p, y=curves["coverage"][method]),
-            *points(settings.p, covers, "Simulated", 1),
+            bars(settings.p, covers, "Simulated", 1),
             Series(role="limit", label="Claimed", x=[0, 1], y=[level, level], group=6),
         ]
         panels.append(Panel(title=label, series=series, **axes))
         curve = Series(role="trace", label=label, x=p, y=curves["width"][method], group=group)
-        widths += [curve, *points(settings.p, width, label, group)]
+        widths += [curve, bars(settings.p, width, label, group)]
         below.append(f"{wording.percent(np.mean(curves['coverage'][method] < level))} for {label}")
     yield Figure(
         id="coverage",

@@ -1,6 +1,5 @@
 """The sampling distribution of least-squares coefficients, given the inputs and over them."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from bothways.inputs import Matrix, Vector
 from bothways.results import Estimate
 from bothways.sims import draws
 from bothways.spec import Polynomial, Problem
-from bothways.studies import Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, Study
 from bothways.studies.least_squares import article
 from bothways.studies.least_squares.settings import RTOL, Coefficients
 from bothways.studies.tolerances import FIRST_LOOK, near, without_rounding
@@ -27,7 +26,7 @@ MEAN_FLOOR = 1 / 15
 claim = partial(Claim, min_draws=3 * FIRST_LOOK)
 
 
-def claims(settings: Coefficients, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: Coefficients, rng: Generator) -> Calls:
     cubic = settings.with_fresh_inputs(settings.f)
     x, y = sims.sample(cubic, rng=rng)
     given = settings.problem(x)

@@ -43,17 +43,14 @@ def _answer(settings: Coefficients, findings: Findings, unbiased: bool) -> Block
     so = ", so the gap rests on the exact formula and not on the simulation" if gap < RTOL else ""
     cubic = polynomial(_cubic_moments(findings, "mean"), digits=4)
     biased = "at the exercise's inputs. No cubic matches this truth, so the fit is biased"
-    yield Heading(title="The answer")
-    yield from prose(
-        f"""**The fitted slope has mean {mean:g} and variance {variance:.5g}**, over training sets
-        of {settings.n:,} rows. The familiar formula, the noise's variance over $N$ times the
+    passage = f"""**The fitted slope has mean {mean:g} and variance {variance:.5g}**, over training
+        sets of {settings.n:,} rows. The familiar formula, the noise's variance over $N$ times the
         variance of the inputs, gives {familiar:.5g}, which is {percent(gap)} low. That is
         {"within" if gap < RTOL else "beyond"} the {RTOL:.0%} tolerance of the check{so}.
 
         The cubic that is fitted to $f(x) = {settings.f.tex}$ is ${cubic}$ on average,
         {"so it has no bias" if unbiased else biased}."""
-    )
-    yield wording.standing(findings)
+    yield from wording.answer(passage, findings)
 
 
 def _one_cubic(settings: Coefficients, findings: Findings, unbiased: bool) -> Blocks:

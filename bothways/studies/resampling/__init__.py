@@ -1,6 +1,5 @@
 """Hold-out, k-fold and leave-one-out, judged as estimates of the test error."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from bothways.inputs import Indices, Matrix, Vector
 from bothways.results import Estimate
 from bothways.sims import draws
 from bothways.spec import Polynomial, Problem
-from bothways.studies import Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, Study
 from bothways.studies.resampling import article
 from bothways.studies.resampling.settings import Resampling
 from bothways.studies.tolerances import FIRST_LOOK
@@ -26,7 +25,7 @@ MEAN_RTOL, SPREAD_RTOL = 0.01, 0.05
 claim = partial(Claim, min_draws=4 * FIRST_LOOK, max_draws=2**22)
 
 
-def claims(settings: Resampling, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: Resampling, rng: Generator) -> Calls:
     problem, model = settings.problem(settings.inputs()), Polynomial(settings.degree)
     order = rng.permutation(settings.n)
     splits = {
@@ -80,9 +79,7 @@ def _coverage(settings: Resampling, folds: Folds, target: float, rng: Generator)
     return {key: Estimate.proportion(each.sum(), len(each)) for key, each in events.items()}
 
 
-def _choosing(
-    settings: Resampling, problem: Problem, folds: Folds
-) -> Iterator[Claim | Measurement]:
+def _choosing(settings: Resampling, problem: Problem, folds: Folds) -> Calls:
     """Each degree's mean estimate and test error, and the bound on the winner's mean estimate."""
     models = [Polynomial(degree) for degree in settings.degrees]
     means = np.array([theory.cross_validation(problem, model, folds).mean for model in models])

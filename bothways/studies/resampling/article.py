@@ -43,18 +43,16 @@ def _answer(settings: Resampling, findings: Findings) -> Blocks:
     winner, bias = findings.measured["winner"], "not clearly above or below"
     if wording.sign(optimism := winner["optimism"]):
         bias = f"on average about {wording.change(-optimism.value / winner['test-error'].value)}"
-    yield Heading(title="The answer")
-    yield from prose(
-        f"""**With these folds, {listed(best)} {comes} closest to the test error of {target:.4g}**,
-        and typically {misses} it by {miss[best[0]]:.3g}, or {percent(miss[best[0]] / target)}.
-        {others} A typical miss is the root of the mean squared miss.
+    passage = f"""**With these folds, {listed(best)} {comes} closest to the test error of
+        {target:.4g}**, and typically {misses} it by {miss[best[0]]:.3g}, or
+        {percent(miss[best[0]] / target)}. {others} A typical miss is the root of the mean squared
+        miss.
 
         Two more findings come from simulation alone, and have no formula to confirm them. The
         usual interval, the {settings.chooser} estimate ± 2 standard errors, holds the test error in
         {covers:.0%} of training sets, where 95% is hoped for. And when those folds pick the degree,
         the winner's own estimate is {bias} its test error."""
-    )
-    yield wording.standing(findings)
+    yield from wording.answer(passage, findings)
     yield from wording.close_call(findings, {m: f"{m}/squared-miss" for m in settings.methods})
 
 

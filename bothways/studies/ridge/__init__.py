@@ -1,6 +1,5 @@
 """Ridge regression as the features grow past the rows: double descent."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from bothways import sims, theory
 from bothways.inputs import Matrix, Vector
 from bothways.sims.draws import fitted_coefficients, hat_trace, independent
 from bothways.spec import Ridge
-from bothways.studies import Claim, Identity, Measurement, Study
+from bothways.studies import Calls, Claim, Identity, Measurement, Study
 from bothways.studies.ridge import article
 from bothways.studies.ridge.settings import QUANTITIES, RidgeSettings, check_names
 
@@ -37,7 +36,7 @@ FRESH = (Effort(-25, 6, 24, 1792), Effort(45, 16, 12, 3328, 4), Effort(np.inf, 1
 GIVEN = (Effort(-25, 6, 48, 2560), Effort(45, 32, 24, 2560), Effort(np.inf, 4, 64, 3072))
 
 
-def claims(settings: RidgeSettings, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: RidgeSettings, rng: Generator) -> Calls:
     (x, y), test = _rows(settings, rng, settings.n), _rows(settings, rng, settings.test_rows)
     lam, sizes, sd = settings.lam, settings.sizes, settings.noise_sd
     averaged = {p: theory.ridge_risk(**_gaussian(settings, p), lam=lam) for p in sizes}

@@ -1,6 +1,5 @@
 """What ridge, the lasso and best subset each gain, and what choosing features costs."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from bothways.inputs import Matrix, Vector
 from bothways.results import Estimate
 from bothways.sims import draws
 from bothways.spec import BestSubset, FixedDesign, HardThreshold, Lasso, Normal, Problem, Ridge
-from bothways.studies import Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, Study
 from bothways.studies.shrinkage import article
 from bothways.studies.shrinkage.settings import LASSO_PENALTIES, MAX_PENALTY, Shrinkage
 from bothways.studies.tolerances import FIRST_LOOK, near
@@ -29,7 +28,7 @@ SHOWN_DRAWS = 2**12
 claim = partial(Claim, min_draws=3 * FIRST_LOOK, max_draws=2**23)
 
 
-def claims(settings: Shrinkage, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: Shrinkage, rng: Generator) -> Calls:
     yield from _one_coefficient(settings)
     yield from _orthogonal(settings, rng)
     yield from _correlated(settings, rng)
@@ -47,7 +46,7 @@ def _problem(x: Matrix, coef: Vector) -> Problem:
     return Problem(lambda rows: rows @ coef, FixedDesign(x), Normal(sd=1))
 
 
-def _one_coefficient(settings: Shrinkage) -> Iterator[Claim | Measurement]:
+def _one_coefficient(settings: Shrinkage) -> Calls:
     means, lam = np.array(settings.means), settings.lam
     grid = np.linspace(0, means.max(), 121)
     yield Measurement("one", {"mean": grid, **{m: _exact(m, grid, lam) for m in MODELS}})
@@ -73,7 +72,7 @@ def _risk_and_df(model: Any, means: Vector) -> draws.Draw:
     return draws.in_batches(batch, 4096)
 
 
-def _orthogonal(settings: Shrinkage, rng: Generator) -> Iterator[Claim | Measurement]:
+def _orthogonal(settings: Shrinkage, rng: Generator) -> Calls:
     """Each method's risk at its best penalty, for each truth."""
     # The columns point in no special direction, so a simulation has to solve each problem.
     x = np.linalg.qr(rng.standard_normal((settings.p + 2, settings.p)))[0]
@@ -93,7 +92,7 @@ def _orthogonal(settings: Shrinkage, rng: Generator) -> Iterator[Claim | Measure
     yield Measurement("tuned", tuned)
 
 
-def _correlated(settings: Shrinkage, rng: Generator) -> Iterator[Claim | Measurement]:
+def _correlated(settings: Shrinkage, rng: Generator) -> Calls:
     """The two facts on df that hold on any design. Only simulation gives the df themselves."""
     p = len(settings.coef)
     root = np.linalg.cholesky(toeplitz(settings.correlation ** np.arange(p)))

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways.inputs import Vector
+from bothways.results.panels import bars
 from bothways.results.sections import Block
 from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, wording
 from bothways.studies.shrinkage.settings import LASSO_PENALTIES, MAX_PENALTY, METHODS, Shrinkage
-from bothways.studies.wording import Blocks, listed, number, points, prose, stacked
+from bothways.studies.wording import Blocks, listed, number, points, prose
 
 TITLE = "Ridge, the lasso and best subset"
 LABELS = {method: name.removeprefix("the ").capitalize() for method, name in METHODS.items()}
@@ -57,9 +58,7 @@ def _answer(settings: Shrinkage, findings: Findings) -> Blocks:
     always = "So no method is best for every truth." * (len(winners) > 1)
     lasso, subset = (findings[f"mean={settings.mean:g}/{m}/df"].exact for m in list(METHODS)[1:])
     sure = ", as the choice is hardly ever in doubt" * (f"{lasso:.3g}" == f"{subset:.3g}" == "1")
-    yield Heading(title="The answer")
-    yield from prose(
-        f"""**{listed(verdicts).capitalize()}.** {always} There are {settings.p} orthogonal
+    passage = f"""**{listed(verdicts).capitalize()}.** {always} There are {settings.p} orthogonal
         features, any other coefficient is 0, and each method has its best penalty, up to
         {MAX_PENALTY} for the lasso and best subset. The winning
         {"risks are" if risks[1:] else "risk is"} {listed(risks)}, where least squares has
@@ -68,8 +67,7 @@ def _answer(settings: Shrinkage, findings: Findings) -> Blocks:
         Choosing features costs degrees of freedom. At λ = {settings.lam:g}, the lasso and best
         subset both keep a coefficient of size {settings.mean:g} with the chance {lasso:.3g}. That
         is also the lasso's df for it, but best subset's is {subset:.3g}{sure}."""
-    )
-    yield wording.standing(findings)
+    yield from wording.answer(passage, findings)
     yield from close_calls
 
 
@@ -128,8 +126,8 @@ def _correlated(settings: Shrinkage, findings: Findings) -> Blocks:
     counts = [measured[name][1].value for name in lassos]
     series = [
         Series(role="exact", label="df = count", x=[0, p], y=[0, p], group=6),
-        *points(counts, stacked(measured[name][0] for name in lassos), "Lasso", 1),
-        *points(list(searched), stacked(searched.values()), "Best subset", 2),
+        bars(counts, [measured[name][0] for name in lassos], "Lasso", 1),
+        bars(list(searched), list(searched.values()), "Best subset", 2),
     ]
     yield Figure(
         id="search",

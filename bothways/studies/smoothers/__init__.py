@@ -1,6 +1,5 @@
 """Every family of linear smoother on one problem, compared by degrees of freedom."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,13 @@ from numpy.random import Generator
 from bothways import sims, theory
 from bothways.sims import draws
 from bothways.spec import CubicSpline, Model, Problem
-from bothways.studies import Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, Study
 from bothways.studies.smoothers import article
 from bothways.studies.smoothers.settings import Smoothers
 from bothways.studies.tolerances import FIRST_LOOK, decomposition_claim
 
 
-def claims(settings: Smoothers, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: Smoothers, rng: Generator) -> Calls:
     x, errors = settings.inputs(), {}
     problem = settings.problem(x)
     for name, model in settings.models.items():

@@ -31,14 +31,11 @@ def _answer(settings: Smoothers, findings: Findings) -> Blocks:
     errors = {name: findings[f"{name}/test-error"].exact for name in models}
     best, families = least(errors), settings.families.values()
     winners = [name for family in families for name in least({n: errors[n] for n in family})]
-    yield Heading(title="The answer")
-    yield from prose(
-        f"""**{listed(models[name] for name in best)} {"tie for" if best[1:] else "has"} the least
-        expected test error** of the {len(models)} smoothers, {errors[best[0]]:.3g}. The noise alone
-        costs {settings.noise_sd**2:.3g}, and every family has a model with
+    passage = f"""**{listed(models[name] for name in best)} {"tie for" if best[1:] else "has"} the
+        least expected test error** of the {len(models)} smoothers, {errors[best[0]]:.3g}. The noise
+        alone costs {settings.noise_sd**2:.3g}, and every family has a model with
         {max(errors[name] for name in winners):.3g} or less."""
-    )
-    yield wording.standing(findings)
+    yield from wording.answer(passage, findings)
     yield from wording.close_call(findings, {m: f"{n}/test-error" for n, m in models.items()})
     terms = {"df": "df", **TERM_LABELS}
     columns = {terms[term]: exact(findings, (f"{n}/{term}" for n in models)) for term in terms}

@@ -1,6 +1,5 @@
 """Bias and variance of polynomials fitted to three points, and then extrapolated."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,7 @@ from bothways.runner import Stream
 from bothways.sims import draws
 from bothways.sims.decomposition import squared_bias
 from bothways.spec import Polynomial, Problem
-from bothways.studies import Claim, Identity, Measurement, Study
+from bothways.studies import Calls, Claim, Identity, Measurement, Study
 from bothways.studies.three_points import article
 from bothways.studies.three_points.settings import ThreePoints
 from bothways.studies.tolerances import near, square_without_rounding, without_rounding
@@ -26,7 +25,7 @@ MEAN_FLOOR, BIAS_FLOOR = 1 / 500, 1 / 20_000
 claim = partial(Claim, min_draws=2**14, max_draws=2**27)
 
 
-def claims(settings: ThreePoints, rng: Generator) -> Iterator[Claim | Measurement]:
+def claims(settings: ThreePoints, rng: Generator) -> Calls:
     problem, at = settings.problem(settings.x), settings.at
     for name, model in settings.models.items():
         exact, given = theory.decompose(problem, model, at), (problem, model, at)
@@ -60,7 +59,7 @@ def _training_claim(name: str, problem: Problem, model: Polynomial, rng: Generat
 
 def _coefficient_claims(
     name: str, settings: ThreePoints, problem: Problem, model: Polynomial
-) -> Iterator[Claim]:
+) -> Calls:
     moments, draw = theory.coefficient_moments(problem, model), draws.coefficients(problem, model)
     variances, powers = np.diag(moments.covariance), np.arange(model.degree + 1)
     # The coefficient of xᵏ is in units of y / xᵏ.

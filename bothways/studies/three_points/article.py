@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
+from bothways.results.panels import bars
 from bothways.results.sections import Math
 from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, wording
 from bothways.studies.three_points.settings import ThreePoints
@@ -46,14 +47,11 @@ def _answer(settings: ThreePoints, shapes: dict[str, str], findings: Findings) -
     if unbiased := [name for name, value in bias2.items() if not value]:
         clauses.append(f"{listed(unbiased)} {'have' if unbiased[1:] else 'has'} no bias")
     biases = ", ".join(clauses[:-1]) + ", and " * bool(clauses[1:]) + clauses[-1]
-    yield Heading(title="The answer")
-    yield from prose(
-        f"""**{verdict} at x = {settings.at:g}**, with an expected test error of
+    passage = f"""**{verdict} at x = {settings.at:g}**, with an expected test error of
         {error[best[0]]:.4g}. At that point {biases}. The {shapes[last]}, {last}, fits its training
         data most closely, and its prediction has a variance of {variance[last]:.4g}, against
         {variance["M0"]:.4g} for the constant."""
-    )
-    yield wording.standing(findings)
+    yield from wording.answer(passage, findings)
     yield from wording.close_call(findings, {name: f"{name}/test-error" for name in shapes})
 
 
@@ -160,11 +158,11 @@ def _many_sets(settings: ThreePoints, findings: Findings) -> Blocks:
 def _against_complexity(settings: ThreePoints, findings: Findings, term: str) -> Panel:
     runs, group = findings.measured["many-sets"], list(TERM_LABELS).index(term)
     degrees, exact = range(len(runs)), wording.exact(findings, (f"{name}/{term}" for name in runs))
-    found = wording.stacked(run[term] for run in runs.values())
+    found = [run[term] for run in runs.values()]
     noise = [findings["noise"].exact] * len(runs)
     series = [
         Series(role="exact", label="Exact", x=degrees, y=exact, group=group),
-        *wording.points(degrees, found, f"{settings.training_sets:,} training sets", group),
+        bars(degrees, found, f"{settings.training_sets:,} training sets", group),
         Series(role="exact", label="Irreducible error", x=degrees, y=noise, group=2),
     ]
     return Panel(x_label="Model", y_label=TERM_LABELS[term], x_ticks=list(runs), series=series)
