@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from bothways.checks.draws import Draw, drawn
 from bothways.checks.intervals import (
-    MIN_EFFECTIVE_DRAWS,
     Asymptotic,
     Binomial,
     Rule,
@@ -82,9 +81,10 @@ class Average(Quantity[TermSummary]):
         count = summary.moments.count
         constant = self._constant(summary) & summary.varied
         kurtosis = np.where(constant, 0, count / summary.effective).reshape(-1, self.target.size)
+        offset = self.target.offset(distance)
         variance, distance = self.spread(summary, distance)
-        rule = self.rule_for(summary)
-        return rule.draws_for(distance, variance, kurtosis.max(axis=0), risk / self._blocks, miss)
+        rule, tails = self.rule_for(summary), kurtosis.max(axis=0)
+        return rule.draws_for(distance, offset, variance, tails, risk / self._blocks, miss)
 
     def spread(self, summary: TermSummary, distance: Vector) -> tuple[Vector, Vector]:
         """The variance for each draw of the estimates, and ``distance``, both as the rule wants."""
@@ -100,7 +100,7 @@ class Average(Quantity[TermSummary]):
         return self._any(more_variable), self.bounds(*padded)
 
     def obstacle(self, summary: TermSummary, index: int) -> tuple[str, str] | None:
-        if self.proven(summary):
+        if not isinstance(rule := self.rule_for(summary), Asymptotic):
             return None
         columns = np.arange(index, len(summary.least), self.target.size)
         if not len(columns := columns[~self._constant(summary)[columns]]):
@@ -112,7 +112,15 @@ class Average(Quantity[TermSummary]):
                 * (summary.varied and summary.moments.count * self.batch < HORIZON),
             )
         column = columns[summary.effective[columns].argmin()]
-        if (effective := summary.effective[column]) >= MIN_EFFECTIVE_DRAWS:
+        effective, declare = summary.effective[column], "declare bounds or max_variance"
+        # A kurtosis of up to 9, which is an exponential law's, is no heavy tail.
+        count = summary.moments.count
+        if count < rule.floor or count / 9 < effective < rule.min_effective:
+            return (
+                "The draws are too few to show their own tails, and so for the default interval:",
+                "{remedy}." + f" Or {declare}." * (self._blocks == 1),
+            )
+        if effective >= rule.min_effective:
             return None
         moments, least, most = summary.moments, summary.least[column], summary.most[column]
         mean = moments.mean[column]
@@ -120,11 +128,11 @@ class Average(Quantity[TermSummary]):
         rarity = float(f"{moments.count * self.batch / max(effective, 1):.2g}")
         reach = f", which reach {extreme:.3g}" if self._blocks == 1 else ""
         counted = "batches" if self.batch > 1 else "draws"
-        declare = ", so declare bounds or max_variance" if self._blocks == 1 else ""
+        declare = f", so {declare}" if self._blocks == 1 else ""
         return (
             f"A rare event or a heavy tail, met about once in {rarity:,.0f} draws, carries the "
             f"variance. It rests on about {max(effective, 1):.0f} of the {counted}{reach}, and the "
-            f"interval needs {MIN_EFFECTIVE_DRAWS}.",
+            f"interval needs {rule.min_effective}.",
             f"With a fourth moment, {{remedy}}; without one no budget is sure to{declare}.",
         )
 
@@ -143,7 +151,7 @@ class Average(Quantity[TermSummary]):
     def rule_for(self, summary: TermSummary) -> Rule:
         """Booleans declare their own range."""
         if summary.boolean and isinstance(self.rule, Asymptotic):
-            return Binomial(self.rule.schedule, self.rule.unit)
+            return Binomial(self.rule.unit, self.rule.centre)
         return self.rule
 
 

@@ -61,4 +61,5 @@ def chains(
         independence.report_halves(*np.reshape(halves, (n, 2, -1)).swapaxes(0, 1))
         return dict(zip(axes[0], np.transpose(means), strict=True)) if axes else np.array(means)
 
+    vars(draw)["independent"] = True
     return with_horizon(COSTLY_DRAWS, draw)

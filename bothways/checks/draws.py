@@ -34,7 +34,7 @@ def as_array(result: Any, n: int) -> NDArray[Any]:
             "answer. Correct the simulation."
         )
     try:
-        if isinstance(result, tuple) and len(result) != n and all(map(np.ndim, result)):
+        if isinstance(result, tuple) and all(np.shape(each)[:1] == (n,) for each in result):
             result = dict(enumerate(result))
         if isinstance(result, Mapping):
             result = np.stack([np.asarray(column) for column in result.values()], axis=1)

@@ -9,7 +9,8 @@ given which values were drawn, every order of them is equally likely.
 
 Each test gives a *surprise*: minus the log of a bound on the chance of what it saw. The k-th
 inspection may spend 1 / (k(k + 1)) of ``FALSE_ALARM``, shared among all the tests and columns.
-Those shares add up to 1, so the chance of any false alarm in a whole check is a theorem.
+Those shares add up to 1, so the chance of any false alarm in a whole check is a theorem. The looks
+are chosen from running totals, which do not tell in what order the draws came.
 """
 
 import math
@@ -47,16 +48,20 @@ class Trace:
     moments: Array | None = None
     drifts: list[Matrix] = field(default_factory=list)
     used_rng: bool = False
+    length: int = 0
 
-    def see(self, *calls: NDArray[Any]) -> None:
-        """Note the draws of one call, or of several in a row. Only the first notice counts."""
+    def see(self, draws: NDArray[Any], length: int | None = None) -> None:
+        """Note the draws of one call, or of several of this ``length``. Only the first counts."""
         if self.moments is not None:
             return
-        draws, counts = np.concatenate(calls), np.array([len(call) for call in calls])
+        self.length = min(length or len(draws), len(draws))
+        # The shortest calls have no spread of their own, and so are taken several together.
+        starts = np.arange(0, len(draws), max(self.length, 4))
+        counts = np.diff(starts, append=len(draws))
         if self.index < WATCHED_CALLS or self.index * len(draws) < WATCHED_DRAWS:
-            self.draws = draws[:LONGEST_WATCHED]
+            self.draws = draws[:LONGEST_WATCHED].copy()
         with np.errstate(all="ignore"):
-            columns, starts = draws.reshape(len(draws), -1).T, counts.cumsum() - counts
+            columns = draws.reshape(len(draws), -1).T
             centred = np.subtract(columns, columns[:, :1], dtype=float, order="C")
             shift = np.add.reduceat(centred, starts, axis=1) / counts
             squares = np.add.reduceat(np.square(centred, out=centred), starts, axis=1)
@@ -113,6 +118,13 @@ COMPARED_CHUNKS = 256
 REPLAY_SIGNS = 80
 """A call with this many unequal neighbours comes again with a chance below 2 to that power."""
 
+LONG_CALL, KEPT_SINGLES = 64, 256
+"""A call this long shows any gross dependence. It is compared with this many single draws."""
+
+STORED_ADVICE = (
+    "Give independent draws in the order in which they were made. Shuffling would only hide it. Of "
+    "a Markov chain, keep states so far apart that they no longer go together."
+)
 _CHAIN = (
     "Make each of the n draws afresh. To test a Markov chain, use assert_invariant, or make one "
     "draw of each of many chains with bothways.chains."
@@ -136,6 +148,8 @@ _CAUSES = {
     "lag": "each depends on one that lies a fixed distance before it, as in interleaved Markov "
     f"chains or a repeated batch. {_CHAIN}",
     "block": f"long runs of them lie high or low together, as in a slow Markov chain. {_CHAIN}",
+    "length": "a call for one draw and a call for many give different laws, as when the draws of a "
+    f"call are normalised together, or continue from a fixed start. {_CHAIN}",
     "tie": "values are repeated within a call far more often than between calls, as when each "
     f"call resamples a pool of its own. {_CHAIN}",
 }
@@ -149,28 +163,32 @@ class Guard:
     """
 
     where: Callable[[int], str] = lambda column: ""
+    stored: bool = False
     used_rng: bool = False
     varied: bool = False
+    longest_call: int = 0
     suspicious: bool = False
     _calls_differed: bool = False
-    _totals: dict[tuple[str, int], Matrix] = field(default_factory=dict)
+    _totals: dict[tuple[Any, ...], Matrix] = field(default_factory=dict)
     _seen: set[int] = field(default_factory=set)
     _inspections: int = 0
     _draws: int = 0
-    _longest_call: int = 0
+    _length: int = 0
+    _singles: list[Matrix] = field(default_factory=list)
     _watched: list[tuple[NDArray[Any], Indices]] = field(default_factory=list)
     _moments: list[Array] = field(default_factory=list)
 
     @property
     def replaying(self) -> bool:
         """Whether nothing has shown that a further call can give new numbers."""
-        return not (self.used_rng or self._calls_differed)
+        return not (self.stored or self.used_rng or self._calls_differed)
 
     def add(self, trace: Trace) -> None:
         self.used_rng |= trace.used_rng
         if trace.moments is None:
             return
         lengths = trace.moments[0, :, 0].astype(np.intp)
+        self._length = self._length or trace.length
         if trace.draws is not None:
             ends = np.unique(lengths.cumsum().clip(max=len(trace.draws)))
             self._watched.append((trace.draws, np.diff(ends, prepend=0)))
@@ -186,7 +204,8 @@ class Guard:
         (chunks, lengths), moments = zip(*self._watched, strict=True), np.hstack(self._moments)
         self._watched, self._moments = [], []
         whole = [np.ascontiguousarray(each.reshape(len(each), -1).T, float) for each in chunks]
-        n, width, length = min(map(len, chunks)), len(whole[0]), int(lengths[0][0])
+        n, width = min(map(len, chunks)), len(whole[0])
+        length, self._length = self._length, 0
         runs = [run[:, :n] for run in whole]
         self._refuse_copied_generators(runs)
         self.varied |= any((run != run[:, :1]).any() for run in runs)
@@ -196,10 +215,12 @@ class Guard:
             for first, second in zip(runs[::2], runs[1::2], strict=False):
                 self._calls_differed |= not np.array_equal(first, second, equal_nan=True)
                 # A longer call than any before it can depend on itself at a new distance.
-                in_detail = early or length > self._longest_call
-                self._longest_call = max(self._longest_call, length)
+                in_detail = early or length > self.longest_call
                 for test, sums in _sums(first, second, few, in_detail, min(length, n)):
-                    self._count(test, sums)
+                    # Single draws cannot show dependence within a call, and must not dilute it.
+                    self._count((*test, length > 1), sums)
+            self._compare_lengths(np.hstack(whole), few, length)
+            self.longest_call = max(self.longest_call, length)
             if early:
                 self._count(("odd call", 0), _odd_calls(np.hstack(whole), np.concatenate(lengths)))
             # What calls share shows more in long ones, so short ones must not dilute it.
@@ -209,26 +230,44 @@ class Guard:
 
     def _judge(self, columns: Indices, few: Indices) -> None:
         """Set ``suspicious``, or raise with the cause that the evidence points to most."""
-        surprises = [(kind, _SURPRISES[kind](sums)) for (kind, _), sums in self._totals.items()]
+        surprises = [(kind, _SURPRISES[kind](sums)) for (kind, *_), sums in self._totals.items()]
         tests = sum(len(surprise) for _, surprise in surprises)
         alarm = math.log(tests * self._inspections * (self._inspections + 1) / FALSE_ALARM)
         peak = max(surprise.max() for _, surprise in surprises)
         self.suspicious = bool(peak > math.log(tests / FALSE_SUSPICION))
         if not (alarms := [pair for pair in surprises if pair[1].max() > alarm]):
             return
-        # Repeated values come with most kinds of dependence, so they are the last to be blamed.
-        kind, surprise = max(alarms, key=lambda pair: (pair[0] != "tie", pair[1].max()))
+        # These two come with most kinds of dependence, so they are the last to be blamed.
+        vague = ("tie", "length")
+        kind, surprise = max(alarms, key=lambda pair: (pair[0] not in vague, pair[1].max()))
         row = int(surprise.argmax())
         if kind == "drift":
             raise ValueError(_UNSETTLED)
         # The closely watched rows come last, whether or not a test has the others.
         where = self.where(int(few[row % len(few)] if kind in ("lag", "tie") else columns[row]))
+        if self.stored:
+            raise ValueError(
+                f"The stored draws{where} are sorted, or are not independent. {STORED_ADVICE}"
+            )
         if kind == "replay":
             raise ValueError(_REPLAYED.format(where=where))
         cause = _CAUSES["call" if kind in ("mean", "odd call") else kind]
         raise ValueError(f"The draws{where} are not independent: {cause}")
 
-    def _count(self, test: tuple[str, int], sums: Matrix) -> None:
+    def _compare_lengths(self, draws: Matrix, few: Indices, length: int) -> None:
+        """Keep the first single draws, and set them beside those of the first long calls."""
+        if length == 1 and self._draws < KEPT_SINGLES:
+            self._singles.append(draws)
+        elif length >= LONG_CALL and self._singles:
+            singles, self._singles = np.hstack(self._singles), []
+            n = min(singles.shape[1], draws.shape[1], KEPT_SINGLES)
+            sums = _blocks(_signs_and_sizes(singles[:, :n], draws[:, :n], few), n)
+            # The single draws themselves decided n, so each possible n gets a share of the risk.
+            self._count(
+                ("length", 0), np.vstack([sums, np.full_like(sums[0], math.log(KEPT_SINGLES))])
+            )
+
+    def _count(self, test: tuple[Any, ...], sums: Matrix) -> None:
         self._totals[test] = _added(self._totals.get(test), sums)
 
     def _refuse_copied_generators(self, runs: list[Matrix]) -> None:
@@ -244,11 +283,7 @@ def _sums(
     first: Matrix, second: Matrix, few: Indices, in_detail: bool, length: int
 ) -> Iterator[tuple[tuple[str, int], Matrix]]:
     """What two runs add to every test. Each is (columns, n), made by calls of this ``length``."""
-    one, other = first[few], second[few]
-    centre = np.median(np.hstack([one[:, :32], other[:, :32]]), axis=1, keepdims=True)
-    # Draws can depend on each other in size alone, and a variance would suffer from that.
-    sizes = _signs(np.abs(one - centre), np.abs(other - centre))
-    signs = np.vstack([_signs(first, second), sizes])
+    signs = _signs_and_sizes(first, second, few)
 
     # Each test has a kind and a size. Products of distinct fair coins are fair coins again, as
     # long as they form no cycle, which is what the tests of neighbours and of lags rest on.
@@ -257,12 +292,20 @@ def _sums(
     yield ("call", 0), _blocks(signs, length)
     yield ("neighbour", 0), _coins(signs[:, 1:] * signs[:, :-1])
     if in_detail:
-        yield ("lag", 0), _lags(np.vstack([signs[few], sizes]))
+        yield ("lag", 0), _lags(np.vstack([signs[few], signs[len(first) :]]))
     for size in BLOCKS:
         if size < length:
             yield ("block", size), _blocks(signs, size)
     if in_detail:
-        yield ("tie", 0), np.transpose([_ties(*pair) for pair in zip(one, other, strict=True)])
+        yield ("tie", 0), np.transpose(list(map(_ties, first[few], second[few])))
+
+
+def _signs_and_sizes(first: Matrix, second: Matrix, few: Indices) -> NDArray[np.int8]:
+    """Which run is higher in each column, and then which is further out in a ``few`` of them."""
+    one, other = first[few], second[few]
+    centre = np.median(np.hstack([one[:, :32], other[:, :32]]), axis=1, keepdims=True)
+    # Draws can depend on each other in size alone, and a variance would suffer from that.
+    return np.vstack([_signs(first, second), _signs(np.abs(one - centre), np.abs(other - centre))])
 
 
 def _signs(first: Matrix, second: Matrix) -> NDArray[np.int8]:
@@ -393,6 +436,6 @@ def _chernoff(sums: Matrix) -> Vector:
 
 _SURPRISES: dict[str, Callable[[Matrix], Vector]] = {
     **dict.fromkeys(("position", "neighbour", "lag", "drift"), _hoeffding),
-    **dict.fromkeys(("call", "mean", "block", "tie"), _chernoff),
+    **dict.fromkeys(("call", "mean", "block", "tie", "length"), _chernoff),
     **dict.fromkeys(("replay", "odd call"), lambda sums: sums[0]),
 }

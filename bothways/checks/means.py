@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bothways.checks import labels, targets
 from bothways.checks.averages import Average
-from bothways.checks.draws import Draw, as_numbers, called, require_draw
+from bothways.checks.draws import Draw, as_numbers, called
 from bothways.checks.hints import FACTORS, MISTAKES, Mistakes
 from bothways.checks.intervals import (
     Asymptotic,
@@ -24,8 +24,9 @@ from bothways.checks.intervals import (
     TermSummary,
     unit_for,
 )
-from bothways.checks.quantity import MAX_DRAWS, MIN_DRAWS, Options, horizon_of, with_horizon
+from bothways.checks.quantity import FIRST_LOOK, MAX_DRAWS, MIN_DRAWS, Options, made_of
 from bothways.checks.sequential import Setup, judge
+from bothways.checks.sources import as_draw
 from bothways.checks.targets import Interval, Layout, tolerances
 from bothways.inputs import Array, Flags, Matrix, Vector
 from bothways.results import Check, Estimate
@@ -82,13 +83,15 @@ def check(
     Args:
         expected: A number, an array, numbers by name, or a bound such as ``AtMost(0.05)``.
         draw: ``draw(rng, n)`` returns n independent draws, each of the shape of ``expected``.
-            Named columns are matched to named values.
+            Named columns are matched to named values. An array or a frame of stored draws may
+            stand in its place, here and in the other checks.
         rtol: The tolerance as a share of ``expected``: one value, or one for each quantity.
         atol: The absolute tolerance, which an expected 0 needs.
         rng: A seed or a NumPy ``Generator``.
-        min_draws: The draws before the first verdict. By default there are 16,384, and 2²⁰ in
-            all are then searched for events as rare as 1 in 100,000. Giving it turns that search
-            off, and is required where the search would take over two minutes.
+        min_draws: The draws before the first verdict, from 128 up. By default there are 16,384,
+            and 2²⁰ in all are then searched for events as rare as 1 in 100,000. Giving it turns
+            that search off, and is required where the search would take over two minutes. Booleans
+            and declared draws need no search, and start at 32.
         max_draws: The budget. Memory does not grow with it.
         squared: Whether the claim is about the square of the mean.
         bounds: The range ``(low, high)`` of the draws, which makes both promises theorems.
@@ -134,11 +137,19 @@ def check_statistic(
     **options: Any,
 ) -> Check:
     """``check``, for a quantity that is the mean of a statistic."""
-    setup = Setup.of(expected, draw, rng, **options)
+    draw = as_draw(draw)
+    setup = Setup.of(expected, draw, rng, batch=statistic.batch, **options)
     mean = Mean.of(setup, draw, statistic, squared, bounds, max_variance)
-    if isinstance(mean.rule, Asymptotic):
-        setup.require_affordable(draw, statistic.batch, booleans_exact=statistic is MEAN)
+    if isinstance(mean.rule, Asymptotic) and not (statistic is MEAN and _booleans(setup, draw)):
+        mean = replace(mean, schedule=setup.asymptotic(draw, statistic.batch).schedule)
     return judge(mean, setup.stream, jobs=setup.jobs, label=setup.label)
+
+
+def _booleans(setup: Setup, draw: Draw) -> bool:
+    """Whether a first look before the floor is of use, because the draws are Booleans."""
+    if setup.schedule.first >= setup.schedule.floor or setup.schedule.stored:
+        return False
+    return labels.drawn(draw, (), setup.stream.child("type").generator(), 1).dtype == bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,18 +174,22 @@ class Mean(Average):
         layout.refuse(squares & (target.most < 0), "A square cannot be negative{where}.")
         margin = _on_root(squares, target.expected, target.room(target.expected))
         unit = unit_for(np.where(margin > 0, margin, target.expected))
+        root = np.sqrt(np.abs(target.expected))
+        centre = np.where(squares, root, target.expected) / unit
         rule: Rule
         if bounds is not None and max_variance is not None:
             raise ValueError("Declare bounds or max_variance, not both.")
         if bounds is not None:
-            rule = DeclaredRange.of(schedule, unit, layout, bounds)
+            rule = DeclaredRange.of(unit, centre, layout, bounds)
         elif max_variance is not None:
             layout.refuse(
                 squares, "max_variance cannot judge a square{where}; check the signed mean."
             )
-            rule = DeclaredVariance.of(schedule, unit, target, max_variance)
+            rule = DeclaredVariance.of(unit, target, max_variance)
+        elif statistic.events:
+            rule = Binomial(unit, centre)
         else:
-            rule = (Binomial if statistic.events else Asymptotic)(schedule, unit)
+            rule = Asymptotic(unit, centre, schedule.floor, squares)
         return cls(
             target=target,
             schedule=schedule,
@@ -346,19 +361,19 @@ def check_same_mean(
         >>> print(result.verdict)
         verified
     """
-    require_draw(first, "first")
-    require_draw(second, "second")
-    stream, start = Stream.of(rng), min(horizon_of(first), horizon_of(second))
-    reference = with_horizon(start, partial(second))
+    first, second = as_draw(first, "first"), as_draw(second, "second")
+    stream, reference = Stream.of(rng), made_of(partial(second), first, second)
     budget: dict[str, Any] = {name: value for name, value in options.items() if name in _BUDGET}
     # Slow draws are refused before the pilot run, when the tolerance is not yet known.
     setup = Setup.of(0, reference, stream, atol=1, **budget)
     if options.get("bounds") is None and options.get("max_variance") is None:
-        setup.require_affordable(reference)
+        setup = setup.asymptotic(reference)
     # Without rtol the pilot run gives only the shape, and a rough scale for the record.
     relative = np.any(labels.values(options.get("rtol", 0)))
-    count = min(setup.schedule.looks[0], MIN_DRAWS if relative else 256)
+    count = setup.schedule.pilot(min(setup.schedule.floor, MIN_DRAWS) if relative else FIRST_LOOK)
     pilot = called(second, stream.child("pilot").generator(), count)
+    if paired and setup.schedule.stored:
+        called(first, stream.child("pilot").generator(), count)  # The rows must stay in step.
     scale = _size_of_mean(as_numbers(pilot, count).astype(float))
     layout = Layout(scale.shape, labels.columns(pilot))
     rtol, atol = tolerances(layout, options.pop("rtol", 0), options.get("atol", 0))
@@ -374,10 +389,9 @@ def check_same_mean(
             )
         return np.stack([one, other], axis=1)
 
-    vars(pairs)["independent"] = all(hasattr(each, "independent") for each in (first, second))
     zero = dict.fromkeys(layout.axes[0], 0) if layout.axes else np.zeros(layout.shape)
     options["atol"] = (atol + rtol * scale.ravel()).reshape(layout.shape)
-    check = check_statistic(_DIFFERENCE, zero, with_horizon(start, pairs), stream, **options)
+    check = check_statistic(_DIFFERENCE, zero, made_of(pairs, first, second), stream, **options)
     parts = (
         replace(part, scale=float(s)) for part, s in zip(check.components, scale.flat, strict=False)
     )

@@ -9,11 +9,12 @@ import numpy as np
 
 from bothways.checks.draws import Draw
 from bothways.checks.independence import Guard
-from bothways.checks.intervals import DeclaredRange, DeclaredVariance
+from bothways.checks.intervals import Asymptotic, DeclaredRange, DeclaredVariance
 from bothways.checks.means import Mean, Statistic
 from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, MAX_DRAWS
 from bothways.checks.sampling import Sample
-from bothways.checks.sequential import Setup
+from bothways.checks.sequential import BLIND_STEP, Setup, next_look
+from bothways.checks.sources import as_draw
 from bothways.inputs import Vector
 from bothways.results.display import Tabular, frame
 from bothways.runner import Seed, Stream
@@ -94,7 +95,7 @@ def plan_draws(
         raise ValueError("Give draw for a pilot run, or the variance, but not both.")
     last = max(min_draws or 0, MAX_DRAWS)
     # Without a pilot run, a generator is left as it was.
-    source, seed = (_no_draw, 0) if draw is None else (draw, rng)
+    source, seed = (_no_draw, 0) if draw is None else (as_draw(draw), rng)
     setup = Setup.of(
         expected, source, seed, rtol=rtol, atol=atol, min_draws=min_draws, max_draws=last
     )
@@ -114,13 +115,18 @@ def plan_draws(
         spread = _worst_variance(mean)
     margin = mean.margin(target.expected, target.room(at))
     layout.refuse(margin == 0, "The mean may equal its bound{where}, so a plan needs a tolerance.")
-    first = mean.schedule.looks[0]
+    offset, first = target.offset(target.room(at)), mean.schedule.first
+    if isinstance(rule, Asymptotic):
+        first = setup.asymptotic_floor()
 
-    def look(miss: float) -> int:
-        draws = rule.draws_for(margin, spread, tails, FALSE_VERIFICATION, miss).max()
-        return first << math.ceil(math.log2(max(draws / first, 1)))
+    def draws(miss: float) -> float:
+        return float(rule.draws_for(margin, offset, spread, tails, FALSE_VERIFICATION, miss).max())
 
-    return Plan(look(0.5), look(FALSE_REFUTATION / target.size))
+    # All the quantities must be verified at one look, which may come a step after the count needed.
+    typical = draws(1 - 0.5 ** (1 / target.size))
+    safe = max(draws(FALSE_REFUTATION / target.size), first)
+    typical = first if typical <= first else next_look(math.ceil(typical), BLIND_STEP, 2**62)
+    return Plan(typical, 1 << math.ceil(math.log2(max(safe, typical))))
 
 
 def _no_draw(rng: np.random.Generator, n: int) -> None:
@@ -128,11 +134,13 @@ def _no_draw(rng: np.random.Generator, n: int) -> None:
 
 
 def _pilot(mean: Mean, stream: Stream) -> Sample:
-    pilot, looks = Sample(mean, stream.child("pilot"), Guard(mean.where)), mean.schedule.looks
-    for look in looks:
-        pilot.extend(look)
-        if pilot.summary.effective.min() >= PILOT_EFFECTIVE or look >= PILOT_GROWTH * looks[0]:
-            break
+    """A run that doubles until it shows the variance. Stored draws are used whole."""
+    schedule = mean.schedule
+    pilot = Sample(mean, stream.child("pilot"), Guard(mean.where, bool(schedule.stored)))
+    pilot.extend(schedule.last if schedule.stored else schedule.floor)
+    most = min(PILOT_GROWTH * pilot.count, schedule.last)
+    while pilot.summary.effective.min() < PILOT_EFFECTIVE and pilot.count < most:
+        pilot.extend(2 * pilot.count)
     mean.target.layout.refuse(
         pilot.summary.effective < PILOT_EFFECTIVE,
         f"In a pilot run of {pilot.count:,} draws, too few varied to plan by{{where}}. Give the "

@@ -16,10 +16,11 @@ from numpy.random import Generator
 from bothways.checks import labels
 from bothways.checks.draws import Draw, as_array, as_numbers, called
 from bothways.checks.hints import MISTAKES
-from bothways.checks.intervals import counts_for
+from bothways.checks.intervals import counts_for, reach
 from bothways.checks.laws import arguments, bounds, values
 from bothways.checks.quantity import FALSE_VERIFICATION, Options, Quantity
 from bothways.checks.sequential import Setup
+from bothways.checks.sources import as_draw
 from bothways.checks.targets import Interval
 from bothways.inputs import Indices, Matrix, Vector
 from bothways.results import Check, Estimate
@@ -49,7 +50,7 @@ def check_quantile(
         >>> print(result.verdict)
         verified
     """
-    setup = Setup.of(expected, draw, rng, **options)
+    setup = Setup.of(expected, draw := as_draw(draw), rng, **options)
     target, layout = setup.target, setup.target.layout
     if layout.size > MAX_QUANTILES:
         raise ValueError(f"A check takes at most {MAX_QUANTILES} quantiles, not {layout.size:,}.")
@@ -119,10 +120,10 @@ class Quantiles(Quantity[Indices]):
             below, above = np.interp(ends, edges[1:-1], upto[1:-1] / upto[-1])
             room.append(min(q - below, above - q))
         spread, rare = self.levels * (1 - self.levels), np.minimum(self.levels, 1 - self.levels)
-        counted = counts_for(self.schedule, np.clip(room, 0, rare), spread, risk, miss)
+        counted = counts_for(np.clip(room, 0, rare), spread, risk, miss)
         # The counts are too coarse to show the chance within a very short distance.
-        scaled = (self.schedule.reach(risk, miss) * estimate.se / distance) ** 2 * summary[-1]
-        unbounded = counts_for(self.schedule, rare / 2, spread, risk, miss)
+        scaled = (reach(risk, miss) * estimate.se / distance) ** 2 * summary[-1]
+        unbounded = counts_for(rare / 2, spread, risk, miss)
         cases = [np.isinf(estimate.se), distance < 2 * estimate.se]
         return np.select(cases, [unbounded, scaled], counted)
 

@@ -1,18 +1,19 @@
-"""The promised error rates, the looks that share them, and what the loop needs of a quantity."""
+"""The promised error rates, where a check may look, and what the loop needs of a quantity."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from bothways import inputs
 from bothways.checks.draws import Draw
 from bothways.checks.hints import MISTAKES, Mistakes
+from bothways.checks.sources import Stored
 from bothways.checks.targets import Interval, Target
-from bothways.inputs import Flags, Vector
+from bothways.inputs import Flags, Matrix, Vector
 from bothways.results import Check, Estimate
 from bothways.results.display import rounded
 
@@ -23,8 +24,14 @@ FALSE_REFUTATION = 1e-9
 """The most often that a right claim is refuted."""
 
 MIN_DRAWS, MAX_DRAWS = 2**14, 2**24
-"""The default first look and budget. They are chosen so that cheap draws take about a millisecond
-for an easy claim, and under a second to give up on a hard one."""
+"""The default first look of an interval that is not a theorem, and the default budget. Cheap draws
+take about a millisecond for the first, and under a second for the second."""
+
+FIRST_LOOK = 32
+"""The default first look of a theorem, which allows for any rare event however early it looks."""
+
+MIN_ASYMPTOTIC_DRAWS = 128
+"""The fewest draws on which an interval that is not a theorem has been calibrated."""
 
 DRAWS_LIMIT = 2**36
 """The largest budget, which takes the cheapest draws about half an hour."""
@@ -39,56 +46,70 @@ it 8 times in 10¹⁰. That is within the rates for verifying and for refuting."
 SEARCH_NUMBERS = 2**26
 """The search for rare events stops at this many numbers, so over 64 quantities shorten it."""
 
-CALLS_PER_LOOK = 64
-"""Something that is drawn once for a whole call shows only between calls, and a few long ones are
-often alike by chance. Many short ones keep its effect on the estimate small until it can be seen.
-"""
-
 _FEWEST_DRAWS = 16
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The counts of draws at which a verdict is sought, and whether the user chose the first.
+    """The ``first`` and the ``last`` count of draws at which a verdict is sought.
 
-    ``horizon`` is the count of single draws to search for rare events. A user who chose the first
-    look has thereby chosen a horizon, and there is no search. ``calls`` is the fewest calls of
-    the draw function in each look.
+    ``floor`` is the first at which an interval that is not a theorem may be believed. ``horizon``
+    is the count of single draws to search for rare events. A user who has ``chosen`` the first look
+    has thereby chosen a horizon, and there is no search. ``independent`` says that the draws of one
+    call are known to be. ``stored`` has any rows that stand in for a draw function.
     """
 
-    looks: tuple[int, ...]
+    first: int
+    last: int
+    floor: int
     chosen: bool = True
     horizon: int = 0
-    calls: int = CALLS_PER_LOOK
+    independent: bool = False
+    stored: tuple[Stored, ...] = ()
 
     @classmethod
-    def of(cls, min_draws: int | None, max_draws: int, horizon: int = HORIZON) -> "Schedule":
+    def of(cls, draw: Draw, min_draws: int | None, max_draws: int, batch: int = 1) -> "Schedule":
+        """``min_draws`` counts the function's own draws. Every other count is of batches."""
         last = inputs.whole("max_draws", max_draws, least=_FEWEST_DRAWS, most=DRAWS_LIMIT)
-        if min_draws is None:
-            return cls(doubling(min(horizon, MIN_DRAWS, last), last), False, horizon)
-        first = inputs.whole("min_draws", min_draws, least=_FEWEST_DRAWS)
+        first = min(FIRST_LOOK, last)
+        if min_draws is not None:
+            first = -(-inputs.whole("min_draws", min_draws, least=_FEWEST_DRAWS) // batch)
         if last < first:
             raise ValueError(
-                f"max_draws ({last:,}) is below min_draws ({first:,}); raise one or lower the "
+                f"max_draws ({last:,}) is below min_draws ({min_draws:,}); raise one or lower the "
                 "other."
             )
-        return cls(doubling(first, last))
+        least, independent = MIN_ASYMPTOTIC_DRAWS // batch, getattr(draw, "independent", False)
+        if stored := getattr(draw, "stored", ()):
+            return cls(last, last, least, stored=stored).of_unused_rows(batch)
+        if min_draws is not None:
+            return cls(max(first, 4), last, max(first, least), independent=independent)
+        horizon = horizon_of(draw)
+        return cls(
+            first, last, max(min(horizon, MIN_DRAWS, last), least), False, horizon, independent
+        )
+
+    def of_unused_rows(self, batch: int) -> "Schedule":
+        """Stored draws cost nothing, so they get one look, at all that no pilot has taken."""
+        if not self.stored:
+            return self
+        rows = min(self.last, *((each.count - each.used) // batch for each in self.stored))
+        if rows < 2:
+            raise ValueError(f"This check needs more than {self.stored[0].count:,} stored draws.")
+        return replace(self, first=rows, last=rows)
+
+    def pilot(self, wanted: int) -> int:
+        """How many of the ``wanted`` draws a pilot run may take: an eighth of any stored ones."""
+        return min(wanted, max(self.last // 8, 2) if self.stored else self.last)
 
     def search_length(self, batch: int, quantities: int) -> int:
         """How many batches of draws must be seen before a mean is verified."""
         affordable = 1 << (SEARCH_NUMBERS // quantities).bit_length() - 1
-        return min(self.horizon // batch, affordable, self.looks[-1])
+        return min(self.horizon // batch, affordable, self.last)
 
     def level(self, risk: float) -> float:
-        """The share of ``risk`` for one side of the interval at one look, by Bonferroni's rule.
-
-        One look's share is left unspent, as a margin for intervals that are only asymptotic.
-        """
-        return risk / (2 * (len(self.looks) + 1))
-
-    def reach(self, risk: float, miss: float) -> float:
-        """The standard errors within which a normal interval ends, but for a chance ``miss``."""
-        return float(-ndtri(self.level(risk)) - ndtri(miss / 2))
+        """A share of ``risk`` for one side at each count at which a look could be."""
+        return risk / 1024
 
 
 def with_horizon(draws: int, draw: Draw) -> Draw:
@@ -102,10 +123,11 @@ def horizon_of(draw: Draw) -> int:
     return int(getattr(draw, "horizon_draws", HORIZON))
 
 
-def doubling(first: int, last: int) -> tuple[int, ...]:
-    """``first``, twice that, and so on, ending at ``last`` with a step of at least a half."""
-    looks = (first << step for step in range(last.bit_length()))
-    return (*(look for look in looks if 1.5 * look <= last), last)
+def made_of(draw: Draw, *sources: Draw) -> Draw:
+    """Give ``draw``, which calls each of the ``sources``, what is known of them."""
+    vars(draw)["stored"] = sum((getattr(each, "stored", ()) for each in sources), ())
+    vars(draw)["independent"] = all(getattr(each, "independent", False) for each in sources)
+    return with_horizon(min(map(horizon_of, sources)), draw)
 
 
 Summary = TypeVar("Summary")
@@ -140,13 +162,26 @@ class Quantity(ABC, Generic[Summary]):
     mistakes: Mistakes = MISTAKES
     exhaustive: bool = True
 
+    @property
+    def risk_of_refuting(self) -> float:
+        """The share of ``FALSE_REFUTATION`` for one bound of one quantity."""
+        return FALSE_REFUTATION / (2 * self.target.size)
+
+    def collected(self, calls: Iterator[Any]) -> Any:
+        """The draws of several calls together."""
+        # Copies, as a function may hand back the same buffer each time.
+        return np.concatenate([draws.copy() for draws in calls])
+
     @abstractmethod
     def summary(self, draws: Any, look: int) -> Summary:
-        """What is kept of one call's draws, which were made for ``look``."""
+        """What is kept of one chunk's draws, which were made for ``look``."""
 
     @abstractmethod
     def interval(self, summary: Summary, risk: float) -> Interval:
-        """Bounds that miss the quantity, at any of the looks, with a chance of at most ``risk``."""
+        """Bounds, each of which is wrong at any count of draws with a chance of at most ``risk``.
+
+        They must hold at all the counts at once, since the draws so far choose the next look.
+        """
 
     @abstractmethod
     def estimate(self, summary: Summary) -> Estimate:
@@ -155,6 +190,23 @@ class Quantity(ABC, Generic[Summary]):
     @abstractmethod
     def needed(self, summary: Summary, distance: Vector, risk: float, miss: float) -> Vector:
         """Draws that bring the interval within ``distance`` of the quantity, but for ``miss``."""
+
+    def shortfall(self, summary: Summary, narrow: Interval, wide: Interval) -> Matrix:
+        """By what factor the ``narrow`` interval must shrink to verify, and ``wide`` to refute.
+
+        These only choose the next look. They suppose that the estimate will move a little in the
+        verdict's favour, by an eighth of the interval's reach, so that no likely stop is passed.
+        They are NaN where there is no interval yet.
+        """
+        target, value = self.target, self.estimate(summary).value
+        with np.errstate(all="ignore"):
+            reach = np.abs(np.array([narrow, wide]) - value)
+            inside = np.array([value - target.lower, target.upper - value])
+            room = np.minimum(inside + reach[0] / 8, target.upper / 2 - target.lower / 2)
+            factors = np.where(np.isinf(reach[0]), np.nan, reach[0] / room.clip(0))
+            to_verify = np.where(np.isinf(inside), 0, factors).max(axis=0)
+            to_refute = (reach[1, ::-1] / (reach[1, ::-1] / 8 - inside).clip(0)).min(axis=0)
+        return np.array([to_verify, to_refute])
 
     def room(self, summary: Summary) -> Vector:
         """How far from the target's edge the quantity lies, if the claim is right."""
@@ -181,7 +233,7 @@ class Quantity(ABC, Generic[Summary]):
         raise NotImplementedError
 
     def certain(self, summary: Summary) -> Flags:
-        """Where a refutation needs no second stream."""
+        """Where a single draw has refuted the claim, whatever the intervals say."""
         return np.zeros(self.target.size, dtype=bool)
 
     def obstacle(self, summary: Summary, index: int) -> tuple[str, str] | None:

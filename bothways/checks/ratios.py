@@ -9,9 +9,10 @@ from bothways.checks import targets
 from bothways.checks.averages import Average, pairs_of
 from bothways.checks.draws import Draw
 from bothways.checks.hints import MISTAKES
-from bothways.checks.intervals import Asymptotic, TermSummary, unit_for
+from bothways.checks.intervals import Asymptotic, TermSummary, reach, unit_for
 from bothways.checks.quantity import FALSE_VERIFICATION, Options
 from bothways.checks.sequential import Setup
+from bothways.checks.sources import as_draw
 from bothways.checks.targets import Interval
 from bothways.inputs import Matrix, Vector
 from bothways.results import Check, Estimate
@@ -44,18 +45,22 @@ def check_ratio(
         >>> print(result.verdict)
         verified
     """
-    setup = Setup.of(expected, draw, rng, **options)
+    setup = Setup.of(expected, draw := as_draw(draw), rng, **options)
     target = setup.target
     ends = np.array([target.lower, target.upper])
     # The open end of a bound gives way to another value, which the standard error needs.
     spare = target.expected + np.sign(ends) * np.where(target.expected, np.abs(target.expected), 1)
     ends = np.where(np.isinf(ends), spare, ends)
     pairs = pairs_of(draw, target)
-    setup.require_affordable(pairs)
+    setup = setup.asymptotic(pairs)
+    pilot = setup.pilot(pairs)
     # Weights can be of any size, and their fourth powers must stay in range.
-    top, bottom = np.abs(setup.pilot(pairs)).max(axis=0)
-    sizes = np.array([*[max(top, np.abs(ends).max() * bottom)] * 2, bottom])
-    rule = Asymptotic(setup.schedule, unit_for(sizes))
+    top, bottom = np.abs(pilot).max(axis=0)
+    unit = unit_for(np.array([*[max(top, np.abs(ends).max() * bottom)] * 2, bottom]))
+    centre = (
+        np.append(target.expected - ends, 1) * (pilot[:, 1] / unit[2]).mean() * (unit[2] / unit)
+    )
+    rule = Asymptotic(unit, centre, setup.schedule.floor)
     return setup.judge(Ratio, pairs, noun="ratio", rule=rule, ends=ends)
 
 
@@ -96,7 +101,7 @@ class Ratio(Average):
         mean, se = (
             each[2] * self.rule.unit[2] for each in (summary.moments.mean, summary.moments.se)
         )
-        if abs(mean) <= self.schedule.reach(FALSE_VERIFICATION / 3, 1) * se:
+        if abs(mean) <= reach(FALSE_VERIFICATION / 3, 1, 1) * se:
             return (
                 f"The denominator's mean, {Estimate.student(mean, se, 1)}, may be 0.",
                 "If it is, there is no ratio; if not, raise max_draws.",
@@ -133,9 +138,9 @@ def check_correlation(
         verified
     """
     targets.require_within(expected, -1, 1, "A correlation")
-    setup = Setup.of(expected, draw, rng, **options)
+    setup = Setup.of(expected, draw := as_draw(draw), rng, **options)
     pairs = pairs_of(draw, setup.target)
-    setup.require_affordable(pairs)
+    setup = setup.asymptotic(pairs)
     pilot = setup.pilot(pairs)
     if (pilot == pilot[0]).all(axis=0).any():
         raise ValueError(
@@ -143,23 +148,25 @@ def check_correlation(
             "correlation to go by. If it varies only rarely, check the covariance."
         )
     centre = pilot.mean(axis=0)
-    reach = np.abs(pilot - centre).max(axis=0)
-    turn = np.array([[1, 1], [1, -1]]) / (reach * ((pilot - centre) / reach).std(axis=0))
+    size = np.abs(pilot - centre).max(axis=0)
+    turn = np.array([[1, 1], [1, -1]]) / (size * ((pilot - centre) / size).std(axis=0))
     spreads = (turn @ (pilot - centre).T).std(axis=1)
     if spreads.min() < 1e-7:
         raise ValueError(
             f"The pair lay on a line in all {len(pilot):,} draws of a pilot run, so it has a "
             "correlation of ±1 but for rare events. Compare the two by check_identity."
         )
+    balance, claimed = (spreads[1] / spreads[0]) ** 2, max(setup.target.expected[0], -0.999999)
+    terms = np.array([1 - (1 - claimed) / (1 + claimed) / balance, 1, 0, 0, 0])
     return setup.judge(
         Correlation,
         pairs,
         noun="correlation",
         mistakes=_MISTAKES,
-        rule=Asymptotic(setup.schedule, np.ones(5)),
+        rule=Asymptotic(np.ones(5), terms, setup.schedule.floor),
         centre=centre,
         turn=turn / spreads[:, None],
-        balance=(spreads[1] / spreads[0]) ** 2,
+        balance=balance,
     )
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from bothways.checks import hints
+from bothways.checks.independence import STORED_ADVICE
 from bothways.checks.quantity import DRAWS_LIMIT, FALSE_REFUTATION, FALSE_VERIFICATION, Quantity
 from bothways.checks.sampling import Sample, Search
 from bothways.checks.targets import Interval
@@ -35,7 +36,7 @@ def to_settle(quantity: Quantity[Any], summary: Any) -> Vector:
     beyond = np.maximum(target.lower - estimate.value, estimate.value - target.upper)
     distance = np.maximum(np.abs(beyond), estimate.se / 2)
     to_verify = needed(quantity, summary, distance, FALSE_VERIFICATION, 0.01)
-    to_refute = needed(quantity, summary, distance, FALSE_REFUTATION / target.size, 0.01)
+    to_refute = needed(quantity, summary, distance, quantity.risk_of_refuting, 0.01)
     return np.where(beyond > 0, to_refute, to_verify)
 
 
@@ -47,7 +48,7 @@ def affordable(quantity: Quantity[Any], summary: Any, index: int) -> float | Non
         for tolerance in (float(f"{digit}e{power}") for digit in (1, 2, 5)):
             distance = np.full(quantity.target.size, tolerance)
             draws = needed(quantity, summary, distance, FALSE_VERIFICATION, 1e-6)[index]
-            if tolerance > start and draws <= quantity.schedule.looks[-1]:
+            if tolerance > start and draws <= quantity.schedule.last:
                 return tolerance
     return None
 
@@ -55,12 +56,12 @@ def affordable(quantity: Quantity[Any], summary: Any, index: int) -> float | Non
 def false_failure(sample: Sample) -> float:
     """The chance that a right formula with draws like these is refuted or left inconclusive."""
     quantity, summary = sample.quantity, sample.summary
+    if sample.guard.stored:
+        return FALSE_REFUTATION  # Another seed gives the same rows.
     room, chances = quantity.room(summary), np.ones(quantity.target.size)
     for chance in CHANCES:
         draws = needed(quantity, summary, room, FALSE_VERIFICATION, chance)
-        chances = np.where(
-            draws <= quantity.schedule.looks[-1], np.minimum(chances, chance), chances
-        )
+        chances = np.where(draws <= quantity.schedule.last, np.minimum(chances, chance), chances)
         if chances.max() < 1:
             break
     return min(FALSE_REFUTATION + float(chances.sum()), 1.0)
@@ -88,7 +89,7 @@ class Adviser:
     _advised: int = 0
 
     def why(self, index: int, part: Check) -> str:
-        sample, quantity = self.sample, self.sample.quantity
+        sample = self.sample
         if sample.inert:
             return (
                 "The draws never varied, and took nothing from rng. If the quantity is constant, "
@@ -96,7 +97,22 @@ class Adviser:
             )
         if sample.guard.replaying:
             return "Every call returned the same numbers. Take all randomness from rng."
-        if sample.count < quantity.schedule.looks[-1]:
+        if sample.guard.stored and sample.guard.suspicious:
+            return f"The stored draws seem to be sorted, or to be dependent. {STORED_ADVICE}"
+        if sample.guard.stored and (shown := self._shown(part)):
+            return f"{self._why(index, part)} These rows do verify it with {shown}."
+        return self._why(index, part)
+
+    def _shown(self, part: Check) -> str:
+        """A tolerance that holds the interval, and a fifth more, as some bounds depend on it."""
+        size = 1.2 * np.nanmax([part.least - part.low, part.high - part.most, 0])
+        if not 0 < size < math.inf:
+            return ""
+        return self.sample.quantity.tolerance_of(float(f"{1.05 * size:.2g}"))
+
+    def _why(self, index: int, part: Check) -> str:
+        sample, quantity = self.sample, self.sample.quantity
+        if sample.count < quantity.schedule.last:
             cause = "another quantity was refuted" if self.any_refuted else "the test had failed"
             return f"The draws stopped early, because {cause}."
         if obstacle := quantity.obstacle(self._pooled, index):
@@ -104,9 +120,10 @@ class Adviser:
             draws = self._settling if self._far[index] else self._budget
             return " ".join(obstacle).replace("{remedy}", self._remedy(index, draws, "may"))
         if part.high < part.least - part.tolerance or part.low > part.most + part.tolerance:
+            streams = "" if quantity.proven(sample.summary) else ", on two streams"
             return (
                 f"The {quantity.noun} seems to lie outside the tolerance, but a refutation takes a "
-                f"wider interval, on two streams: {self._remedy(index, self._settling, 'may')}."
+                f"wider interval{streams}: {self._remedy(index, self._settling, 'may')}."
             )
         if not quantity.compatible(sample.summary, index, part):
             return (
@@ -127,9 +144,15 @@ class Adviser:
     def _remedy(self, index: int, draws: Vector, verb: str) -> str:
         if (needed := max(2 * self.sample.count, draws[index])) > DRAWS_LIMIT:
             return f"no budget up to the limit of 2**{DRAWS_LIMIT.bit_length() - 1} would settle it"
+        if self.sample.guard.stored:
+            # A pilot takes an eighth of the rows, and a refutation may rest on each half of them.
+            rows = 2 ** math.ceil(math.log2(needed * self.sample.quantity.batch * 8 / 7))
+            return f"{rows * (2 if draws is self._settling else 1):,} rows {verb} settle it"
         return f"max_draws=2**{math.ceil(math.log2(needed))} {verb} settle it"
 
     def _wider(self, index: int) -> str:
+        if self.sample.guard.stored:
+            return ""
         self._advised += 1
         quantity = self.sample.quantity
         size = self._advised <= ADVISED and affordable(quantity, self._pooled, index)
@@ -169,15 +192,16 @@ def refuted(search: Search, indices: Sequence[int]) -> dict[int, Check]:
     sample, horizon = search.deciding, search.horizon(verifying=False)
     quantity, summary = sample.quantity, sample.summary
     estimate = quantity.estimate(summary)
-    interval = quantity.interval(summary, FALSE_REFUTATION / quantity.target.size)
-    certain, checks = quantity.certain(summary), {}
+    interval = quantity.interval(summary, quantity.risk_of_refuting)
+    second = "Each half of the rows shows it." if sample.halves else "A fresh stream confirmed it."
+    checks = {}
     if quantity.mistakes:
         # No draw is made for a hint, but all that were made sharpen it.
         drawn = [each.summary for each in search.streams(verifying=False) if each.count]
         pooled = quantity.estimate(reduce(add, drawn))
     for index in indices:
         part = _part(sample, index, Verdict.REFUTED, estimate, interval)
-        sentences = [part.reason, "" if certain[index] else "A fresh stream confirmed it."]
+        sentences = [part.reason, "" if quantity.proven(summary) else second]
         if horizon:
             sentences.append(_proviso(horizon))
         if part.relation == "near" and quantity.mistakes:
@@ -206,7 +230,7 @@ def final(search: Search, interval: Interval, refuted: dict[int, Check]) -> Chec
         why = proviso if verified[index] else adviser.why(index, part)
         parts.append(replace(part, reason=f"{part.reason} {why}".strip(), horizon=horizon))
     whole = joined(parts, quantity.target.layout.shape, proviso)
-    if sample.guard.varied and not sample.guard.used_rng:
+    if sample.guard.varied and not (sample.guard.used_rng or sample.guard.stored):
         whole = replace(whole, reason=f"{whole.reason} No seed replays this, as draw ignores rng.")
     horizon = next(iter(refuted.values())).horizon if refuted else horizon
     whole = replace(whole, false_failure=false_failure(sample), horizon=horizon)

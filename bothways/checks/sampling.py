@@ -4,6 +4,9 @@ A stream is drawn in chunks, and only a running summary is kept, so memory stays
 has a generator named by its stream, its look and its place. A seed therefore gives one result,
 whichever workers make the chunks.
 
+Separate calls of a function are independent whatever it does within one. So a chunk is made in many
+short calls, and in calls of a single draw while the draws are too few for the guard to judge.
+
 No interval for a mean can allow for every event that was never drawn (Bahadur and Savage, 1956).
 So once the deciding draws give a verdict, a further stream is searched for events that they
 missed. Two things must stay true:
@@ -21,8 +24,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, reduce
+from itertools import islice
 from operator import add
 from time import perf_counter
 from typing import Any
@@ -43,7 +47,7 @@ CHUNK_DRAWS, CHUNK_NUMBERS = 2**14, 2**20
 
 @dataclass
 class Sample:
-    """The running summary of one stream."""
+    """The running summary of one stream. Stored draws also keep those of their two ``halves``."""
 
     quantity: Quantity[Any]
     stream: Stream
@@ -52,27 +56,52 @@ class Sample:
     label: str | None = None
     count: int = 0
     summary: Any = None
+    halves: list[Any] = field(default_factory=list)
 
     @property
     def inert(self) -> bool:
         """Whether the draws neither vary nor take anything from ``rng``, and so show nothing."""
         return self.guard.replaying and not self.guard.varied
 
-    def extend(self, count: int) -> None:
-        """Draw until there are ``count`` draws."""
+    def extend(self, count: int, length: int | None = None) -> None:
+        """Draw until there are ``count`` draws, in calls of this ``length``."""
         if count <= self.count:
             return
-        sizes = _chunk_sizes(count - self.count, self.quantity.target.size)
-        # The guard has least to go by at a small first look, which gets twice the calls.
-        doubled = not self.count and count <= CHUNK_DRAWS
-        calls = -(-self.quantity.schedule.calls * (1 + doubled) // len(sizes))
-        work = partial(_chunk, self.quantity, self.stream, count, calls)
-        chunks = runner.run(work, list(enumerate(sizes)), jobs=self.jobs, label=self.label)
-        for summary, trace in chunks:
-            self.summary = summary if self.summary is None else self.summary + summary
-            self.guard.add(trace)
+        quantity, stored = self.quantity, self.quantity.schedule.stored
+        sizes = _chunk_sizes(count - self.count, quantity.target.size, quantity.batch)
+        work = partial(_chunk, quantity, self.stream, count, length or self.call_length(count))
+        # Stored rows are handed out in turn, which only one process can do.
+        jobs = 1 if stored else self.jobs
+        chunks = runner.run(work, list(enumerate(sizes)), jobs=jobs, label=self.label)
+        summaries = self._watched(chunks)
+        if stored:
+            self.halves = [reduce(add, islice(summaries, len(sizes) // 2)), reduce(add, summaries)]
+            summaries = iter(self.halves)
+        self.summary = (
+            reduce(add, summaries, self.summary) if self.count else reduce(add, summaries)
+        )
         self.count = count
         self.guard.inspect()
+
+    def call_length(self, look: int, aim: float = 0) -> int:
+        """The draws in each call up to this ``look``, if a verdict is expected by ``aim``.
+
+        Dependence that the guard misses inflates the variance by more, the longer the calls are
+        and the fewer the draws. These limits keep it to about a third; ``evidence.verdicts``
+        measures what that costs. Calls are of one draw up to 2,896 draws, of 4 at 4,096, and of 64
+        at 16,384. No call is more than a 128th of the draws, since something that is drawn once for
+        a whole call shows only between calls.
+        """
+        schedule, draws = self.quantity.schedule, look * self.quantity.batch
+        if schedule.independent:
+            return CHUNK_DRAWS
+        end = np.inf if schedule.stored else max(aim, look) * self.quantity.batch
+        return 1 << int(max(min(draws / 128, min(end, 2**20) ** 2 / 2**22), 1)).bit_length() - 1
+
+    def _watched(self, chunks: Iterator[tuple[Any, Trace]]) -> Iterator[Any]:
+        for summary, trace in chunks:
+            self.guard.add(trace)
+            yield summary
 
     def interval(self, risk: float) -> Interval:
         low, high = self.quantity.interval(self.summary, risk)
@@ -81,33 +110,24 @@ class Sample:
         return low, high
 
 
-def _chunk_sizes(draws: int, quantities: int) -> list[int]:
+def _chunk_sizes(draws: int, quantities: int, batch: int) -> list[int]:
     """Chunks of one size, which can be compared; the last takes what is left over."""
     fewest = WATCHED_CALLS + bool(draws % WATCHED_CALLS)
-    size = max(min(CHUNK_DRAWS, CHUNK_NUMBERS // quantities, draws // fewest), 2)
+    size = max(min(CHUNK_DRAWS // batch, CHUNK_NUMBERS // quantities, draws // fewest), 1)
     return [size] * (draws // size - 1) + [size + draws % size]
 
 
 def _chunk(
-    quantity: Quantity[Any], stream: Stream, look: int, calls: int, item: tuple[int, int]
+    quantity: Quantity[Any], stream: Stream, look: int, length: int, item: tuple[int, int]
 ) -> tuple[Any, Trace]:
     """The summary of one chunk's draws, and what the guard is to see of them."""
     index, n = item
-    rng, parts = stream.child(look, index).generator(), []
-    watched: list[Any] = []
-    # No call is of a single draw, since a function may then drop an axis.
-    most = max(-(-n // calls), 3)
-    if quantity.batch > 1:
-        most = min(most, CHUNK_DRAWS // quantity.batch)
+    rng, (calls, rest) = stream.child(look, index).generator(), divmod(n * quantity.batch, length)
     with tracing(rng, index) as trace:
-        for count in runner.chunk_sizes(n, most):
-            draws = quantity.draw(rng, count * quantity.batch)
-            if len(watched) < calls:
-                # A copy, as a function may hand back the same buffer each time.
-                watched.append(quantity.watched(draws).copy())
-            parts.append(quantity.summary(draws, look))
-    trace.see(*watched)
-    return reduce(add, parts), trace
+        lengths = [length] * calls + [rest] * bool(rest)
+        draws = quantity.collected(quantity.draw(rng, each) for each in lengths)
+    trace.see(quantity.watched(draws), length)
+    return quantity.summary(draws, look), trace
 
 
 MAX_SECONDS = 120
@@ -172,7 +192,7 @@ class Search:
             vetoed = claimed & more_variable & ~(inside if verifying else outside)
             # A veto sends the check on to many more draws, so it is worth as many to be sure that
             # the event matters.
-            last = quantity.schedule.looks[-1]
+            last = quantity.schedule.last
             if not (vetoed & ~inside & ~outside).any() or further.count >= last:
                 break
             self._extend(2 * further.count if 3 * further.count <= last else last)
@@ -181,8 +201,8 @@ class Search:
     def advise(self) -> None:
         """Tell ``slow_searches`` how to save the time of this search, if it was long."""
         if self.seconds > ADVICE_SECONDS and (advice := _advice.get()) is not None:
-            batch = self.further.quantity.batch
-            choices = _choices([COSTLY_DRAWS, MIN_DRAWS], batch, self.seconds / self.further.count)
+            each = self.seconds / (self.further.count * self.further.quantity.batch)
+            choices = _choices([COSTLY_DRAWS, MIN_DRAWS], each)
             advice.append(
                 f"The search for rare events took {_duration(self.seconds)}. If the draws hide "
                 f"none, choose a nearer horizon: {choices}."
@@ -195,26 +215,26 @@ class Search:
 
 
 def require_affordable(
-    call: Callable[[int], bool], length: int, batch: int, jobs: int | None
+    call: Callable[[int], Any], length: int, batch: int, jobs: int | None
 ) -> None:
     """Raise ``ValueError`` if ``length`` batches of draws would take over ``MAX_SECONDS``.
 
-    ``call(n)`` makes n draws, and returns whether they turn out to need a search at all.
+    ``call(n)`` makes n draws.
     """
     cores = os.cpu_count() or 1
     workers = cores if jobs == -1 else min(jobs or 1, cores)
     seconds = _cost_above(call, MAX_SECONDS * workers / (length * batch))
     if seconds is not None:
-        each = seconds * batch / workers
+        each, draws = seconds / workers, length * batch
         raise ValueError(
             f"Each draw takes {_duration(seconds)}, so the default search for events as rare as 1 "
-            f"in {rarity(length * batch):,} would take {_duration(length * each)}. Choose a "
-            f"horizon yourself: {_choices([COSTLY_DRAWS, MIN_DRAWS, length], batch, each)}. A "
+            f"in {rarity(draws):,} would take {_duration(draws * each)}. Choose a "
+            f"horizon yourself: {_choices([COSTLY_DRAWS, MIN_DRAWS, draws], each)}. A "
             "tight tolerance takes more draws than these."
         )
 
 
-def _cost_above(call: Callable[[int], bool], limit: float) -> float | None:
+def _cost_above(call: Callable[[int], Any], limit: float) -> float | None:
     """The least time that one further draw takes, if that is plainly more than ``limit``.
 
     Calls double in length until one is cheap enough, or its time grows with its length. That
@@ -225,11 +245,11 @@ def _cost_above(call: Callable[[int], bool], limit: float) -> float | None:
     def timed(n: int) -> float:
         started = perf_counter()
         try:
-            needs_search = call(n)
+            call(n)
         except Exception:
             # It may be only that this call is so short. Any other fault comes again in the check.
             return np.nan
-        return perf_counter() - started if needs_search else 0.0
+        return perf_counter() - started
 
     def growing(short: float, long: float, n: int) -> bool:
         return long - short > max(MEASURABLE_SECONDS, short / 2, n * limit)
@@ -245,9 +265,9 @@ def _cost_above(call: Callable[[int], bool], limit: float) -> float | None:
     return None
 
 
-def _choices(counts: list[int], batch: int, seconds_each: float) -> str:
+def _choices(counts: list[int], seconds_each: float) -> str:
     return "; ".join(
-        f"min_draws={count} sees 1 in {rarity(count * batch):,} and takes about "
+        f"min_draws={count} sees 1 in {rarity(count):,} and takes about "
         f"{_duration(count * seconds_each)}"
         for count in counts
     )

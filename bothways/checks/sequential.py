@@ -1,16 +1,18 @@
-"""The one sequential rule: draw, look, and draw as many again until the claim is settled.
+"""The one sequential rule: draw, look, and draw more until the claim is settled.
 
 Two promises must hold for every kind of claim, however early the loop stops.
 
 - A claim that is off by more than its tolerance is verified with a chance of at most
-  ``FALSE_VERIFICATION``. Verifying needs an interval at that risk to lie inside the target. A
-  quantity's interval holds at all the looks at once, so stopping at the first that fits costs
-  nothing. With several quantities all must fit, and so they need not share the risk.
+  ``FALSE_VERIFICATION``. Verifying needs an interval to lie inside the target. A wrong claim is off
+  at some one end of some one quantity, and passes only if the bound there is wrong. So each bound
+  has the whole risk.
 - A right claim is refuted with a chance of at most ``FALSE_REFUTATION``. Refuting needs an interval
-  at that risk to lie outside the target. Any one quantity refutes, so they do share the risk. No
-  simulation can confirm a tail so thin, so a second, independent stream must agree.
+  to lie outside the target. Any one bound refutes, so they do share the risk. No simulation can
+  confirm a tail so thin, so unless the interval is a theorem, a second stream must agree.
 
-All else here can only withhold or postpone a verdict, and so cannot break either promise.
+A quantity's interval holds at every count of draws at once. So a look costs no risk, the draws so
+far may choose the next, and the loop stops at the first that settles the claim. All else here can
+only withhold or postpone a verdict, and so cannot break either promise.
 """
 
 from contextlib import AbstractContextManager
@@ -21,20 +23,19 @@ from typing import Any
 import numpy as np
 
 from bothways.checks import reasons, sampling
-from bothways.checks.draws import Draw, as_array, require_draw
-from bothways.checks.independence import Guard
+from bothways.checks.draws import Draw, as_array
+from bothways.checks.independence import LONG_CALL, Guard
 from bothways.checks.quantity import (
-    FALSE_REFUTATION,
     FALSE_VERIFICATION,
     MAX_DRAWS,
+    MIN_ASYMPTOTIC_DRAWS,
     MIN_DRAWS,
     Quantity,
     Schedule,
-    horizon_of,
 )
 from bothways.checks.sampling import Sample, Search
-from bothways.checks.targets import Target
-from bothways.inputs import Flags
+from bothways.checks.targets import Interval, Target
+from bothways.inputs import Flags, Matrix
 from bothways.results import Check
 from bothways.runner import Seed, Stream
 from bothways.runner.workers import check_jobs, holding
@@ -51,27 +52,44 @@ def limited_to(draws: int | None) -> AbstractContextManager[Any]:
     return holding(_draw_limit, draws)
 
 
+MIN_STEP, BLIND_STEP, MAX_STEP = 1.1, 1.25, 8
+"""The growth of the draws from look to look: when a verdict is in reach, when there is no interval
+yet to go by, and at the most. Smaller steps save few draws, and each look takes a millisecond."""
+
+PROBE_DRAWS = (256, 1024, 4096)
+"""The draws in long calls that the guard sees before a refutation, while it is suspicious."""
+
+
 def judge(
     quantity: Quantity[Any], rng: Seed, *, jobs: int | None = None, label: str | None = None
 ) -> Check:
     """The verdict on any quantity's claim. The arrays of flags have an entry for each component."""
-    target, looks, draw_limit = quantity.target, quantity.schedule.looks, _draw_limit.get()
-    stream, guard = Stream.of(rng), Guard(quantity.where)
+    schedule = quantity.schedule.of_unused_rows(quantity.batch)
+    quantity = replace(quantity, schedule=schedule)
+    target, draw_limit = quantity.target, _draw_limit.get()
+    stream, guard = Stream.of(rng), Guard(quantity.where, stored=bool(schedule.stored))
     # A stream's name fixes its random numbers, so these names must never change.
-    sample, confirming, further = (
+    sample, confirming, further, probe = (
         Sample(quantity, stream.child(name), guard, jobs, label)
-        for name in ("draws", "confirmation", "scout")
+        for name in ("draws", "confirmation", "scout", "probe")
     )
     search = Search(sample, confirming, further)
     refuted: dict[int, Check] = {}
     unrefuted = np.ones(target.size, dtype=bool)
-    for look in looks:
-        sample.extend(look)
-        last = look == looks[-1] or sample.inert or look >= (draw_limit or looks[-1])
+    look, aim = schedule.first, 0.0
+    while True:
+        sample.extend(look, sample.call_length(look, aim))
+        wide = sample.interval(quantity.risk_of_refuting)
+        outside = _shown_outside(sample, confirming, wide, unrefuted)
+        if outside.any() or (guard.replaying and not probe.count):
+            _show_long_calls(probe)
+        exhausted = look >= min(schedule.last, MIN_DRAWS if sample.inert else schedule.last)
+        last = exhausted or look >= (draw_limit or schedule.last)
+        # Stored draws that look dependent cannot be drawn again, and so get no verdict.
+        distrusted = np.full(target.size, guard.stored and guard.suspicious)
 
         # A refutation is final. Draws that look dependent get another look before one is given.
-        outside = _shown_outside(sample, confirming, unrefuted)
-        vetoed = search.vetoes(outside, verifying=False)
+        vetoed = search.vetoes(outside, verifying=False) | distrusted
         indices = np.flatnonzero(outside & ~vetoed).tolist()
         if indices and (last or not guard.suspicious):
             refuted |= reasons.refuted(search, indices)
@@ -88,27 +106,69 @@ def judge(
             vetoed, undecided = vetoed | doubted, undecided | doubted & (not refuted)
         if last or not (undecided.any() or (guard.suspicious and not refuted)):
             break
+        if vetoed.any() or guard.suspicious or outside.any():
+            # The intervals alone would have settled it, so they cannot say how far to go.
+            step, aim = 2.0, 0.0
+        else:
+            step, aim = _step(
+                quantity.shortfall(sample.summary, interval, wide)[:, undecided], look
+            )
+        look = next_look(look, step, schedule.last)
     search.advise()
     # A vetoed interval is not to be believed, and is reported as the whole line.
     low, high = np.where(vetoed, -np.inf, interval[0]), np.where(vetoed, np.inf, interval[1])
     return reasons.final(search, (low, high), refuted)
 
 
-def _shown_outside(sample: Sample, confirming: Sample, unrefuted: Flags) -> Flags:
-    """Where both streams put the quantity beyond the same end of the tolerance.
+def _step(shortfall: Matrix, look: int) -> tuple[float, float]:
+    """The factor by which to go on, and the draws by which the claim is expected to be verified.
 
-    The confirming stream is drawn only when there is something to confirm.
+    An interval shrinks as 1/√n in the end, but as fast as 1/n at first and for a rare event. The
+    step counts on the faster rate, so it falls short of the verdict and does not overshoot it.
+    """
+    to_verify, to_refute = shortfall
+    unknown = np.isnan(to_verify)
+    verifying = np.where(unknown, BLIND_STEP, to_verify).max()
+    step = min(verifying, np.nan_to_num(to_refute, nan=np.inf).min())
+    return float(np.clip(step, MIN_STEP, MAX_STEP)), look * min(float(verifying), 1e6) ** 2
+
+
+def next_look(look: int, step: float, last: int) -> int:
+    """``step`` times the ``look``, to five binary digits, so that the chunks divide evenly."""
+    unit = max(1 << int(look * step).bit_length() - 1 >> 4, 8)
+    wanted = max(round(look * step / unit), look // unit + 1) * unit
+    return last if wanted > last - 8 else wanted
+
+
+def _shown_outside(sample: Sample, confirming: Sample, wide: Interval, unrefuted: Flags) -> Flags:
+    """Where the ``wide`` interval lies beyond the tolerance, and any second stream's does too.
+
+    The confirming stream is drawn only when there is something to confirm. Stored draws have no
+    second stream, so each of their halves must show it.
     """
     quantity = sample.quantity
-    risk = FALSE_REFUTATION / quantity.target.size
-    side = quantity.target.side(sample.interval(risk)) * unrefuted
-    certain = quantity.certain(sample.summary) & unrefuted
-    if not side[~certain].any():
-        return certain
-    # It passes through the same looks, since its interval is valid only at those.
-    for look in quantity.schedule.looks:
-        confirming.extend(min(look, sample.count))
-    return certain | (side * quantity.target.side(confirming.interval(risk)) > 0)
+    side = quantity.target.side(wide) * unrefuted
+    if side.any() and not quantity.proven(sample.summary):
+        if not sample.halves:
+            confirming.extend(sample.count)
+        for summary in sample.halves or [confirming.summary]:
+            again = quantity.interval(summary, quantity.risk_of_refuting)
+            side *= quantity.target.side(again) == side
+    return (side != 0) | quantity.certain(sample.summary) & unrefuted
+
+
+def _show_long_calls(probe: Sample) -> None:
+    """Let the guard see some long calls, if it has seen none.
+
+    Single draws from a chain that starts at a fixed state, or from a function that seeds itself,
+    have the wrong law. That calls for an error which names the cause, and not for a refutation.
+    """
+    guard, schedule, batch = probe.guard, probe.quantity.schedule, probe.quantity.batch
+    if guard.longest_call < LONG_CALL and not (schedule.independent or schedule.stored):
+        for draws in PROBE_DRAWS:
+            probe.extend(draws // batch, LONG_CALL)
+            if not guard.suspicious:
+                break
 
 
 def _worth_settling(sample: Sample) -> Flags:
@@ -119,7 +179,7 @@ def _worth_settling(sample: Sample) -> Flags:
     """
     quantity = sample.quantity
     needed = reasons.budget(quantity, sample.summary)
-    return (sample.count < needed) & (needed <= quantity.schedule.looks[-1]) & quantity.exhaustive
+    return (sample.count < needed) & (needed <= quantity.schedule.last) & quantity.exhaustive
 
 
 @dataclass(frozen=True)
@@ -145,30 +205,45 @@ class Setup:
         max_draws: int = MAX_DRAWS,
         jobs: int | None = None,
         label: str | None = None,
+        batch: int = 1,
     ) -> "Setup":
-        require_draw(draw)
+        """``draw`` has been through ``as_draw``."""
         check_jobs(jobs)
         target = Target.of(expected, rtol, atol)
-        schedule = Schedule.of(min_draws, max_draws, horizon_of(draw))
-        if getattr(draw, "independent", False):
-            # The functions of ``sims`` draw everything afresh, and each of their calls is costly.
-            schedule = replace(schedule, calls=1)
+        schedule = Schedule.of(draw, min_draws, max_draws, batch)
         return cls(target, schedule, Stream.of(rng), jobs, label)
 
-    def require_affordable(self, draw: Draw, batch: int = 1, booleans_exact: bool = False) -> None:
-        """Refuse draws too slow for the search for rare events, which exact Booleans never need."""
-        rng = self.stream.child("timing").generator()
+    def asymptotic(self, draw: Draw, batch: int = 1) -> "Setup":
+        """The setup for an interval that is not a theorem, whose first look comes later.
 
-        def call(n: int) -> bool:
-            return as_array(draw(rng, n), n).dtype != bool or not booleans_exact
+        It refuses draws that are too slow for the search for rare events.
+        """
+        schedule, rng = self.schedule, self.stream.child("timing").generator()
+        if schedule.stored:
+            return self
+        floor = self.asymptotic_floor(batch)
+        if (length := schedule.search_length(batch, self.target.size)) > floor:
+            sampling.require_affordable(
+                lambda n: as_array(draw(rng, n), n), length, batch, self.jobs
+            )
+        return replace(self, schedule=replace(schedule, first=floor))
 
-        length = self.schedule.search_length(batch, self.target.size)
-        if length > self.schedule.looks[0]:
-            sampling.require_affordable(call, length, batch, self.jobs)
+    def asymptotic_floor(self, batch: int = 1) -> int:
+        """The first look of an interval that is not a theorem, which the options must allow."""
+        schedule = self.schedule
+        most = schedule.first if schedule.chosen else schedule.last
+        if most < schedule.floor and not schedule.stored:
+            raise ValueError(
+                f"{'min' if schedule.chosen else 'max'}_draws must be at least "
+                f"{MIN_ASYMPTOTIC_DRAWS} for the default rule, not {most * batch:,}. A mean can "
+                "start with fewer if you declare bounds or max_variance."
+            )
+        return schedule.floor
 
-    def pilot(self, draw: Draw) -> Any:
+    def pilot(self, draw: Draw, wanted: int | None = None) -> Any:
         """Draws on a stream of their own, by which to fix things before the check starts."""
-        return draw(self.stream.child("pilot").generator(), min(self.schedule.looks[0], MIN_DRAWS))
+        count = self.schedule.pilot(wanted or min(self.schedule.first, MIN_DRAWS))
+        return draw(self.stream.child("pilot").generator(), count)
 
     def judge(self, kind: type[Quantity[Any]], draw: Draw, **fields: Any) -> Check:
         """The verdict on a quantity of this ``kind``, which has these further ``fields``."""

@@ -217,6 +217,10 @@ class Target:
         at = np.clip(np.where(np.isfinite(at), at, self.expected), self.least, self.most)
         return np.minimum(at - self.least + self.below, self.most - at + self.above)
 
+    def offset(self, distance: Vector) -> Vector:
+        """How far from the expected value a quantity lies, in units of its distance to the edge."""
+        return np.abs(self.room(self.expected) / distance - 1)
+
     def holds(self, interval: Interval) -> Flags:
         """Where the interval lies inside."""
         return (self.lower <= interval[0]) & (interval[1] <= self.upper)

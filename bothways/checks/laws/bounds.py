@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, expit, logit, ndtri, xlogy
 
-from bothways.checks.intervals import counts_for
+from bothways.checks.intervals import counts_for, reach
 from bothways.checks.laws.arguments import Band
 from bothways.checks.laws.edges import EdgeGrid
 from bothways.checks.laws.values import Values, rounding
@@ -153,7 +153,7 @@ class EventErrors:
             # their widths add (2), but their noise adds in squares (√2), and 1.7 lies between.
             room = share * (allowed - np.minimum(gaps, allowed / 3)) / 1.7
         variance = chance * (1 - chance)
-        draws = counts_for(schedule, room, variance, risk, miss / self.independent_events)
+        draws = counts_for(room, variance, risk, miss / self.independent_events)
         return float(draws.max())
 
     def _bounds(self, level: float) -> tuple[Interval, Interval]:
@@ -267,8 +267,8 @@ def draws_to_bound(
     if (room := distance - values.unlistable) <= 0:
         return np.inf
     roots = np.sqrt(chances[1:] * (1 - chances[1:]).clip(0)).sum() + np.sqrt(unseen * number)
-    reach, variance = schedule.reach(risk, miss), min(max(1 - chances.max(), distance), 0.25)
-    width = roots * np.sqrt(samplers / (2 * np.pi)) + samplers * reach * np.sqrt(variance)
+    errors, variance = reach(risk, miss), min(max(1 - chances.max(), distance), 0.25)
+    width = roots * np.sqrt(samplers / (2 * np.pi)) + samplers * errors * np.sqrt(variance)
     return float(width / room) ** 2
 
 

@@ -26,6 +26,7 @@ from bothways.checks.laws.messages import Naming
 from bothways.checks.laws.support import Support
 from bothways.checks.quantity import COSTLY_DRAWS, FALSE_REFUTATION, Options, with_horizon
 from bothways.checks.sequential import Setup
+from bothways.checks.sources import as_draw
 from bothways.checks.targets import Layout
 from bothways.inputs import Array
 from bothways.results import Check
@@ -81,7 +82,7 @@ def check_distribution(
         >>> print(result.verdict)
         verified
     """
-    band, setup = read_options(draw, rng, Band(), **options)
+    band, setup = read_options(draw := as_draw(draw), rng, Band(), **options)
     return _judge(law, draw, band, setup, Naming(), not approximate, subject="the law")
 
 
@@ -107,7 +108,7 @@ def check_p_values(
         >>> print(result.verdict)
         verified
     """
-    band, setup = read_options(draw, rng, Band(), **options)
+    band, setup = read_options(draw := as_draw(draw), rng, Band(), **options)
     subject = "uniform p-values" if exact else "valid p-values"
     fields: dict[str, Any] = {"subject": subject, "two_sided": exact, "limits": (0, 1)}
     return _judge(_uniform_cdf, draw, band, setup, Naming("p"), strict=False, **fields)
@@ -261,7 +262,7 @@ def check_calibrated(
     options.setdefault("max_draws", MAX_DATA_SETS)
     band, setup = read_options(with_horizon(COSTLY_DRAWS, ranks), rng, Band(0, 0.03), **options)
     mixing = setup.stream.child("mixing").generator()
-    _refuse_dependence(fitted_twice, band, setup.schedule.looks[-1] // 2, mixing)
+    _refuse_dependence(fitted_twice, band, setup.schedule.last // 2, mixing)
     meaning = "The rank is the share of the posterior's draws that lie below the truth."
     naming = Naming("rank", meaning=meaning)
     words: dict[str, Any] = {"subject": "a uniform rank", "samplers": ["the ranks"]}

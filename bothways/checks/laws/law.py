@@ -9,7 +9,7 @@ or a kernel's unbalanced crossings. No check has both. The other half is shared 
 parts of the claim.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import add
@@ -150,6 +150,14 @@ class Law(Quantity[LawSummary]):
     mistakes: Mistakes = ()
     exhaustive: bool = False
 
+    def collected(self, calls: Iterator[list[CoordinateDraws]]) -> list[CoordinateDraws]:
+        # Copies, as a function may hand back the same buffer each time.
+        kept = [[(np.array(each.samplers), each.violation) for each in call] for call in calls]
+        return [
+            CoordinateDraws(list(np.hstack(parts)), next(filter(None, violations), ""))
+            for parts, violations in (zip(*each, strict=True) for each in zip(*kept, strict=True))
+        ]
+
     def watched(self, draws: list[CoordinateDraws]) -> Matrix:
         by_sampler = np.array([each.samplers for each in draws], dtype=float).swapaxes(0, 1)
         return by_sampler.reshape(-1, by_sampler.shape[-1]).T
@@ -245,7 +253,7 @@ class Law(Quantity[LawSummary]):
         Labels have nothing else. Numbers are held to it where a right law is all but sure to show
         it within the default budget, or within a larger one that was given.
         """
-        budget, samplers = max(LAW_DRAWS, self.schedule.looks[-1]), len(self.samplers)
+        budget, samplers = max(LAW_DRAWS, self.schedule.last), len(self.samplers)
         rates = self.schedule, FALSE_VERIFICATION, FALSE_REFUTATION
         return [
             (naming.labels is not None and not naming.row)
@@ -307,7 +315,7 @@ class Law(Quantity[LawSummary]):
             premature |= p_values.min() < SUSPECT_P_VALUE
             if p_values[at := int(p_values.argmin())] < 2 * self._level / len(p_values):
                 violation = messages.imbalance(cdf, at, values, naming, *counts.upto[2:4, at])
-        return Assessment(parts, violation, premature and draws < self.schedule.looks[-1])
+        return Assessment(parts, violation, premature and draws < self.schedule.last)
 
     def _outside_limits(self, counts: CoordinateCounts, dtype: Any) -> str:
         slack = max(2 * float(np.finfo(dtype).eps), 1e-12)

@@ -15,13 +15,14 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bothways import inputs
-from bothways.checks.draws import Draw, called, require_draw
+from bothways.checks.draws import Draw, called
 from bothways.checks.laws import arguments, edges, law, values
 from bothways.checks.laws.arguments import Band, Codes, as_floats, columns_of
 from bothways.checks.laws.messages import Naming
-from bothways.checks.quantity import COSTLY_DRAWS, Options, horizon_of, with_horizon
+from bothways.checks.quantity import COSTLY_DRAWS, Options, made_of, with_horizon
 from bothways.checks.sampling import CHUNK_DRAWS
 from bothways.checks.sequential import Setup
+from bothways.checks.sources import as_draw
 from bothways.checks.targets import Layout
 from bothways.inputs import Matrix, Vector
 from bothways.results import Check, Verdict
@@ -80,13 +81,15 @@ def check_same_distribution(
     for name, draw in (("first", first), ("second", second)):
         if hasattr(draw, "cdf") or isinstance(draw, dict):
             raise TypeError(f"{name} is a law, not a sampler. Use check_distribution(law, draw).")
-        require_draw(draw, name)
+    first, second = as_draw(first, "first"), as_draw(second, "second")
 
     def both(layout: Layout, rng: Generator, n: int) -> tuple[Columns, Columns]:
         return columns_of(first, layout, rng, n), columns_of(second, layout, rng, n)
 
     # The looks start as early as those of the costlier sampler would.
-    band, setup = law.read_options(min(first, second, key=horizon_of), rng, Band(), **options)
+    band, setup = law.read_options(
+        made_of(lambda rng, n: None, first, second), rng, Band(), **options
+    )
     samplers = ("the first sampler's draws", "the second sampler's draws")
     return _compare(
         both, second, band, setup, subject="the second sampler's law", samplers=samplers
@@ -129,10 +132,10 @@ def check_invariant(
         >>> print(result.verdict)
         verified
     """
-    require_draw(start, "start")
+    start = as_draw(start, "start")
     inputs.require_function("step", step, "rng, states")
     steps = inputs.whole("steps", steps, least=1)
-    exact_draws = with_horizon(COSTLY_DRAWS, lambda rng, n: start(rng, n))
+    exact_draws = with_horizon(COSTLY_DRAWS, made_of(lambda rng, n: start(rng, n), start))
     band, setup = law.read_options(exact_draws, rng, Band(0, 0.01), **options)
 
     def walked(rng: Generator, states: Any) -> Any:
@@ -179,11 +182,11 @@ def _changed(after: NDArray[Any], before: NDArray[Any]) -> Any:
 
 def _compare(both: DrawBoth, reference: Draw, band: Band, setup: Setup, **fields: Any) -> Check:
     """Run the pilot, and judge the two samplers. ``fields`` are further ones of the ``Law``."""
-    rng, looks = setup.stream.child("pilot").generator(), setup.schedule.looks
-    few = min(looks[0], COSTLY_DRAWS)
+    rng, last = setup.stream.child("pilot").generator(), setup.schedule.last
+    few = min(setup.schedule.floor, COSTLY_DRAWS)
     _, layout = arguments.split(called(reference, rng, few), few)
     tested, _ = both(layout, rng, few)
-    count = max(min(round(PILOT_DRAWS_IN_ATOL / band.atol), looks[-1]), few)
+    count = max(min(round(PILOT_DRAWS_IN_ATOL / band.atol), last), few)
     if count * (width := layout.size + _projections_for(layout.size)) > MAX_PILOT_NUMBERS:
         least = 1.1 * PILOT_DRAWS_IN_ATOL * width / MAX_PILOT_NUMBERS
         raise ValueError(
@@ -197,7 +200,7 @@ def _compare(both: DrawBoth, reference: Draw, band: Band, setup: Setup, **fields
         calls += [columns_of(reference, layout, rng, n) for n in chunk_sizes(more, CHUNK_DRAWS)]
         drawn, total = [np.concatenate(parts) for parts in zip(*calls, strict=True)], total + more
         reader = DrawReader(tested, drawn, negligible)
-        room = min(looks[-1], MAX_PILOT_NUMBERS // width) - total
+        room = min(last, MAX_PILOT_NUMBERS // width) - total
         more = min(total, room) if reader.unseen > negligible else 0
     coordinates, compared = reader.fix_coordinates(drawn, layout, band, rng)
 
