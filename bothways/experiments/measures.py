@@ -52,8 +52,9 @@ class Rows:
         return self.outputs.values[name][self.rows]
 
     @property
-    def truth(self) -> float:
-        return self.outputs.truth
+    def truth(self) -> Any:
+        truth = self.outputs.truth
+        return truth[self.rows] if isinstance(truth, np.ndarray) else truth
 
     @cached_property
     def error(self) -> Vector:
@@ -260,7 +261,7 @@ def lacks(measure: Measure, outputs: Outputs, reference: bool = False) -> list[s
         "an interval": ends,
         "an interval with two ends": ends == 2,
         "p or an interval": ends or "p" in has,
-        "a truth other than 0": outputs.truth != 0,
+        "a truth other than 0": np.all(outputs.truth != 0),
         "a reference": reference,
     }
     return [need for need in measure.needs if not further.get(need, need in has)]
@@ -285,7 +286,7 @@ def measures_of(outputs: Outputs, reference: bool = False) -> dict[str, Measure]
 def require_measure(name: str, cells: Sequence[Outputs], reference: bool = False) -> None:
     """Require that some cell has the measure that the user asked for."""
     known = dict.fromkeys(known for cell in cells for known in measures_of(cell, reference))
-    if name == "relative_bias" and any(cell.truth == 0 for cell in cells):
+    if name == "relative_bias" and any(np.any(cell.truth == 0) for cell in cells):
         raise ValueError("relative_bias divides by the truth, which is 0 here. Use bias.")
     if name not in known and name in MEASURES:
         wanted = " and ".join(lacks(MEASURES[name], cells[0], reference))

@@ -28,6 +28,10 @@ NEED_TRUTH = frozenset({"estimate", "low", "high"})
 Key: TypeAlias = tuple[str, str]
 """An estimand and an output. The estimand is "" if there is only one, or the output is for all."""
 
+TRUTH = ""
+"""In a chunk, ``(estimand, TRUTH)`` is the key of a truth that each replication has of its own. It
+is a column like any other, so it is cut, stored and compared with them. No output has this name."""
+
 KeySet: TypeAlias = tuple[Key, ...]
 """The keys of the numbers that one fit returned."""
 
@@ -39,28 +43,44 @@ Messages: TypeAlias = dict[str, Indices]
 class Truth:
     """The true value of each estimand. Those of a ``listed`` truth are named 0, 1, and so on."""
 
-    values: dict[str, float]
+    values: dict[str, Any]
     listed: bool = False
 
     @classmethod
-    def of(cls, given: Any, where: str) -> "Truth":
-        def real(value: Any) -> float:
-            scalar = isinstance(value, np.ndarray) and not value.ndim
-            return inputs.real(f"truth{where}", value.item() if scalar else value)
+    def of(cls, given: Any, where: str, shape: tuple[int, ...] = ()) -> "Truth":
+        """Read what the user gave. For a batch of ``shape``, each value may be an array of it."""
 
-        if hasattr(given, "keys"):
-            return cls({str(name): real(value) for name, value in given.items()})
-        if np.ndim(given) == 1:
-            return cls({str(index): real(value) for index, value in enumerate(given)}, True)
+        def real(value: Any) -> Any:
+            if not (shape and np.ndim(value)):
+                scalar = isinstance(value, np.ndarray) and not value.ndim
+                return inputs.real(f"truth{where}", value.item() if scalar else value)
+            array = np.asarray(value)
+            if array.shape != shape or array.dtype.kind not in "biuf":
+                raise ValueError(
+                    f"truth{where} must give one number for each of the {shape[0]:,} replications "
+                    f"of the batch, not {array.dtype} values of shape {array.shape}."
+                )
+            if not np.isfinite(array).all():
+                raise ValueError(f"truth{where} must be finite in every replication.")
+            return array.astype(float)
+
+        if (named := _as_mapping(given, shape)) is not None:
+            return cls({str(name): real(value) for name, value in named.items()})
+        if np.ndim(given) == len(shape) + 1:
+            columns = np.transpose(given) if shape else given
+            return cls({str(index): real(value) for index, value in enumerate(columns)}, True)
         return cls({} if given is None else {"": real(given)})
 
-    def __getitem__(self, estimand: str) -> float:
+    def __getitem__(self, estimand: str) -> Any:
         """The estimand's true value, or NaN. A single number holds for every estimand."""
         return self.values.get(estimand, self.values.get("", math.nan))
 
+    def __contains__(self, estimand: str) -> bool:
+        return estimand in self.values or "" in self.values
+
     def require_for(self, keys: KeySet, who: str) -> None:
         """Require a true value for each estimate and interval among a method's ``keys``."""
-        lacking = [name for name, output in keys if output in NEED_TRUTH and math.isnan(self[name])]
+        lacking = [name for name, output in keys if output in NEED_TRUTH and name not in self]
         if lacking and self.values:
             raise ValueError(
                 f"{who} estimates {lacking[0] or 'something unnamed'}, but truth has values only "
@@ -165,15 +185,15 @@ def require_same_keys(who: str, first: Collection[Key], second: Collection[Key])
 class Outputs:
     """What one method gave for one estimand in one condition, with a row for each replication.
 
-    ``condition`` is an index into the run's conditions, and ``truth`` is NaN if there is none.
-    ``errors`` holds every failed fit. ``replications`` are the rows' own names, if they came from a
-    data frame that has any.
+    ``condition`` is an index into the run's conditions, and ``errors`` holds every failed fit.
+    ``truth`` is one number, which is NaN if there is none, or else one for each row if it varies.
+    ``replications`` are the rows' own names, if they came from a data frame that has any.
     """
 
     condition: int
     method: str
     estimand: str
-    truth: float
+    truth: float | Vector
     count: int
     values: dict[str, Vector]
     errors: Messages
@@ -183,6 +203,14 @@ class Outputs:
     @property
     def key(self) -> tuple[int, str, str]:
         return self.condition, self.estimand, self.method
+
+    @property
+    def truth_varies(self) -> bool:
+        return isinstance(self.truth, np.ndarray)
+
+    @property
+    def has_truth(self) -> bool:
+        return not np.isnan(self.truth).all()
 
     @property
     def worked(self) -> Flags:
@@ -207,6 +235,13 @@ def _free_of(messages: Messages, count: int) -> Flags:
     for rows in messages.values():
         free[rows] = False
     return free
+
+
+def one_if_constant(truths: Vector) -> float | Vector:
+    """The rows' truths as one number, if they differ only by rounding. NaN is an unknown one."""
+    if not len(known := truths[~np.isnan(truths)]):
+        return math.nan
+    return truths if np.ptp(known) > 1e-12 * np.abs(known).max() else float(known.min())
 
 
 def provided(values: Mapping[str, Vector]) -> dict[str, Vector]:
@@ -282,6 +317,11 @@ class Chunk:
     def columns(self) -> dict[Key, Vector]:
         return dict(zip(self.keys, self.values, strict=True))
 
+    @property
+    def returned(self) -> list[Key]:
+        """The keys of the numbers that some fit returned."""
+        return [key for key in self.keys if key[1] != TRUTH]
+
     def column(self, key: Key) -> Vector:
         """The numbers under ``key``, which are all NaN if no fit gave it."""
         return self.columns[key] if key in self.columns else np.full(self.stop - self.start, np.nan)
@@ -292,7 +332,8 @@ class Chunk:
         """Judge the fits, for each estimand among ``keys``. Rows count from the chunk's start.
 
         ``cell`` is the condition's index and the method's name. An output that is NaN throughout is
-        taken as one that the method does not provide, unless all the keys are ``required``.
+        taken as one that the method does not provide, unless all the keys are ``required``. A
+        truth that the chunk holds for each replication comes before the condition's ``truth``.
         """
         (condition, method), count = cell, self.stop - self.start
         raised = {message: rows - self.start for message, rows in self.errors.items()}
@@ -306,7 +347,10 @@ class Chunk:
             values = {output: given[output] for output in in_order(given)}
             values = values if required else provided(values)
             errors = failures(values, raised, count)
-            yield Outputs(condition, method, name, truth[name], count, values, errors, warned)
+            truths = self.columns.get((name, TRUTH), self.columns.get(("", TRUTH)))
+            # Without such a column, only a single number can be the truth of these rows.
+            true = one_if_constant(np.ravel(truth[name])[:1] if truths is None else truths)
+            yield Outputs(condition, method, name, true, count, values, errors, warned)
 
 
 class Recorder:
@@ -325,6 +369,12 @@ class Recorder:
         self._rows_with[tuple(numbers)].append(rows)
         for key, values in numbers.items():
             self.columns[key][rows] = values
+
+    def add_truth(self, replications: range, truth: Truth) -> None:
+        """Keep the truth that these replications have of their own."""
+        rows = slice(replications.start - self.start, replications.stop - self.start)
+        for estimand, values in truth.values.items():
+            self.columns[estimand, TRUTH][rows] = values
 
     def chunk(self) -> Chunk:
         errors, warnings = (
@@ -369,4 +419,4 @@ def changed_outputs(first: Chunk, second: Chunk) -> set[str]:
         )
         return np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
 
-    return {key[1] for key in {*first.keys, *second.keys} if not agree(key)}
+    return {key[1] or "truth" for key in {*first.keys, *second.keys} if not agree(key)}
