@@ -112,10 +112,11 @@ class Asymptotic(Rule):
         """The fewest effective draws on which the interval is trusted.
 
         A sample that has missed its law's tail has too low a mean and too small a variance at once.
-        With 50, the simulations of ``evidence.verdicts`` keep the promise on skewed and heavy
-        tails. Where the first look is as late as the default one, more cost nothing.
+        With 72, the simulations of ``evidence.verdicts`` keep the promise on skewed and heavy
+        tails; with 50, Pareto's break it. Where the first look is as late as the default one, more
+        cost nothing.
         """
-        return 400 if self.floor >= MIN_DRAWS else 50
+        return 400 if self.floor >= MIN_DRAWS else 72
 
     def interval(self, moments: Moments, sums: Matrix, risk: float) -> Interval:
         centres = np.array([self.centre, np.where(self.squared, -self.centre, self.centre)])
