@@ -1,4 +1,4 @@
-"""The two example files draw what the books say of their figures."""
+"""The example files give what the literature says of their subjects."""
 
 import runpy
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib import pyplot
+
+from bothways.testing import assert_probability
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -45,3 +47,16 @@ def test_a_classifier_gains_from_more_neighbours_than_a_regression_does(panels_o
     assert least(subset["Test error"]) == least(subset_classes["Test error rate"]) == 10
     assert near_classes["Bias²"].tolist() == near["Bias²"].tolist()
     assert not subset_classes["Bayes error"][1].any()
+
+
+def test_anderson_and_rubins_set_keeps_its_level_under_a_weak_instrument(tmp_path, monkeypatch):
+    path = EXAMPLES / "weak_instruments.py"
+    assert len(path.read_text("utf-8").splitlines()) < 50
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(str(path), run_name="__main__")
+    assert r"\toprule" in Path("weak_instruments.tex").read_text("utf-8")
+    weak = names["table"].to_frame().query("concentration == '1'")["coverage (%)"]
+    assert float(weak[0].split()[0]) < 85
+    # The F test is exact, and the set is often two rays.
+    draw = names["experiment"].draw("coverage", "Anderson–Rubin", concentration=1)
+    assert_probability(0.95, draw, atol=0.01, rng=0)

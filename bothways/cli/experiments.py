@@ -143,9 +143,12 @@ def performance(
     df: Annotated[str | None, option("--df", "COL", "Their degrees of freedom.")] = None,
     low: Annotated[str | None, option("--low", "COL", "The intervals' lower ends.")] = None,
     high: Annotated[str | None, option("--high", "COL", "Their upper ends.")] = None,
+    outside: Annotated[
+        str | None, option("--outside", "COL", "True where the set lies outside those ends.")
+    ] = None,
     p: Annotated[str | None, option("--p", "COL", "The p-values.")] = None,
     truth: Annotated[
-        str | None, option("--truth", "VALUE|COL", "The true value, or its column.")
+        str | None, option("--truth", "VALUE|COL", "The true value or its column, if known.")
     ] = None,
     method: Annotated[str | None, option("--method", "COL", "The name of the method.")] = None,
     by: Annotated[
@@ -163,11 +166,13 @@ def performance(
     """Report the performance of estimates that were simulated elsewhere.
 
     The file has a row for each fit. One that lacks a number which its method gives elsewhere in the
-    condition counts as a failed fit. An interval's ends may be -Inf and Inf.
+    condition counts as a failed fit. An interval's ends may be -Inf and Inf. If the methods
+    stand side by side, give a list of columns for each option.
 
     \b
     Examples:
       bothways performance fits.csv --estimate b --se se --truth 0.5 --method model --by n,rho
+      bothways performance fits.dta --estimate b1,b2 --se se1,se2
     """
     given = dict(locals()) | reading
 
@@ -185,7 +190,7 @@ def performance(
         print_reading(data)
         factors = [column.name for role, column in data.roles if role == "condition"]
         names = {role: column.name for role, column in data.roles}
-        columns, true = {role: names.get(role) for role in UNDERSTOOD}, names.get("truth", value)
+        columns, true = {r: data.names.get(r) for r in UNDERSTOOD}, names.get("truth", value)
         labels = names.get("method"), factors, names.get("replication")
         return run_of(data.frame(), true, columns, *labels), [wording.account(data)]
 
@@ -207,7 +212,8 @@ def _deliver(compute: Callable[[int | None], Any], given: dict[str, Any], title:
         run, appendix = compute(engine.jobs)
         summaries.append(run.summary(level))
         typed, settings = options.as_typed(given["context"], given)
-        return results_of(run, title, reference, level, appendix, command=typed, settings=settings)
+        blocks = run.blocks(reference, level)
+        return results_of(run, title, blocks, appendix, command=typed, settings=settings)
 
     def conclude(results: "Results") -> None:
         typer.echo(f"\n{summaries[0]}")

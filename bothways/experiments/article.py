@@ -10,10 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bothways.experiments import measures, plots
 from bothways.experiments.conditions import at, factors_of, shown
-from bothways.experiments.measures import COLUMNS, MEASURES, Leader, Performance, grouped
-from bothways.experiments.outputs import Outputs
+from bothways.experiments.measures import COLUMNS, MEASURES, Leader, Performance, Rows, grouped
+from bothways.experiments.outputs import NEED_TRUTH, OPTIONAL, Outputs
 from bothways.results.sections import Block, Figure, Heading, Table, text
 
 if TYPE_CHECKING:
@@ -22,7 +24,13 @@ if TYPE_CHECKING:
 MAIN = ("bias", "empirical_se", "rmse", "coverage", "unbounded", "rejection")
 """The measures that are printed and plotted, with the extra outputs. The rest have only tables."""
 
-RANKED = {"rmse": -1, "coverage": 1}
+MEDIANS = ("median_bias", "median_absolute_error")
+"""These are plotted too, and the second is ranked, where a few wild estimates carry a mean."""
+
+MEANS_OF_ESTIMATES = ("bias", "relative_bias", "empirical_se", "mse", "rmse", "se_error")
+"""A table for a paper remarks on wild estimates if it has one of these."""
+
+RANKED = {"rmse": -1, "median_absolute_error": -1, "coverage": 1}
 """The measures on which the methods are ranked, each with the sign of a gain."""
 
 # These limits are chosen by what can be read on a page. A table of more rows is only a CSV file,
@@ -37,7 +45,9 @@ MAX_ESTIMANDS_PLOTTED = 3
 class Article:
     """The measures of a run, found once, and the ``blocks`` that word them."""
 
-    def __init__(self, run: "ExperimentRun", reference: str | None, level: float) -> None:
+    def __init__(
+        self, run: "ExperimentRun", reference: str | None, level: float, own: measures.Measures
+    ) -> None:
         self.run, self.cells, self.reference, self.level = run, run.cells, reference, level
         self.factors = factors_of(run.conditions)
         self.estimands = list(dict.fromkeys(cell.estimand for cell in run.cells))
@@ -45,10 +55,15 @@ class Article:
         # For each condition and estimand, a cell with the most rows.
         ordered = sorted(run.cells, key=lambda cell: (cell.condition, cell.count))
         self.fullest = {cell.key[:2]: cell for cell in ordered}
-        found = measures.performances(run.cells, reference, level)
+        found = measures.performances(run.cells, reference, level, own=own)
         self.by_measure = grouped(found, lambda each: each.measure)
         self.by_measure["failure"] = self.by_measure.pop("failure")  # It comes last.
-        self.leaders = {n: list(measures.leaders(run.cells, n, RANKED[n], level)) for n in RANKED}
+        self.wild = measures.wild_cells(run.cells)
+        self.main = [*MAIN, *MEDIANS * bool(self.wild)]
+        self.leaders = {
+            name: list(measures.leaders(run.cells, name, sign, level)) if name in self.main else []
+            for name, sign in RANKED.items()
+        }
         # The coverages from the lowest up, and those that are off the level, the furthest first.
         self.coverages = sorted(self._built_in("coverage"), key=lambda each: each.estimate.value)
         self.below = [each for each in self.coverages if each.estimate.high < level]
@@ -66,11 +81,43 @@ class Article:
         each = " of each" * (len(self.run.conditions) > 1)
         yield Heading(title="The answer")
         yield text(f"{methods} in {conditions}, with {replications}{each}.")
+        yield from self._on_the_truth()
+        yield from self._on_wild_estimates()
+        yield from self._on_the_best("median_absolute_error", "has the least median absolute error")
         yield from self._on_the_best("rmse", "has the least RMSE")
         yield from self._on_the_level()
         yield from self._on_the_best("coverage", "covers most often")
         yield from self._on_counts()
         yield from self._on_gaps()
+
+    def _on_the_truth(self) -> Iterator[Block]:
+        if varied := [cell for cell in self.fullest.values() if cell.truth_varies]:
+            some = _some(list(map(self._where, varied))) * (len(varied) < len(self.fullest))
+            yield text(
+                """The truth differs between replications{some}, and each fit is set against its
+                own. So the empirical SE is that of the estimate less the truth, and the truth plus
+                the bias stands for the mean estimate.""",
+                some=some,
+            )
+        if any(NEED_TRUTH & cell.values.keys() and not cell.has_truth for cell in self.cells):
+            yield text("No truth was given, so there is no bias, RMSE or coverage.")
+
+    def _on_wild_estimates(self) -> Iterator[Block]:
+        if not self.wild:
+            return
+        cells = sorted(self.wild, key=lambda cell: -self.wild[cell][1])
+        (count, share), used = self.wild[cells[0]], cells[0].worked.sum()
+        yield text(
+            """**A few wild estimates carry the mean** of{some}. {which}, {count:,} of the {used:,}
+            estimates {make} up {share} of the squares about the median. {advice}""",
+            some=_wild_names(self.run, cells),
+            which="In the first" if cells[1:] else "There",
+            count=count,
+            used=used,
+            make="make" if count > 1 else "makes",
+            share=f"{math.floor(100 * share)}%",
+            advice=_advice(cells),
+        )
 
     def _on_the_best(self, name: str, does: str) -> Iterator[Block]:
         """A method is best where the interval of its difference from every other leaves out 0."""
@@ -152,6 +199,16 @@ class Article:
             "intervals with two ends are unbounded",
             "Each covers if it holds the truth, and makes the mean width infinite.",
         )
+        sets = [Rows.of(c, "low", self.level) for c in self.cells if "low" in c.values]
+        yield from self._tally(
+            [
+                (each.outputs, int(each.empty.sum()), len(each.rows))
+                for each in sets
+                if len(each.rows)
+            ],
+            "sets that are given by their ends are empty",
+            "Each misses the truth, and has a width of 0.",
+        )
         counts = {cell.key: cell.count for cell in self.cells}
         for name, found in self.by_measure.items():
             own = [(p, counts[p.key]) for p in found if p.definition.is_extra]
@@ -160,7 +217,7 @@ class Article:
                 yield from self._tally(gaps, f"{fits} have no {name}", "Its mean is over the rest.")
 
     def _tally(
-        self, found: list[tuple[Performance, int, int]], what: str, so: str
+        self, found: Sequence[tuple[Performance | Outputs, int, int]], what: str, so: str
     ) -> Iterator[Block]:
         """A sentence on some events, if any came. ``found`` has (cell, events, trials) triples."""
         if not (total := sum(events for _, events, _ in found)):
@@ -194,7 +251,7 @@ class Article:
         if gaps := [
             f" {self._named(cell)} ({', '.join(sorted(absent))})"
             for cell in self.cells
-            if (absent := given[cell.method, cell.estimand] - cell.values.keys())
+            if (absent := given[cell.method, cell.estimand] - {*cell.values, OPTIONAL})
         ]:
             yield text(
                 """An output that a method gives in other conditions is missing from every fit
@@ -218,7 +275,7 @@ class Article:
             id="conditions",
             caption="The conditions, with the true value and the number of replications.",
             columns=[*self.leading_columns, "Truth", "Replications"],
-            rows=[[*self._leading_cells(c), c.truth, c.count] for c in self.fullest.values()],
+            rows=[[*self._leading_cells(c), _truth(c), c.count] for c in self.fullest.values()],
             shown=len(self.fullest) <= MAX_ROWS,
         )
 
@@ -233,19 +290,22 @@ class Article:
         every = [each for found in self.by_measure.values() for each in found]
         caption = "Every measure, with its 95% Monte Carlo interval and its counts."
         yield self._listing("performance", caption, every, show=False)
+        ids: set[str] = set()  # Two of a user's names may differ only in their case or signs.
         for number, (name, found) in enumerate(self.by_measure.items()):
             if name != "failure" or any(each.failed for each in found):
                 slug = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40]
                 id = slug if name in MEASURES else f"output-{slug or number}"
+                id, ids = f"{id}-{number}" if id in ids else id, {*ids, id}
                 yield from self._measure(id, found)
 
     def _measure(self, id: str, found: list[Performance]) -> Iterator[Block]:
         name, measure = found[0].measure, found[0].definition
         yield Heading(title=measure.title, level=2)
         yield self._table(id, found)
-        if name == "relative_bias" and any(cell.truth == 0 for cell in self.cells):
-            yield text("Where the truth is 0 there is no relative bias, and so no row.")
-        if name in (*MAIN, "failure") or measure.is_extra:
+        if name == "relative_bias" and any(map(measures.reaches_zero, self.cells)):
+            what = "reaches 0" if any(cell.truth_varies for cell in self.cells) else "is 0"
+            yield text(f"Where the truth {what} there is no relative bias, and so no row.")
+        if name in (*self.main, "failure") or measure.ideal(self.level) is None:
             for estimand in self.estimands[:MAX_ESTIMANDS_PLOTTED]:
                 if points := [each for each in found if each.estimand == estimand]:
                     yield from plots.Chart(self.run, points, self.level).figures(id)
@@ -308,12 +368,14 @@ class Article:
         if len(conditions) == 3:  # A figure has three panels to a row, which is then one method's.
             cells.sort(key=lambda cell: self.run.methods.index(cell.method))
         some = ", where coverage is lowest" * (len(cells) < len(self.coverages))
+        rays = " A set of two rays has a gap, and an empty set leaves its line blank."
+        rays *= any(Rows.of(cell, "low", self.level).outside.any() for cell in cells)
         return Figure(
             id="coverage-zip",
             caption=f"Zip plots{some}. Up to {plots.ZIP_INTERVALS} evenly ranked intervals are "
             "stacked, from those that hold the truth nearest their middle to those that miss it "
             "furthest. The colour should change at the dotted line. A lean shows bias. Very long "
-            "intervals are cut off at the sides.",
+            "intervals are cut off at the sides." + rays,
             alt=f"Stacks of intervals in {_counted(len(cells), 'panel')}, with those that miss the "
             "truth on top.",
             panels=plots.zips(self.run.conditions, cells, self.level),
@@ -355,22 +417,51 @@ class Article:
         return [*cells, *[part.estimand] * any(self.estimands)]
 
     def _where(self, part: Performance | Outputs | Leader) -> str:
-        """A phrase such as " on slope at n=10"."""
-        estimand = f" on {part.estimand}" if part.estimand else ""
-        return estimand + at(self.run.conditions[part.condition])
+        return _where(self.run, part)
 
     def _named(self, part: Performance | Outputs) -> str:
         return part.method + self._where(part)
+
+
+def remark_on_wild(run: "ExperimentRun", cells: Sequence[Outputs]) -> str:
+    """What stands below a printed table of the ``cells``, if a few wild estimates carry a mean."""
+    if not (wild := list(measures.wild_cells(cells))):
+        return ""
+    return f"A few wild estimates carry the mean of{_wild_names(run, wild)}. {_advice(wild)}"
+
+
+def _wild_names(run: "ExperimentRun", wild: Sequence[Outputs]) -> str:
+    return _some([f" {cell.method}{_where(run, cell)}" for cell in wild], "")
+
+
+def _advice(wild: Sequence[Outputs]) -> str:
+    return (
+        "The bias, empirical SE and RMSE are unreliable there, and so are their errors. Look at "
+        f"{' and '.join(MEDIANS)}{', which need the truth' * (not wild[0].has_truth)}."
+    )
+
+
+def _where(run: "ExperimentRun", part: Performance | Outputs | Leader) -> str:
+    """A phrase such as " on slope at n=10"."""
+    return f" on {part.estimand}" * bool(part.estimand) + at(run.conditions[part.condition])
+
+
+def _truth(cell: Outputs) -> Any:
+    """A cell's truth in a table."""
+    if not cell.truth_varies:
+        return cell.truth
+    least, most = float(np.nanmin(cell.truth)), float(np.nanmax(cell.truth))
+    return f"varies, from {_ends(least, most, math.inf)}"
 
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _some(phrases: Sequence[str]) -> str:
+def _some(phrases: Sequence[str], rest: str = " that the report's tables show") -> str:
     """A list of phrases that each start with a space, and may hold commas."""
     if (more := len(phrases) - MAX_NAMED) > 0:
-        phrases = [*phrases[:MAX_NAMED], f" and {more:,} more that the report's tables show"]
+        phrases = [*phrases[:MAX_NAMED], f" and {more:,} more{rest}"]
     return ";".join(phrases)
 
 

@@ -46,6 +46,8 @@ MAX_TRIES_FOR_KEYS = 10_000
 NOT_MEANS = {
     "empirical_se": 'Check its square, with check_variance and draw("estimate", ...)',
     "rmse": 'Check its square, with draw("mse", ...)',
+    "median_bias": 'Check the 0.5-quantile of draw("bias", ...), with check_quantile',
+    "median_absolute_error": 'Give check_quantile the absolute values of draw("bias", ...)',
     "model_se": 'Square the draws of draw("se", ...), and check its square',
     "se_error": 'Check the variance of draw("estimate", ...), and the squares of draw("se", ...)',
     "bias_eliminated_coverage": 'Check "coverage", with the mean estimate as the truth',

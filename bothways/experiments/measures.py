@@ -4,22 +4,25 @@ The measures are those of Morris, White and Crowther (2019, Statistics in Medici
 errors assume no law for the estimates. Each measure is a function of the mean of some *terms*, one
 for each replication. Where it is no plain mean, the terms are its value plus its influence
 function. So their spread gives its error by the delta method, and two methods' terms can be
-subtracted replication by replication, which allows for their sharing the data.
+subtracted replication by replication, which allows for their sharing the data. A median and a
+user's own measure are no such functions, and have a ``Summary`` of their own.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from bothways import inputs
 from bothways.checks.intervals import effective_draws, skew_corrected, unit_for
+from bothways.experiments import bootstrap, medians
+from bothways.experiments.conditions import Labels, at
 from bothways.experiments.outputs import Outputs
 from bothways.inputs import Flags, Vector
 from bothways.moments import Moments
@@ -60,10 +63,15 @@ class Rows:
     def error(self) -> Vector:
         return self["estimate"] - self.truth
 
+    @property
+    def scatter(self) -> Vector:
+        """The numbers whose spread is the method's: its estimates, less any truth that varies."""
+        return self.error if self.outputs.truth_varies else self["estimate"]
+
     @cached_property
     def deviation(self) -> Vector:
         # Subtracting the first estimate leaves equal ones with no spread, even from rounding.
-        shifted = self["estimate"] - self["estimate"][0]
+        shifted = (scatter := self.scatter) - scatter[0]
         return shifted - shifted.mean()
 
     @cached_property
@@ -87,8 +95,29 @@ class Rows:
             half = ndtri(share) * self["se"]
         return self["estimate"] - half, self["estimate"] + half
 
-    def covers(self, value: float) -> Flags:
-        return (self.interval[0] <= value) & (value <= self.interval[1])
+    @cached_property
+    def outside(self) -> Flags:
+        """Where the confidence set is all that the ``interval`` leaves out."""
+        if {"low", "high", "outside"} <= self.outputs.values.keys():
+            return self["outside"] == 1
+        return np.zeros(len(self.rows), dtype=bool)
+
+    @property
+    def empty(self) -> Flags:
+        return self.outside & np.isinf(self.interval[0]) & np.isinf(self.interval[1])
+
+    @property
+    def unbounded(self) -> Flags:
+        open_ended = np.isinf(self.interval[0]) | np.isinf(self.interval[1])
+        return (open_ended | self.outside) & ~self.empty
+
+    @property
+    def width(self) -> Vector:
+        low, high = self.interval
+        return np.where(self.outside, np.where(self.empty, 0, np.inf), high - low)
+
+    def covers(self, value: Any) -> Flags:
+        return ((self.interval[0] <= value) & (value <= self.interval[1])) != self.outside
 
 
 def _rejected(rows: Rows) -> Flags:
@@ -99,10 +128,11 @@ def _rejected(rows: Rows) -> Flags:
 def _covers_the_mean(rows: Rows) -> Vector:
     """Terms for the coverage of the mean estimate, which is itself estimated.
 
+    Where the truth varies, each replication's truth plus the bias stands for that mean.
     Its error passes into the coverage through the slope of coverage at that mean. The slope is a
     central difference, whose step shrinks as n^(−1/5), as a kernel density's bandwidth does.
     """
-    mean = rows["estimate"][0] - rows.deviation[0]
+    mean = rows.scatter[0] - rows.deviation[0] + (rows.truth if rows.outputs.truth_varies else 0)
     step = np.abs(rows.deviation).mean() * len(rows.deviation) ** -0.2
     rise = rows.covers(mean + step).mean() - rows.covers(mean - step).mean()
     return rows.covers(mean) + (rise / (2 * step) if step else 0) * rows.deviation
@@ -132,12 +162,24 @@ ROOT = Transform(lambda mean: np.sqrt(POSITIVE.of(mean)), lambda mean: mean and 
 FROM_LOG = Transform(np.expm1, np.exp)
 
 
+class Summary(NamedTuple):
+    """How terms give a measure that is no function of their mean, and two sets its difference."""
+
+    of: Callable[[Vector], Estimate]
+    difference: Callable[[Vector, Vector], Estimate]
+
+
+MEDIAN = Summary(medians.median, medians.difference)
+BOOTSTRAP = Summary(bootstrap.estimate, bootstrap.difference)
+
+
 @dataclass(frozen=True)
 class Measure:
     """The definition of a measure.
 
     ``needs`` names outputs, or else the requirements that ``lacks`` knows. ``ideal(level)`` is the
-    value that a perfect method would have, which plots mark. An extra output's mean has none.
+    value that a perfect method would have, which plots mark. An extra output's mean has none, and
+    nor has a user's own measure.
     """
 
     title: str
@@ -146,21 +188,25 @@ class Measure:
     terms: Callable[[Rows], Any]
     transform: Transform = PLAIN
     ideal: Callable[[float], float | None] = lambda level: 0.0
+    summary: Summary | None = None
 
     @property
     def is_extra(self) -> bool:
         """Whether it is the mean of an extra output, which may have the name of a measure."""
-        return self.ideal(0.95) is None
+        return self.ideal(0.95) is None and not self.summary
 
 
 MEASURES = {
     "bias": Measure(
-        "Bias", "the mean of the estimate less the truth", ("estimate",), lambda rows: rows.error
+        "Bias",
+        "the mean of the estimate less the truth",
+        ("estimate", "a truth"),
+        lambda rows: rows.error,
     ),
     "relative_bias": Measure(
         "Relative bias",
         "the bias as a share of the truth",
-        ("estimate", "a truth other than 0"),
+        ("estimate", "a truth", "a truth other than 0"),
         lambda rows: rows.error / rows.truth,
     ),
     "empirical_se": Measure(
@@ -173,16 +219,30 @@ MEASURES = {
     "mse": Measure(
         "MSE",
         "the mean squared distance of the estimate from the truth",
-        ("estimate",),
+        ("estimate", "a truth"),
         lambda rows: rows.error**2,
         POSITIVE,
     ),
     "rmse": Measure(
         "RMSE",
         "the root of the mean squared distance of the estimate from the truth",
-        ("estimate",),
+        ("estimate", "a truth"),
         lambda rows: rows.error**2,
         ROOT,
+    ),
+    "median_bias": Measure(
+        "Median bias",
+        "the median of the estimate less the truth",
+        ("estimate", "a truth"),
+        lambda rows: rows.error,
+        summary=MEDIAN,
+    ),
+    "median_absolute_error": Measure(
+        "Median absolute error",
+        "the median distance of the estimate from the truth",
+        ("estimate", "a truth"),
+        lambda rows: np.abs(rows.error),
+        summary=MEDIAN,
     ),
     "model_se": Measure(
         "Model SE",
@@ -201,7 +261,7 @@ MEASURES = {
     "coverage": Measure(
         "Coverage",
         "the share of intervals that hold the truth",
-        ("an interval",),
+        ("an interval", "a truth"),
         lambda rows: rows.covers(rows.truth),
         SHARE,
         lambda level: level,
@@ -218,14 +278,14 @@ MEASURES = {
         "Width",
         "the mean length of the intervals",
         ("an interval with two ends",),
-        lambda rows: rows.interval[1] - rows.interval[0],
+        lambda rows: rows.width,
         POSITIVE,
     ),
     "unbounded": Measure(
         "Unbounded intervals",
-        "the share of intervals that have an infinite end",
+        "the share of intervals that reach to infinity",
         ("an interval with two ends",),
-        lambda rows: np.isinf(rows.interval[0]) | np.isinf(rows.interval[1]),
+        lambda rows: rows.unbounded,
         SHARE,
     ),
     "rejection": Measure(
@@ -253,6 +313,46 @@ MEASURES = {
 }
 
 
+Measures: TypeAlias = Mapping[str, Measure]
+NO_MEASURES: Measures = {}
+
+
+def own_measures(given: Any, conditions: Sequence[Labels]) -> Measures:
+    """Read ``measures=``: a user's functions by name, each of a data frame of fits."""
+    if not isinstance(given, Mapping | None):
+        raise TypeError(
+            'measures must map names to functions, as in {"worst": lambda fits: fits["se"].max()}. '
+            "To pick a built-in measure, use measure=."
+        )
+
+    def terms(name: str, function: Any, rows: Rows) -> Vector:
+        cell = rows.outputs
+        columns: dict[str, Any] = {
+            f"output_{n}" if n == "truth" else n: rows[n] for n in cell.values
+        }
+        if {"low", "high"} <= columns.keys():
+            columns["outside"] = rows.outside
+        columns["truth"] = np.broadcast_to(rows.truth, len(rows.rows))
+        whose = f"{cell.method!r}" + f" on {cell.estimand}" * bool(cell.estimand)
+        who = f"The measure {name!r} of {whose}{at(conditions[cell.condition])}"
+        return bootstrap.replicates(function, columns, who)
+
+    found, meaning = {}, "a function of the fits that worked, with its error from the bootstrap"
+    for name, function in (given or {}).items():
+        if not (isinstance(name, str) and name) or name in MEASURES:
+            raise ValueError(f"Name a measure with a text that no built-in one has, not {name!r}.")
+        inputs.require_function(f"The measure {name!r}", function)
+        own = partial(terms, name, function)
+        found[name] = Measure(name, meaning, (), own, ideal=lambda level: None, summary=BOOTSTRAP)
+    return found
+
+
+def wild_cells(cells: Iterable[Outputs]) -> dict[Outputs, tuple[int, float]]:
+    """The cells in which a few wild estimates carry the mean, as ``medians.wild`` tells it."""
+    rows = (Rows.of(cell, "estimate", 0.95) for cell in cells if "estimate" in cell.values)
+    return {each.outputs: found for each in rows if (found := medians.wild(each.scatter))}
+
+
 def lacks(measure: Measure, outputs: Outputs, reference: bool = False) -> list[str]:
     """What ``measure`` needs and does not have."""
     has = set(outputs.values)
@@ -261,15 +361,24 @@ def lacks(measure: Measure, outputs: Outputs, reference: bool = False) -> list[s
         "an interval": ends,
         "an interval with two ends": ends == 2,
         "p or an interval": ends or "p" in has,
-        "a truth other than 0": np.all(outputs.truth != 0),
+        "a truth": outputs.has_truth,
+        "a truth other than 0": not reaches_zero(outputs),
         "a reference": reference,
     }
     return [need for need in measure.needs if not further.get(need, need in has)]
 
 
-def measures_of(outputs: Outputs, reference: bool = False) -> dict[str, Measure]:
-    """Every measure that these outputs allow."""
+def reaches_zero(outputs: Outputs) -> bool:
+    """A truth that takes both signs comes near 0, and an error's share of it then has no mean."""
+    return bool(np.any(outputs.truth <= 0) and np.any(outputs.truth >= 0))
+
+
+def measures_of(
+    outputs: Outputs, reference: bool = False, own: Measures = NO_MEASURES
+) -> dict[str, Measure]:
+    """Every measure that these outputs allow, and the user's ``own``."""
     found = {name: m for name, m in MEASURES.items() if not lacks(m, outputs, reference)}
+    found |= own
     for name in filter(outputs.is_extra, outputs.values):
         # A method may flag its own unbounded sets, such as two rays, that its ends do not show.
         if name in found and name != "unbounded":
@@ -283,11 +392,16 @@ def measures_of(outputs: Outputs, reference: bool = False) -> dict[str, Measure]
     return found
 
 
-def require_measure(name: str, cells: Sequence[Outputs], reference: bool = False) -> None:
+def require_measure(
+    name: str, cells: Sequence[Outputs], reference: bool = False, own: Measures = NO_MEASURES
+) -> None:
     """Require that some cell has the measure that the user asked for."""
-    known = dict.fromkeys(known for cell in cells for known in measures_of(cell, reference))
-    if name == "relative_bias" and any(np.any(cell.truth == 0) for cell in cells):
-        raise ValueError("relative_bias divides by the truth, which is 0 here. Use bias.")
+    known = dict.fromkeys(known for cell in cells for known in measures_of(cell, reference, own))
+    for cell in filter(reaches_zero, cells if name == "relative_bias" else ()):
+        what = "reaches 0" if cell.truth_varies else "is 0"
+        raise ValueError(f"relative_bias divides by the truth, which {what} here. Use bias.")
+    if name not in known and name in MEASURES and lacks(MEASURES[name], cells[0]) == ["a truth"]:
+        raise ValueError(f"{name} needs the true value. Give the experiment a truth, or truth=.")
     if name not in known and name in MEASURES:
         wanted = " and ".join(lacks(MEASURES[name], cells[0], reference))
         raise ValueError(
@@ -339,7 +453,11 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list
 
 
 def performances(
-    cells: Sequence[Outputs], reference: str | None, level: float, only: str | None = None
+    cells: Sequence[Outputs],
+    reference: str | None,
+    level: float,
+    only: str | None = None,
+    own: Measures = NO_MEASURES,
 ) -> Iterator[Performance]:
     """Every measure that each cell allows, or ``only`` one."""
     level = checked_level(level)
@@ -347,25 +465,27 @@ def performances(
     if references and not any("estimate" in each.values for each in references.values()):
         raise ValueError(f"The reference {reference!r} gives no estimate, so it has no precision.")
     if only is not None:
-        require_measure(only, cells, bool(references))
+        require_measure(only, cells, bool(references), own)
     unlisted = _unlisted(cells) if only is None else None
     for cell in cells:
         other = references.get((cell.condition, cell.estimand))
         worked = Rows.of(cell, "estimate", level)
-        for name, measure in measures_of(cell, other is not None).items():
+        for name, measure in measures_of(cell, other is not None, own).items():
             if only not in (None, name) or measure is unlisted:
                 continue
             rows, failed = worked, cell.count - len(worked.rows)
             if _has_own_rows(name, cell):
                 rows = Rows.of(cell, name, level)
             elif name == "relative_precision" and other:
-                own, theirs, failed = _paired(cell, other, name, level)
-                rows = replace(own, reference=theirs)
+                rows, theirs, failed = _paired(cell, other, name, level)
+                rows = replace(rows, reference=theirs)
             found = _estimate(measure, rows) if len(rows.rows) else UNKNOWN
             yield Performance(*cell.key, name, found, len(rows.rows), failed, measure)
 
 
-def differences(cells: Sequence[Outputs], a: str, b: str, level: float) -> Iterator[Performance]:
+def differences(
+    cells: Sequence[Outputs], a: str, b: str, level: float, own: Measures = NO_MEASURES
+) -> Iterator[Performance]:
     """Each measure of method ``a`` less that of ``b``, on the replications usable for both."""
     level = checked_level(level)
     firsts, seconds = _cells_of(a, cells), _cells_of(b, cells)
@@ -375,8 +495,8 @@ def differences(cells: Sequence[Outputs], a: str, b: str, level: float) -> Itera
         raise ValueError(f"{a!r} and {b!r} have no estimand in common in any condition.")
     unlisted = _unlisted([*firsts.values(), *seconds.values()])
     for first, second in pairs:
-        theirs, worked = measures_of(second), _paired(first, second, "estimate", level)
-        for name, measure in measures_of(first).items():
+        theirs, worked = measures_of(second, own=own), _paired(first, second, "estimate", level)
+        for name, measure in measures_of(first, own=own).items():
             if name in theirs and theirs[name].needs == measure.needs and measure is not unlisted:
                 pair = _paired(first, second, name, level) if _has_own_rows(name, first) else worked
                 yield _compared(name, measure, *pair)
@@ -417,8 +537,9 @@ def _has_own_rows(name: str, cell: Outputs) -> bool:
 
 def _unlisted(cells: Sequence[Outputs]) -> Measure | None:
     """The share of unbounded intervals is left out of a table if there is no such interval."""
-    ends = (c.values[end][c.worked] for c in cells for end in ("low", "high") if end in c.values)
-    return None if any(np.isinf(end).any() for end in ends) else MEASURES["unbounded"]
+    measure = MEASURES["unbounded"]
+    given = (Rows.of(c, "low", 0.95) for c in cells if c.values.keys() & {"low", "high"})
+    return None if any(rows.unbounded.any() for rows in given) else measure
 
 
 def _cells_of(method: str, cells: Sequence[Outputs]) -> dict[tuple[int, str], Outputs]:
@@ -459,6 +580,8 @@ def _compared(name: str, measure: Measure, first: Rows, second: Rows, failed: in
 def _estimate(measure: Measure, rows: Rows) -> Estimate:
     """The terms' mean and the ends of its interval, each passed through the measure's transform."""
     terms = measure.terms(rows)
+    if measure.summary:
+        return measure.summary.of(terms)
     if _is_share(measure, terms):
         return _share(terms)
     mean, (of, slope) = _mean(terms), measure.transform
@@ -470,6 +593,8 @@ def _estimate(measure: Measure, rows: Rows) -> Estimate:
 def _difference(measure: Measure, first: Rows, second: Rows) -> Estimate:
     """The first less the second, whose rows are the same replications. Each is linearised first."""
     pair, (of, slope) = [measure.terms(rows) for rows in (first, second)], measure.transform
+    if measure.summary:
+        return measure.summary.difference(*pair)
     if not all(np.isfinite(terms).all() for terms in pair):
         return _without_error(of(pair[0].mean()) - of(pair[1].mean()))
     if all(_is_share(measure, terms) for terms in pair):

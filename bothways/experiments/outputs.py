@@ -19,9 +19,12 @@ import numpy as np
 from bothways import inputs
 from bothways.inputs import Flags, Indices, Matrix, Vector
 
-UNDERSTOOD = ("estimate", "se", "df", "low", "high", "p")
+UNDERSTOOD = ("estimate", "se", "df", "low", "high", "outside", "p")
 RESULTS = frozenset({"estimate", "low", "high", "p"})
-"""The understood outputs that mean something alone. ``se`` and ``df`` only qualify an estimate."""
+"""The understood outputs that mean something alone. The others only qualify those."""
+
+OPTIONAL = "outside"
+"""The one output that a fit may leave out, or give as NaN. It is then false."""
 
 NEED_TRUTH = frozenset({"estimate", "low", "high"})
 
@@ -123,7 +126,7 @@ def named_numbers(result: Any, truth: Truth, shape: tuple[int, ...]) -> dict[Key
 
     def read_array(numbers: Any, estimand: str, output: str) -> None:
         # One number for a whole batch is a missing axis, unless the data cannot have set it.
-        constant = not numbers.ndim and (output == "df" or not np.isfinite(numbers))
+        constant = not numbers.ndim and (output in ("df", OPTIONAL) or not np.isfinite(numbers))
         if numbers.shape == shape or constant:
             found[estimand, output] = numbers
         elif truth.listed and not estimand and numbers.shape == (*shape, len(truth.values)):
@@ -140,7 +143,16 @@ def named_numbers(result: Any, truth: Truth, shape: tuple[int, ...]) -> dict[Key
     read(result, "", "")
     if not found:
         raise ValueError("returned nothing in its mapping. Return None for a failed fit.")
+    require_ends([output for _, output in found], "returned")
     return found
+
+
+def require_ends(names: Collection[str], opening: str) -> None:
+    if OPTIONAL in names and not ("low" in names and "high" in names):
+        raise ValueError(
+            f"{opening} outside, which means that the confidence set lies outside low to high, "
+            "without both of those. If it means something else, give it another name."
+        )
 
 
 def _as_mapping(value: Any, shape: tuple[int, ...]) -> Any:
@@ -169,7 +181,7 @@ def _as_array(value: Any, output: str) -> Any:
 
 def require_same_keys(who: str, first: Collection[Key], second: Collection[Key]) -> None:
     """Refuse a method whose outputs come and go, since a mean would silently leave fits out."""
-    if set(first) != set(second):
+    if any(output != OPTIONAL for _, output in {*first} ^ {*second}):
         one, other = (
             ", ".join(dict.fromkeys(" ".join(filter(None, key)) for key in keys))
             for keys in (first, second)
@@ -257,7 +269,7 @@ def provided(values: Mapping[str, Vector]) -> dict[str, Vector]:
 def failures(values: Mapping[str, Vector], raised: Messages, count: int) -> Messages:
     """The errors that were ``raised``, and the first fault of each other row that has one."""
     faults: dict[str, Flags] = {}
-    for name in (understood := [name for name in UNDERSTOOD if name in values]):
+    for name in (understood := [n for n in UNDERSTOOD if n in values and n != OPTIONAL]):
         faults[f"{name} is NaN"] = np.isnan(values[name])
         faults[f"{name} is infinite"] = np.isinf(values[name]) & ~_may_be_infinite(name, values)
     if not understood:
@@ -268,6 +280,10 @@ def failures(values: Mapping[str, Vector], raised: Messages, count: int) -> Mess
     faults["df is not above 0"] = np.less_equal(df, 0)
     faults["p is not between 0 and 1"] = np.less(p, 0) | np.greater(p, 1)
     faults["low is above high"] = np.greater(low, high)
+    if OPTIONAL in values:
+        faults["outside is neither true nor false"] = ~np.isin(
+            np.nan_to_num(values[OPTIONAL]), (0, 1)
+        )
     errors, sound = dict(raised), _free_of(raised, count)
     for message, faulty in faults.items():
         if len(rows := np.flatnonzero(faulty & sound)):
@@ -284,7 +300,8 @@ def _may_be_infinite(name: str, values: Mapping[str, Vector]) -> Flags:
     """
     column = values[name]
     if name == "estimate":
-        return (column == values.get("low", math.nan)) | (column == values.get("high", math.nan))
+        at_an_end = (column == values.get("low", np.nan)) | (column == values.get("high", np.nan))
+        return at_an_end != (values.get(OPTIONAL, 0) == 1)
     return column == {"low": -math.inf, "high": math.inf, "df": math.inf}.get(name, math.nan)
 
 
@@ -326,6 +343,10 @@ class Chunk:
         """The numbers under ``key``, which are all NaN if no fit gave it."""
         return self.columns[key] if key in self.columns else np.full(self.stop - self.start, np.nan)
 
+    def _held(self, estimand: str, output: str) -> Vector | None:
+        """An estimand's own column, or else the one that is common to all, if there is either."""
+        return self.columns.get((estimand, output), self.columns.get(("", output)))
+
     def outputs(
         self, keys: Iterable[Key], truth: Truth, cell: tuple[int, str], *, required: bool = False
     ) -> Iterator[Outputs]:
@@ -344,10 +365,12 @@ class Chunk:
         common = by_estimand.pop("", {})
         for name, own in (by_estimand or {"": {}}).items():
             given = common | own
+            if (outside := self._held(name, OPTIONAL)) is not None:
+                given[OPTIONAL] = outside
             values = {output: given[output] for output in in_order(given)}
             values = values if required else provided(values)
             errors = failures(values, raised, count)
-            truths = self.columns.get((name, TRUTH), self.columns.get(("", TRUTH)))
+            truths = self._held(name, TRUTH)
             # Without such a column, only a single number can be the truth of these rows.
             true = one_if_constant(np.ravel(truth[name])[:1] if truths is None else truths)
             yield Outputs(condition, method, name, true, count, values, errors, warned)

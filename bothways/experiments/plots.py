@@ -246,20 +246,31 @@ def listed(labels: Sequence[Label]) -> str:
 def zips(conditions: Sequence[Labels], cells: Sequence[Outputs], level: float) -> list[Panel]:
     """Each cell's intervals less the truth, stacked by how far they are from missing it."""
     stacks = [_stacked(Rows.of(cell, "coverage", level)) for cell in cells]
-    ends = np.concatenate([[0.0], *(stack[:2].ravel() for stack in stacks)])
+    ends = np.concatenate([[0.0], *(end for stack in stacks for end in stack[:2])])
     # A few wild intervals would squeeze all the others into a line.
     inner = np.quantile(ends[np.isfinite(ends)], [0.01, 0.99], method="nearest")
     margin = 0.25 * np.ptp(inner) or 1
     left, right = np.clip([ends.min(), ends.max()], inner[0] - margin, inner[1] + margin)
     left, right = min(left, 0), max(right, 0)
     panels = []
-    for cell, (low, high, centile) in zip(cells, stacks, strict=True):
-        covers = (low <= 0) & (high >= 0)
-        lines = np.column_stack([low, high, np.full_like(low, np.nan)]).clip(left, right)
+    for cell, (low, high, outside, centile) in zip(cells, stacks, strict=True):
+        covers = ((low <= 0) & (high >= 0)) != outside
+        # Each set is two strokes, with a gap after each. An interval needs only the first.
+        gap, far = np.full_like(low, np.nan), np.full_like(low, np.inf)
+        rays = [
+            np.where(low > -far, -far, gap),
+            low,
+            gap,
+            high,
+            np.where(high < far, far, gap),
+            gap,
+        ]
+        strokes = np.where(outside, rays, [low, high, gap, gap, gap, gap])
+        lines = strokes.T[:, : 6 if outside.any() else 3].clip(left, right)
         series = []
         for rows, label, group in ((covers, "covers the truth", 5), (~covers, "misses it", 1)):
             if rows.any():
-                x, y = lines[rows].ravel(), np.repeat(centile[rows], 3)
+                x, y = lines[rows].ravel(), np.repeat(centile[rows], lines.shape[1])
                 series.append(Series(role="trace", x=x, y=y, label=label, group=group))
         aim = Series(role="limit", x=[left, right], y=[level] * 2, label="nominal level", group=6)
         series += [aim, Series(role="trace", x=[0, 0], y=[0, 1], group=6)]
@@ -269,13 +280,16 @@ def zips(conditions: Sequence[Labels], cells: Sequence[Outputs], level: float) -
 
 
 def _stacked(rows: Rows) -> Any:
-    """The ends and heights of evenly spaced intervals, ranked by the truth's distance in widths."""
+    """Evenly spaced intervals, ranked by the truth's distance in widths.
+
+    It gives their lower and upper ends, whether each set lies outside them, and their heights.
+    """
     low, high = (np.broadcast_to(end - rows.truth, len(rows.rows)) for end in rows.interval)
     with np.errstate(all="ignore"):
-        outside = np.maximum(low, -high)
-        distance = np.nan_to_num(outside / np.where(np.isinf(high - low), 1, high - low))
+        beyond = np.maximum(low, -high) * np.where(rows.outside, -1, 1)
+        distance = np.nan_to_num(beyond / np.where(rows.unbounded | rows.empty, 1, high - low))
     order = np.argsort(distance, kind="stable")
     count = min(ZIP_INTERVALS, len(order))
     centile = (np.arange(count) + 0.5) / max(count, 1)
     picked = order[(centile * len(order)).astype(np.intp)]
-    return np.array([low[picked], high[picked], centile])
+    return low[picked], high[picked], rows.outside[picked], centile

@@ -5,17 +5,17 @@ frame. From there on both take one path. pandas is loaded only when a frame is g
 """
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from bothways import inputs
-from bothways.experiments import article, measures, outputs, plots
+from bothways.experiments import article, outputs, plots
 from bothways.experiments.conditions import (
     Labels,
     at,
@@ -25,20 +25,34 @@ from bothways.experiments.conditions import (
     require_few,
     shown,
 )
-from bothways.experiments.measures import COLUMNS, Performance, differences, performances
+from bothways.experiments.measures import (
+    COLUMNS,
+    Performance,
+    checked_level,
+    differences,
+    measures_of,
+    own_measures,
+    performances,
+    require_measure,
+)
 from bothways.experiments.outputs import UNDERSTOOD, Messages, Outputs
 from bothways.experiments.replications import Replay
-from bothways.inputs import Vector
+from bothways.experiments.tables import PaperTable, Remarked, bracketed
+from bothways.inputs import Flags, Vector
 from bothways.results import Check
-from bothways.results.display import DataFrame, Tabular, rounded, text_table
+from bothways.results.display import DataFrame, text_table
 from bothways.results.document import CheckRecord, Results
 from bothways.results.sections import Block, Panel, Section
 
 ROWS_SHOWN = 40
 
+OwnMeasures: TypeAlias = Mapping[str, Callable[[Any], Any]] | None
+Columns: TypeAlias = str | Sequence[str | None] | None
+"""The column that has a role, or one for each of several methods that stand side by side."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ExperimentRun(Tabular):
+class ExperimentRun(Remarked):
     """The result of ``Experiment.run``. It prints as a table of the main measures.
 
     Attributes:
@@ -52,7 +66,7 @@ class ExperimentRun(Tabular):
         >>> import bothways as bw
         >>> experiment = bw.Experiment(lambda rng: rng.normal(size=9), {"mean": np.mean}, truth=0)
         >>> list(experiment.run(100, rng=0).performance().measure)
-        ['bias', 'empirical_se', 'mse', 'rmse', 'failure']
+        ['bias', 'empirical_se', 'mse', 'rmse', 'median_bias', 'median_absolute_error', 'failure']
     """
 
     conditions: list[Labels]
@@ -70,7 +84,10 @@ class ExperimentRun(Tabular):
 
     @cached_property
     def estimates(self) -> DataFrame:
-        """A row for each fit: its condition, method, replication, outputs, error and warnings."""
+        """A row for each fit: its condition, method, replication, outputs, error and warnings.
+
+        If the truth differs between replications, it is a column too.
+        """
         cells = self.cells
         counts = [cell.count for cell in cells]
 
@@ -82,6 +99,9 @@ class ExperimentRun(Tabular):
             "error": np.concatenate([_by_row(cell.errors, cell.count) for cell in cells]),
             "warnings": np.concatenate([_by_row(cell.warnings, cell.count) for cell in cells]),
         }
+        if any(cell.truth_varies for cell in cells):
+            truths = [np.broadcast_to(cell.truth, cell.count) for cell in cells]
+            notes = {"truth": np.concatenate(truths)} | notes
         taken = {*notes, "replication", "method", "estimand"}
         names = outputs.in_order([name for cell in cells for name in cell.values])
         own = {f"output_{name}" if name in taken else name: numbers(name) for name in names}
@@ -89,7 +109,12 @@ class ExperimentRun(Tabular):
         return self._frame(cells, counts, {"replication": replications, **own, **notes})
 
     def performance(
-        self, reference: str | None = None, level: float = 0.95, *, measure: str | None = None
+        self,
+        reference: str | None = None,
+        level: float = 0.95,
+        *,
+        measure: str | None = None,
+        measures: OwnMeasures = None,
     ) -> DataFrame:
         """Every measure that the methods' outputs allow, with its Monte Carlo error.
 
@@ -97,27 +122,80 @@ class ExperimentRun(Tabular):
             reference: The method against which ``relative_precision`` is taken.
             level: That of the methods' intervals and tests.
             measure: One measure, in place of them all.
+            measures: Further measures of your own, by name. Each is a function that returns a
+                number. It gets the fits that worked, of one method in one condition, as a data
+                frame of the outputs and the ``truth``. Its error comes from 1,000 resamples.
 
         Returns:
             A row for each condition, method and measure. It has the ``value``, its standard error
             ``se``, a 95% interval from ``low`` to ``high``, and the counts of replications that
             were ``used`` and that ``failed``. An extra output uses the fits that have it.
         """
-        return self._listing(list(performances(self.cells, reference, level, measure)))
+        own = own_measures(measures, self.conditions)
+        return self._listing(list(performances(self.cells, reference, level, measure, own)))
 
-    def compare(self, a: str, b: str, level: float = 0.95) -> DataFrame:
+    def compare(
+        self, a: str, b: str, level: float = 0.95, *, measures: OwnMeasures = None
+    ) -> DataFrame:
         """Each measure of method ``a`` less that of ``b``, on the replications where both worked.
 
         Args:
             a: A method's name.
             b: Another's.
             level: That of the methods' intervals and tests.
+            measures: As for ``performance``. Both methods are resampled alike.
 
         Returns:
             The columns of ``performance``. The errors allow for the methods' sharing their data.
             An extra output is compared on the replications where both have it.
         """
-        return self._listing(list(differences(self.cells, a, b, level)))
+        own = own_measures(measures, self.conditions)
+        return self._listing(list(differences(self.cells, a, b, level, own)))
+
+    def table(
+        self,
+        names: str | Sequence[str],
+        *,
+        digits: int | None = None,
+        percent: str | Sequence[str] = (),
+        measures: OwnMeasures = None,
+        reference: str | None = None,
+        level: float = 0.95,
+    ) -> PaperTable:
+        """A table for a paper, with a column for each of some measures, as "value (se)".
+
+        Args:
+            names: The measures.
+            digits: The decimal places. By default each number has those that its error supports.
+            percent: The measures to show as percentages, which have two decimal places fewer.
+            measures: As for ``performance``. Those that are among the ``names`` are shown.
+            reference: As for ``performance``.
+            level: As for ``performance``.
+
+        Returns:
+            A row for each condition and method, with the count of failed fits if there are any. It
+            prints, and has ``to_frame()`` and ``to_latex()``.
+        """
+        names, percent = _listed(names), _listed(percent)
+        if not names or not all(isinstance(name, str) for name in names):
+            raise TypeError('Name the measures, as in run.table(["bias", "coverage"]).')
+        for name in (name for name in percent if name not in names):
+            raise ValueError(f"percent has {name!r}, which is not among the table's measures.")
+        digits = None if digits is None else inputs.whole("digits", digits, least=0, most=15)
+        own, titles = own_measures(measures, self.conditions), {}
+        leading, rows = self._labelled(self.cells)
+        for name in dict.fromkeys(names):
+            found = {p.key: p for p in performances(self.cells, reference, level, name, own)}
+            unit = " (%)" * (name in percent)
+            titles[name + unit] = next(iter(found.values())).definition.title + unit
+            for cell, row in zip(self.cells, rows, strict=True):
+                row.append(_printed(found.get(cell.key), cell.count, digits, name in percent))
+        failed = [cell.count - cell.worked.sum() for cell in self.cells]
+        if any(failed) and "failure" not in names:
+            titles["failed fits"] = "Failed fits"
+            rows = [[*row, f"{count:,}"] for row, count in zip(rows, failed, strict=True)]
+        at_risk = self.cells if set(names) & set(article.MEANS_OF_ESTIMATES) else []
+        return PaperTable(leading, titles, rows, article.remark_on_wild(self, at_risk))
 
     def replay(self, replication: int, /, **condition: Any) -> Any:
         """The data that the methods had in one replication.
@@ -145,16 +223,18 @@ class ExperimentRun(Tabular):
         where: Mapping[str, Any] | None = None,
         reference: str | None = None,
         level: float = 0.95,
+        measures: OwnMeasures = None,
     ) -> Panel:
         """What ``bw.plot(run, ...)`` draws: a measure across the conditions.
 
         Args:
-            measure: By default, the first in the table.
+            measure: By default, the first of your own ``measures``, or else of the table's.
             kind: "curve", "lollipop", "nested-loop" or "zip". By default it suits the conditions.
             x: The condition along the x axis of a curve.
             where: The part to show: a value, or a list, for any condition, "method" or "estimand".
             reference: As for ``performance``.
             level: As for ``performance``.
+            measures: As for ``performance``.
 
         Returns:
             A panel, which a study's ``Figure`` can hold too.
@@ -169,21 +249,25 @@ class ExperimentRun(Tabular):
                 f"Pick one, as in where={example}."
             )
         if kind == "zip":
-            measures.require_measure("coverage", chosen)
-            return plots.zips(self.conditions, chosen, measures.checked_level(level))[0]
+            require_measure("coverage", chosen)
+            return plots.zips(self.conditions, chosen, checked_level(level))[0]
         if len(estimands := dict.fromkeys(cell.estimand for cell in chosen)) > 1:
             raise ValueError(f"Pick one of the estimands {list(estimands)}, with where=.")
         # The reference is needed for a relative precision, even if it is not shown.
         keys = {cell.key for cell in chosen}
         wanted = keys | {(condition, estimand, reference) for condition, estimand, _ in keys}
         cells = [cell for cell in self.cells if cell.key in wanted]
-        measure = measure or next(iter(measures.measures_of(first)))
-        found = performances(cells, reference, level, measure)
+        own = own_measures(measures, self.conditions)
+        measure = measure or next(iter(own or measures_of(first)))
+        found = performances(cells, reference, level, measure, own)
         return plots.Chart(self, [each for each in found if each.key in keys], level).panel(kind, x)
 
-    def blocks(self, reference: str | None = None, level: float = 0.95) -> list[Block]:
+    def blocks(
+        self, reference: str | None = None, level: float = 0.95, measures: OwnMeasures = None
+    ) -> list[Block]:
         """The text, tables and figures of the report, for a study's article to yield."""
-        return article.Article(self, reference, level).blocks()
+        own = own_measures(measures, self.conditions)
+        return article.Article(self, reference, level, own).blocks()
 
     def report(
         self,
@@ -193,6 +277,7 @@ class ExperimentRun(Tabular):
         reference: str | None = None,
         level: float = 0.95,
         checks: Mapping[str, Check] | None = None,
+        measures: OwnMeasures = None,
     ) -> Path:
         """Write the design, a table for each measure, the failures and the plots.
 
@@ -202,6 +287,7 @@ class ExperimentRun(Tabular):
             reference: As for ``performance``.
             level: As for ``performance``.
             checks: Results of checks by name, whose verdicts then open the page.
+            measures: As for ``performance``. Each gets a table and a plot.
 
         Returns:
             The path of the page.
@@ -217,7 +303,8 @@ class ExperimentRun(Tabular):
         counts = {cell.count for cell in self.cells}
         asked = counts.pop() if len(counts) == 1 else "precision=..."
         command = f"experiment.run({asked}, rng={self.seed})"
-        results = results_of(self, title, reference, level, command=command, checks=records)
+        blocks = self.blocks(reference, level, measures)
+        results = results_of(self, title, blocks, command=command, checks=records)
         return reports.write(results, out)
 
     def to_frame(self) -> DataFrame:
@@ -225,26 +312,32 @@ class ExperimentRun(Tabular):
 
     def summary(self, level: float = 0.95) -> str:
         """The printed table, for intervals and tests at another ``level``."""
-        return text_table(*self._table(level))
+        return f"{text_table(*self._table(level))}\n\n{self._remark()}".rstrip()
+
+    def _remark(self) -> str:
+        return article.remark_on_wild(self, self.cells[:ROWS_SHOWN])
+
+    def _labelled(self, cells: Sequence[Outputs]) -> tuple[list[str], list[list[str]]]:
+        """The start of a printed table: the columns that tell the cells apart, and their rows."""
+        factors, named = factors_of(self.conditions), any(cell.estimand for cell in cells)
+        rows = [
+            [shown(self.conditions[cell.condition].get(name)) for name in factors]
+            + [*[cell.estimand] * named, cell.method]
+            for cell in cells
+        ]
+        return [*factors, *["estimand"] * named, "method"], rows
 
     def _table(self, level: float = 0.95) -> tuple[list[str], list[list[str]]]:
-        cells, factors = self.cells[:ROWS_SHOWN], list(factors_of(self.conditions))
+        cells = self.cells[:ROWS_SHOWN]
         found = list(performances(cells, None, level))
         by_cell = {(each.key, each.measure): each for each in found}
         definitions = {each.measure: each.definition for each in found}
         main = [name for name, each in definitions.items() if name in article.MAIN or each.is_extra]
-        named = any(cell.estimand for cell in cells)
-        rows = [
-            [
-                *(shown(self.conditions[cell.condition].get(name)) for name in factors),
-                *[cell.estimand] * named,
-                cell.method,
-                *(_printed(by_cell.get((cell.key, name)), cell.count) for name in main),
-                f"{by_cell[cell.key, 'failure'].failed:,} of {cell.count:,}",
-            ]
-            for cell in cells
-        ]
-        columns = [*factors, *["estimand"] * named, "method", *main, "failed"]
+        columns, rows = self._labelled(cells)
+        columns += [*main, "failed"]
+        for cell, row in zip(cells, rows, strict=True):
+            row += [_printed(by_cell.get((cell.key, name)), cell.count) for name in main]
+            row.append(f"{by_cell[cell.key, 'failure'].failed:,} of {cell.count:,}")
         if more := len(self.cells) - len(cells):
             rows.append([*["…"] * (len(columns) - 1), f"{more:,} more rows"])
         return columns, rows
@@ -280,25 +373,27 @@ def _by_row(messages: Messages, count: int) -> Any:
     return column
 
 
-def _printed(found: Performance | None, count: int) -> str:
+def _listed(names: Any) -> list[Any]:
+    return list(names) if np.iterable(names) and not isinstance(names, str) else [names]
+
+
+def _printed(found: Performance | None, count: int, *style: Any) -> str:
     """A measure as "0.85 (0.01)". Its count follows, unless the column of failures implies it."""
     if found is None or np.isnan(found.estimate.value):
         return "–"
-    value, se = found.estimate.value, found.estimate.se
-    error = "" if np.isnan(se) else f" ({rounded(se, se)})"
-    return rounded(value, se) + error + f" in {found.used:,}" * (found.used != count - found.failed)
+    implied = found.used == count - found.failed or found.measure == "failure"
+    return bracketed(found.estimate, *style) + f" in {found.used:,}" * (not implied)
 
 
 def results_of(
     run: ExperimentRun,
     title: str,
-    reference: str | None,
-    level: float,
+    blocks: list[Block],
     appendix: Sequence[Section] = (),
     **fields: Any,
 ) -> Results:
     """The report of a run, from Python or from a command. ``fields`` are those of ``Results``."""
-    section = Section(id="experiment", title=title, blocks=run.blocks(reference, level))
+    section = Section(id="experiment", title=title, blocks=blocks)
     return Results(title=title, seed=run.seed or 0, sections=[section, *appendix], **fields)
 
 
@@ -306,17 +401,19 @@ def performance(
     frame: Any,
     *,
     truth: float | str | None = None,
-    estimate: str | None = None,
-    se: str | None = None,
-    df: str | None = None,
-    low: str | None = None,
-    high: str | None = None,
-    p: str | None = None,
+    estimate: Columns = None,
+    se: Columns = None,
+    df: Columns = None,
+    low: Columns = None,
+    high: Columns = None,
+    outside: Columns = None,
+    p: Columns = None,
     method: str | None = None,
     by: str | Sequence[str] = (),
     replication: str | None = None,
     reference: str | None = None,
     level: float = 0.95,
+    measures: OwnMeasures = None,
 ) -> DataFrame:
     """The table of ``ExperimentRun.performance``, from estimates that were made elsewhere.
 
@@ -324,20 +421,26 @@ def performance(
     has an impossible one. An interval may have infinite ends. Columns named "estimate", "method"
     and "replication" are used for those roles unless others are given.
 
+    Methods may also stand side by side, with a list of columns for each role, as in
+    ``estimate=["b1", "b2"], se=["se1", None]``. Each is named after the first column of its own.
+
     Args:
         frame: A data frame with a row for each method in each replication of each condition.
-        truth: The true value, or the column that holds it.
+        truth: The true value, or its column, which may vary. Without it, the measures that need
+            none are given.
         estimate: The column of estimates.
         se: That of their standard errors.
         df: That of the degrees of freedom, for Student's intervals.
         low: That of the intervals' lower ends.
         high: That of their upper ends.
+        outside: That which is true where the set is all that lies outside those ends.
         p: That of p-values.
         method: That which names the method.
         by: The column, or columns, that make up a condition.
         replication: That which pairs the methods' rows. Without it, they are paired by order.
         reference: The method against which ``relative_precision`` is taken.
         level: That of the methods' intervals and tests.
+        measures: Further measures of your own, as for ``ExperimentRun.performance``.
 
     Returns:
         A row for each condition, method and measure, with its Monte Carlo error.
@@ -349,15 +452,15 @@ def performance(
           measure  value   se  used  failed
         0    bias    0.1  0.1     3       1
     """
-    columns = dict(zip(UNDERSTOOD, (estimate, se, df, low, high, p), strict=True))
+    columns = dict(zip(UNDERSTOOD, (estimate, se, df, low, high, outside, p), strict=True))
     run = run_of(frame, truth, columns, method, by, replication)
-    return run.performance(None if reference is None else str(reference), level)
+    return run.performance(None if reference is None else str(reference), level, measures=measures)
 
 
 def run_of(
     frame: Any,
     truth: Any,
-    columns: dict[str, str | None],
+    columns: Mapping[str, Columns],
     method: str | None,
     by: str | Sequence[str],
     replication: str | None,
@@ -370,8 +473,10 @@ def run_of(
             raise TypeError(f"frame must be a pandas data frame, not a {type(frame).__name__}.")
         frame = pd.DataFrame(frame)
     frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
-    by = [by] if isinstance(by, str) else list(by)
-    named = [*filter(None, [*columns.values(), method, replication]), *by]
+    by, lists = _listed(by), {role: _listed(names) for role, names in columns.items() if names}
+    # Methods that stand side by side may share a column, but no column has two roles.
+    named = [name for names in lists.values() for name in dict.fromkeys(names) if name]
+    named += [*filter(None, [method, replication]), *by]
 
     def usual(given: str | None, name: str) -> str | None:
         """The column for a role: the one given, or else an unclaimed one with the role's name."""
@@ -381,13 +486,14 @@ def run_of(
         return None if pd.isna(value) is True else label_of(name, value)
 
     method, replication = usual(method, "method"), usual(replication, "replication")
-    columns = columns | {"estimate": usual(columns.get("estimate"), "estimate")}
+    lists.setdefault("estimate", [usual(None, "estimate")])
     _require_columns(frame, named, truth)
-    numbers = {role: _numbers(frame, name) for role in UNDERSTOOD if (name := columns.get(role))}
-    if not numbers.keys() & outputs.RESULTS:
-        raise ValueError("Name the column of estimates, of an interval's ends, or of p-values.")
-    if truth is None and numbers.keys() & outputs.NEED_TRUTH:
-        raise ValueError("Bias and coverage need the truth: give its value, or its column.")
+    sides = _side_by_side(lists)
+    if method and len(sides) > 1:
+        raise ValueError(
+            f"The methods stand side by side, and yet the column {method!r} names them too. Give "
+            "one column for each role, or else make that column a condition (by)."
+        )
     truths = _numbers(frame, truth) if isinstance(truth, str) else None
     constant = np.nan if truth is None or truths is not None else inputs.real("truth", truth)
     for name in filter(None, (method, replication)):
@@ -397,31 +503,63 @@ def run_of(
     require_few(indices.max() + 1)
     methods = _codes(frame, [method] if method else [])
     replications = _names(frame[replication]) if replication else None
-    # In a condition where a method always fails, it has the measures that it has in the others.
-    # A column's maximum is NaN only if the method never gives that output.
-    largest = pd.DataFrame(numbers).groupby(methods).max()
-    roles = [list(outputs.provided(each)) for each in largest.to_dict("records")]
-    conditions: dict[int, Labels] = {}
-    cells = []
     # Each cell's rows stay in the frame's order, by which they may be paired.
-    for _, rows in sorted(frame.groupby([indices, methods]).indices.items()):
-        index, first = int(indices[rows[0]]), rows[0]
-        if index not in conditions:
-            conditions[index] = {name: label(name, frame[name].iloc[first]) for name in by}
-        name = str(frame[method].iloc[first]) if method else columns["estimate"] or "method"
-        where = f"{name!r}{at(conditions[index])}"
-        own = None if replications is None else replications[rows]
-        if own is not None and (again := pd.Index(own).duplicated()).any():
+    groups = sorted(frame.groupby([indices, methods]).indices.items())
+    firsts = {int(index): rows[0] for (index, _), rows in groups}
+    conditions = [{n: label(n, frame[n].iloc[row]) for n in by} for row in firsts.values()]
+    cells = []
+    for side, names in sides.items():
+        numbers = {role: _numbers(frame, name) for role, name in names.items()}
+        # In a condition where a method always fails, it has the measures that it has in the others.
+        # A column's maximum is NaN only if the method never gives that output.
+        largest = pd.DataFrame(numbers).groupby(methods).max()
+        roles = [list(outputs.provided(each)) for each in largest.to_dict("records")]
+        for (index, code), rows in groups:
+            name = str(frame[method].iloc[rows[0]]) if method else side
+            where = f"{name!r}{at(conditions[index])}"
+            own = None if replications is None else replications[rows]
+            if own is not None and (again := pd.Index(own).duplicated()).any():
+                raise ValueError(
+                    f"{where} has two rows for replication {own[again][0]}. Remove the repeats, or "
+                    "name the column that tells them apart as the method or as a condition (by)."
+                )
+            values = outputs.provided({role: numbers[role][rows] for role in roles[code]})
+            errors = outputs.failures(values, {}, len(rows))
+            cell = Outputs(int(index), name, "", constant, len(rows), values, errors, {}, own)
+            if truths is not None:
+                cell = replace(cell, truth=_truth_of(truths[rows], cell.worked, truth, where))
+            cells.append(cell)
+    return ExperimentRun(conditions, sorted(cells, key=lambda cell: cell.condition), None, [])
+
+
+def _side_by_side(lists: Mapping[str, list[str | None]]) -> dict[str, dict[str, str]]:
+    """Each method's columns by role, under its name. One column of ``df`` serves every method."""
+    count = max(map(len, lists.values()))
+    given = {role: lists[role] for role in UNDERSTOOD if any(lists.get(role, []))}
+    if len(given.get("df", [])) == 1:
+        given["df"] = given["df"] * count
+    for role, names in given.items():
+        if len(names) != count:
             raise ValueError(
-                f"{where} has two rows for replication {own[again][0]}. "
-                "Remove the repeats, or name the column that tells them apart as the method or as "
-                "a condition (by)."
+                f"{count} methods stand side by side, but {role} has {len(names)} column(s). Give "
+                "one for each, in the same order, and leave a place empty for one that has none."
             )
-        values = outputs.provided({role: numbers[role][rows] for role in roles[methods[first]]})
-        true = constant if truths is None else _single_truth(truths[rows], truth, where)
-        errors = outputs.failures(values, {}, len(rows))
-        cells.append(Outputs(index, name, "", true, len(rows), values, errors, {}, own))
-    return ExperimentRun(list(conditions.values()), cells, None, [])
+    sides: dict[str, dict[str, str]] = {}
+    for place in range(count):
+        own = {role: name for role, names in given.items() if (name := names[place])}
+        if not own.keys() & outputs.RESULTS:
+            raise ValueError("Name the column of estimates, of an interval's ends, or of p-values.")
+        outputs.require_ends(own, "There is a column for")
+        # Two methods may share their estimate, and are then named after their errors.
+        apart = [name for role, name in own.items() if given[role].count(name) == 1]
+        name = (
+            next(iter(apart), "/".join(own.values()))
+            if count > 1
+            else own.get("estimate", "method")
+        )
+        if sides.setdefault(name, own) is not own:
+            raise ValueError(f"Two methods have the same columns: {', '.join(own.values())}.")
+    return sides
 
 
 def _require_columns(frame: DataFrame, named: list[str], truth: Any) -> None:
@@ -439,7 +577,7 @@ def _numbers(frame: DataFrame, name: str) -> Vector:
     column = frame[name]
     if column.dtype.kind not in "biuf":
         for value in column.dropna():
-            if not isinstance(value, Real):
+            if not isinstance(value, Real | np.bool_):
                 raise TypeError(f"The column {name!r} must hold numbers, unlike {value!r}.")
     return column.to_numpy(dtype=float, na_value=np.nan)
 
@@ -458,14 +596,12 @@ def _names(column: Any) -> Any:
     return np.asarray(column, dtype=int if numeric and (column % 1 == 0).all() else str)
 
 
-def _single_truth(values: Vector, column: str, where: str) -> float:
-    """The one true value of a cell, up to rounding. A failed fit's row may lack it."""
-    distinct = np.unique(values[np.isfinite(values)])
-    if not len(distinct):
-        raise ValueError(f"The truth is missing: the column {column!r} has no value for {where}.")
-    if np.ptp(distinct) > 1e-12 * np.abs(distinct).max():
+def _truth_of(values: Vector, worked: Flags, column: str, where: str) -> float | Vector:
+    """A cell's truth. A row may lack it if the others agree on it, or if its fit failed."""
+    truth = outputs.one_if_constant(np.where(np.isfinite(values), values, np.nan))
+    if lacking := np.count_nonzero(np.isnan(truth) & worked):
         raise ValueError(
-            f"The truth {column!r} is both {distinct[0]:g} and {distinct[-1]:g} for {where}. "
-            "Name it, or the column that it goes with, as a condition (by)."
+            f"The truth is missing: the column {column!r} has no value for {where}, in "
+            f"{lacking:,} row(s) whose fits worked."
         )
-    return float(distinct[0])
+    return truth

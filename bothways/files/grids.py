@@ -1,4 +1,4 @@
-"""A text file or a workbook as cells of text, each row with its line number.
+"""A text file, a workbook or a Stata file as cells of text, each row with its line number.
 
 Nothing here knows which row is the header, or what a cell means. A row keeps the number of its line
 in the file, so that every later message can point the user to it.
@@ -82,6 +82,8 @@ def read(source: Source, response: str) -> list[Grid]:
     _within(path.stat().st_size, MAX_WORKBOOK_BYTES if workbook else MAX_BYTES, "bytes", path)
     if source.sheet is not None and not workbook:
         raise ValueError(f"{path} is not a workbook, so it has no sheets; leave out --sheet.")
+    if path.suffix.lower() == ".dta":
+        return [_stata(path)]
     grids = list(_sheets(source)) if workbook else [_delimited(source, response)]
     if not (grids := [grid for grid in grids if grid.rows]):
         raise ValueError(f"{path} is empty; it needs a header and rows of data.")
@@ -229,6 +231,33 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
         for cell in cells
         if "\n" in cell
     )
+
+
+def _stata(path: Path) -> Grid:
+    """A Stata file's variables, with their value labels. A row's line is its observation's number.
+
+    A single-precision number is read as the shortest decimal that gives it, so that 0.1 is 0.1.
+    """
+    import pandas as pd
+
+    try:
+        try:
+            frame = pd.read_stata(path)
+        except ValueError:  # pandas refuses a label that two values share, which Stata allows.
+            frame = pd.read_stata(path, convert_categoricals=False)
+    except Exception as error:  # A damaged file can fail anywhere in the reader.
+        raise ValueError(
+            f"{path} cannot be opened as a Stata file ({type(error).__name__}); save it again from "
+            "Stata, or export it as CSV."
+        ) from None
+    require_size(len(frame), frame.size, path)
+    columns = []
+    for _, column in frame.items():
+        values = column.to_numpy()
+        values = values.astype(str).astype(float) if values.dtype == "float32" else column
+        columns.append(["NaN" if pd.isna(cell) else _as_text(cell) for cell in values.tolist()])
+    rows = [list(frame.columns), *map(list, zip(*columns, strict=True))]
+    return Grid(rows, list(range(len(rows))))
 
 
 def _sheets(source: Source) -> Iterator[Grid]:

@@ -1,10 +1,13 @@
-"""python -m evidence.experiments [error-bars] [planning] [faults] [scale] [--quick]"""
+"""python -m evidence.experiments [PART ...] [--quick]
+
+The parts are the keys of what ``experiments`` returns.
+"""
 
 import sys
 from functools import partial
 
 from evidence import running
-from evidence.experiments import error_bars, faults, scale
+from evidence.experiments import beyond_means, error_bars, faults, scale
 
 
 def experiments(divisor: int, seed: int) -> running.Parts:
@@ -14,6 +17,21 @@ def experiments(divisor: int, seed: int) -> running.Parts:
             partial(error_bars.coverage, law, runs, replications, seed)
             for replications in (1000, 200)
             for law in error_bars.LAWS
+        ],
+        "varied-truth": [
+            partial(error_bars.coverage, law, runs // 2, replications, seed, varied=True)
+            for replications in (1000, 200)
+            for law in ("normal", "exponential")
+        ],
+        "medians": [
+            partial(beyond_means.medians, law, runs // 2, replications, seed)
+            for replications in (1000, 200)
+            for law in beyond_means.LAWS
+        ],
+        "own-measures": [
+            partial(beyond_means.own_measures, law, runs // 4, replications, seed)
+            for replications in (1000, 200)
+            for law in ("normal", "Cauchy")
         ],
         "planning": [partial(error_bars.planned, runs, seed)],
         "faults": [

@@ -30,35 +30,47 @@ METHODS = {
 SHARES = ("coverage", "bias_eliminated_coverage", "rejection", "failure")
 FULL_RUNS = 1000
 
+VARIED = np.array([0.5, 2.0, 6.0])
+"""A truth that varies is one of these, at random. It then spreads further than any error does."""
 
-def repeated(law: str, runs: int, replications: int, seed: int) -> pd.DataFrame:
-    """Each measure of each method and of their difference, in every run, beside its known value."""
+
+def repeated(
+    law: str, runs: int, replications: int, seed: int, varied: bool = False
+) -> pd.DataFrame:
+    """Each measure of each method and of their difference, in every run, beside its known value.
+
+    The medians are left to ``beyond_means``.
+    """
 
     def generate(rng: np.random.Generator, size: int, repeat: int) -> Any:
         u, v = LAWS[law].rvs((2, size), random_state=rng)
-        return u, v, rng.choice(SIZES, size), rng.random(size)
+        sizes, luck = rng.choice(SIZES, size), rng.random(size)
+        return u, v, sizes, luck, rng.choice(VARIED, size) if varied else TRUTH
 
     def method(given: dict[str, float]) -> Any:
         def fit(data: Any) -> dict[str, Any]:
-            u, v, size, luck = data
-            estimate = TRUTH + given["bias"] + given["u"] * u + given["v"] * v
+            u, v, size, luck, truth = data
+            estimate = truth + given["bias"] + given["u"] * u + given["v"] * v
             estimate[luck < given["fails"]] = np.nan
             return {"estimate": estimate, "se": given["scale"] * size}
 
         return fit
 
     methods = {name: method(given) for name, given in METHODS.items()}
-    experiment = bw.Experiment(generate, methods, {"repeat": range(runs)}, TRUTH, batched=True)
+    truth = (lambda data: data[-1]) if varied else TRUTH
+    experiment = bw.Experiment(generate, methods, {"repeat": range(runs)}, truth, batched=True)
     run = experiment.run(replications, rng=seed)
     table = pd.concat([run.performance(reference="a"), run.compare("a", "b")])
     table = table[(table.method != "a") | (table.measure != "relative_precision")]
-    known = {name: _known(LAWS[law], given) for name, given in METHODS.items()}
+    table = table[~table.measure.str.startswith("median")]
+    truths = VARIED if varied else np.array([TRUTH])
+    known = {name: _known(LAWS[law], given, truths) for name, given in METHODS.items()}
     known["a - b"] = {name: known["a"][name] - known["b"][name] for name in known["a"]}
     pairs = zip(table.method, table.measure, strict=True)
     return table.assign(known=[known[method][measure] for method, measure in pairs])
 
 
-def _known(law: Any, given: dict[str, float]) -> dict[str, float]:
+def _known(law: Any, given: dict[str, float], truths: Any) -> dict[str, float]:
     bias, sd, ses = given["bias"], math.hypot(given["u"], given["v"]), given["scale"] * SIZES
     v = given["v"] * law.ppf((np.arange(20_000) + 0.5) / 20_000)[:, None]
 
@@ -70,7 +82,7 @@ def _known(law: Any, given: dict[str, float]) -> dict[str, float]:
     model_se = math.sqrt((ses**2).mean())
     return {
         "bias": bias,
-        "relative_bias": bias / TRUTH,
+        "relative_bias": (bias / truths).mean(),
         "empirical_se": sd,
         "mse": bias**2 + sd**2,
         "rmse": math.hypot(bias, sd),
@@ -79,15 +91,15 @@ def _known(law: Any, given: dict[str, float]) -> dict[str, float]:
         "coverage": within(-bias),
         "bias_eliminated_coverage": within(0),
         "width": 2 * Z * ses.mean(),
-        "rejection": 1 - within(-bias - TRUTH),
+        "rejection": 1 - np.mean([within(-bias - truth) for truth in truths]),
         "relative_precision": 1 / sd**2 - 1,
         "failure": given["fails"],
     }
 
 
-def coverage(law: str, runs: int, replications: int, seed: int) -> Row:
+def coverage(law: str, runs: int, replications: int, seed: int, varied: bool = False) -> Row:
     """The least and most coverage among the measures. Every one is held to 93% to 97%."""
-    table = repeated(law, runs, replications, seed)
+    table = repeated(law, runs, replications, seed, varied)
     table["covers"] = (table.low <= table.known) & (table.known <= table.high)
     covered = table.groupby(["method", "measure"]).covers.mean()
     share = covered.index.get_level_values("measure").isin(SHARES)
@@ -104,7 +116,8 @@ def coverage(law: str, runs: int, replications: int, seed: int) -> Row:
         return rate < 0.93 or (rate > 0.97 and key[1] not in SHARES)
 
     return Row(
-        f"How often the 95% intervals cover, in {runs:,} experiments",
+        f"How often the 95% intervals cover, in {runs:,} experiments"
+        + " whose truth varies" * varied,
         {
             "estimates": law,
             "replications": replications,

@@ -196,3 +196,46 @@ def test_a_mistake_in_a_file_of_estimates_is_named(command, old, new, options, s
     Path("fits.csv").write_text(FITS.replace(old, new))
     result = command("performance", "fits.csv", *ROLES, *options)
     assert (result.exit_code, said in result.stderr) == (2, True), result.output
+
+
+def test_a_stata_file_has_its_value_labels_its_missing_values_and_its_decimals(command):
+    frame = pd.read_csv(io.StringIO(FITS)).replace(np.inf, np.nan).assign(n=0.1)
+    stored = frame.astype({"b": "float32", "n": "float32", "model": "category"})
+    twice = {"rep": {1: "early", 2: "early"}}
+    roles = {"estimate": "b", "se": "se", "method": "model", "by": "n"}
+    stored.to_stata("fits.dta", write_index=False)
+    assert command("performance", "fits.dta", *ROLES, "--by", "n").exit_code == 0
+    assert_reported(bw.performance(frame, truth=0.5, **roles))
+    assert set(reported().n) == {0.1}
+    frame.to_stata("fits.dta", write_index=False, value_labels=twice, version=118)
+    assert "3 of the 10 fits failed" in command("performance", "fits.dta", *ROLES).stdout
+    Path("fits.dta").write_bytes(Path("fits.dta").read_bytes()[:900])
+    result = command("performance", "fits.dta", *ROLES)
+    assert (result.exit_code, "cannot be opened as a Stata file" in result.stderr) == (2, True)
+
+
+WIDE = """\
+,n,b1,b2,se1,"lo, 95%",hi,rays
+1,5,0.61,0.33,0.2,0.1,0.9,FALSE
+2,5,0.48,NA,0.21,-1,0.2,TRUE
+3,5,0.52,0.4,0.19,-Inf,Inf,FALSE
+4,5,NA,0.9,NA,0.4,0.6,TRUE
+"""
+
+
+def test_methods_may_stand_side_by_side_with_no_truth(command):
+    Path("fits.csv").write_text(WIDE)
+    result = command("performance", "fits.csv", "--estimate", "b1,b2", "--se", "se1,", "--by", "n")
+    frame = pd.read_csv(io.StringIO(WIDE))
+    assert_reported(bw.performance(frame, estimate=["b1", "b2"], se=["se1", None], by="n"))
+    assert "No truth was given" in result.stdout
+    for se, said in (("se1", "but se has 1 column"), ("se1,se2", "has no column 'se2'")):
+        result = command("performance", "fits.csv", "--estimate", "b1,b2", "--se", se)
+        assert (result.exit_code, said in " ".join(result.stderr.split())) == (2, True)
+
+
+def test_a_file_may_hold_sets_of_two_rays_and_a_name_with_a_comma(command):
+    Path("fits.csv").write_text(WIDE)
+    ends = ["--low", "lo, 95%", "--high", "hi", "--outside", "rays"]
+    command("performance", "fits.csv", *ends, "--truth", "0.5")
+    assert list(reported().set_index("measure").value[["coverage", "unbounded"]]) == [0.75, 0.75]

@@ -8,6 +8,7 @@ from scipy import stats
 
 import bothways as bw
 from bothways.experiments.runs import run_of
+from tests.experiments.reported import blocks_of
 
 TRUTH, Z = 2.0, stats.norm.ppf(0.975)
 COUNT = 600
@@ -21,6 +22,8 @@ def defined(e, s, reference):
         "empirical_se": e.std(ddof=1),
         "mse": np.mean((e - TRUTH) ** 2),
         "rmse": np.mean((e - TRUTH) ** 2) ** 0.5,
+        "median_bias": np.median(e) - TRUTH,
+        "median_absolute_error": np.median(np.abs(e - TRUTH)),
         "model_se": np.mean(s**2) ** 0.5,
         "se_error": np.mean(s**2) ** 0.5 / e.std(ddof=1) - 1,
         "coverage": np.mean(np.abs(e - TRUTH) <= Z * s),
@@ -58,10 +61,10 @@ def test_a_measure_is_its_definition_and_its_error_is_the_jackknifes(fits, paire
     table = table.set_index("measure").drop("failure")
     whole = pd.Series(measured(slice(None)))[table.index]
     left_out = pd.DataFrame(measured(np.arange(COUNT) != row) for row in range(COUNT))
-    assert len(table) == 12 - paired
+    assert len(table) == 14 - paired
     assert list(table.value) == pytest.approx(list(whole), rel=1e-11)
-    # The jackknife does not hold for an indicator of an estimated point.
-    smooth = table.index.drop("bias_eliminated_coverage")
+    # The jackknife does not hold for a median, or for an indicator of an estimated point.
+    smooth = table.index.drop(["bias_eliminated_coverage", "median_bias", "median_absolute_error"])
     jackknife = left_out[smooth].std(ddof=0) * (COUNT - 1) ** 0.5
     assert list(table.se[smooth]) == pytest.approx(list(jackknife), rel=0.02)
     assert ((table.low < table.value) & (table.value < table.high)).all()
@@ -148,8 +151,11 @@ def test_estimates_from_elsewhere_give_the_table_of_a_run():
     ("change", "roles", "message"),
     [
         (lambda f: pd.concat([f, f[5:6]]), {}, "'a' has two rows for replication 5"),
-        (lambda f: f, {"truth": None}, "need the truth"),
-        (lambda f: f, {"truth": "se"}, "The truth 'se' is both"),
+        (lambda f: f.assign(t=f.se.where(f.replication > 1)), {"truth": "t"}, "'a', in 2 row"),
+        (lambda f: f.assign(o=True), {"se": "se", "outside": "o"}, "without both of those"),
+        (lambda f: f, {"estimate": ["estimate", "se"]}, "'method' names them too"),
+        (lambda f: f.assign(b=1), {"estimate": ["estimate", "b"], "se": "se"}, "se has 1 column"),
+        (lambda f: f, {"estimate": ["estimate", "estimate"]}, "have the same columns"),
         (lambda f: f.assign(t=np.nan), {"truth": "t"}, "truth is missing"),
         (lambda f: f, {"se": "sd"}, "No columns are named 'sd'"),
         (lambda f: f, {"se": "se", "p": "se"}, "'se' is named twice"),
@@ -173,3 +179,75 @@ def test_the_error_of_bias_eliminated_coverage_allows_for_the_estimated_mean():
     found = value_of("bias_eliminated_coverage", estimate=x, low=x - 1.5, high=x + 1.5)
     variance = missed * (1 - missed) + missed**2 - 2 * missed * 2.5 * missed
     assert found.se == pytest.approx((variance / count) ** 0.5, rel=0.02)
+
+
+def test_a_truth_that_varies_gives_the_measures_of_the_errors_and_leaves_rejection_alone(fits):
+    shift = np.tile(np.random.default_rng(1).exponential(5, COUNT), 2)
+    moved = fits.assign(estimate=fits.estimate + shift, truth=TRUTH + shift)
+    varied = run_of(moved, "truth", {"se": "se"}, None, (), None)
+    others = "measure not in ('relative_bias', 'rejection')"
+    for table in (lambda run: run.performance("b"), lambda run: run.compare("a", "b")):
+        assert_frame_equal(table(varied).query(others), table(run_on(fits)).query(others))
+    rejection = run_on(moved).performance(measure="rejection")
+    assert_frame_equal(varied.performance(measure="rejection"), rejection)
+    relative = (moved.estimate / moved.truth - 1).groupby(moved.method).mean()
+    assert list(varied.performance(measure="relative_bias").value) == pytest.approx(list(relative))
+    assert list(varied.estimates.truth) == list(moved.truth)
+    zipped, usual = (r.panel(kind="zip", where={"method": "a"}) for r in (varied, run_on(fits)))
+    assert zipped.series[0].x == pytest.approx(usual.series[0].x)
+
+
+def test_a_truth_of_both_signs_has_no_relative_bias_and_a_failed_fit_needs_none():
+    frame = {"estimate": [1, -2, np.nan, 4], "u": [0.5, -1, np.nan, 2]}
+    run = run_of(frame, "u", {}, None, (), None)
+    table = run.performance().set_index("measure")
+    assert (table.value["bias"], table.failed["bias"]) == (0.5, 1)
+    assert "relative_bias" not in table.index
+    with pytest.raises(ValueError, match="which reaches 0 here"):
+        run.performance(measure="relative_bias")
+    prose, blocks = blocks_of(run)
+    assert "The truth differs between replications, and each fit is set against its own" in prose
+    assert blocks["table", "conditions"].rows == [["varies, from -1 to 2", 4]]
+
+
+def test_with_no_truth_there_are_the_measures_that_need_none(fits):
+    found, whole = (bw.performance(fits, se="se", truth=t, reference="a") for t in (None, TRUTH))
+    needy = ["bias", "relative_bias", "mse", "rmse", "coverage"]
+    kept = ~whole.measure.isin([*needy, "median_bias", "median_absolute_error"])
+    assert_frame_equal(found, whole[kept].reset_index(drop=True))
+    with pytest.raises(ValueError, match="coverage needs the true value"):
+        run_of(fits, None, {"se": "se"}, None, (), None).panel(kind="zip", where={"method": "a"})
+
+
+def test_methods_side_by_side_are_those_of_the_long_frame(fits):
+    long = fits.assign(se=fits.se.where(fits.method == "a"), df=9, c=fits.replication % 2)
+    a, b = (long[long.method == name] for name in "ab")
+    wide = a.drop(columns="method").rename(columns={"estimate": "a"}).assign(b=b.estimate)
+    common = {"truth": TRUTH, "df": "df", "by": "c", "reference": "b"}
+    found = bw.performance(wide, estimate=["a", "b"], se=["se", None], **common)
+    assert_frame_equal(found, bw.performance(long, se="se", **common))
+    shared = bw.performance(wide, estimate=["a", "a"], se=["se", "b"])
+    assert list(shared.method.unique()) == ["se", "b"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "covers", "rejects", "width", "unbounded"),
+    [
+        (-1, 1, 1, 1, np.inf, 1),
+        (1, 3, 0, 0, np.inf, 1),
+        (-np.inf, 1, 1, 1, np.inf, 1),
+        (-np.inf, np.inf, 0, 1, 0, 0),
+    ],
+)
+def test_a_set_outside_its_ends_is_all_that_the_interval_is_not(
+    low, high, covers, rejects, width, unbounded
+):
+    frame = {"low": [low] * 2, "high": [high] * 2, "outside": [True] * 2}
+    run = run_of(frame, 2, {name: name for name in frame}, None, (), None)
+    names = ("coverage", "rejection", "width", "unbounded")
+    found = [run.performance(measure=name).value[0] for name in names]
+    assert found == [covers, rejects, width, unbounded]
+    assert ("unbounded" in set(run.performance().measure)) == unbounded
+    assert ("2 of the 2 sets that are given by their ends are empty" in blocks_of(run)[0]) == (
+        width == 0
+    )

@@ -196,7 +196,8 @@ def test_a_method_with_no_standard_error_has_the_measures_that_need_none(batched
     medians = experiment(methods, batched, means=(0, 0, 0))
     run = medians.run(100, rng=0)
     table = table_of(run, "median")
-    assert list(table.index) == ["bias", "empirical_se", "mse", "rmse", "failure"]
+    robust = ["median_bias", "median_absolute_error"]
+    assert list(table.index) == ["bias", "empirical_se", "mse", "rmse", *robust, "failure"]
     assert set(table.used) == {100}
     assert_frame_equal(bw.performance(run.estimates, truth=0, se="se"), run.performance())
     assert len(medians.draw("bias", "median")(np.random.default_rng(0), 5)) == 5
@@ -243,3 +244,44 @@ def test_a_missing_number_fails_only_its_own_estimand():
     steps = table.performance(measure="steps")
     assert list(steps.value) == [3, 3]
     assert steps.failed[0] == 0 < steps.failed[1]
+
+
+def two_rays(x):
+    """The means m with |x − m| ≤ 1.96 if x is positive, and otherwise with |x − m| ≥ 0.0627."""
+    if x > 0:
+        return {"low": x - 1.959964, "high": x + 1.959964}
+    return {"low": x - 0.062707, "high": x + 0.062707, "outside": True}
+
+
+def test_outside_may_be_left_out_where_it_is_false_in_a_run_and_in_its_draws(tmp_path):
+    experiment = bw.Experiment(lambda rng: rng.normal(), {"set": two_rays}, truth=0)
+    for count in (2, 600):
+        run = experiment.run(count, rng=0, store=tmp_path)
+    fits = run.estimates
+    x = (fits.low + fits.high) / 2
+    assert list(fits.outside == 1) == list(x < 0)
+    table = run.performance().set_index("measure").value
+    assert table["coverage"] == x.between(0, 1.959964).mean() + (x < -0.062707).mean()
+    assert (table["unbounded"], table["failure"]) == ((x < 0).mean(), 0)
+    draw, rng = experiment.draw("coverage", "set"), np.random.default_rng(0)
+    assert draw(rng, 4000).mean() == pytest.approx(0.95, abs=0.012)
+    covers, misses = run.panel(kind="zip").series[:2]
+    for series, holds in ((covers, True), (misses, False)):
+        strokes = np.array(series.x, dtype=float).reshape(-1, 2, 3)
+        assert set(((strokes[..., 0] <= 0) & (strokes[..., 1] >= 0)).any(axis=1)) == {holds}
+    assert max(covers.y) < min(misses.y)
+
+
+def test_outside_is_true_or_false_and_needs_both_ends():
+    def run(outputs):
+        methods = {"m": lambda x: {"low": x, "high": x + 1} | outputs(x)}
+        experiment = bw.Experiment(
+            lambda rng, size: rng.random(size), methods, truth=0, batched=True
+        )
+        return experiment.run(50, rng=0).estimates
+
+    assert run(lambda x: {"outside": True}).error.isna().all()
+    assert set(run(lambda x: {"outside": x}).error) == {"outside is neither true nor false"}
+    assert run(lambda x: {"outside": True, "estimate": np.inf}).error.isna().all()
+    with pytest.raises(ValueError, match=r"'m' returned outside, .* give it another name"):
+        bw.Experiment(lambda rng: rng.random(), {"m": lambda x: {"outside": x > 0.5}}).run(9)
