@@ -1,6 +1,7 @@
 """Two-stage least squares against Anderson and Rubin's set, as one instrument grows weak.
 
 The estimator has no mean, so the table has medians. The set may be two rays, or the whole line.
+The instrument's strength is the concentration parameter, about the first stage's mean F less 1.
 """
 
 from pathlib import Path
@@ -13,9 +14,9 @@ import bothways as bw
 N, EFFECT, ENDOGENEITY = 200, 1.0, 0.95
 
 
-def generate(rng, size, concentration):
+def generate(rng, size, strength):
     z, u, noise = rng.normal(size=(3, size, N))
-    x = np.sqrt(concentration / N) * z + ENDOGENEITY * u + np.sqrt(1 - ENDOGENEITY**2) * noise
+    x = np.sqrt(strength / N) * z + ENDOGENEITY * u + np.sqrt(1 - ENDOGENEITY**2) * noise
     return z / np.linalg.norm(z, axis=1, keepdims=True), x, EFFECT * x + u
 
 
@@ -38,8 +39,8 @@ def anderson_rubin(data):
     return {"low": b / a - half, "high": b / a + half, "outside": real & (a < 0)}
 
 
-methods = {"2SLS": two_stage, "Anderson–Rubin": anderson_rubin}
-experiment = bw.Experiment(generate, methods, {"concentration": [1, 4, 64]}, EFFECT, batched=True)
+methods = {"2SLS": two_stage, "AR": anderson_rubin}
+experiment = bw.Experiment(generate, methods, {"strength": [1, 4, 64]}, EFFECT, batched=True)
 
 if __name__ == "__main__":
     names = ["median_bias", "median_absolute_error", "coverage", "unbounded"]

@@ -55,8 +55,8 @@ def test_anderson_and_rubins_set_keeps_its_level_under_a_weak_instrument(tmp_pat
     monkeypatch.chdir(tmp_path)
     names = runpy.run_path(str(path), run_name="__main__")
     assert r"\toprule" in Path("weak_instruments.tex").read_text("utf-8")
-    weak = names["table"].to_frame().query("concentration == '1'")["coverage (%)"]
+    weak = names["table"].to_frame().query("strength == '1'")["coverage (%)"]
     assert float(weak[0].split()[0]) < 85
     # The F test is exact, and the set is often two rays.
-    draw = names["experiment"].draw("coverage", "Anderson–Rubin", concentration=1)
+    draw = names["experiment"].draw("coverage", "AR", strength=1)
     assert_probability(0.95, draw, atol=0.01, rng=0)

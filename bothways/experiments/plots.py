@@ -248,7 +248,9 @@ def zips(conditions: Sequence[Labels], cells: Sequence[Outputs], level: float) -
     stacks = [_stacked(Rows.of(cell, "coverage", level)) for cell in cells]
     ends = np.concatenate([[0.0], *(end for stack in stacks for end in stack[:2])])
     # A few wild intervals would squeeze all the others into a line.
-    inner = np.quantile(ends[np.isfinite(ends)], [0.01, 0.99], method="nearest")
+    finite = ends[np.isfinite(ends)]
+    reach = 2 * np.quantile(np.abs(finite), 0.8) or np.inf
+    inner = np.quantile(finite, [0.01, 0.99], method="nearest").clip(-reach, reach)
     margin = 0.25 * np.ptp(inner) or 1
     left, right = np.clip([ends.min(), ends.max()], inner[0] - margin, inner[1] + margin)
     left, right = min(left, 0), max(right, 0)

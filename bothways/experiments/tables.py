@@ -84,8 +84,14 @@ class PaperTable(Remarked):
                 body.append(line([*labels, row[width - 1]], list(map(halves, row[width:]))))
         lines = [
             *[f"% {one_line(self.remark)}"] * bool(self.remark),
-            r"\begin{tabular}{" + "l" * width + r"r@{\,}l" * len(self.titles) + "}",
-            *(r"\toprule", line(self.leading, headings), r"\midrule", *body, r"\bottomrule"),
+            r"\begin{tabular}{@{}" + "l" * width + r"r@{\,}l" * len(self.titles) + "@{}}",
+            *(
+                r"\toprule",
+                line([*self.leading[:-1], "Method"], headings),
+                r"\midrule",
+                *body,
+                r"\bottomrule",
+            ),
             r"\end{tabular}",
         ]
         return "\n".join(lines) + "\n"

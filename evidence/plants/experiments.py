@@ -4,15 +4,87 @@ from evidence.plants import Plant
 
 HERE = "bothways/experiments"
 ARTICLE = "tests/experiments/test_article.py -k"
+BOOTSTRAP = "tests/experiments/test_bootstrap.py -k"
 CONDITIONS = "tests/experiments/test_conditions.py -k"
 EXPERIMENT = "tests/experiments/test_experiment.py -k"
 MEASURES = "tests/experiments/test_measures.py -k"
+MEDIANS = "tests/experiments/test_medians.py -k"
 OUTPUTS = "tests/experiments/test_outputs.py -k"
 REPLICATIONS = "tests/experiments/test_replications.py -k"
 STORE = "tests/experiments/test_store.py -k"
 STUDY = "tests/studies/test_catalogue.py -k 'intervals and verified'"
 
 PLANTS = [
+    Plant(
+        "a varying truth is left in the spread",
+        f"{HERE}/measures.py",
+        'self.error if self.outputs.truth_varies else self["estimate"]',
+        'self["estimate"]',
+        f"{MEASURES} truth_that_varies",
+    ),
+    Plant(
+        "a set of two rays is taken for an interval",
+        f"{HERE}/measures.py",
+        ") != self.outside",
+        ")",
+        f"{MEASURES} outside_its_ends",
+    ),
+    Plant(
+        "an empty set is infinitely wide",
+        f"{HERE}/measures.py",
+        "np.where(self.empty, 0, np.inf)",
+        "np.inf",
+        f"{MEASURES} outside_its_ends",
+    ),
+    Plant(
+        "outside is lost if the first fit leaves it out",
+        f"{HERE}/outputs.py",
+        "given[OPTIONAL] = outside",
+        "pass",
+        f"{OUTPUTS} left_out_where",
+    ),
+    Plant(
+        "a median's interval is one rank too short",
+        f"{HERE}/medians.py",
+        "not bdtr(rank - 1, count, 0.5) <= 0.025",
+        "not bdtr(rank - 2, count, 0.5) <= 0.025",
+        f"{MEDIANS} order_statistics",
+    ),
+    Plant(
+        "two medians are not paired",
+        f"{HERE}/medians.py",
+        "(second > b.value)",
+        "(second[::-1] > b.value)",
+        f"{MEDIANS} however_close",
+    ),
+    Plant(
+        "a difference of medians ignores their jumps",
+        f"{HERE}/medians.py",
+        " + max(step, other_step)",
+        "",
+        f"{MEDIANS} jump",
+    ),
+    Plant(
+        "skewed estimates are called wild",
+        f"{HERE}/medians.py",
+        "share > 0.5",
+        "share > 0",
+        f"{MEDIANS} called_wild",
+    ),
+    Plant(
+        "two methods are resampled apart",
+        f"{HERE}/bootstrap.py",
+        "estimate(first - second)",
+        "estimate(first - np.r_[second[0], second[:0:-1]])",
+        f"{BOOTSTRAP} built_in_one",
+    ),
+    Plant(
+        "resamples that all agree give an error of 0",
+        f"{HERE}/bootstrap.py",
+        "return Estimate(value, math.nan, math.nan, math.nan)",
+        "return Estimate(value, 0, value, value)",
+        f"{BOOTSTRAP} given_as_zero",
+    ),
     Plant(
         "methods share one copy of the data",
         f"{HERE}/replications.py",
@@ -44,7 +116,7 @@ PLANTS = [
     Plant(
         "an undefined extra output fails its fit",
         f"{HERE}/outputs.py",
-        "[name for name in UNDERSTOOD if name in values]",
+        "[n for n in UNDERSTOOD if n in values and n != OPTIONAL]",
         "list(values)",
         f"{OUTPUTS} undefined",
     ),
