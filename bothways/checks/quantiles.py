@@ -2,31 +2,38 @@
 
 The q-quantile lies above any point where the cdf is below q, and not above any point where the cdf
 reaches q. So bounds on the cdf at some edges give bounds on the quantile, for any law. The counts
-rise with the edges, and so a bound can be wrong only if the count at the last edge on that side of
-the quantile is. The number of edges therefore needs no allowance.
+rise with the edges, and every edge has the same confidence sequence, whose prior is centred on q.
+So a bound can be wrong only if the count at the last edge on that side of the quantile is, and the
+number of edges needs no allowance.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import betainc
 
 from bothways.checks import labels
 from bothways.checks.draws import Draw, as_array, as_numbers, called
 from bothways.checks.hints import MISTAKES
-from bothways.checks.intervals import counts_for, reach
-from bothways.checks.laws import arguments, bounds, values
-from bothways.checks.quantity import FALSE_VERIFICATION, Options, Quantity
+from bothways.checks.intervals import binomial_sequence, counts_for, reach
+from bothways.checks.laws import arguments, values
+from bothways.checks.laws.law import bolder
+from bothways.checks.quantity import FALSE_VERIFICATION, MIN_DRAWS, Options, Quantity
 from bothways.checks.sequential import Setup
 from bothways.checks.sources import as_draw
 from bothways.checks.targets import Interval
-from bothways.inputs import Indices, Matrix, Vector
+from bothways.inputs import Flags, Indices, Matrix, Vector
 from bothways.results import Check, Estimate
 from bothways.runner import Seed
 
 MAX_QUANTILES = 256
+
+PILOT_DRAWS = 64
+"""The pilot only sharpens the estimate and shows the law's scale, so it can be short."""
 
 
 def check_quantile(
@@ -37,6 +44,7 @@ def check_quantile(
     Args:
         expected: The quantile, or a bound on it. The tolerance is in the units of the draws.
         draw: ``draw(rng, n)`` returns n independent draws, one for all the quantiles or one each.
+            Stored draws may stand in its place.
         q: The level, strictly between 0 and 1: one value, or one for each quantile.
         rng: A seed or a NumPy ``Generator``.
         **options: The tolerances, budget and workers, as for ``check``.
@@ -68,7 +76,15 @@ def check_quantile(
             )
         return draws.reshape(n, -1), arguments.float_type(array)
 
-    pilot, dtype = setup.pilot(typed)
+    schedule, generator = setup.schedule, setup.stream.child("pilot").generator()
+    # Where the first look is late, a longer pilot costs little.
+    count = schedule.pilot(min(max(schedule.first // 8, PILOT_DRAWS), MIN_DRAWS))
+    pilot, dtype = typed(generator, count)
+    # A claim within rounding of 0 may be about a law that crowds there. Only many draws show that.
+    sizes, more = np.abs([target.lower, target.upper]), schedule.pilot(MIN_DRAWS) - len(pilot)
+    crowded = (sizes > 0) & (sizes < 4 * values.rounding(0, np.abs(pilot).max(axis=0), dtype))
+    if crowded.any() and more > 0:
+        pilot = np.vstack([pilot.copy(), typed(generator, more)[0]])
     pilot = np.broadcast_to(np.sort(pilot.T), (layout.size, len(pilot)))
     each = zip(pilot, levels, target.lower, target.upper, target.expected, strict=True)
     edges, cuts = zip(*(_edges(*one, dtype) for one in each), strict=True)
@@ -102,14 +118,32 @@ class Quantiles(Quantity[Indices]):
         return np.concatenate([column.searchsorted(cuts, "right") for column, cuts in pairs])
 
     def interval(self, summary: Indices, risk: float) -> Interval:
-        return self._between(summary, self.schedule.level(risk))
+        least, most = binomial_sequence(summary, summary[-1], self._level_at_edges, risk)
+        return self._between(most < self._level_at_edges, least >= self._level_at_edges)
 
     def estimate(self, summary: Indices) -> Estimate:
-        low, high = self._between(summary, 0.025)
+        """The order statistic, with the usual 95% interval for a sample of a fixed size."""
+        q, above = self._level_at_edges, summary[-1] - summary
+        so_few, so_many = betainc(above, summary + 1, 1 - q), betainc(summary, above + 1, q)
+        low, high = self._between((so_few < 0.025) & (above > 0), (so_many < 0.025) & (summary > 0))
         value = np.array(
             [edges[upto.searchsorted(q * upto[-1])] for q, edges, upto in self._each(summary)]
         )
         return Estimate(value, (high - low) / (2 * 1.96), low, high)
+
+    def shortfall(self, summary: Indices, narrow: Interval, wide: Interval) -> Matrix:
+        """This goes by the counts at the target's ends, as the intervals may move only in jumps.
+
+        About 4.5 standard errors of the count verify, and 7 refute.
+        """
+        inside, n = [], summary[-1]
+        each = zip(self._each(summary), self.target.lower, self.target.upper, strict=True)
+        for (q, edges, upto), lower, upper in each:
+            below, above = upto[edges.searchsorted([_before(lower), upper])]
+            room = np.where(np.isinf([lower, upper]), np.inf, [q * n - below, above - q * n])
+            inside.append(room.min() / np.sqrt(n * q * (1 - q)))
+        # The count is supposed to move by one standard error in the verdict's favour.
+        return bolder(np.array([[4.5], [7]]) / np.maximum(1 + np.outer([1, -1], inside), 0.1), n)
 
     def needed(self, summary: Indices, distance: Vector, risk: float, miss: float) -> Vector:
         # The draws' own cdf, on both sides of the quantile, turns each distance into a chance.
@@ -141,21 +175,27 @@ class Quantiles(Quantity[Indices]):
             )
         return None
 
-    def _between(self, summary: Indices, level: float) -> Interval:
-        """From just past the last edge where the cdf is surely below q, to the first surely not."""
+    @cached_property
+    def _level_at_edges(self) -> Vector:
+        return self.levels.repeat([len(edges) for edges in self.edges])
+
+    def _between(self, short: Flags, reached: Flags) -> Interval:
+        """From just past the last edge where the cdf is ``short`` of q, to the first not."""
         ends = []
-        for q, edges, upto in self._each(summary):
-            least, most = bounds.binomial_bounds(upto, upto[-1], level)
-            short, reached = edges[1:][most[1:] < q], edges[:-1][least[:-1] >= q]
-            after_short = -_before(-short[-1]) if len(short) else -np.inf
-            ends.append((after_short, reached.min(initial=np.inf)))
+        for edges, below, above in zip(
+            self.edges, *map(self._split, (short, reached)), strict=True
+        ):
+            last, first = edges[1:][below[1:]], edges[:-1][above[:-1]].min(initial=np.inf)
+            ends.append((-_before(-last[-1]) if len(last) else -np.inf, first))
         low, high = np.transpose(ends)
         return low, high
 
     def _each(self, summary: Indices) -> list[tuple[float, Vector, Indices]]:
         """Each quantile's level, its edges, and the counts up to them."""
-        counts = np.split(summary, np.cumsum([len(edges) for edges in self.edges])[:-1])
-        return list(zip(self.levels, self.edges, counts, strict=True))
+        return list(zip(self.levels, self.edges, self._split(summary), strict=True))
+
+    def _split(self, at_edges: Any) -> list[Any]:
+        return np.split(at_edges, np.cumsum([len(edges) for edges in self.edges])[:-1])
 
 
 def _before(x: Any) -> Any:
@@ -182,13 +222,19 @@ def _edges(
     # The order statistics within eight standard deviations of the quantile's rank are edges.
     reach = int(8 * np.sqrt(n * q * (1 - q))) + 16
     near = listed.read(pilot)[0][max(int(q * n) - reach, 0) : int(q * n) + reach]
-    # So are even steps across the tolerance, and ever longer strides outwards from those draws.
-    with np.errstate(over="ignore"):
+    # So are ever longer strides outwards from those draws. The draws go on only while the quantile
+    # is a few standard errors from an end, so a ladder about each end resolves it at any count.
+    with np.errstate(over="ignore", invalid="ignore"):
         width = (near[-1] - near[0]) or abs(near[0]) or 1
         strides = width * np.expm1(np.arange(1, 120) ** 2 / 500)
-        across = np.linspace(ends.min(), ends.max(), 65)
-        spread = np.r_[across, near[0] - strides, near[-1] + strides]
+        rungs = min(width, np.ptp(ends) or width) * 2.0 ** (4 - np.arange(96) / 6)
+        ladder = np.add.outer(ends, np.r_[-rungs, rungs]).ravel()
+        spread = np.r_[ladder, near[0] - strides, near[-1] + strides]
     # A possible atom is pinned down by the float below it.
     atoms = np.r_[near[1:][near[1:] == near[:-1]], ends]
-    edges = np.unique(np.r_[-np.inf, near, spread, atoms, _before(atoms), np.inf])
+    if values.are_integers(pilot):
+        atoms = np.r_[atoms, near, np.rint(spread[np.isfinite(spread)])]
+    edges = np.unique(
+        np.r_[-np.inf, near, spread[~np.isnan(spread)], atoms, _before(atoms), np.inf]
+    )
     return edges, listed.unmoved(edges)

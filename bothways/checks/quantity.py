@@ -107,10 +107,6 @@ class Schedule:
         affordable = 1 << (SEARCH_NUMBERS // quantities).bit_length() - 1
         return min(self.horizon // batch, affordable, self.last)
 
-    def level(self, risk: float) -> float:
-        """A share of ``risk`` for one side at each count at which a look could be."""
-        return risk / 1024
-
 
 def with_horizon(draws: int, draw: Draw) -> Draw:
     """Mark a draw function of our own as one that needs only these ``draws`` before a verdict."""

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import bothways as bw
+from bothways.checks.intervals import binomial_sequence
 
 
 def normal(rng, n):
@@ -26,23 +27,20 @@ def test_the_verdict_and_the_interval_follow_the_true_quantile(law, q, off, verd
     assert abs(result.estimate.value - law.ppf(q)) <= 4 * result.estimate.se
 
 
-def test_the_interval_is_that_of_the_order_statistics():
-    calls = []
-
-    def draw(rng, n):
-        calls.append(normal(rng, n))
-        return calls[-1]
-
-    result = bw.check_quantile(1.28, draw, 0.9, atol=0.1, max_draws=2**14, rng=0)
-    ordered = np.sort(np.concatenate(calls[1:]))
-    low, high = stats.binom.ppf([2.5e-4, 1 - 2.5e-4], 2**14, 0.9).astype(int)
-    assert ordered[low - 12] <= result.low <= ordered[low - 1]
-    assert ordered[high] <= result.high <= ordered[high + 12]
+def test_the_intervals_are_those_of_the_order_statistics():
+    draws, n = normal(np.random.default_rng(0), 2**14), 2**14 * 7 // 8
+    result = bw.check_quantile(1.28, draws, 0.9, atol=0.1, rng=0)
+    ordered, (least, most) = np.sort(draws[-n:]), binomial_sequence(np.arange(n + 1), n, 0.9, 1e-3)
+    always = np.count_nonzero(most < 0.9), np.count_nonzero(least < 0.9)
+    usual = stats.binom.ppf([0.025, 0.975], n, 0.9).astype(int)
+    for found, (low, high) in ((result, always), (result.estimate, usual)):
+        assert ordered[low - 25] <= found.low <= ordered[low - 1]
+        assert ordered[high - 1] <= found.high <= ordered[high + 25]
 
 
 def test_a_discrete_quantile_may_attain_its_bound():
     result = bw.check_quantile(bw.AtMost(3), drawing(stats.poisson(3)), 0.5, rng=0)
-    assert (result.verdict, result.low, result.high) == ("verified", 3, 3)
+    assert (result.verdict, result.estimate.value, result.high) == ("verified", 3, 3)
     assert result.false_failure < 1e-8
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bothways.checks.quantity import Schedule
+from bothways.checks import sequential
 from bothways.runner import Stream
 from evidence.claims import __main__ as command
 from evidence.claims import calibration, classical, libraries, survey, zoo
@@ -21,8 +21,8 @@ def test_every_setting_that_is_named_is_in_the_survey():
     assert command.HANDFUL | set(survey.FAULTS) | survey.CONSTANT <= names
 
 
-def test_bounds_at_one_standard_error_break_the_promise(monkeypatch):
-    monkeypatch.setattr(Schedule, "level", lambda schedule, risk: 0.16)
+def test_bounds_with_far_too_much_risk_break_the_promise(monkeypatch):
+    monkeypatch.setattr(sequential, "FALSE_VERIFICATION", 0.9)
     (coin,) = (case for case in calibration.CASES if case.draws == "a coin")
     assert "1 time in 1,000" in calibration.wrong_verdicts(coin, 40, Stream(0)).broken[-1]
 

@@ -13,68 +13,59 @@ verify. A wrong claim breaks some one event, which does not depend on the draws,
 fails only if that event's does. So it needs no allowance for the number of events or of parts:
 it is an intersection–union test (Berger, 1982).
 
-An edge, like any other event, is bounded in one place: ``binomial_bounds`` turns its count into an
-interval for its chance, and ``binomial_margin`` is the most that such an interval can reach. The
-classes ask no more of the two than that they hold at the ``level`` given. A level is for one look,
-so it is the caller that shares its risk among the looks, by ``Schedule.level``.
+Every bound here holds at all counts of draws at once, so a look costs no risk. One event's chance
+is bounded by ``binomial_sequence``. ``margin`` serves where there is no one count to go by: for the
+difference between two samplers' chances, and for an event that is fixed but not known.
 """
 
+import math
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, expit, logit, ndtri, xlogy
+from scipy.special import betainc
 
-from bothways.checks.intervals import counts_for, reach
+from bothways.checks.intervals import binomial_sequence, counts_for, reach
 from bothways.checks.laws.arguments import Band
 from bothways.checks.laws.edges import EdgeGrid
 from bothways.checks.laws.values import Values, rounding
-from bothways.checks.quantity import Schedule
-from bothways.checks.targets import Interval
+from bothways.checks.quantity import DRAWS_LIMIT
 from bothways.inputs import Indices, Matrix, Vector
 
-MIN_DRAWS_IN_ATOL = 15
-"""Two samplers are verified only once an event of chance ``atol`` is expected this many times.
+MIN_PILOT_IN_ATOL = 15
+"""Two samplers are verified only if their pilot expects this many draws in a chance of ``atol``.
 
-A value that likely must be on the pilot's list. The pilot is at least as long as the check, or else
-expects it 100 times. So it shows the value fewer than three times with a chance of 4·10⁻⁵ at most
-(a Poisson tail), and verifying leaves 5·10⁻⁴ of its risk unspent.
+A value that likely must be on the pilot's list. The pilot shows it fewer than three times with a
+chance of 4·10⁻⁵ at most (a Poisson tail), which is less than a ``MINOR_SHARE`` of the risk.
 """
 
+MINOR_SHARE = 1 / 16
+"""The share of a bound's risk for each thing that its ``margin`` relies on: either sampler's own
+chance, which bounds the variance, and the pilot's list. The margin itself has the rest."""
 
-def binomial_bounds(events: Any, count: int, level: float) -> Interval:
-    """Bounds on each event's chance, which miss it at most ``level`` of the time on a side.
 
-    Zubkov and Serov (2013) bound the binomial cdf at k by the normal one at the signed root of
-    2n·KL((k + 1)/n ‖ p), for every n. Inverting that gives Clopper and Pearson's bounds to within
-    one event, and is far quicker for thousands of counts.
+def margin(variance: Any, draws: int, risk: float, stake: float) -> Any:
+    """How far the share of events may lie above their mean chance, at any count of ``draws``.
+
+    The events are independent, and their indicators have a mean variance of at most ``variance``.
+    Let S be their count less its mean. By Bennett's and Hoeffding's lemmas, each draw's cumulant
+    generating function at λ is at most c = min(variance·(exp(λ) − 1 − λ), λ²/8). So exp(λS − nc) is
+    a supermartingale, and by Ville's inequality λS − nc ever reaches log(1/α) with a chance of at
+    most α. The stakes λ = 2ᵏ·``stake`` share the risk: k = 0 has half, and any other whole number
+    has 1/4|k|(|k| + 1) of it. So any may be used, if ``stake`` does not depend on the draws.
     """
-    divergence = ndtri(level) ** 2 / (2 * count)
-    # A lower bound on a chance is 1 less an upper bound on its complement's.
-    events = np.array([count - events, events])
-    share = np.minimum(events + 1, count - 0.5) / count
-    # Solve KL(share ‖ p) = divergence for p, starting from a closed form that lies above the root.
-    reach = np.minimum(
-        np.sqrt(2 * share * divergence) + 2 * divergence, np.sqrt(2 * (1 - share) * divergence)
-    )
-    odds = logit(np.minimum(share + reach, 1 - 2.0**-53))
-    entropy = xlogy(share, share) + xlogy(1 - share, 1 - share) - divergence
-    # The function is convex in the log odds, so Newton's steps never leave the safe side.
-    for _ in range(3):
-        chance = expit(odds)
-        odds -= (entropy + (1 - share) * odds - np.log(chance)) / (chance - share)
-    complement, upper = np.where(events + 1 < count, expit(odds), 1.0)
-    return 1 - complement, upper
+
+    def at(k: Any) -> Any:
+        size, share = stake * 2.0**k, 1 / np.maximum(4 * abs(k) * (abs(k) + 1), 2)
+        cumulant = np.minimum(variance * (np.expm1(size) - size), size**2 / 8)
+        return (cumulant - np.log(share * risk) / draws) / size
+
+    best = np.log1p(np.sqrt(-2 * math.log(risk) / draws / variance))
+    return np.minimum(at(0), at(np.rint(np.log2(best / stake))))
 
 
-def binomial_margin(share: float, count: int, level: float) -> float:
-    """The furthest that ``binomial_bounds`` lie from any observed share up to ``share``.
-
-    A relative entropy D allows a gap of √(D/2) by Pinsker's inequality, and one of √(2sD) + 2D
-    from a share s, since KL(s ‖ p) ≥ (p − s)²/2max(p, s). Neither bound falls as s grows.
-    """
-    divergence, event = ndtri(level) ** 2 / (2 * count), 1 / count
-    near_zero = np.sqrt(2 * (share + event) * divergence) + 2 * divergence
-    return float(event + min(np.sqrt(divergence / 2), near_zero))
+def at_one_count(risk: float, draws: int) -> float:
+    """A share of ``risk`` that falls as 1/``draws``. Those of all the counts add up to less."""
+    return risk / draws / (1 + math.log(DRAWS_LIMIT))
 
 
 class EventErrors:
@@ -82,7 +73,8 @@ class EventErrors:
 
     ``counts`` is (samplers, events), out of ``draws`` each. With one row the reference is a
     ``known`` law, which gives the events these ``chances``. Otherwise it is the second row's
-    sampler. ``found`` and ``wanted`` are the shares of the draws under test and of the reference.
+    sampler. If the two are ``paired``, each draw may depend on the other sampler's at its place.
+    ``found`` and ``wanted`` are the shares of the draws under test and of the reference.
 
     Each event is compared with the reference's events ``below`` and ``above`` it, and ``after``
     ends the gap that it starts. For unrelated events, as here, all three are the event itself.
@@ -90,14 +82,21 @@ class EventErrors:
 
     two_sided = True
 
-    def __init__(self, band: Band, draws: int, counts: Indices, chances: Any) -> None:
-        self.band, self.draws, self.known = band, draws, len(counts) == 1
-        self.found = counts[0] / draws
+    def __init__(
+        self, band: Band, draws: int, counts: Indices, chances: Any, paired: bool = False
+    ) -> None:
+        self.band, self.draws, self.samplers, self.paired = band, draws, len(counts), paired
+        self.found, self.known = counts[0] / draws, len(counts) == 1
         self.wanted = chances if self.known else counts[1] / draws
         self.below = self.above = self.after = np.arange(len(self.found))
         self.independent_events = len(self.found)
-        # Bounds are computed once for each distinct count. Even a million values have few.
-        self._distinct, places = np.unique(counts, return_inverse=True)
+        # Bounds are computed once for each distinct pair of a count and a claim. Once the claims
+        # are rounded, by far too little to cost any draws, even a million values have few.
+        step = band.atol / 64
+        claimed = np.rint(chances / step) * step if self.known else np.full_like(self.found, 0.5)
+        keys = counts + (draws + 1) * np.cumsum(np.diff(claimed, prepend=0) != 0)
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        self._distinct = counts.ravel()[first], claimed[first % len(claimed)]
         self._places = places.reshape(counts.shape)
 
     def allowed(self, wanted: Vector) -> Vector:
@@ -105,80 +104,133 @@ class EventErrors:
         return self.band.allowed(wanted)
 
     def se(self) -> Vector:
-        """The standard error of each event's error."""
-        variance = self.found * (1 - self.found)
-        if not self.known:
-            variance = variance + self.wanted * (1 - self.wanted)
+        """The standard error of each event's error, or that of a right sampler if it is larger."""
+        own, right = self.found * (1 - self.found), self.wanted * (1 - self.wanted)
+        variance = np.maximum(own, right) if self.known else own + right
         se = np.sqrt(np.maximum(variance, 1 / self.draws) / self.draws)
         return se / self.allowed(self.wanted)
 
     def observed(self) -> Vector:
         """The signed error of each event, less what a step of rounding explains."""
-        return self._least_error((self.found, self.found), (self.wanted, self.wanted))
+        over, under = (self._error(self.found, self.wanted[at]) for at in (self.above, self.below))
+        return _nearest_to_zero(over, under)
 
     def size(self, signed: Vector) -> Vector:
         """The size of errors. Unless the claim is ``two_sided``, too little chance is no error."""
         return np.abs(signed) if self.two_sided else np.maximum(signed, 0)
 
-    def lower_bounds(self, level: float) -> Vector:
-        """Errors that all the events have at least, but for a chance ``level`` on a side."""
-        return self.size(self._least_error(*self._bounds(level / len(self.found))))
+    def lower_bounds(self, risk: float) -> Vector:
+        """Errors that all the events have at least, but for a chance ``risk``."""
+        here = np.arange(len(self.found))
+        # No bound rules out a chance until χ², which exceeds n·KL, passes log(1/risk). Most looks
+        # can therefore skip the work.
+        chance = self.wanted if self.known else (self.found + self.wanted) / 2
+        limit = math.log(len(here) / risk) / self.draws * chance * (1 - chance)
+        if ((self.found - self.wanted) ** 2 <= self.samplers * limit).all():
+            return np.zeros(len(here))
+        ends = self._bounds(risk / len(here), [(-1, here, self.above), (1, here, self.below)])
+        return self.size(_nearest_to_zero(*ends))
 
-    def upper_bound(self, level: float) -> float:
-        """A bound on the largest error, which fails with a chance of ``level`` at most.
+    def upper_bound(self, risk: float) -> float:
+        """A bound on the largest error, which fails with a chance of ``risk`` at most.
 
         For a cdf it covers every x. Inside a gap the draws' cdf is at most its value at the right
         edge and the reference's at least its value at the left one, and the other way round. Where
         an edge touches the next there is no inside, and a step of rounding is allowed instead.
         """
-        (low, high), (floor, ceiling) = self._bounds(level)
-        here = np.arange(len(low))
+        here = np.arange(len(self.found))
         touching = self.above > here
-        over = self._error(high[np.where(touching, here, self.after)], floor[self.above])
-        under = -self._error(low, ceiling[np.where(touching, self.below, self.after)])
-        unlisted = 0 if self.known else MIN_DRAWS_IN_ATOL / (self.draws * self.band.atol)
-        return float(max(over.max(), under.max() if self.two_sided else 0, unlisted, 0))
+        too_much = 1, np.where(touching, here, self.after), self.above
+        too_little = -1, here, np.where(touching, self.below, self.after)
+        # A wrong claim is off on some one side, so two samplers' margins need not share the risk.
+        over, under = self._bounds(risk, [too_much, too_little], sides=1)
+        return float(max(over.max(), -under.min() if self.two_sided else 0, 0))
 
-    def needed(self, schedule: Schedule, share: float, risk: float, miss: float) -> float:
+    def needed(self, share: float, risk: float, miss: float) -> float:
         """Draws that bring a right law's ``upper_bound`` below ``share``, but for ``miss``.
 
         This is only advice, so it may rest on approximations.
         """
         chance, allowed = self.wanted, self.allowed(self.wanted)
         gaps = np.where(self.above == self.after, 0, chance[self.after] - chance)
-        if self.known:
-            room = share * np.maximum(allowed - gaps, 0)
-        else:
-            # A larger budget places the edges better. The two samplers' bounds share the room:
-            # their widths add (2), but their noise adds in squares (√2), and 1.7 lies between.
-            room = share * (allowed - np.minimum(gaps, allowed / 3)) / 1.7
-        variance = chance * (1 - chance)
-        draws = counts_for(room, variance, risk, miss / self.independent_events)
-        return float(draws.max())
+        # A larger budget places two samplers' edges better.
+        room = share * (allowed - np.minimum(gaps, allowed / (1 if self.known else 3)))
+        # Independent samplers add their variances, and paired ones may add their widths.
+        variance, miss = chance * (1 - chance), miss / self.independent_events
+        draws = counts_for(room, variance * (2 if self.paired else 1), risk, miss)
+        return float(self.samplers * draws.max())
 
-    def _bounds(self, level: float) -> tuple[Interval, Interval]:
-        """Bounds on the draws' chances, and on the reference's. Two samplers share the level."""
-        bounds = binomial_bounds(self._distinct, self.draws, level / len(self._places))
-        low, high = (bound[self._places] for bound in bounds)
-        return (low[0], high[0]), (self.wanted, self.wanted) if self.known else (low[1], high[1])
+    def chances(self, risk: float) -> tuple[Matrix, Matrix]:
+        """Bounds on each sampler's chance of each event. Each pair has the whole ``risk``."""
+        counts, claimed = self._distinct
+        low, high = binomial_sequence(counts, self.draws, claimed, risk)
+        return low[self._places], high[self._places]
 
-    def _least_error(self, found: Interval, wanted: Interval) -> Vector:
-        """The signed error nearest to 0 that these intervals and a step of rounding allow."""
-        over = np.maximum(self._error(found[0], wanted[1][self.above]), 0)
-        under = np.minimum(self._error(found[1], wanted[0][self.below]), 0)
-        return np.where(over >= -under, over, under)
+    def stray(self, variance: Any, risk: float) -> Any:
+        """How far on one side a difference of chances may lie from that of the shares.
+
+        ``variance`` bounds the mean of the samplers' variances. The difference is a sum of 2n
+        independent indicators, less a constant. If they are paired, Cauchy and Schwarz bound its
+        generating function at λ by that of n indicators at 2λ. The stake is the best one for a
+        chance of ½, where noise has taken three tenths of the tolerance.
+        """
+        draws = self.draws * (1 if self.paired else self.samplers)
+        stake, risk = 2.8 * self.band.distance / self.samplers, (1 - 3 * MINOR_SHARE) * risk
+        return self.samplers * margin(variance, draws, risk, stake)
+
+    def _bounds(
+        self, risk: float, wanted: list[tuple[int, Indices, Indices]], sides: int = 2
+    ) -> list[Vector]:
+        """Bounds on signed errors, of which so many ``sides`` hold together but for ``risk``.
+
+        Each that is ``wanted`` has a sign, which is 1 for an upper bound, the events of the draws
+        under test, and those of the reference.
+        """
+        low, high = self.chances(risk if self.known else MINOR_SHARE * risk)
+        variance, bounds = _largest_variance(low, high), []
+        for sign, own, other in wanted:
+            near, far = (low, high)[::sign]
+            if self.known:
+                bounds.append(self._error(far[0, own], self.wanted[other]))
+                continue
+            stray = self.stray((variance[0, own] + variance[1, other]) / 2, risk / sides)
+            by_margin = sign * (self.found[own] - self.wanted[other]) + stray
+            most = np.minimum(by_margin, sign * (far[0, own] - near[1, other]))
+            # The tolerance goes by the reference's chance, and is concave in it.
+            floor, ceiling = low[1, other], high[1, other]
+            narrowest = np.minimum(self.allowed(floor), self.allowed(ceiling))
+            widest = self.allowed(np.clip(0.5, floor, ceiling))
+            bounds.append(sign * most / np.where(most > 0, narrowest, widest))
+        return bounds
 
     def _error(self, chance: Vector, wanted: Vector) -> Vector:
         return (chance - wanted) / self.allowed(wanted)
+
+
+def _nearest_to_zero(least: Vector, most: Vector) -> Vector:
+    over, under = np.maximum(least, 0), np.minimum(most, 0)
+    return np.where(over >= -under, over, under)
+
+
+def _largest_variance(low: Any, high: Any) -> Any:
+    """That of an event whose chance lies between these."""
+    chance = np.clip(0.5, low, high)
+    return chance * (1 - chance)
 
 
 class CdfErrors(EventErrors):
     """The events X ≤ each edge. A draw may have been rounded onto an edge that touches its own."""
 
     def __init__(
-        self, band: Band, draws: int, counts: Indices, grid: EdgeGrid, two_sided: bool = True
+        self,
+        band: Band,
+        draws: int,
+        counts: Indices,
+        grid: EdgeGrid,
+        paired: bool = False,
+        two_sided: bool = True,
     ) -> None:
-        super().__init__(band, draws, counts, grid.cdf)
+        super().__init__(band, draws, counts, grid.cdf, paired)
         self.grid, self.two_sided = grid, two_sided
         here = np.arange(len(grid.edges))
         self.below, self.above = here - np.roll(grid.touching, 1), here + grid.touching
@@ -203,11 +255,11 @@ class OrderErrors(CdfErrors):
     needs to be shown of it before they are verified.
     """
 
-    def upper_bound(self, level: float) -> float:
-        return super().upper_bound(level) if self.known else 0.0
+    def upper_bound(self, risk: float) -> float:
+        return super().upper_bound(risk) if self.known else 0.0
 
-    def needed(self, schedule: Schedule, share: float, risk: float, miss: float) -> float:
-        return super().needed(schedule, share, risk, miss) if self.known else 0.0
+    def needed(self, share: float, risk: float, miss: float) -> float:
+        return super().needed(share, risk, miss) if self.known else 0.0
 
 
 class TotalVariation(EventErrors):
@@ -215,7 +267,8 @@ class TotalVariation(EventErrors):
 
     To refute, half of the draws choose the set of the values that came too often, and the other
     half are counted on it. The ``chosen`` set is fixed as far as that half is concerned, so the
-    binomial bounds of a single event hold. ``halves`` is (samplers, 2, ranks).
+    bounds of a single event hold. But it is another set at each count of draws, and so the counts
+    share the risk. ``halves`` is (samplers, 2, ranks).
 
     To verify, all the draws are used, as ``each`` has counted them. That is asked for only if it
     is ``required``.
@@ -227,40 +280,43 @@ class TotalVariation(EventErrors):
         self.chosen = first[0] > (each.wanted * first[0].sum() if each.known else first[1])
         counts = second[:, self.chosen].sum(axis=1, keepdims=True)
         chance = each.wanted[self.chosen].sum(keepdims=True)
-        super().__init__(each.band, int(second[0].sum()), counts, chance)
+        super().__init__(each.band, int(second[0].sum()), counts, chance, each.paired)
 
     def allowed(self, wanted: Vector) -> Vector:
         return np.full_like(wanted, self.band.distance)
 
-    def upper_bound(self, level: float) -> float:
-        """A bound on the distance, which fails with a chance of ``level`` at most.
+    def lower_bounds(self, risk: float) -> Vector:
+        return super().lower_bounds(at_one_count(risk, self.each.draws))
+
+    def upper_bound(self, risk: float) -> float:
+        """A bound on the distance, which fails with a chance of ``risk`` at most.
 
         Let B be the listed values to which the draws' law P gives less than the reference Q does,
         and R the rest. The distance is Σ(q − p)₊, and so at most Q(B ∪ R) − P(B). Both sets are
-        fixed, so each chance is within a binomial margin of its share. Whatever B may be, those
+        fixed, so that is within a margin of the difference of their shares. Whatever B may be, the
         shares differ by no more than the draws' own Σ(q̂ − p̂)₊ over the list, plus Q̂(R).
         """
         if not self.required:
             return 0.0
-        found, wanted, draws = self.each.found, self.each.wanted, self.each.draws
-        sides = [found] if self.known else [found, wanted]
-        # A set or its complement leaves out the commonest value, which bounds its share.
-        margins = sum(binomial_margin(1 - side.max(), draws, level / len(sides)) for side in sides)
-        seen = np.maximum(wanted[1:] - found[1:], 0).sum() + wanted[0]
-        return float(seen + margins) / self.band.distance
+        each = self.each
+        # A set or its complement leaves out the likeliest value, which bounds its variance.
+        likeliest = each.chances(MINOR_SHARE * risk)[0][:, -1]
+        stray = each.stray(_largest_variance(0, 1 - likeliest).mean(), risk)
+        seen = np.maximum(each.wanted[1:] - each.found[1:], 0).sum() + each.wanted[0]
+        return float(seen + stray) / self.band.distance
 
-    def needed(self, schedule: Schedule, share: float, risk: float, miss: float) -> float:
-        allowed, sides = share * self.band.distance, 1 if self.known else 2
-        return self.required and draws_to_bound(self.values, allowed, sides, schedule, risk, miss)
+    def needed(self, share: float, risk: float, miss: float) -> float:
+        allowed = share * self.band.distance
+        return self.required and draws_to_bound(self.values, allowed, self.samplers, risk, miss)
 
 
 def draws_to_bound(
-    values: Values, distance: float, samplers: int, schedule: Schedule, risk: float, miss: float
+    values: Values, distance: float, samplers: int, risk: float, miss: float
 ) -> float:
     """Draws that bring the bound on a right law's total variation below ``distance``.
 
     In n draws, the share of a value of chance p falls short by √(p(1 − p)/2πn) on average, which
-    is the mean of a normal's positive part. Those shortfalls and the binomial margins both shrink
+    is the mean of a normal's positive part. Those shortfalls and the margin both shrink
     as 1/√n, and together must fit into the room that the unlisted chance leaves.
     """
     chances, (unseen, number) = values.chances, values.unseen
@@ -288,16 +344,27 @@ def count_crossings(edges: Vector, higher: Vector, before: Vector, upto: Indices
     return np.array([upto[1] - stayed, upto[0] - stayed, above - upto[1], upto[1] - below])
 
 
-def crossing_p_values(crossings: Indices) -> Vector:
-    """For each edge, the two-sided p-value of a sign test on its crossings.
+def sign_tests(crossings: Indices) -> tuple[Indices, Indices, Vector]:
+    """Each edge's crossings in the commoner direction and in the other, and a two-sided p-value.
 
     If a state has one law before and after, it is as likely to cross an edge upwards as downwards,
     whether or not the kernel is reversible. So each crossing is a fair coin, as in McNemar's test.
+    The p-value is for one look, and so can only raise a suspicion.
     """
     # With rounding δ, P(after ≤ x) ≤ P(before ≤ x + δ). The pairs on which those two events differ
     # are at least down − near one way and at most up + near the other, and they give a one-sided
     # sign test. The same holds in the mirror.
-    (up, down), near = crossings[:2], crossings[2:]
-    more, fewer = np.array([down, up]) - near, np.array([up, down]) + near
+    up, down, near_above, near_below = crossings
+    near = np.where(down > up, near_above, near_below)
+    more, fewer = np.maximum(up, down) - near, np.minimum(up, down) + near
     tails = np.where(more > fewer, betainc(np.maximum(more, 1), fewer + 1, 0.5), 0.5)
-    return 2 * tails.min(axis=0)
+    return more, fewer, 2 * tails
+
+
+def unbalanced(more: int, fewer: int, risk: float) -> bool:
+    """Whether a coin that fell so is shown to favour one side, given as many looks as one likes.
+
+    The prior is symmetric about ½, so the evidence only grows with ``more`` and falls with
+    ``fewer``. The bounds that rounding leaves on them are therefore safe. The sides share the risk.
+    """
+    return bool(more > fewer and binomial_sequence(more, more + fewer, 0.5, risk / 2)[0] > 0.5)

@@ -24,13 +24,24 @@ from bothways.checks.laws.arguments import Band, KnownLaw
 from bothways.checks.laws.law import Coordinate, CoordinateDraws, judge_law, read_options
 from bothways.checks.laws.messages import Naming
 from bothways.checks.laws.support import Support
-from bothways.checks.quantity import COSTLY_DRAWS, FALSE_REFUTATION, Options, with_horizon
+from bothways.checks.quantity import FALSE_REFUTATION, MIN_DRAWS, Options
 from bothways.checks.sequential import Setup
 from bothways.checks.sources import as_draw
 from bothways.checks.targets import Layout
 from bothways.inputs import Array
 from bothways.results import Check
 from bothways.runner import Seed
+
+PILOT_DRAWS = 32
+"""A pilot only shows the form of the draws and where to start the search of the cdf.
+
+Where the cdf does not tell the whole story, it goes on until it expects this many draws in a chance
+of ``atol``, or has ``MIN_DRAWS``.
+"""
+
+DRAWS_TO_DIAGNOSE = 512
+"""Fewer draws can refute a law, but seldom tell a shift from a scale. So the default first look
+waits for these, unless the tolerance is so wide that it could be verified sooner."""
 
 MAX_RANKED = 15
 """The most posterior draws that θ is ranked among. They are taken evenly from a longer chain."""
@@ -66,7 +77,7 @@ def check_distribution(
         law: An object with a ``cdf``, a cdf itself, a dict of values or labels with their chances,
             or a vector with the chances of 0, 1, and so on. Draws with several coordinates take one
             law for all, or a list or a dict with one for each.
-        draw: ``draw(rng, n)`` returns n independent draws.
+        draw: ``draw(rng, n)`` returns n independent draws. Stored draws may stand in its place.
         approximate: Whether to forgive a draw that the law rules out, as a limit theorem needs.
         rng: A seed or a NumPy ``Generator``.
         **options: The tolerances, budget and workers, as for ``check``. The defaults are
@@ -83,6 +94,9 @@ def check_distribution(
         verified
     """
     band, setup = read_options(draw := as_draw(draw), rng, Band(), **options)
+    if not (schedule := setup.schedule).chosen:
+        soonest = min(int(3 / band.distance**2), DRAWS_TO_DIAGNOSE, schedule.last)
+        setup = replace(setup, schedule=replace(schedule, first=max(soonest, schedule.first)))
     return _judge(law, draw, band, setup, Naming(), not approximate, subject="the law")
 
 
@@ -93,6 +107,7 @@ def check_p_values(
 
     Args:
         draw: ``draw(rng, n)`` returns the p-values of n independent data sets under the null.
+            Stored p-values may stand in its place.
         exact: Whether they must also not be conservative, and so be uniform.
         rng: A seed or a NumPy ``Generator``.
         **options: As for ``check_distribution``.
@@ -127,38 +142,51 @@ def _judge(
     """
     laws, axes = arguments.laws_of(given)
     if any(isinstance(key, tuple) for key in laws[0].codes or ()):
-        draw = partial(_rows_as_labels, draw)
-    pilot, layout = setup.pilot(lambda rng, n: arguments.split(called(draw, rng, n), n, axes))
+        draw = partial(rows_as_labels, draw)
+    schedule, rng = setup.schedule, setup.stream.child("pilot").generator()
+    count = schedule.pilot(PILOT_DRAWS)
+    pilot, layout = arguments.split(called(draw, rng, count), count, axes)
+    pilot = [column.copy() for column in pilot]  # A function may hand back one buffer each time.
     if len(laws) != layout.size and (len(laws) > 1 or axes):
         raise ValueError(
             f"There are {len(laws)} law(s), but each draw has shape {layout.shape}. Give one law "
             "for all the coordinates, or one for each."
         )
     laws *= layout.size // len(laws)
-    coordinates = list(map(partial(_coordinate, band, naming, strict), laws, pilot))
+    fix = partial(_coordinate, band, naming, strict)
+    coordinates, doubts = zip(*map(fix, laws, pilot), strict=True)
+    # Stored rows give one pilot whatever the tolerance, so that advice is about the same draws.
+    longer = MIN_DRAWS if schedule.stored else min(round(PILOT_DRAWS / band.atol), MIN_DRAWS)
+    if any(doubts) and (more := schedule.pilot(longer) - count) > 0:
+        both = zip(pilot, arguments.columns_of(draw, layout, rng, more), strict=True)
+        pilot = list(map(np.concatenate, both))
+        coordinates, _ = zip(*map(fix, laws, pilot), strict=True)
 
     def read(rng: Generator, n: int) -> list[CoordinateDraws]:
         return list(map(partial(_read, strict), laws, arguments.columns_of(draw, layout, rng, n)))
 
+    fields["pilot"] = list(map(partial(_read, strict), laws, pilot))
     return judge_law(setup, layout, read, coordinates=coordinates, band=band, **fields)
 
 
 def _coordinate(
     band: Band, naming: Naming, strict: bool, law: KnownLaw, drawn: NDArray[Any]
-) -> Coordinate:
-    """One coordinate's edges and values, from its law and what the pilot has ``drawn``."""
+) -> tuple[Coordinate, bool]:
+    """One coordinate's edges and values, and whether they rest on what the pilot has ``drawn``."""
     pilot = arguments.as_floats(drawn, law.codes)
     naming = Naming(labels=list(law.codes)) if law.codes else naming
     law, listed, grid = edges.from_law(law, np.sort(pilot), band)
+    missed = pilot[listed.read(pilot)[1] == 0]
     if strict:
         # A bare cdf does not show steps as small as those of a Poisson law of mean 10¹⁵.
-        listed = replace(listed, discrete=listed.discrete or values.are_integers(pilot))
-        return Coordinate(grid, listed, naming, Support(law, grid, listed, naming))
-    mostly_missed = listed.discrete and np.mean(listed.read(pilot)[1] > 0) < 0.5
+        discrete = listed.discrete or (len(missed) > 0 and values.are_integers(missed))
+        listed = replace(listed, discrete=discrete)
+        return Coordinate(grid, listed, naming, Support(law, grid, listed, naming)), grid.guessed
+    mostly_missed = listed.discrete and len(missed) > len(pilot) / 2
     if mostly_missed and not values.of_pilot(pilot).discrete:
         # Steps that stand in for a continuous law, as those of a table do, are not its values.
-        listed = replace(values.NONE, discrete=True)
-    return Coordinate(grid, listed, naming)
+        return Coordinate(grid, replace(values.NONE, discrete=True), naming), True
+    return Coordinate(grid, listed, naming), grid.guessed
 
 
 def _read(strict: bool, law: KnownLaw, drawn: NDArray[Any]) -> CoordinateDraws:
@@ -170,7 +198,7 @@ def _read(strict: bool, law: KnownLaw, drawn: NDArray[Any]) -> CoordinateDraws:
     return CoordinateDraws([numbers])
 
 
-def _rows_as_labels(draw: Draw, rng: Generator, n: int) -> NDArray[Any]:
+def rows_as_labels(draw: Draw, rng: Generator, n: int) -> NDArray[Any]:
     """The draws with each row as one tuple, for a law on orderings or on pairs."""
     result = called(draw, rng, n)
     rows = result if isinstance(result, list) else as_array(result, n).tolist()
@@ -260,7 +288,8 @@ def check_calibrated(
         return (one > other).astype(float) - (one < other), length
 
     options.setdefault("max_draws", MAX_DATA_SETS)
-    band, setup = read_options(with_horizon(COSTLY_DRAWS, ranks), rng, Band(0, 0.03), **options)
+    vars(ranks)["independent"] = True
+    band, setup = read_options(ranks, rng, Band(0, 0.03), **options)
     mixing = setup.stream.child("mixing").generator()
     _refuse_dependence(fitted_twice, band, setup.schedule.last // 2, mixing)
     meaning = "The rank is the share of the posterior's draws that lie below the truth."
@@ -278,7 +307,7 @@ def _refuse_dependence(
     differences are independent fair coins, and so are the products of neighbouring signs.
     Hoeffding's inequality bounds the sum of those. For normal draws of correlation ρ, a product has
     the mean 2·arcsin(ρ)/π, by Sheppard's formula. Up to ``most`` data sets are fitted, until a
-    harmful ρ would show.
+    harmful ρ would show, or every column is three standard errors short of one.
     """
     odds = MAX_DEPENDENCE_IN_TOLERANCES * band.allowed(1 / (MAX_RANKED + 1))
     harmless, (signs, length) = odds / (1 + odds), fitted_twice(rng)
@@ -287,12 +316,15 @@ def _refuse_dependence(
     # The mean m of n fair coins is significant, in any of the columns, once n·m² passes the limit.
     least = 2 * math.asin(harmless) / math.pi
     limit = 2 * math.log(2 * signs[0].size / FALSE_REFUTATION)
-    further = min(math.ceil(limit / least**2 / neighbours), most) - 1
-    fits = [signs, *(fitted_twice(rng)[0] for _ in range(further))]
-    products = np.vstack([each[1:] * each[:-1] for each in fits])
-    # A tie gives a product of 0, which is no toss of a coin.
-    coins = np.maximum(np.abs(products).sum(axis=0), 1)
-    mean = products.sum(axis=0) / coins
+    total, coins = np.zeros((2, signs.shape[1]))
+    for fitted in range(min(math.ceil(limit / least**2 / neighbours), most)):
+        signs = fitted_twice(rng)[0] if fitted else signs
+        # A tie gives a product of 0, which is no toss of a coin.
+        products = signs[1:] * signs[:-1]
+        total, coins = total + products.sum(axis=0), coins + np.abs(products).sum(axis=0)
+        if (np.abs(total) + 3 * np.sqrt(coins) < least * coins).all():
+            return
+    mean = total / np.maximum(coins, 1)
     mean = np.where(coins * mean**2 > limit, mean, 0)
     rho = math.sin(math.pi / 2 * max(mean, key=abs))
     if abs(rho) <= harmless:

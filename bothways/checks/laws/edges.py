@@ -28,6 +28,10 @@ from bothways.inputs import Flags, Indices, Vector
 LIKELY_ATOM = 1e-4
 """An atom at least this likely, and as likely as ``atol``, is sought even in a mixed law."""
 
+CHEAP_EDGES, MAX_REFINEMENT = 1800, 4
+"""The default band has about this many edges. One that needs fewer gets up to four times its own,
+as the narrower gaps save a fifth of the draws."""
+
 MAX_ROUNDS = 64
 MAX_PIECES = 16
 """A round splits a gap into this many pieces at most, and so settles four of a double's 64 bits."""
@@ -39,12 +43,14 @@ class EdgeGrid:
 
     A ``lattice`` law has a pmf that is positive at some whole number. The edges at the positions
     ``blurred`` count as touching the next, because between them the cdf shows only its rounding.
+    The cdf is ``guessed`` if it stopped being valid beyond the pilot's draws, and was cut off.
     """
 
     edges: Vector
     cdf: Vector | None = None
     lattice: bool = False
     blurred: Sequence[int] = ()
+    guessed: bool = False
 
     @cached_property
     def touching(self) -> Flags:
@@ -54,9 +60,15 @@ class EdgeGrid:
         return touching
 
 
+def _refined(band: Band) -> Band:
+    """The band by whose scale the edges are placed."""
+    times = float(np.clip(CHEAP_EDGES / band.scale(np.ones(1))[0], 1, MAX_REFINEMENT))
+    return Band(band.rtol / times, band.atol / times)
+
+
 def from_pilot(pilot: Vector, band: Band) -> EdgeGrid:
     """Edges for a law that is known only by the sorted draws of a pilot run."""
-    pilot = _without_subnormals(pilot)
+    pilot, band = _without_subnormals(pilot), _refined(band)
     points, counts = np.unique(pilot, return_counts=True)
     # A repeated draw is treated as an atom if it alone would fill half of the widest gap.
     heavy = np.diff(band.scale(np.r_[0, counts.cumsum()] / len(pilot))) >= 0.5
@@ -69,7 +81,7 @@ def of_ranks(chances: Vector, band: Band) -> EdgeGrid:
     They surround 0, and each rank at which the cdf passes a whole step of the band's scale.
     """
     ranks, upto = np.arange(len(chances), dtype=float), np.r_[0, chances.cumsum()].clip(0, 1)
-    crossing = np.diff(np.floor(band.scale(upto))) > 0
+    crossing = np.diff(np.floor(_refined(band).scale(upto))) > 0
     edges = _with_infinities(_around(ranks[crossing | (ranks == 0)]))
     return EdgeGrid(edges, upto[ranks.searchsorted(edges, "right")])
 
@@ -110,8 +122,9 @@ class CdfSearch:
 
     def __init__(self, law: KnownLaw, band: Band, pilot: Vector, for_atoms: bool) -> None:
         # 1. Start from a quarter as many of the pilot draws as there will be edges.
-        start = _thinned(pilot, Band(4 * band.rtol, 4 * band.atol))
-        self.law, self.band, self.trusted = law, band, (start[0], start[-1])
+        self.law, self.band, self.spacing, self.guessed = law, band, _refined(band), False
+        start = _thinned(pilot, Band(4 * self.spacing.rtol, 4 * self.spacing.atol))
+        self.trusted = start[0], start[-1]
         self.x, self.cdf = _with_infinities(start[:0]), np.array([0.0, 1.0])
         self._add(start)
         self.lattice = law.pmf is not None and bool((law.pmf(np.unique(np.rint(start))) > 0).any())
@@ -138,12 +151,12 @@ class CdfSearch:
         keep[np.clip(self._jumps()[:, None] + np.arange(-2, 2), 0, len(x) - 1)] = True
         keep[[0, -1]] = True
         # Keep any other point only if the gap would be too wide without it.
-        scale, last = self.band.scale(cdf).tolist(), 0
+        scale, last = self.spacing.scale(cdf).tolist(), 0
         for index in range(1, len(x) - 1):
             if keep[index] or scale[index + 1] - scale[last] > 1:
                 keep[index], last = True, index
         blurred = np.flatnonzero(np.isin(x[keep], self._blurred)).tolist()
-        return EdgeGrid(x[keep], cdf[keep], self.lattice, blurred)
+        return EdgeGrid(x[keep], cdf[keep], self.lattice, blurred, self.guessed)
 
     def _extend_tail(self, sign: int) -> None:
         """Walk outwards in growing strides, until the tail beyond is half of the widest gap.
@@ -159,12 +172,13 @@ class CdfSearch:
         with np.errstate(over="ignore"):
             points = np.clip(inner[0] + sign * np.ldexp(first, powers), -limit, limit).astype(kind)
         for x in np.setdiff1d(_without_subnormals(points), self.x)[::sign]:
-            if tail <= MAX_GAP_IN_TOLERANCES * self.band.atol / 2:
+            if tail <= MAX_GAP_IN_TOLERANCES * self.spacing.atol / 2:
                 return
             (chance,) = self.law.cdf(np.array([x])).tolist()
             further = chance if sign < 0 else 1 - chance
             # A tail that is NaN, negative or growing means that the formula has left the support.
             tail = further if 0 <= further <= tail + self.band.atol / 100 else 0
+            self.guessed |= not abs(tail - further) <= self.band.atol / 100
             self._insert(np.array([x]), np.array([tail if sign < 0 else 1 - tail]))
 
     def _split_gaps(self, by_bits: bool) -> bool:
@@ -236,7 +250,7 @@ class CdfSearch:
 
     def _fullness(self) -> Vector:
         """The chance in each gap, over the most that it may hold."""
-        fullness, mass = np.diff(self.band.scale(self.cdf)), np.diff(self.cdf)
+        fullness, mass = np.diff(self.spacing.scale(self.cdf)), np.diff(self.cdf)
         likely = max(self.band.atol, LIKELY_ATOM)
         # At a pole of a density the next gap holds about as much. After an atom it holds far less.
         atoms = _touching(self.x)[1:-1] & (mass[1:-1] >= likely) & (mass[1:-1] > 1e6 * mass[2:])
@@ -249,11 +263,13 @@ class CdfSearch:
         if not len(x := np.setdiff1d(_without_subnormals(np.concatenate(parts)), self.x)):
             return False
         cdf, place = self.law.cdf(x).astype(float), self.x.searchsorted(x)
-        # Beyond the trusted range a value is kept between its neighbours. NaN takes the outer one.
+        # Beyond the trusted range a tail cannot grow outwards. NaN takes the outer neighbour's.
+        below, above = x < self.trusted[0], x > self.trusted[1]
         before, after = self.cdf[place - 1], self.cdf[place]
-        outer = np.where(x < self.trusted[0], before, after)
-        mended = np.where(np.isnan(cdf), outer, np.clip(cdf, before, after))
-        self._insert(x, np.where((x < self.trusted[0]) | (x > self.trusted[1]), mended, cdf))
+        mended = np.where(np.isnan(cdf), np.where(below, before, after), cdf)
+        mended = np.select([below, above], [mended.clip(0, after), mended.clip(before, 1)], cdf)
+        self.guessed |= not (np.abs(mended - cdf) <= self.band.atol / 100).all()
+        self._insert(x, mended)
         return True
 
     def _insert(self, x: Vector, cdf: Vector) -> None:
@@ -267,6 +283,11 @@ class CdfSearch:
             )
         place = self.x.searchsorted(x)
         self.x, cdf = np.insert(self.x, place, x), np.insert(self.cdf, place, np.clip(cdf, 0, 1))
+        # A formula such as x² rises again past its support. A stride may have landed there, and a
+        # point further in then corrects it.
+        first, last = self.x.searchsorted(self.trusted)
+        cdf[:first] = np.minimum.accumulate(cdf[:first][::-1])[::-1]
+        cdf[last + 1 :] = np.maximum.accumulate(cdf[last + 1 :])
         self.cdf = np.maximum.accumulate(cdf)
         if (self.cdf - cdf).max() > noise:
             low = int((self.cdf - cdf).argmax())

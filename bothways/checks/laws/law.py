@@ -3,12 +3,13 @@
 The quantity is each coordinate's largest error in any part of the claim, in tolerances. So the
 claim is always the same: that number is within 1 of 0.
 
-The risk of a wrong refutation is shared equally among the coordinates, the looks and the two sides.
-Half of each share goes to a *violation*, which no tolerance forgives: a draw that seems impossible,
-or a kernel's unbalanced crossings. No check has both. The other half is shared equally among the
-parts of the claim.
+The risk of a wrong refutation is shared equally among the coordinates, and each has a share for
+either end of its interval. Only the lower end can refute, and its share is divided among the parts
+of the claim. The other goes to a *violation*, which no tolerance forgives: a draw that seems
+impossible, or a kernel's unbalanced crossings. No check has both.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,7 +25,7 @@ from bothways.checks.laws import bounds, edges, messages
 from bothways.checks.laws.arguments import Band
 from bothways.checks.laws.support import Support
 from bothways.checks.laws.values import RankCounts, Values
-from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, Quantity
+from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, MIN_DRAWS, Quantity
 from bothways.checks.sequential import Setup
 from bothways.checks.targets import Interval, Layout, Target
 from bothways.inputs import Flags, Indices, Matrix, Vector
@@ -36,10 +37,13 @@ if TYPE_CHECKING:
     from bothways.results.sections import Panel
 
 LAW_DRAWS = 2**26
-"""The default budget. Two samplers take some 2²⁴ draws each at the default tolerance."""
+"""The default budget. Two samplers take some 2²² draws each at the default tolerance."""
 
 SUSPECT_P_VALUE = 1e-4
 """A kernel gets more draws while any edge's crossings are this unlikely. It was chosen."""
+
+ERRORS_TO_REFUTE = 8
+"""A refutation comes when some event is about this many standard errors beyond its tolerance."""
 
 NAN_MESSAGE = "A draw is NaN, and none is dropped. Correct the simulation."
 
@@ -59,6 +63,15 @@ def judge_law(setup: Setup, layout: Layout, draw: Draw, **fields: Any) -> Check:
     """The verdict on a ``Law`` with these ``fields``, once a pilot has shown its ``layout``."""
     target = replace(Target.of(np.zeros(layout.size), rtol=0, atol=1), layout=layout)
     return replace(setup, target=target).judge(Law, draw, **fields)
+
+
+def bolder(factor: Any, draws: int) -> Any:
+    """The step to take where an interval of counts must shrink by this ``factor``.
+
+    A look at many edges costs as much as 10⁵ cheap draws. Past ``MIN_DRAWS`` the draws are likely
+    to be cheap and the intervals shrink as 1/√n, so one step goes most of the way.
+    """
+    return factor if draws < MIN_DRAWS else np.maximum(0.8 * factor**2, 1.25)
 
 
 class Coordinate(NamedTuple):
@@ -104,20 +117,27 @@ class Assessment(NamedTuple):
     """What one coordinate's counts show.
 
     ``parts`` has the errors of its cdf and, if it has values, those of the values' own chances, of
-    their order and of the total variation. ``premature`` says that it must not be verified yet.
+    their order and of the total variation. ``premature`` says that it must not be verified yet, and
+    ``unlisted`` is the error in tolerances that may lie on a value which a pilot has missed.
     """
 
     parts: list[Any]
     violation: str
     premature: bool
+    unlisted: float
 
-    def lower_bound(self, level: float) -> float:
-        """Any one part can refute, so the parts share the level."""
-        return max(part.lower_bounds(level / len(self.parts)).max() for part in self.parts)
+    def lower_bound(self, risk: float) -> float:
+        """Any one part can refute, so the parts share the risk."""
+        return max(part.lower_bounds(risk / len(self.parts)).max() for part in self.parts)
 
-    def upper_bound(self, level: float) -> float:
-        """Every part must fit to verify, so each has the whole level."""
-        return max(part.upper_bound(level) for part in self.parts)
+    def upper_bound(self, risk: float) -> float:
+        """Every part must fit to verify, so each has the whole risk."""
+        return max(self.unlisted, *(part.upper_bound(risk) for part in self.parts))
+
+    def errors(self) -> tuple[Vector, Vector]:
+        """The size of the error that was seen in each event, and its standard error."""
+        sizes = np.concatenate([part.size(part.observed()) for part in self.parts])
+        return sizes, np.concatenate([part.se() for part in self.parts])
 
 
 class LawSummary(list[CoordinateCounts]):
@@ -134,15 +154,21 @@ class Law(Quantity[LawSummary]):
     """Draws against a known law, or against a second sampler's.
 
     ``draw`` returns a ``CoordinateDraws`` for each coordinate. ``subject`` says what the draws are
-    claimed to follow, and ``samplers`` what they and any second sampler's are called. If ``exact``,
-    each draw is the second sampler's after a kernel has moved it, and any change of the law
-    refutes. So does a draw outside any ``limits``.
+    claimed to follow, and ``samplers`` what they and any second sampler's are called. If those are
+    ``paired``, each draw may depend on the second sampler's. If ``exact``, it is that one after a
+    kernel has moved it, and any change of the law refutes. So does a draw outside any ``limits``.
+
+    Even a draw of the ``pilot`` can be a violation. ``listed_from`` is the length of a pilot that
+    has had to find the law's values.
     """
 
     coordinates: Sequence[Coordinate]
     band: Band
     subject: str
     samplers: Sequence[str] = ("the draws",)
+    pilot: Sequence[CoordinateDraws] = ()
+    listed_from: float = math.inf
+    paired: bool = False
     exact: bool = False
     two_sided: bool = True
     limits: tuple[float, float] | None = None
@@ -166,13 +192,15 @@ class Law(Quantity[LawSummary]):
         side, index = divmod(column, self.target.size)
         return self.target.layout.where(index) + f" ({self.samplers[side]})" * (not self._known)
 
-    def summary(self, draws: list[CoordinateDraws], look: int) -> LawSummary:
+    def summary(self, draws: Sequence[CoordinateDraws], look: int) -> LawSummary:
         return LawSummary(map(self._count, self.coordinates, draws))
 
     def interval(self, summary: LawSummary, risk: float) -> Interval:
-        level, ends = self.schedule.level(risk), []
+        ends = []
         for found in self._assessments(summary):
-            low, high = found.lower_bound(level / 2), found.upper_bound(level)
+            low = found.lower_bound(risk)
+            # At the risk of refuting, the upper end serves only to report a refutation.
+            high = found.upper_bound(risk) if low > 1 or risk > FALSE_REFUTATION else np.inf
             if found.violation and low <= 1:
                 low = np.inf  # A violation refutes, even where the counts do not.
             elif found.premature and not found.violation:
@@ -185,18 +213,35 @@ class Law(Quantity[LawSummary]):
         """The largest error seen, which noise inflates, with 95% bounds that allow for that."""
         rows = []
         for found in self._assessments(summary):
-            sizes = np.concatenate([part.size(part.observed()) for part in found.parts])
-            se = np.concatenate([part.se() for part in found.parts])[sizes.argmax()]
+            sizes, se = found.errors()
             high = max(sizes.max(), found.upper_bound(0.025))
-            rows.append((sizes.max(), se, found.lower_bound(0.025 / 2), high))
+            rows.append((sizes.max(), se[sizes.argmax()], found.lower_bound(0.025), high))
         return Estimate(*np.transpose(rows))
+
+    def shortfall(self, summary: LawSummary, narrow: Interval, wide: Interval) -> Matrix:
+        """Noise inflates the largest error seen, so this goes by what lies clear of the noise.
+
+        To verify, all the rest of the upper bound must shrink into the room that is left. To
+        refute, some event's error must grow in standard errors, as the root of the draws does.
+        """
+        factors = []
+        for found, high in zip(self._assessments(summary), narrow[1], strict=True):
+            sizes, se = found.errors()
+            clear, beyond = max((sizes - 3 * se).max(), 0), max(((sizes - 1) / se).max(), 1)
+            to_verify = (high - clear) / (1 - clear) if clear < 1 else np.inf
+            to_refute = max((ERRORS_TO_REFUTE / beyond) ** 2, 1.25)
+            to_verify = bolder(to_verify, summary[0].draws) if high < np.inf else 2
+            factors.append((to_verify, to_refute))
+        return np.transpose(factors)
 
     def room(self, summary: LawSummary) -> Vector:
         return np.ones(self.target.size)
 
     def needed(self, summary: LawSummary, distance: Vector, risk: float, miss: float) -> Vector:
         def draws(found: Assessment, share: float) -> float:
-            return max(part.needed(self.schedule, share, risk, miss) for part in found.parts)
+            # The pilot has only a share of any stored rows, and must grow with them.
+            listing = found.unlisted * self.schedule.last / share
+            return max(listing, *(part.needed(share, risk, miss) for part in found.parts))
 
         return np.array(list(map(draws, self._assessments(summary), distance)))
 
@@ -207,8 +252,10 @@ class Law(Quantity[LawSummary]):
         return bool(part.estimate.low == 0)
 
     def tolerance_of(self, size: float) -> str:
+        """A multiple of the band. Stored rows are told of ``_verified_atol`` instead."""
         band = Band(size * self.band.rtol, size * self.band.atol)
-        return f"rtol={band.rtol:g}, atol={band.atol:g}" if band.allowed(0.5) < 0.5 else ""
+        useful = band.distance < 0.5 and not self.schedule.stored
+        return f"rtol={band.rtol:g}, atol={band.atol:g}" if useful else ""
 
     def finding(self, summary: LawSummary, index: int, part: Check, link: str) -> str:
         refuted = part.verdict is Verdict.REFUTED
@@ -234,6 +281,9 @@ class Law(Quantity[LawSummary]):
             # A joint reason leaves out what each verified coordinate says of itself.
             caveats = set(map(self._caveat, range(self.target.size))) - {""}
             fields["reason"] = " ".join([check.reason, *sorted(caveats)])
+        bounded = check.verdict is Verdict.INCONCLUSIVE and np.isfinite(check.high).all()
+        if self.schedule.stored and bounded and (atol := self._verified_atol(summary)) < 1:
+            fields["reason"] = f"{check.reason} These rows do verify it with atol={atol:g} alone."
         shows = self.target.layout.name(index)
         return LawCheck(**vars(check) | fields, shows=shows, two_sided=self.two_sided)
 
@@ -241,10 +291,24 @@ class Law(Quantity[LawSummary]):
     def _known(self) -> bool:
         return len(self.samplers) == 1
 
-    @property
-    def _level(self) -> float:
-        """The chance, at one look and on one side, of a wrong refutation of either kind."""
-        return self.schedule.level(FALSE_REFUTATION / self.target.size) / 2
+    def _verified_atol(self, summary: LawSummary) -> float:
+        """An ``atol`` at which these very draws verify the claim, or else 1 or more.
+
+        A multiple of the band would not do, as a few rows show no tail to a share of itself. The
+        claim itself changes with the tolerance, so each candidate is tried on the counts. It must
+        leave an eighth of itself to spare, for the gaps between the edges that it would be given.
+        """
+        atol = 1 / math.sqrt(summary[0].draws)
+        while (atol := float(f"{atol:.2g}")) < 1:
+            other = replace(self, band=Band(0, atol))
+            if (high := other.interval(LawSummary(summary), FALSE_VERIFICATION)[1].max()) < 0.85:
+                break
+            atol *= high / 0.8
+        return atol
+
+    @cached_property
+    def _pilot_counts(self) -> LawSummary:
+        return self.summary(self.pilot, 0)
 
     @cached_property
     def _held_to_distance(self) -> list[bool]:
@@ -254,7 +318,7 @@ class Law(Quantity[LawSummary]):
         it within the default budget, or within a larger one that was given.
         """
         budget, samplers = max(LAW_DRAWS, self.schedule.last), len(self.samplers)
-        rates = self.schedule, FALSE_VERIFICATION, FALSE_REFUTATION
+        rates = FALSE_VERIFICATION, FALSE_REFUTATION
         return [
             (naming.labels is not None and not naming.row)
             or bounds.draws_to_bound(values, self.band.distance, samplers, *rates) <= budget
@@ -292,7 +356,7 @@ class Law(Quantity[LawSummary]):
         band, draws, held = self.band, counts.draws, self._held_to_distance[index]
         # The codes of labels are in the order of their chances, so their cdf is of that order.
         kind = bounds.CdfErrors if naming.labels is None else bounds.OrderErrors
-        cdf = kind(band, draws, counts.upto[:2], grid, self.two_sided)
+        cdf = kind(band, draws, counts.upto[:2], grid, self.paired, self.two_sided)
         parts: list[bounds.EventErrors] = [cdf]
         if counts.ranks:
             halves = np.array([each.halves() for each in counts.ranks])
@@ -300,22 +364,25 @@ class Law(Quantity[LawSummary]):
             upto = np.pad(by_rank.cumsum(axis=1), ((0, 0), (1, 0)))
             upto = upto[:, np.arange(len(values.chances)).searchsorted(order.edges, "right")]
             parts += [
-                each := bounds.EventErrors(band, draws, by_rank, values.chances),
-                bounds.OrderErrors(band, draws, upto, order),
+                each := bounds.EventErrors(band, draws, by_rank, values.chances, self.paired),
+                bounds.OrderErrors(band, draws, upto, order, self.paired),
                 bounds.TotalVariation(each, values, halves, required=held),
             ]
         # Where the distance is not bounded, missing values should still have a chance to refute.
         # They show only once there has been a draw for each value.
         premature = not held and values.weights.sum() > band.distance and draws < len(values.points)
-        violation = counts.violation or self._outside_limits(counts, grid.edges.dtype)
+        seen = self._pilot_counts[index] + counts if self.pilot else counts
+        risk = self.risk_of_refuting
+        violation = seen.violation or self._outside_limits(seen, grid.edges.dtype)
         if support and not violation:
-            violation = support.tail_violation(counts.least, counts.most, draws, self._level)
+            violation = support.tail_violation(seen.least, seen.most, seen.draws, risk)
         if self.exact:
-            p_values = bounds.crossing_p_values(counts.upto[2:])
-            premature |= p_values.min() < SUSPECT_P_VALUE
-            if p_values[at := int(p_values.argmin())] < 2 * self._level / len(p_values):
+            more, fewer, p_values = bounds.sign_tests(counts.upto[2:])
+            premature |= p_values[at := int(p_values.argmin())] < SUSPECT_P_VALUE
+            if bounds.unbalanced(more[at], fewer[at], risk / len(more)):
                 violation = messages.imbalance(cdf, at, values, naming, *counts.upto[2:4, at])
-        return Assessment(parts, violation, premature and draws < self.schedule.last)
+        unlisted = bounds.MIN_PILOT_IN_ATOL / (self.listed_from * band.atol)
+        return Assessment(parts, violation, premature and draws < self.schedule.last, unlisted)
 
     def _outside_limits(self, counts: CoordinateCounts, dtype: Any) -> str:
         slack = max(2 * float(np.finfo(dtype).eps), 1e-12)
@@ -326,9 +393,9 @@ class Law(Quantity[LawSummary]):
 
     def _refutation(self, summary: LawSummary, index: int, claim: str) -> str:
         """The event that refutes the claim most plainly, or else the violation that does."""
-        parts, violation, _ = self._assessments(summary)[index]
+        parts, violation, *_ = self._assessments(summary)[index]
         _, values, naming, support = self.coordinates[index]
-        shown = [part.lower_bounds(self._level / len(parts)) for part in parts]
+        shown = [part.lower_bounds(self.risk_of_refuting / len(parts)) for part in parts]
         note = naming.meaning
         if self._known and naming == messages.Naming():
             note = messages.single_change(parts[0], summary[index].least, summary[index].most)

@@ -8,6 +8,7 @@ coordinates get further ones: random projections, and for discrete draws the who
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -16,13 +17,15 @@ from numpy.typing import NDArray
 
 from bothways import inputs
 from bothways.checks.draws import Draw, called
+from bothways.checks.intervals import binomial_sequence
 from bothways.checks.laws import arguments, edges, law, values
 from bothways.checks.laws.arguments import Band, Codes, as_floats, columns_of
+from bothways.checks.laws.distributions import rows_as_labels
 from bothways.checks.laws.messages import Naming
-from bothways.checks.quantity import COSTLY_DRAWS, Options, made_of, with_horizon
+from bothways.checks.quantity import FALSE_VERIFICATION, Options, made_of
 from bothways.checks.sampling import CHUNK_DRAWS
 from bothways.checks.sequential import Setup
-from bothways.checks.sources import as_draw
+from bothways.checks.sources import AnyLength, Stored, as_draw
 from bothways.checks.targets import Layout
 from bothways.inputs import Matrix, Vector
 from bothways.results import Check, Verdict
@@ -31,6 +34,12 @@ from bothways.runner import Seed, chunk_sizes
 
 PILOT_DRAWS_IN_ATOL = 100
 """The pilot expects this many draws in a chance of ``atol``, and so a dozen in the least gap."""
+
+MIN_PILOT_DRAWS = 1024
+"""However wide the tolerance, these show by their repeats a law on up to some 40,000 decimals."""
+
+MOVES_COUNTED = (64, 256, 1024, 4096)
+"""The states whose moves are counted, until it is plain that a kernel moves enough of them."""
 
 MAX_PILOT_NUMBERS = 2**26
 """A pilot is held in memory, where this many doubles take half a gigabyte."""
@@ -46,7 +55,7 @@ MAX_PROJECTIONS = 16
 Columns = list[NDArray[Any]]
 """One call's draws of each coordinate, in their own dtypes."""
 
-DrawBoth = Callable[[Layout, Generator, int], tuple[Columns, Columns]]
+DrawBoth = Callable[[Generator, int], tuple[Columns, Columns]]
 """Makes the draws under test, and those of the reference."""
 
 
@@ -61,6 +70,7 @@ def check_same_distribution(
 
     Args:
         first: ``first(rng, n)`` returns n independent draws: numbers, labels or rows of them.
+            Stored draws may stand in its place.
         second: The same for the reference sampler.
         rng: A seed or a NumPy ``Generator``.
         **options: As for ``check_distribution``.
@@ -82,17 +92,20 @@ def check_same_distribution(
         if hasattr(draw, "cdf") or isinstance(draw, dict):
             raise TypeError(f"{name} is a law, not a sampler. Use check_distribution(law, draw).")
     first, second = as_draw(first, "first"), as_draw(second, "second")
+    sources = made_of(lambda rng, n: None, first, second)
+    band, setup = law.read_options(sources, rng, Band(), **options)
+    pilot = Pilot(second, band, setup)
 
-    def both(layout: Layout, rng: Generator, n: int) -> tuple[Columns, Columns]:
-        return columns_of(first, layout, rng, n), columns_of(second, layout, rng, n)
+    def both(rng: Generator, n: int) -> tuple[Columns, Columns]:
+        return pilot.columns(first, rng, n), pilot.columns(second, rng, n)
 
-    # The looks start as early as those of the costlier sampler would.
-    band, setup = law.read_options(
-        made_of(lambda rng, n: None, first, second), rng, Band(), **options
-    )
-    samplers = ("the first sampler's draws", "the second sampler's draws")
-    return _compare(
-        both, second, band, setup, subject="the second sampler's law", samplers=samplers
+    return pilot.compare(
+        both,
+        pilot.columns(first, pilot.rng, 1),
+        subject="the second sampler's law",
+        samplers=("the first sampler's draws", "the second sampler's draws"),
+        # Two stored samples may well have been made from one seed.
+        paired=isinstance(first, Stored) and isinstance(second, Stored),
     )
 
 
@@ -135,8 +148,8 @@ def check_invariant(
     start = as_draw(start, "start")
     inputs.require_function("step", step, "rng, states")
     steps = inputs.whole("steps", steps, least=1)
-    exact_draws = with_horizon(COSTLY_DRAWS, made_of(lambda rng, n: start(rng, n), start))
-    band, setup = law.read_options(exact_draws, rng, Band(0, 0.01), **options)
+    band, setup = law.read_options(start, rng, Band(0, 0.01), **options)
+    pilot = Pilot(start, band, setup)
 
     def walked(rng: Generator, states: Any) -> Any:
         for _ in range(steps):
@@ -144,24 +157,33 @@ def check_invariant(
                 raise TypeError("step(rng, states) must return the moved states, not None.")
         return states
 
-    def both(layout: Layout, rng: Generator, n: int) -> tuple[Columns, Columns]:
+    @AnyLength  # A step, too, may fail on a single state.
+    def moved(rng: Generator, n: int) -> dict[int, NDArray[Any]]:
         states = called(start, rng, n)
-        before = columns_of(lambda rng, n: states, layout, rng, n)
-        return columns_of(lambda rng, n: walked(rng, states), layout, rng, n), before
+        before = pilot.columns(lambda rng, n: states, rng, n)
+        return dict(enumerate(pilot.columns(lambda rng, n: walked(rng, states), rng, n) + before))
 
-    words = {"subject": "the target's law", "samplers": ("the moved states", "the target's draws")}
-    if not (check := _compare(both, start, band, setup, exact=not approximate, **words)):
-        return check
+    def both(rng: Generator, n: int) -> tuple[Columns, Columns]:
+        columns = list(moved(rng, n).values())
+        return columns[: pilot.layout.size], columns[pilot.layout.size :]
+
     # If a share s of the states move, no chance changes by more than s. So a verdict means little
     # unless s is well above the tolerance.
-    generator, count = setup.stream.child("moves").generator(), 4 * COSTLY_DRAWS
-    _, layout = arguments.split(called(start, generator, count), count)
-    changed = np.array(list(map(_changed, *both(layout, generator, count))))
-    share = changed.any(axis=0).mean()
+    generator, changed = setup.stream.child("moves").generator(), np.empty((pilot.layout.size, 0))
+    for count in sorted({setup.schedule.pilot(each) for each in MOVES_COUNTED}):
+        after, before = both(generator, count - changed.shape[1])
+        changed = np.hstack([changed, list(map(_changed, after, before))])
+        share, still = changed.any(axis=0).mean(), np.flatnonzero(~changed.any(axis=1)).tolist()
+        least, _ = binomial_sequence(share * count, count, 1, FALSE_VERIFICATION)
+        if least > 2 * band.atol and not still:
+            break
+    words = {"subject": "the target's law", "samplers": ("the moved states", "the target's draws")}
+    if not (check := pilot.compare(both, after, paired=True, exact=not approximate, **words)):
+        return check
     said = f"{share:.1%} of {count:,} states moved in {steps} step{'s' * (steps > 1)}"
     if share > 2 * band.atol:
-        if still := [layout.name(index) for index in np.flatnonzero(~changed.any(axis=1)).tolist()]:
-            said += f", but none of them in {', '.join(still)}"
+        if still:
+            said += f", but none of them in {', '.join(map(pilot.layout.name, still))}"
         return replace(check, reason=f"{check.reason} {said}.")
     reason = (
         f"Inconclusive: {said}, so the law could not have changed by much, whatever the target. "
@@ -180,35 +202,66 @@ def _changed(after: NDArray[Any], before: NDArray[Any]) -> Any:
         return abs(after - before) > values.rounding(before, np.median(abs(before)), before.dtype)
 
 
-def _compare(both: DrawBoth, reference: Draw, band: Band, setup: Setup, **fields: Any) -> Check:
-    """Run the pilot, and judge the two samplers. ``fields`` are further ones of the ``Law``."""
-    rng, last = setup.stream.child("pilot").generator(), setup.schedule.last
-    few = min(setup.schedule.floor, COSTLY_DRAWS)
-    _, layout = arguments.split(called(reference, rng, few), few)
-    tested, _ = both(layout, rng, few)
-    count = max(min(round(PILOT_DRAWS_IN_ATOL / band.atol), last), few)
-    if count * (width := layout.size + _projections_for(layout.size)) > MAX_PILOT_NUMBERS:
-        least = 1.1 * PILOT_DRAWS_IN_ATOL * width / MAX_PILOT_NUMBERS
-        raise ValueError(
-            f"Comparing {layout.size} coordinate(s) to atol={band.atol:g} would take too much "
-            f"memory. Give atol={least:.2g} or more."
+class Pilot:
+    """A run of the ``reference`` that fixes what is compared. Its first call shows the ``layout``.
+
+    It has at ``most`` the budget's draws, or its share of any stored rows.
+    """
+
+    def __init__(self, reference: Draw, band: Band, setup: Setup) -> None:
+        self.reference, self.band, self.setup = reference, band, setup
+        self.rng, schedule = setup.stream.child("pilot").generator(), setup.schedule
+        self.most = (
+            schedule.pilot(schedule.last) if isinstance(reference, Stored) else schedule.last
         )
-    # The pilot doubles while too much chance seems to lie on values that it has not yet shown.
-    calls: list[Columns] = []
-    more, total, negligible = count, 0, MAX_UNSEEN_SHARE * band.distance
-    while more > 0:
-        calls += [columns_of(reference, layout, rng, n) for n in chunk_sizes(more, CHUNK_DRAWS)]
-        drawn, total = [np.concatenate(parts) for parts in zip(*calls, strict=True)], total + more
-        reader = DrawReader(tested, drawn, negligible)
-        room = min(last, MAX_PILOT_NUMBERS // width) - total
-        more = min(total, room) if reader.unseen > negligible else 0
-    coordinates, compared = reader.fix_coordinates(drawn, layout, band, rng)
+        n = min(MIN_PILOT_DRAWS, self.most)
+        first, self.layout = arguments.split(called(reference, self.rng, n), n)
+        self.calls = [[column.copy() for column in first]]
+        # Tuples of unlike shapes are labels, though a short call may have only one shape of them.
+        self.ragged = not self.layout.shape and tuple in map(type, first[0].tolist())
 
-    def read(rng: Generator, n: int) -> list[law.CoordinateDraws]:
-        sides = map(reader.read, both(layout, rng, n))
-        return list(map(law.CoordinateDraws, zip(*sides, strict=True)))
+    def columns(self, draw: Draw, rng: Generator, n: int) -> Columns:
+        """One call of either sampler."""
+        draw = partial(rows_as_labels, draw) if self.ragged else draw
+        return columns_of(draw, self.layout, rng, n)
 
-    return law.judge_law(setup, compared, read, coordinates=coordinates, band=band, **fields)
+    def compare(self, both: DrawBoth, tested: Columns, **fields: Any) -> Check:
+        """Finish the pilot, and judge the two samplers.
+
+        ``tested`` has some draws under test, and ``fields`` are further ones of the ``Law``.
+        """
+        reader, drawn = self._finished(tested)
+        coordinates, layout = reader.fix_coordinates(drawn, self.layout, self.band, self.rng)
+
+        def read(rng: Generator, n: int) -> list[law.CoordinateDraws]:
+            sides = map(reader.read, both(rng, n))
+            return list(map(law.CoordinateDraws, zip(*sides, strict=True)))
+
+        fields |= {"coordinates": coordinates, "band": self.band, "listed_from": len(drawn[0])}
+        return law.judge_law(self.setup, layout, read, **fields)
+
+    def _finished(self, tested: Columns) -> tuple["DrawReader", Columns]:
+        band, size, total = self.band, self.layout.size, len(self.calls[0][0])
+        width, negligible = size + _projections_for(size), MAX_UNSEEN_SHARE * band.distance
+        count = min(round(PILOT_DRAWS_IN_ATOL / band.atol), self.most)
+        if count * width > MAX_PILOT_NUMBERS:
+            least = 1.1 * PILOT_DRAWS_IN_ATOL * width / MAX_PILOT_NUMBERS
+            raise ValueError(
+                f"Comparing {size} coordinate(s) to atol={band.atol:g} would take too much "
+                f"memory. Give atol={least:.2g} or more."
+            )
+        most = min(self.most, MAX_PILOT_NUMBERS // width)
+        # Stored rows give one pilot whatever the tolerance, so that advice is about the same draws.
+        count = most if self.setup.schedule.stored else max(count, total)
+        # The pilot doubles while too much chance seems to lie on values that it has not yet shown.
+        while True:
+            sizes = chunk_sizes(count - total, CHUNK_DRAWS) if count > total else []
+            self.calls += [self.columns(self.reference, self.rng, n) for n in sizes]
+            drawn = [np.concatenate(parts) for parts in zip(*self.calls, strict=True)]
+            reader, total = DrawReader(tested, drawn, negligible), count
+            if reader.unseen <= negligible or (count := min(2 * total, most)) <= total:
+                self.calls = []
+                return reader, drawn
 
 
 class DrawReader:

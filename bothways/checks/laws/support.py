@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from bothways.checks.laws.arguments import LOW_PRECISION, KnownLaw
+from bothways.checks.laws.bounds import at_one_count
 from bothways.checks.laws.edges import EdgeGrid, stepped
 from bothways.checks.laws.messages import Naming
 from bothways.checks.laws.values import Values
+from bothways.checks.quantity import MIN_DRAWS
 from bothways.inputs import Indices, Vector
 
 CDF_NOISE = 1e-6
@@ -45,13 +47,19 @@ class Support:
             or self._off_the_lattice(unlisted)
         )
 
-    def tail_violation(self, least: float, most: float, draws: int, level: float) -> str:
-        """An extreme so far out that so many right draws reach it less often than ``level``."""
+    def tail_violation(self, least: float, most: float, draws: int, risk: float) -> str:
+        """An extreme so far out that right draws ever give one with a chance of ``risk`` at most.
+
+        The limit falls as the draws grow. So a draw that is beyond it at some look was beyond the
+        limit for its own place in the stream, and those limits add up to the risk.
+        """
+        # Early on it is no higher, so that a draw of exactly 0 from a uniform law is still allowed.
+        limit = at_one_count(risk / 2, max(draws, MIN_DRAWS))
         for side, end in ((-1, least), (1, most)):
-            chance = self._tail(end, side, level / draws)
+            chance = self._tail(end, side, limit)
             if chance == 0:
                 return self._cannot_give(self.grid.edges.dtype.type(end))
-            if chance < level / draws:
+            if chance < limit:
                 shown = self.naming.value(end) if self.naming.labels else f"{end:.6g}"
                 return (
                     f"one of {draws:,} draws is {shown}, and the law gives a draw so "

@@ -166,7 +166,7 @@ def test_conservative_p_values_are_valid_but_not_exact():
 
 
 def test_p_values_that_are_too_small_are_refuted_at_a_level_that_they_break():
-    result = bw.check_p_values(lambda rng, n: discrete_p_values(rng, n) - 0.02, rng=0)
+    result = bw.check_p_values(lambda r, n: discrete_p_values(r, n) - 0.02, min_draws=2**14, rng=0)
     assert re.search(r"P\(p ≤ 0.03\) should be at most 0.0300, but 0.0[45]", result.reason)
 
 

@@ -96,7 +96,8 @@ def test_an_error_that_lies_wholly_between_two_edges_is_bounded(side):
         return law(grid.edges[at] + 0.2 * side)
 
     errors = exact_errors(grid, band, own)
-    assert 0.45 < largest_error(own, law, band) <= errors.upper_bound(0.01)
+    seen = errors.size(errors.observed()).max()
+    assert seen + 0.015 < largest_error(own, law, band) <= errors.upper_bound(0.01)
 
 
 def test_the_default_tolerance_calls_the_cdf_on_a_few_thousand_points():

@@ -39,7 +39,7 @@ def assert_true_of(draws, sign, x, said):
     ],
 )
 def test_the_event_has_the_chance_and_the_share_that_are_stated(law, draw):
-    text = reason(law, draw, approximate=True)
+    text = reason(law, draw, approximate=True, min_draws=2**16)
     sign, x, chance, share = re.search(
         r"P\(X (.) (\S+)\) should be (\S+), but (\S+) of", text
     ).groups()
@@ -55,10 +55,10 @@ def test_a_projection_is_spelled_out_so_that_it_can_be_computed():
             zip("ab", r.multivariate_normal([1e6, -500], cov, n).T, strict=True)
         )
 
-    result = bw.check_same_distribution(pair(0.7), pair(0), atol=0.02, rng=0)
+    result = bw.check_same_distribution(pair(0.7), pair(0), atol=0.02, min_draws=2**14, rng=0)
     text = next(part.reason for part in result.components if part.verdict == "refuted")
     sign, x, second, first, formula = re.search(
-        r"S (.) (\S+) in (\S+) of the second.* in (\S+) of the first.*projection: (.*?)\. A", text
+        r"S (.) (\S+) in (\S+) of the second.* in (\S+) of the first.*projection: (.*)\.$", text
     ).groups()
     for draw, share in ((pair(0.7), first), (pair(0), second)):
         values = eval(
@@ -96,5 +96,5 @@ def test_no_change_is_named_that_explains_only_some_of_it(law, draw):
 
 
 def test_a_label_is_named_with_its_own_chance():
-    text = reason({"a": 0.25, "b": 0.75}, lambda r, n: r.choice(["a", "b"], n))
+    text = reason({"a": 0.25, "b": 0.75}, lambda r, n: r.choice(["a", "b"], n), min_draws=2**14)
     assert re.search(r"P\(X = 'a'\) should be 0.250, but 0.(49|50)\d of the draws", text)

@@ -58,7 +58,7 @@ IMPOSSIBLE = {
 @pytest.mark.parametrize("name", IMPOSSIBLE)
 def test_one_impossible_draw_refutes_at_once_and_is_shown(name):
     law, draw, value, words = IMPOSSIBLE[name]
-    result = checked(law, with_a_rare(value, draw))
+    result = checked(law, with_a_rare(value, draw), min_draws=2**14)
     assert (result.verdict, result.draws) == ("refuted", 2**14)
     assert words in result.reason
     assert ("approximate=True" in result.reason) == (name != "NaN")
@@ -115,7 +115,7 @@ POSSIBLE = {
 @pytest.mark.parametrize("name", POSSIBLE)
 def test_a_draw_that_a_right_sampler_can_give_refutes_nothing(name):
     law, draw, value = POSSIBLE[name]
-    assert checked(law, with_a_rare(value, draw))
+    assert checked(law, with_a_rare(value, draw, 2e-3))
 
 
 def test_a_discrete_cdf_that_sums_its_way_out_is_not_asked_about_a_likely_enough_draw():

@@ -40,7 +40,8 @@ def zipf(size):
 )
 def test_a_sampler_that_never_gives_half_of_many_values_is_refuted(law):
     result = bw.check_distribution(law, uniform(50_000, 2), rng=0)
-    assert (result.verdict, result.draws) == ("refuted", 2**14)
+    assert result.verdict == "refuted"
+    assert result.draws <= 2**15
     size, chance, share = re.search(
         r"set of (\S+) values .* should be (\S+), but (\S+) of", result.reason
     ).groups()
@@ -150,7 +151,7 @@ def test_the_total_variation_distance_is_held_to_the_tolerance(off, verdict, kno
     assert result.low <= off <= result.high
 
 
-def test_the_bound_on_the_distance_misses_it_no_more_often_than_its_level():
+def test_the_bound_on_the_distance_misses_it_no_more_often_than_its_risk():
     """Every outcome of 40 draws is weighed. One listed value and the rest are both too rare."""
     band, count, level = Band(0, 0.1), 40, 0.05
     listed = values.Values.among(np.arange(2.0), np.array([0.3, 0.6]), float, True)
