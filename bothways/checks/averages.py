@@ -1,7 +1,7 @@
 """Quantities that are a mean of terms made from the draws, or a function of several such means."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from bothways.checks.intervals import (
     TermSummary,
     bernstein,
 )
-from bothways.checks.quantity import FALSE_VERIFICATION, HORIZON, Quantity
+from bothways.checks.quantity import FALSE_VERIFICATION, HORIZON, MIN_DRAWS, Quantity
 from bothways.checks.targets import RESOLUTION, Interval, Target
 from bothways.inputs import Flags, Matrix, Vector
 from bothways.moments import Moments
@@ -83,8 +83,13 @@ class Average(Quantity[TermSummary]):
         kurtosis = np.where(constant, 0, count / summary.effective).reshape(-1, self.target.size)
         offset = self.target.offset(distance)
         variance, distance = self.spread(summary, distance)
-        rule, tails = self.rule_for(summary), kurtosis.max(axis=0)
-        return rule.draws_for(distance, offset, variance, tails, risk / self._blocks, miss)
+        given = distance, offset, variance, kurtosis.max(axis=0), risk / self._blocks, miss
+        draws = (rule := self.rule_for(summary)).draws_for(*given)
+        if isinstance(rule, Asymptotic) and self.schedule.horizon >= MIN_DRAWS:
+            # A budget that reaches the default first look brings that look's stricter guard.
+            later = replace(rule, floor=MIN_DRAWS).draws_for(*given)
+            return np.where(np.maximum(draws, 2 * count) > MIN_DRAWS / 2, later, draws)
+        return draws
 
     def spread(self, summary: TermSummary, distance: Vector) -> tuple[Vector, Vector]:
         """The variance for each draw of the estimates, and ``distance``, both as the rule wants."""

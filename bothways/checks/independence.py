@@ -118,13 +118,14 @@ COMPARED_CHUNKS = 256
 REPLAY_SIGNS = 80
 """A call with this many unequal neighbours comes again with a chance below 2 to that power."""
 
-LONG_CALL, KEPT_SINGLES = 64, 256
+LONG_CALL, COMPARED_SINGLES = 64, 256
 """A call this long shows any gross dependence. It is compared with this many single draws."""
 
 STORED_ADVICE = (
     "Give independent draws in the order in which they were made. Shuffling would only hide it. Of "
     "a Markov chain, keep states so far apart that they no longer go together."
 )
+_STORED = "The stored draws{where} are sorted, or are not independent. " + STORED_ADVICE
 _CHAIN = (
     "Make each of the n draws afresh. To test a Markov chain, use assert_invariant, or make one "
     "draw of each of many chains with bothways.chains."
@@ -159,13 +160,14 @@ _CAUSES = {
 class Guard:
     """Running evidence of dependence. ``where(column)`` names a column in a message.
 
-    ``suspicious`` says that the evidence is strong, though short of an alarm.
+    ``suspicious`` says that the evidence is strong, though short of an alarm. ``varies`` says
+    of each column whether it has.
     """
 
     where: Callable[[int], str] = lambda column: ""
     stored: bool = False
     used_rng: bool = False
-    varied: bool = False
+    varies: Any = False
     longest_call: int = 0
     suspicious: bool = False
     _calls_differed: bool = False
@@ -174,7 +176,7 @@ class Guard:
     _inspections: int = 0
     _draws: int = 0
     _length: int = 0
-    _singles: list[Matrix] = field(default_factory=list)
+    _firsts: dict[bool, Matrix] = field(default_factory=dict)
     _watched: list[tuple[NDArray[Any], Indices]] = field(default_factory=list)
     _moments: list[Array] = field(default_factory=list)
 
@@ -182,6 +184,10 @@ class Guard:
     def replaying(self) -> bool:
         """Whether nothing has shown that a further call can give new numbers."""
         return not (self.stored or self.used_rng or self._calls_differed)
+
+    @property
+    def varied(self) -> bool:
+        return bool(np.any(self.varies))
 
     def add(self, trace: Trace) -> None:
         self.used_rng |= trace.used_rng
@@ -208,7 +214,7 @@ class Guard:
         length, self._length = self._length, 0
         runs = [run[:, :n] for run in whole]
         self._refuse_copied_generators(runs)
-        self.varied |= any((run != run[:, :1]).any() for run in runs)
+        self.varies = self.varies | np.any([(run != run[:, :1]).any(1) for run in runs], axis=0)
         few = np.linspace(0, width - 1, min(width, DETAILED_COLUMNS)).astype(np.intp)
         early = self._draws < DETAILED_DRAWS
         with np.errstate(all="ignore"):
@@ -246,26 +252,26 @@ class Guard:
         # The closely watched rows come last, whether or not a test has the others.
         where = self.where(int(few[row % len(few)] if kind in ("lag", "tie") else columns[row]))
         if self.stored:
-            raise ValueError(
-                f"The stored draws{where} are sorted, or are not independent. {STORED_ADVICE}"
-            )
+            raise ValueError(_STORED.format(where=where))
         if kind == "replay":
             raise ValueError(_REPLAYED.format(where=where))
         cause = _CAUSES["call" if kind in ("mean", "odd call") else kind]
         raise ValueError(f"The draws{where} are not independent: {cause}")
 
     def _compare_lengths(self, draws: Matrix, few: Indices, length: int) -> None:
-        """Keep the first single draws, and set them beside those of the first long calls."""
-        if length == 1 and self._draws < KEPT_SINGLES:
-            self._singles.append(draws)
-        elif length >= LONG_CALL and self._singles:
-            singles, self._singles = np.hstack(self._singles), []
-            n = min(singles.shape[1], draws.shape[1], KEPT_SINGLES)
-            sums = _blocks(_signs_and_sizes(singles[:, :n], draws[:, :n], few), n)
+        """Set the first single draws beside the first of those that came in calls of 16 or more."""
+        if 1 < length < LONG_CALL // WATCHED_CALLS or (length > 1 and True not in self._firsts):
+            return
+        before = self._firsts.get(length == 1, draws[:, :0])
+        more = draws[:, : COMPARED_SINGLES - before.shape[1]]
+        self._firsts[length == 1] = np.hstack([before, more])
+        if len(self._firsts) == 2:
+            n = min(each.shape[1] for each in self._firsts.values())
+            n -= n % 8 * (n > 8)
+            signs = _signs_and_sizes(self._firsts[True][:, :n], self._firsts[False][:, :n], few)
             # The single draws themselves decided n, so each possible n gets a share of the risk.
-            self._count(
-                ("length", 0), np.vstack([sums, np.full_like(sums[0], math.log(KEPT_SINGLES))])
-            )
+            shares = np.full(len(signs), math.log(COMPARED_SINGLES / 8))
+            self._totals["length", 0] = np.vstack([_blocks(signs, n), shares])
 
     def _count(self, test: tuple[Any, ...], sums: Matrix) -> None:
         self._totals[test] = _added(self._totals.get(test), sums)
@@ -275,7 +281,7 @@ class Guard:
         for run in () if self.used_rng else runs:
             if np.count_nonzero(_neighbours(run[:1])) >= REPLAY_SIGNS:
                 if (digest := hash(run.tobytes())) in self._seen:
-                    raise ValueError(_REPLAYED.format(where=""))
+                    raise ValueError((_STORED if self.stored else _REPLAYED).format(where=""))
                 self._seen.add(digest)
 
 

@@ -308,7 +308,8 @@ class DeclaredRange(Rule):
         log, outlier = 9 / 8 * math.log(len(STAKES) / risk), -math.log(miss)
         # Solve distance = a / √n + b / n: the bound's half-width plus the mean's own straying.
         a = np.sqrt(2 * variance * log) + np.sqrt(2 * variance * outlier)
-        b = (self.high - self.low) * (2 * log + outlier / 3)
+        width = np.maximum(self.high - self.centre, self.centre - self.low) + distance * offset
+        b = (np.minimum(width, self.high - self.low) + distance) * (log + outlier / 3)
         return ((a + np.sqrt(a * a + 4 * b * distance)) / (2 * distance)) ** 2
 
 

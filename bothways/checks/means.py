@@ -213,6 +213,11 @@ class Mean(Average):
             )
         return values.reshape(len(values), -1).T
 
+    def interval(self, summary: TermSummary, risk: float) -> Interval:
+        """Either bound on a mean can spoil a bound on its square, so there they share the risk."""
+        shared = self.squared.any() and isinstance(self.rule, DeclaredRange)
+        return super().interval(summary, risk / 2 if shared else risk)
+
     def stated(self, low: Matrix, high: Matrix) -> Interval:
         nearest, farthest = np.clip(0, low[0], high[0]), np.maximum(-low[0], high[0])
         return np.where(self.squared, nearest**2, low[0]), np.where(

@@ -13,7 +13,7 @@ from bothways.checks.intervals import Asymptotic, DeclaredRange, DeclaredVarianc
 from bothways.checks.means import Mean, Statistic
 from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, MAX_DRAWS
 from bothways.checks.sampling import Sample
-from bothways.checks.sequential import BLIND_STEP, Setup, next_look
+from bothways.checks.sequential import MIN_STEP, Setup, next_look
 from bothways.checks.sources import as_draw
 from bothways.inputs import Vector
 from bothways.results.display import Tabular, frame
@@ -39,7 +39,7 @@ class Plan(Tabular):
     Example:
         >>> import bothways as bw
         >>> bw.plan_draws(0, atol=0.01, variance=1).typical
-        262144
+        237568
     """
 
     typical: int
@@ -125,7 +125,7 @@ def plan_draws(
     # All the quantities must be verified at one look, which may come a step after the count needed.
     typical = draws(1 - 0.5 ** (1 / target.size))
     safe = max(draws(FALSE_REFUTATION / target.size), first)
-    typical = first if typical <= first else next_look(math.ceil(typical), BLIND_STEP, 2**62)
+    typical = first if typical <= first else next_look(math.ceil(typical), MIN_STEP, 2**62)
     return Plan(typical, 1 << math.ceil(math.log2(max(safe, typical))))
 
 

@@ -34,12 +34,12 @@ from typing import Any
 import numpy as np
 
 from bothways import runner
-from bothways.checks.independence import WATCHED_CALLS, Guard, Trace, tracing
+from bothways.checks.independence import WATCHED_CALLS, Guard, Trace, position, tracing
 from bothways.checks.quantity import COSTLY_DRAWS, HORIZON, HORIZON_RARITY, MIN_DRAWS, Quantity
 from bothways.checks.targets import Interval
 from bothways.inputs import Flags
 from bothways.runner import Stream
-from bothways.runner.workers import holding
+from bothways.runner.workers import holding, job_count
 
 CHUNK_DRAWS, CHUNK_NUMBERS = 2**14, 2**20
 """A chunk has at most these draws and these numbers, so that it stays in the processor's cache."""
@@ -71,7 +71,7 @@ class Sample:
         sizes = _chunk_sizes(count - self.count, quantity.target.size, quantity.batch)
         work = partial(_chunk, quantity, self.stream, count, length or self.call_length(count))
         # Stored rows are handed out in turn, which only one process can do.
-        jobs = 1 if stored else self.jobs
+        jobs = 1 if stored or self._could_repeat(sizes[0] * quantity.batch) else self.jobs
         chunks = runner.run(work, list(enumerate(sizes)), jobs=jobs, label=self.label)
         summaries = self._watched(chunks)
         if stored:
@@ -87,16 +87,29 @@ class Sample:
         """The draws in each call up to this ``look``, if a verdict is expected by ``aim``.
 
         Dependence that the guard misses inflates the variance by more, the longer the calls are
-        and the fewer the draws. These limits keep it to about a third; ``evidence.verdicts``
-        measures what that costs. Calls are of one draw up to 2,896 draws, of 4 at 4,096, and of 64
-        at 16,384. No call is more than a 128th of the draws, since something that is drawn once for
-        a whole call shows only between calls.
+        and the fewer the draws. So calls are of one draw if the check is to end within 2,896 draws,
+        of 4 if at 4,096, and of 64 if at 16,384; ``evidence.verdicts`` measures what that leaves.
+        No call is more than a 128th of the draws so far, since something that is drawn once for a
+        whole call shows only between calls.
         """
         schedule, draws = self.quantity.schedule, look * self.quantity.batch
         if schedule.independent:
             return CHUNK_DRAWS
-        end = np.inf if schedule.stored else max(aim, look) * self.quantity.batch
+        end = np.inf if schedule.stored else np.clip(aim, look, schedule.last) * self.quantity.batch
         return 1 << int(max(min(draws / 128, min(end, 2**20) ** 2 / 2**22), 1)).bit_length() - 1
+
+    def _could_repeat(self, chunk_draws: int) -> bool:
+        """Whether workers might repeat each other's draws, in chunks too short to show it.
+
+        They would if the function keeps a generator of its own, since each gets a copy.
+        """
+        if self.guard.used_rng or chunk_draws >= COSTLY_DRAWS or job_count(self.jobs) == 1:
+            return False
+        if self.count:
+            return True
+        before = position(rng := self.stream.child("trial").generator())
+        self.quantity.draw(rng, 1)
+        return position(rng) == before
 
     def _watched(self, chunks: Iterator[tuple[Any, Trace]]) -> Iterator[Any]:
         for summary, trace in chunks:

@@ -24,7 +24,7 @@ import numpy as np
 
 from bothways.checks import reasons, sampling
 from bothways.checks.draws import Draw, as_array
-from bothways.checks.independence import LONG_CALL, Guard
+from bothways.checks.independence import LONG_CALL, WATCHED_CALLS, Guard
 from bothways.checks.quantity import (
     FALSE_VERIFICATION,
     MAX_DRAWS,
@@ -52,12 +52,12 @@ def limited_to(draws: int | None) -> AbstractContextManager[Any]:
     return holding(_draw_limit, draws)
 
 
-MIN_STEP, BLIND_STEP, MAX_STEP = 1.1, 1.25, 8
-"""The growth of the draws from look to look: when a verdict is in reach, when there is no interval
-yet to go by, and at the most. Smaller steps save few draws, and each look takes a millisecond."""
+MIN_STEP, MAX_STEP = 1.1, 8
+"""The least and the most growth of the draws from look to look. Smaller steps would save few draws,
+and each look takes a millisecond."""
 
-PROBE_DRAWS = (256, 1024, 4096)
-"""The draws in long calls that the guard sees before a refutation, while it is suspicious."""
+MAX_PROBE = 4096
+"""The most draws in long calls that are made only for the guard to see, while it is suspicious."""
 
 
 def judge(
@@ -81,8 +81,9 @@ def judge(
         sample.extend(look, sample.call_length(look, aim))
         wide = sample.interval(quantity.risk_of_refuting)
         outside = _shown_outside(sample, confirming, wide, unrefuted)
-        if outside.any() or (guard.replaying and not probe.count):
-            _show_long_calls(probe)
+        # A user who chose the first look wants no draw that a verdict can do without.
+        if outside.any() or not (schedule.chosen and np.all(guard.varies)):
+            _show_long_calls(probe, WATCHED_CALLS * LONG_CALL if outside.any() else LONG_CALL)
         exhausted = look >= min(schedule.last, MIN_DRAWS if sample.inert else schedule.last)
         last = exhausted or look >= (draw_limit or schedule.last)
         # Stored draws that look dependent cannot be drawn again, and so get no verdict.
@@ -110,9 +111,8 @@ def judge(
             # The intervals alone would have settled it, so they cannot say how far to go.
             step, aim = 2.0, 0.0
         else:
-            step, aim = _step(
-                quantity.shortfall(sample.summary, interval, wide)[:, undecided], look
-            )
+            shortfall = quantity.shortfall(sample.summary, interval, wide)
+            step, aim = _step(shortfall[:, undecided], look)
         look = next_look(look, step, schedule.last)
     search.advise()
     # A vetoed interval is not to be believed, and is reported as the whole line.
@@ -127,8 +127,10 @@ def _step(shortfall: Matrix, look: int) -> tuple[float, float]:
     step counts on the faster rate, so it falls short of the verdict and does not overshoot it.
     """
     to_verify, to_refute = shortfall
-    unknown = np.isnan(to_verify)
-    verifying = np.where(unknown, BLIND_STEP, to_verify).max()
+    # With no interval to go by, the looks are at the powers of two and the quarters between them.
+    quarter = 2 ** (look.bit_length() - 3)
+    blind = (look // quarter + 1) * quarter / look
+    verifying = np.where(np.isnan(to_verify), blind, to_verify).max()
     step = min(verifying, np.nan_to_num(to_refute, nan=np.inf).min())
     return float(np.clip(step, MIN_STEP, MAX_STEP)), look * min(float(verifying), 1e6) ** 2
 
@@ -157,18 +159,19 @@ def _shown_outside(sample: Sample, confirming: Sample, wide: Interval, unrefuted
     return (side != 0) | quantity.certain(sample.summary) & unrefuted
 
 
-def _show_long_calls(probe: Sample) -> None:
-    """Let the guard see some long calls, if it has seen none.
+def _show_long_calls(probe: Sample, draws: int) -> None:
+    """Let the guard see these ``draws`` in long calls, and more if it is then suspicious.
 
     Single draws from a chain that starts at a fixed state, or from a function that seeds itself,
-    have the wrong law. That calls for an error which names the cause, and not for a refutation.
+    have the wrong law or never vary. Those from a stray cumulative sum have the right one. Each
+    calls for an error which names the cause, and not for a verdict.
     """
     guard, schedule, batch = probe.guard, probe.quantity.schedule, probe.quantity.batch
-    if guard.longest_call < LONG_CALL and not (schedule.independent or schedule.stored):
-        for draws in PROBE_DRAWS:
-            probe.extend(draws // batch, LONG_CALL)
-            if not guard.suspicious:
-                break
+    if guard.longest_call >= LONG_CALL or schedule.independent or schedule.stored:
+        return
+    while probe.count * batch < draws <= MAX_PROBE:
+        probe.extend(draws // batch, min(draws // WATCHED_CALLS, LONG_CALL))
+        draws *= 4 * guard.suspicious
 
 
 def _worth_settling(sample: Sample) -> Flags:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from bothways import inputs
 from bothways.checks.draws import Draw, as_array
 
-LENGTHS_TRIED = (1, 2, 4, 8, 16)
+LENGTHS_TRIED = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 """The lengths of call that are tried, in search of the shortest that a function can make."""
 
 MIN_STORED = 10

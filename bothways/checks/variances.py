@@ -27,7 +27,7 @@ def check_variance(
         draw: ``draw(rng, n)`` returns n independent draws.
         rng: A seed or a NumPy ``Generator``.
         **options: Those of ``check``. The variance is the mean of s² over batches of 16 draws,
-            so counts and declarations refer to those batches.
+            so declarations and all counts but ``min_draws`` refer to those batches.
 
     Returns:
         The verdict, with its reason and its estimate.
@@ -50,7 +50,7 @@ def check_covariance(
         expected: The (d, d) matrix. An entry of 0 needs ``atol``.
         draw: ``draw(rng, n)`` returns n independent draws, shaped (n, d).
         rng: A seed or a NumPy ``Generator``.
-        **options: Those of ``check``. Counts and declarations refer to batches of 16 draws.
+        **options: Those of ``check_variance``.
 
     Returns:
         The verdict, with a component for each entry.

@@ -23,7 +23,7 @@ def test_a_refutation_names_the_one_slip_that_fits(draw, formula, slip):
 
 
 def test_a_probability_has_slips_of_its_own():
-    options = {"rtol": 0.01, "min_draws": 2**18, "rng": 0}
+    options = {"rtol": 0.01, "min_draws": 2**19, "rng": 0}
     result = bw.check_probability(0.8, lambda rng, n: rng.random(n) < 0.2, **options)
     assert result.reason.endswith("That fits the chance of the opposite event.")
 

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -44,7 +46,7 @@ def test_dependent_draws_are_an_error_that_names_the_cause(name):
     draw, cause = DEPENDENT[name]
     with pytest.raises(ValueError, match=cause):
         # Calls that are shorter than the number of interleaved chains are rightly independent.
-        bw.check(0, draw, atol=1, min_draws=None if "interleaved" in name else 2**14, rng=0)
+        bw.check(0, draw, atol=1, min_draws=None if "interleaved" in name else 2**15, rng=0)
 
 
 def test_dependence_at_a_distance_is_found_once_the_calls_are_long_enough_to_hold_it():
@@ -58,13 +60,13 @@ def normal(rng, n):
 
 TAKERS = {
     "mean": lambda draw: bw.check(0, draw, atol=1, rng=0),
-    "declared": lambda draw: bw.check(0, draw, atol=1, max_variance=9, rng=0),
+    "declared": lambda draw: bw.check(0, draw, atol=0.05, max_variance=9, rng=0),
     "variance": lambda draw: bw.check_variance(1, draw, rtol=0.02, rng=0),
     "covariance": lambda draw: bw.check_covariance(
-        np.eye(2), lambda r, n: np.c_[normal(r, n), draw(r, n)], atol=1, min_draws=1024, rng=0
+        np.eye(2), lambda r, n: np.c_[normal(r, n), draw(r, n)], atol=1, min_draws=2**14, rng=0
     ),
     "probability": lambda draw: bw.check_probability(
-        0.5, lambda r, n: draw(r, n) > 0, atol=0.1, rng=0
+        0.5, lambda r, n: draw(r, n) > 0, atol=0.01, rng=0
     ),
     "squared bias": lambda draw: bw.check_squared_bias(0, draw, truth=0, atol=1, rng=0),
     "same mean": lambda draw: bw.check_same_mean(normal, draw, atol=1, rng=0),
@@ -139,26 +141,60 @@ def test_the_guards_bound_holds_at_a_level_where_alarms_can_be_counted(name, mon
     assert alarms <= 10
 
 
-@pytest.mark.parametrize("budget", [{"max_draws": 2048}, {}])
 @pytest.mark.parametrize(
     "chance",
     [lambda rng: rng.beta(0.88, 0.12), lambda rng: 1.0 * (rng.random() < 0.89)],
     ids=["beta", "all or nothing"],
 )
-def test_a_chance_that_is_drawn_once_for_each_call_is_an_error(chance, budget):
+def test_a_chance_that_is_drawn_once_for_each_call_gets_no_wrong_verdict(chance):
     def coins(rng, n):
         return rng.random(n) < chance(rng)
 
     for seed in range(20):
         with pytest.raises(ValueError, match="not independent"):
-            bw.check_probability(bw.AtLeast(0.9), coins, rng=seed, **budget)
+            bw.check_probability(bw.AtLeast(0.9), coins, rng=seed)
+        # So few draws are made singly, and are then independent after all.
+        with suppress(ValueError):
+            assert not bw.check_probability(bw.AtLeast(0.9), coins, rng=seed, max_draws=2048)
+
+
+def sticky(rng, n):
+    """Stationary, so that single draws are right. It seldom moves, so that long calls mislead."""
+    return rng.normal(size=n)[np.cumsum(rng.random(n) < 0.02) % n]
+
+
+def test_few_draws_are_made_singly_and_so_judged_rightly():
+    lengths = set()
+
+    def draw(rng, n):
+        lengths.add(n)
+        return sticky(rng, n) > 0
+
+    results = [bw.check(0.5, draw, atol=0.15, min_draws=32, rng=seed) for seed in range(10)]
+    assert all(results)
+    assert lengths == {1}
+
+
+@pytest.mark.parametrize(
+    ("draw", "cause"),
+    [
+        (lambda rng, n: np.cumprod(np.full(n, 0.95)) * 3 + ar1(0.95)(rng, n), "one before it"),
+        (lambda rng, n: (x := rng.normal(size=n)) - x.mean() + 3 * (n == 1), "different laws"),
+        (lambda rng, n: rng.normal(size=n).cumsum().clip(-9, 9), "not independent"),
+        (lambda rng, n: rng.normal(size=n) / n, "different laws"),
+    ],
+    ids=["a chain from a fixed start", "centred together", "a stray sum", "a stray division"],
+)
+def test_single_draws_of_another_law_are_an_error_and_no_verdict(draw, cause):
+    with pytest.raises(ValueError, match=cause):
+        bw.check(0, draw, atol=0.2, bounds=(-9, 9), rng=0)
 
 
 def test_one_odd_call_among_many_is_an_error():
     guard, calls = Guard(), [np.ones(16, bool)] * 32
     for index, seen in enumerate([calls, [*calls[1:], np.zeros(16, bool)]]):
         trace = Trace(index, used_rng=True)
-        trace.see(*seen)
+        trace.see(np.concatenate(seen), 16)
         guard.add(trace)
     with pytest.raises(ValueError, match="between calls"):
         guard.inspect()
@@ -182,9 +218,9 @@ def test_a_few_replayed_draws_are_never_a_verdict():
         return np.random.default_rng(3).random(n)
 
     options = {"atol": 1, "bounds": (0, 1), "min_draws": 16, "rng": 0}
-    assert "same numbers" in bw.check(0.5, replayed, max_draws=16, **options).reason
-    with pytest.raises(ValueError, match="same numbers on every call"):
-        bw.check(0.5, replayed, **options)
+    for budget in ({"max_draws": 16}, {}):
+        with pytest.raises(ValueError, match="same numbers on every call"):
+            bw.check(0.5, replayed, **options, **budget)
 
 
 def test_suspicion_short_of_an_alarm_sends_a_check_on_until_it_is_sure(monkeypatch):
@@ -233,6 +269,14 @@ def test_a_generator_of_its_own_is_accepted_until_workers_copy_it():
     assert "No seed replays this" in result.reason
     with pytest.raises(ValueError, match="same numbers on every call"):
         bw.check(0, lambda rng, n: own.normal(size=n), atol=0.1, jobs=2)
+
+
+@pytest.mark.slow
+def test_few_draws_from_a_generator_of_its_own_are_not_left_to_workers_that_copy_it():
+    own, twin = np.random.default_rng(0), np.random.default_rng(0)
+    result = bw.check(bw.AtLeast(0.3), lambda rng, n: own.random(n) < 0.5, min_draws=32, jobs=2)
+    # Three trials come first: of a call's length, of the draws' type and of their generator.
+    assert result.estimate.value == pytest.approx(np.mean(twin.random(3 + result.draws)[3:] < 0.5))
 
 
 def test_a_spawned_generator_counts_as_using_rng():

@@ -90,9 +90,7 @@ def never(rng, n):
         (1e9, {"atol": 1e-7}, "floating point"),
         ([1, 2], {"atol": [[1], [2]]}, "shape of expected"),
         (-1, {"atol": 1, "squared": True}, "cannot be negative"),
-        (1, {"atol": 1, "min_draws": 100}, "at least 1,024"),
         (1, {"atol": 1, "min_draws": 4096, "max_draws": 2000}, "below min_draws"),
-        (1, {"atol": 1, "max_draws": 100}, "max_draws must be at least 1,024"),
         (1, {"atol": 1, "max_draws": 10**30}, "at most"),
         (1, {"atol": 1, "bounds": (2, 0)}, "low < high"),
         (1, {"atol": 1, "bounds": (0, np.inf)}, "bounds"),
@@ -106,10 +104,17 @@ def test_a_bad_claim_is_refused(expected, options, message):
         bw.check(expected, never, **options)
 
 
+@pytest.mark.parametrize("name", ["min_draws", "max_draws"])
+def test_only_a_theorem_can_do_with_under_128_draws(name):
+    assert bw.check(0.5, lambda rng, n: rng.random(n) < 0.5, atol=0.4, rng=0, **{name: 100})
+    with pytest.raises(ValueError, match=f"{name} must be at least 128"):
+        bw.check(0.5, lambda rng, n: rng.random(n), atol=0.4, **{name: 100})
+
+
 @pytest.mark.parametrize(
     ("draw", "options"),
     [
-        (np.zeros(10), {}),
+        (0.5, {}),
         (never, {"max_draws": 1e6}),
         (never, {"bounds": 1}),
         (never, {"rng": "seed"}),

@@ -9,7 +9,7 @@ def normal(rng, n):
 
 
 @pytest.mark.parametrize(
-    ("declared", "factor"), [({"variance": 1}, 102), ({"max_variance": 1}, 109)]
+    ("declared", "factor"), [({"variance": 1}, 121), ({"max_variance": 1}, 106)]
 )
 def test_the_budget_is_a_fixed_multiple_of_variance_over_tolerance_squared(declared, factor):
     def budget(share):

@@ -121,8 +121,10 @@ def test_both_verdicts_state_a_horizon_and_make_just_the_draws_for_it(
     draw = Timed(monkeypatch)
     result = bw.check(expected, draw, rtol=0.05, rng=0, **options)
     assert result.verdict == ("verified" if expected == 100 else "refuted")
-    # By default a call of two draws comes first, to time them.
-    assert sum(draw.counts) == draws + 2 * ("min_draws" not in options)
+    # A trial of one draw comes first, and by default three more to learn their type and their time.
+    # After single draws, the guard sees four long calls before a refutation.
+    long_calls = 256 * (options == {"min_draws": 2048} and expected == 200)
+    assert sum(draw.counts) == draws + (1 if "min_draws" in options else 4) + long_calls
     assert result.horizon == horizon
     assert f"rarer than 1 in {horizon:,} could" in result.reason
 
@@ -130,7 +132,8 @@ def test_both_verdicts_state_a_horizon_and_make_just_the_draws_for_it(
 def test_a_declaration_is_refuted_with_no_draw_for_a_hint(monkeypatch):
     draw = Timed(monkeypatch)
     result = bw.check(200, draw, rtol=0.05, max_variance=400, rng=0)
-    assert (result.verdict, result.horizon, sum(draw.counts)) == ("refuted", None, 2 * 2**14)
+    assert (result.verdict, result.horizon) == ("refuted", None)
+    assert sum(draw.counts) == 1 + result.draws + 256 < 400
 
 
 def test_very_many_quantities_shorten_the_horizon(monkeypatch):
@@ -224,7 +227,7 @@ def test_our_own_draw_functions_fix_their_own_horizons():
     problem = bw.Problem(lambda x: x, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1))
     assert bw.check(1, bw.sims.draws.noise(problem, at=2), rtol=0.1, rng=0).horizon == 1562
     chains = bw.chains(lambda rng, length: rng.normal(size=length), length=4)
-    assert bw.check(0, chains, atol=0.2, rng=0).horizon == sampling.rarity(2048)
+    assert bw.check(0, chains, atol=0.2, rng=0).horizon == sampling.rarity(1024)
 
 
 def beside_a_zero(rng, n):
@@ -235,7 +238,9 @@ def test_a_constant_column_costs_no_draws(monkeypatch):
     options = {"atol": 0.2, "min_draws": 1024, "rng": 0}
     draw = Timed(monkeypatch, beside_a_zero)
     assert bw.check([0, 0], draw, **options)
-    assert sum(draw.counts) == bw.check(0, lambda r, n: r.normal(size=n), **options).draws <= 2048
+    alone = bw.check(0, lambda r, n: r.normal(size=n), **options).draws
+    # The guard sees 64 more, since single draws never vary if the function seeds itself.
+    assert sum(draw.counts) == 1 + alone + 64 <= 2048
 
 
 @pytest.mark.parametrize("min_draws", [None, 1024])
@@ -243,7 +248,7 @@ def test_a_constant_that_differs_is_refuted_at_the_full_horizon(monkeypatch, min
     draw = Timed(monkeypatch, beside_a_zero)
     result = bw.check([0, 5], draw, atol=0.2, min_draws=min_draws, rng=0)
     assert [part.verdict for part in result.components] == ["verified", "refuted"]
-    assert sum(draw.counts) - 2**21 in (0, 2)
+    assert 0 < sum(draw.counts) - 2**21 <= 65
 
 
 def test_a_constant_that_differs_is_told_the_budget_that_refutes_it():

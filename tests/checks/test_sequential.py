@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import t
+from scipy.stats import norm, t
 
 import bothways as bw
 from bothways import Verdict
+from bothways.checks.intervals import PRIOR_DRAWS
 from bothways.results.document import CheckRecord
 
 
@@ -16,8 +17,10 @@ def normal(mean=1.0, sd=1.0):
 
 
 class Counted:
+    """``total`` leaves out the trial of one draw with which a check begins."""
+
     def __init__(self, draw):
-        self.draw, self.total = draw, 0
+        self.draw, self.total = draw, -1
 
     def __call__(self, rng, n):
         self.total += n
@@ -46,20 +49,27 @@ def test_noise_never_passes_a_formula():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("expected", "options", "level"),
+    ("expected", "budget", "risk"),
     [
-        (1.0, {}, 1e-3 / (2 * 12)),
-        (1.0, {"max_draws": 2**15}, 1e-3 / (2 * 3)),
-        (2.0, {}, 1e-9 / (2 * 12)),
-        ([2.0] * 50, {}, 1e-9 / (2 * 12 * 50)),
+        (1.0, 2**24, 1e-3),
+        (1.0, 2**15, 1e-3),
+        (2.0, 2**24, 1e-9 / 2),
+        ([2.0] * 50, 2**24, 1e-9 / 100),
     ],
 )
-def test_the_risk_is_shared_among_looks_sides_and_for_refuting_among_quantities(
-    expected, options, level
+def test_the_risk_is_shared_only_for_refuting_and_then_among_sides_and_quantities(
+    expected, budget, risk
 ):
-    result = bw.check(expected, normal(np.ones_like(expected)), atol=0.1, rng=0, **options)
-    reach = np.minimum(result.high - result.estimate.value, result.estimate.value - result.low)
-    assert np.median(reach / result.estimate.se) == pytest.approx(t.isf(level, 2**14 - 1), rel=1e-3)
+    result = bw.check(expected, normal(np.ones_like(expected)), atol=0.1, max_draws=budget, rng=0)
+    found, n = result.estimate, result.draws
+    gap = np.ravel((found.value - expected) / found.se)[0]
+    # The prior's mean likelihood of the estimate, over the best.
+    spreads = np.sqrt(1 + n / PRIOR_DRAWS)
+    wide = norm.pdf(np.r_[0, np.full(5, gap)], scale=spreads).mean()
+    likelihood = (norm.pdf(gap) + wide) / 2 / norm.pdf(0)
+    level = norm.sf(np.sqrt(-2 * np.log(risk * likelihood)))
+    reach = np.minimum(result.high - found.value, found.value - result.low) / found.se
+    assert np.ravel(reach)[0] == pytest.approx(t.isf(level, n - 1), rel=1e-3)
 
 
 def test_a_refutation_that_a_fresh_stream_does_not_confirm_is_not_reported():
@@ -79,7 +89,7 @@ def test_no_more_is_drawn_than_the_looks_need(atol):
     draw = Counted(normal(np.ones(300)))
     result = bw.check(np.ones(300), draw, atol=atol, min_draws=1024, rng=0)
     assert result
-    assert draw.total == result.draws <= max(2048, 128 / atol**2)
+    assert draw.total == result.draws <= max(1024, 80 / atol**2)
 
 
 @given(st.integers(1024, 9000), st.integers(0, 30_000))
@@ -113,6 +123,32 @@ def test_all_quantities_must_be_verified():
     result = bw.check([1, 1], normal([1, 1], [1, 1e3]), rtol=0.1, max_draws=2**15, rng=0)
     assert [part.verdict for part in result.components] == ["verified", "inconclusive"]
     assert result.verdict == "inconclusive"
+
+
+def coin(chance):
+    return lambda rng, n: rng.random(n) < chance
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("expected", "draw", "options", "verdict", "target"),
+    [
+        (bw.AtLeast(0.9), coin(0.99), {}, "verified", 300),
+        (0.5, coin(0.8), {"atol": 0.05}, "refuted", 600),
+        (0, normal(0), {"atol": 0.5, "min_draws": 128}, "verified", 250),
+    ],
+)
+def test_an_easy_claim_takes_a_few_hundred_draws(expected, draw, options, verdict, target):
+    draw = Counted(draw)
+    verdicts = {bw.check(expected, draw, rng=seed, **options).verdict for seed in range(20)}
+    assert verdicts == {verdict}
+    assert draw.total / 20 < target
+
+
+def test_a_theorems_refutation_needs_no_second_stream():
+    reason = bw.check(0.5, coin(0.8), atol=0.05, rng=0).reason
+    assert reason.startswith("Refuted")
+    assert "stream" not in reason
 
 
 def test_a_matrix_keeps_its_shape():
@@ -173,7 +209,8 @@ def test_a_large_offset_costs_no_accuracy():
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float16, object])
 def test_any_real_type_counts_as_its_value(dtype):
     def coin(dtype):
-        return bw.check(0.3, lambda r, n: (r.random(n) < 0.3).astype(dtype), rtol=0.1, rng=0)
+        options = {"rtol": 0.1, "min_draws": 2**14, "rng": 0}
+        return bw.check(0.3, lambda r, n: (r.random(n) < 0.3).astype(dtype), **options)
 
     assert coin(dtype).estimate.value == coin(float).estimate.value > 0.27
 
@@ -214,6 +251,16 @@ def test_the_budget_that_inconclusive_names_settles_it(expected, draw, atol, ver
     settled = bw.check(expected, draw, atol=atol, max_draws=budget, rng=0)
     assert settled.verdict == verdict
     assert settled.draws >= budget / 32
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_advice_from_a_small_budget_allows_for_the_guard_of_a_large_one(seed):
+    def check(budget):
+        return bw.check(
+            1.6487, lambda r, n: r.lognormal(size=n), rtol=0.2, max_draws=budget, rng=seed
+        )
+
+    assert check(2 ** int(check(512).reason.split("max_draws=2**")[1].split()[0]))
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ def recorded(draw, seen):
     return recording
 
 
-ONE_LOOK = {"min_draws": 2048, "max_draws": 2048, "rng": 0}
+ONE_LOOK = {"min_draws": 16 * 2048, "max_draws": 2048, "rng": 0}
 
 
 def test_a_variance_is_the_mean_of_the_unbiased_variances_of_batches_of_16():
@@ -36,3 +36,8 @@ def test_a_covariance_is_the_mean_of_the_sample_covariances_of_batches_of_16():
 def test_a_covariance_needs_vectors():
     with pytest.raises(ValueError, match=r"shape \(n, d\)"):
         bw.check_covariance(1, normal(), atol=1)
+
+
+def test_min_draws_counts_the_functions_own_draws():
+    result = bw.check_variance(1, normal(), rtol=0.5, min_draws=2**13, rng=0)
+    assert (result.verdict, result.draws, result.horizon) == ("verified", 2**9, 781)

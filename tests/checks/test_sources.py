@@ -1,0 +1,171 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bothways as bw
+from evidence.verdicts.dependence import ar1
+
+FEW = {"atol": 0.3, "min_draws": 128, "rng": 0}
+
+
+def box_muller(rng, n):
+    radius, angle = np.sqrt(rng.chisquare(2, n // 2)), rng.uniform(0, 2 * np.pi, n // 2)
+    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])
+
+
+def raising(rng, n):
+    if n == 1:
+        raise ValueError("at least two")
+    return rng.normal(size=n)
+
+
+AWKWARD = {
+    "drops its axis": (0, lambda rng, n: rng.normal(size=n).squeeze()),
+    "drops its first axis": ([0, 1], lambda r, n: stats.multivariate_normal([0, 1]).rvs(n, r)),
+    "raises": (0, raising),
+    "makes them in pairs": (0, box_muller),
+    "columns in a tuple": ([0, 5], lambda r, n: (r.normal(size=n), r.normal(5, 1, n))),
+    "squeezed columns": ([0, 5], lambda r, n: tuple(r.normal([[0], [5]], 1, (2, n)).squeeze())),
+    "rows in a tuple": ([0, 5], lambda r, n: tuple(r.normal([0, 5], 1, (n, 2)))),
+    "squeezed names": ({"a": 0}, lambda r, n: {"a": r.normal(size=n).squeeze()}),
+    "a frame": ({"a": 0}, lambda r, n: pd.DataFrame({"a": raising(r, n)})),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("min_draws", [128, 3000], ids=["singly", "in twos"])
+def test_a_function_need_not_work_for_one_draw(name, min_draws):
+    expected, draw = AWKWARD[name]
+    assert bw.check(expected, draw, **FEW | {"min_draws": min_draws})
+
+
+def test_a_function_that_needs_two_draws_is_still_drawn_singly():
+    def twins(rng, n):
+        return raising(rng, n)[:1].repeat(n)
+
+    assert bw.check(0, twins, **FEW)
+
+
+def test_an_error_that_depends_on_the_draws_is_not_retried():
+    def draw(rng, n):
+        if ((x := rng.normal(size=n)) > 2).any():
+            raise OverflowError
+        return x
+
+    with pytest.raises(OverflowError):
+        bw.check(0, draw, **FEW)
+
+
+RNG = np.random.default_rng(0)
+Z, WALK = RNG.normal(size=20_000), RNG.exponential(size=(40_000, 2)).cumsum(axis=1)
+STORED = {
+    "mean": lambda shift: bw.check(shift, Z, atol=0.05),
+    "declared": lambda shift: bw.check(shift, Z[:5000], atol=0.1, max_variance=1.1),
+    "series": lambda shift: bw.check(shift, pd.Series(Z, index=range(20_000, 0, -1)), atol=0.05),
+    "list": lambda shift: bw.check(shift, Z.tolist(), atol=0.05),
+    "frame": lambda shift: bw.check(
+        {"b": 2 + shift, "a": 1}, pd.DataFrame(WALK, columns=["a", "b"]), atol=0.05
+    ),
+    "names": lambda shift: bw.check({"a": shift}, {"a": Z}, atol=0.05),
+    "variance": lambda shift: bw.check_variance(1 + shift, Z, rtol=0.1),
+    "chance": lambda shift: bw.check_probability(0.5 + shift, Z > 0, atol=0.05),
+    "ratio": lambda shift: bw.check_ratio(0.5 + shift, tuple(WALK.T), atol=0.02),
+    "correlation": lambda shift: bw.check_correlation(
+        0.5**0.5 - shift, np.c_[Z[:10_000], Z[:10_000] + Z[10_000:]], atol=0.05
+    ),
+    "same mean": lambda shift: bw.check_same_mean(
+        Z + shift, lambda r, n: r.normal(size=n), atol=0.1
+    ),
+    "paired": lambda shift: bw.check_same_mean(
+        Z + shift + Z[::-1] / 100, Z, paired=True, atol=0.001
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_stored_draws_stand_for_a_function(name):
+    assert (STORED[name](0).verdict, STORED[name](0.4).verdict) == ("verified", "refuted")
+
+
+@pytest.mark.parametrize("jobs", [None, 2])
+@pytest.mark.parametrize("rows", [131, 20_000])
+def test_every_stored_row_is_used_once(rows, jobs):
+    result = bw.check(0, Z[:rows], atol=1, jobs=jobs)
+    assert result.draws == rows
+    assert result.estimate.value == pytest.approx(Z[:rows].mean(), abs=1e-14)
+    assert "No seed" not in result.reason
+
+
+def test_an_outlier_in_the_last_row_counts():
+    assert not bw.check(0, np.r_[Z, 1e5], atol=0.05)
+
+
+def test_a_refutation_must_show_in_each_half_of_the_rows():
+    assert "Each half of the rows" in bw.check(1, Z, atol=0.05).reason
+    assert bw.check(0.085, Z, atol=0.01).verdict == "inconclusive"
+
+
+def test_rows_that_all_pass_verify_a_pass_rate():
+    assert bw.check_probability(bw.AtLeast(0.9), np.ones(150, bool))
+
+
+@pytest.mark.parametrize(
+    ("check", "expected", "rows"),
+    [
+        (bw.check, 0, Z[:500]),
+        (bw.check, bw.AtMost(0), Z[:500]),
+        (bw.check_probability, 0.5, Z[:12] > 0),
+        (bw.check_variance, 1, Z[:8000]),
+        (bw.check_ratio, 0.5, WALK[:2000]),
+    ],
+)
+def test_too_few_rows_are_told_a_tolerance_that_they_do_verify(check, expected, rows):
+    result = check(expected, rows, atol=0.001)
+    assert result.verdict == "inconclusive"
+    assert "max_draws" not in result.reason
+    atol = float(re.search(r"verify it with atol=(\S+)\.", result.reason)[1])
+    assert check(expected, rows, atol=atol)
+    assert not check(expected, rows, atol=atol / 2)
+
+
+@pytest.mark.parametrize("rows", [10, 11, 37, 100])
+def test_rows_too_few_for_the_default_interval_are_inconclusive(rows):
+    result = bw.check(0, Z[:rows], atol=5)
+    assert result.verdict == "inconclusive"
+    assert "declare bounds" in result.reason
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [np.sort(Z), np.sort(Z[:300])[::-1], np.sort(Z > 0), ar1(0.5)(RNG, 5000), np.tile(Z[:2000], 2)],
+    ids=["sorted", "few, falling", "sorted events", "a chain", "saved twice"],
+)
+def test_sorted_or_dependent_rows_are_an_error(rows):
+    with pytest.raises(ValueError, match="stored draws are sorted, or are not independent"):
+        bw.check(0, rows, atol=1)
+
+
+def test_a_few_sorted_rows_get_no_verdict():
+    result = bw.check(0, np.sort(Z[:28]), atol=4, bounds=(-4, 4))
+    assert result.verdict == "inconclusive"
+    assert "seem to be sorted" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (np.empty(0), "is empty"),
+        ([], "is empty"),
+        (Z[:3], "only 3 stored"),
+        (np.r_[Z[:50], np.nan], r"1 missing value\(s\) \(NaN\), the first in row 50"),
+        (pd.Series([True] * 20 + [None], dtype="boolean"), "the first in row 20"),
+        (np.r_[Z[:50], np.inf], "not finite"),
+        (WALK, "shape"),
+    ],
+)
+def test_bad_rows_are_named(rows, message):
+    with pytest.raises(ValueError, match=message):
+        bw.check(0, rows, atol=1)
