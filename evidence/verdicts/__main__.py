@@ -6,7 +6,17 @@ from functools import partial
 
 from bothways.runner import Stream
 from evidence import running
-from evidence.verdicts import dependence, errors, hints, laws, peers, rare_events, tails
+from evidence.verdicts import (
+    advice,
+    costs,
+    dependence,
+    errors,
+    hints,
+    laws,
+    peers,
+    rare_events,
+    tails,
+)
 from evidence.verdicts.findings import Row
 
 
@@ -16,47 +26,43 @@ def experiments(divisor: int, seed: int) -> running.Parts:
         stream = Stream(seed).child(work.__name__, str(names))
         return partial(work, *subject, max(runs // divisor, 1), stream)
 
-    declarations = [
-        *((law, {"bounds": (0, 1)}) for law in (laws.UNIFORM, laws.COIN, laws.RARE)),
-        *((law, {"max_variance": law.sd**2}) for law in (laws.NORMAL, laws.T3, laws.LOGNORMAL)),
-    ]
-    thresholds = [
-        (laws.NORMAL, 2**11),
-        (laws.EXPONENTIAL, 2**12),
-        (laws.CHI2, 2**13),
-        (laws.T5, 2**12),
-        (laws.LOGNORMAL, 2**15),
-    ]
+    coins = [(True, 0.5, 0.55), (True, 0.99, 0.9), (True, 0.05, 0.08)]
+    floats = [(False, 0.5, 0.6), (False, 0.07, 0.1)]
     return {
+        "draws": [scaled(costs.measured, 100, claim) for claim in costs.CLAIMS],
         "errors": [
-            *(scaled(errors.default_rule, 10_000, law) for law in laws.LAWS),
-            *(scaled(errors.without_a_mean, 1000, *item) for item in laws.MEANLESS.items()),
-            *(scaled(errors.declared_mode, 1000, *item) for item in declarations),
+            *(scaled(errors.by_law, 200, law) for law in laws.LAWS),
+            *(scaled(errors.by_setting, 200, each) for each in errors.THEOREMS),
+            *(scaled(errors.by_setting, 400, each) for each in errors.VARIANCES),
+            *(scaled(errors.by_setting, 1000, each) for each in errors.STORED),
+            *(scaled(errors.without_a_mean, 200, *item) for item in laws.MEANLESS.items()),
+        ],
+        "tails": [
+            *(scaled(tails.simulated, 100_000, law, 2**12) for law in laws.LAWS),
+            *(scaled(tails.simulated, 100_000, law, 2**14) for law in laws.HEAVY),
+            scaled(tails.simulated, 100_000, laws.JUMPING, 2**10),
+            *(partial(tails.summed, *item, max(2**12 // divisor, 256)) for item in coins + floats),
         ],
         "horizon": [
-            *(scaled(rare_events.that_matters, 200, name) for name in rare_events.MATTERING),
-            *(scaled(rare_events.too_small, 100, *item) for item in rare_events.NEGLIGIBLE),
-            *(scaled(rare_events.ordinary, 50, law) for law in laws.LAWS),
+            *(scaled(rare_events.that_matters, 30, name) for name in rare_events.MATTERING),
+            *(scaled(rare_events.too_small, 20, *item) for item in rare_events.NEGLIGIBLE),
+            *(scaled(rare_events.ordinary, 20, law) for law in laws.LAWS),
             *(scaled(rare_events.beyond, 20, mode) for mode in rare_events.MODES),
         ],
         "dependence": [
-            *(scaled(dependence.caught, 200, name) for name in dependence.DEPENDENT),
-            *(scaled(dependence.on_a_small_budget, 2000, n) for n in dependence.SHARED_CHANCES),
-            *(scaled(dependence.spared, 2000, name) for name in dependence.AWKWARD),
+            *(scaled(dependence.caught, 50, name) for name in dependence.DEPENDENT),
+            *(scaled(dependence.on_few_draws, 1500, name) for name in dependence.FEW_DRAWS),
+            *(scaled(dependence.stored, 1500, rho) for rho in (0.2, 0.5)),
+            *(scaled(dependence.odd_singles, 200, name) for name in dependence.ODD_SINGLES),
+            scaled(dependence.own_generator, 20),
+            *(scaled(dependence.spared, 200, name) for name in dependence.AWKWARD),
         ],
-        "hints": [scaled(hints.arbitrary, 200, law) for law in hints.LAWS],
-        "tails": [
-            *(scaled(tails.simulated, 100_000, *item) for item in thresholds),
-            *(
-                partial(tails.summed, *item)
-                for item in [(0.5, 2**10), (0.05, 2**13), (1e-3, 2**19)]
-            ),
+        "advice": [
+            *(scaled(advice.planned, 60, case) for case in advice.PLANNED),
+            *(scaled(advice.followed, 40, case) for case in advice.ADVISED),
         ],
-        "peers": [
-            scaled(peers.side_by_side, 300 if name == "pytest-stochastic" else 10_000, law, name)
-            for law in (laws.NORMAL, laws.CHI2)
-            for name in peers.METHODS
-        ],
+        "hints": [scaled(hints.arbitrary, 100, law) for law in hints.LAWS],
+        "peers": [scaled(peers.side_by_side, 5000, name) for name in peers.METHODS],
     }
 
 

@@ -9,8 +9,8 @@ from evidence.verdicts.laws import Law
 LAWS = (
     laws.UNIFORM,
     laws.LOGNORMAL,
-    Law("N(9, 1)", 9, 1, lambda rng, n: rng.normal(9, 1, n), (10, 12)),
-    Law("exponential, mean 3", 3, 3, lambda rng, n: rng.exponential(3, n), (11, 13)),
+    Law("N(9, 1)", 9, 1, lambda rng, n: rng.normal(9, 1, n)),
+    Law("exponential, mean 3", 3, 3, lambda rng, n: rng.exponential(3, n)),
 )
 
 

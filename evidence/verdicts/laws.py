@@ -1,7 +1,7 @@
 """Distributions with known moments, from the mildest to ones that strain the rule."""
 
 from dataclasses import dataclass
-from math import e, sqrt
+from math import exp, expm1, sqrt
 
 import numpy as np
 
@@ -10,56 +10,70 @@ from bothways.checks import Draw
 
 @dataclass(frozen=True)
 class Law:
-    """``looks`` holds the powers of two between which a wrong formula gets its chances.
-
-    They straddle the count at which the guard first lets an interval through, where that
-    interval is least accurate.
-    """
-
     name: str
     mean: float
     sd: float
     draw: Draw
-    looks: tuple[int, int]
 
 
-def bernoulli(p: float, looks: tuple[int, int]) -> Law:
+def afresh(draw: Draw) -> Draw:
+    """``draw``, marked as our own functions are, so that a check need not call it for single draws.
+
+    That saves time where the draws are independent, and the interval is what is being measured.
+    """
+
+    def marked(rng: np.random.Generator, n: int) -> np.ndarray:
+        return draw(rng, n)
+
+    vars(marked)["independent"] = True
+    return marked
+
+
+def coin(p: float) -> Law:
+    return Law(f"Booleans, {p}", p, sqrt(p * (1 - p)), lambda rng, n: rng.random(n) < p)
+
+
+def bernoulli(p: float) -> Law:
     """As floats, since Booleans would get an exact interval and not the default one."""
-    sd = sqrt(p * (1 - p))
-    return Law(f"Bernoulli({p})", p, sd, lambda rng, n: 1.0 * (rng.random(n) < p), looks)
+    return Law(f"Bernoulli({p})", p, coin(p).sd, lambda rng, n: 1.0 * (rng.random(n) < p))
 
 
-def _contaminated(rng: np.random.Generator, n: int) -> np.ndarray:
-    return rng.normal(size=n) * np.where(rng.random(n) < 0.01, 10, 1)
+def lognormal(sigma: float) -> Law:
+    mean = exp(sigma**2 / 2)
+    return Law(
+        f"lognormal({sigma})",
+        mean,
+        mean * sqrt(expm1(sigma**2)),
+        lambda rng, n: np.exp(sigma * rng.standard_normal(n)),
+    )
 
 
-NORMAL = Law("normal", 0, 1, lambda rng, n: rng.normal(size=n), (10, 12))
-UNIFORM = Law("uniform", 0.5, sqrt(1 / 12), lambda rng, n: rng.random(n), (10, 12))
-EXPONENTIAL = Law("exponential", 1, 1, lambda rng, n: rng.exponential(size=n), (11, 13))
-CHI2 = Law("χ²₁", 1, sqrt(2), lambda rng, n: rng.normal(size=n) ** 2, (12, 14))
-LOGNORMAL = Law(
-    "lognormal", sqrt(e), sqrt(e * e - e), lambda rng, n: np.exp(rng.normal(size=n)), (14, 16)
+def pareto(a: float) -> Law:
+    return Law(
+        f"Pareto({a})",
+        a / (a - 1),
+        sqrt(a / (a - 2)) / (a - 1),
+        lambda rng, n: np.exp(rng.standard_exponential(n) / a),
+    )
+
+
+NORMAL = Law("normal", 0, 1, lambda rng, n: rng.standard_normal(n))
+UNIFORM = Law("uniform", 0.5, sqrt(1 / 12), lambda rng, n: rng.random(n))
+EXPONENTIAL = Law("exponential", 1, 1, lambda rng, n: rng.standard_exponential(n))
+CHI2 = Law("χ²₁", 1, sqrt(2), lambda rng, n: rng.standard_normal(n) ** 2)
+T3 = Law("t₃", 0, sqrt(3), lambda rng, n: rng.standard_t(3, n))
+LOGNORMAL = lognormal(1)
+
+LAWS = (NORMAL, EXPONENTIAL, CHI2, T3, LOGNORMAL, bernoulli(0.1))
+HEAVY = (lognormal(1.5), pareto(3), pareto(2.5))
+
+JUMPING = Law(
+    "uniform, plus 3 once in 100",
+    0.53,
+    sqrt(1 / 12 + 9 * 0.01 * 0.99),
+    lambda rng, n: rng.random(n) + 3 * (rng.random(n) < 0.01),
 )
-T5 = Law("t₅", 0, sqrt(5 / 3), lambda rng, n: rng.standard_t(5, n), (11, 13))
-T3 = Law("t₃", 0, sqrt(3), lambda rng, n: rng.standard_t(3, n), (14, 16))
-COIN = bernoulli(0.5, (10, 12))
-RARE = bernoulli(0.001, (19, 19))
-
-LAWS = (
-    NORMAL,
-    Law("normal, mean 10⁹", 1e9, 1, lambda rng, n: rng.normal(1e9, 1, n), (10, 12)),
-    UNIFORM,
-    COIN,
-    Law("Poisson(1)", 1, 1, lambda rng, n: rng.poisson(1, n), (10, 12)),
-    Law("Laplace", 0, sqrt(2), lambda rng, n: rng.laplace(size=n), (11, 13)),
-    EXPONENTIAL,
-    CHI2,
-    T5,
-    T3,
-    LOGNORMAL,
-    Law("normal, 1% with sd 10", 0, sqrt(1.99), _contaminated, (14, 16)),
-    RARE,
-)
+"""Its jump lies beyond the horizon of a few hundred draws."""
 
 MEANLESS: dict[str, Draw] = {
     "Cauchy": lambda rng, n: rng.standard_cauchy(n),

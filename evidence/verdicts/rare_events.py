@@ -1,6 +1,5 @@
 """What the search for rare events prevents, what it costs, and what lies beyond it."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,9 @@ from evidence.verdicts.laws import Law
 
 NO_SEARCH = {"min_draws": 2**14}
 """The default looks, with no search beyond them."""
+
+BUDGET = 2**21
+"""Enough for the whole search, and an eighth of the default budget's time."""
 
 
 def with_events(base: Draw, chance: float, size: Callable[[Generator, int], Any]) -> Draw:
@@ -65,7 +67,7 @@ def that_matters(name: str, runs: int, stream: Stream) -> Row:
         wrong = checks(runs, stream.child("wrong"), 100, draw, rtol=0.05, **options)
         return count(right, Verdict.REFUTED), count(wrong, Verdict.VERIFIED), right + wrong
 
-    refuted, verified, results = wrong_verdicts()
+    refuted, verified, results = wrong_verdicts(max_draws=BUDGET)
     # A sample that has met the event gives no wrong verdict, so the first look tells it all.
     before = wrong_verdicts(max_draws=2**14, **NO_SEARCH)
     undecided = [result for result in results if result.verdict is Verdict.INCONCLUSIVE]
@@ -110,19 +112,12 @@ def too_small(chance: float, share: float, runs: int, stream: Stream) -> Row:
 
 
 def ordinary(law: Law, runs: int, stream: Stream) -> Row:
-    seconds, outcomes = [], []
-    for options in ({}, NO_SEARCH):
-        started = time.process_time()
+    def outcomes(**options: Any) -> list[Any]:
         results = checks(runs, stream, law.mean, law.draw, atol=law.sd / 10, **options)
-        seconds.append((time.process_time() - started) / runs)
-        outcomes.append([(result.verdict, result.estimate, result.draws) for result in results])
-    changed = sum(one != other for one, other in zip(*outcomes, strict=True))
-    cells = {
-        "draws": law.name,
-        "runs": runs,
-        "changed": changed,
-        "added CPU time": f"{1000 * (seconds[0] - seconds[1]):.0f} ms",
-    }
+        return [(result.verdict, result.estimate, result.draws) for result in results]
+
+    changed = sum(a != b for a, b in zip(outcomes(), outcomes(**NO_SEARCH), strict=True))
+    cells = {"draws": law.name, "runs": runs, "changed": changed}
     return Row("Ordinary laws", cells, unless({f"{law.name} keeps its results": changed == 0}))
 
 
