@@ -7,7 +7,7 @@ must be the same in every process and in every release, and adding a condition m
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -37,7 +37,15 @@ class Condition:
     @property
     def key(self) -> str:
         """The condition's name. It ignores the order of the factors, and takes 10.0 for 10."""
-        return json.dumps({name: _canonical(self.labels[name]) for name in sorted(self.labels)})
+        return self.key_without(())
+
+    def with_value(self, factor: str, value: Label) -> "Condition":
+        return Condition(self.values | {factor: value}, self.labels | {factor: value})
+
+    def key_without(self, factors: Collection[str]) -> str:
+        """The name of all the conditions that differ from this one only in these ``factors``."""
+        names = sorted(self.labels.keys() - factors)
+        return json.dumps({name: _canonical(self.labels[name]) for name in names})
 
 
 def conditions_of(given: Any) -> list[Condition]:
@@ -167,16 +175,27 @@ def factors_of(conditions: Sequence[Labels]) -> dict[str, list[Label]]:
     return {name: list(dict.fromkeys(labels.get(name) for labels in conditions)) for name in names}
 
 
+def require_factors(names: Iterable[str], factors: Collection[str], use: str = "") -> None:
+    for name in names:
+        if name not in factors:
+            known = ", ".join(factors) or "none"
+            raise ValueError(f"There is no condition named {name!r}{use}. The names are: {known}.")
+
+
 def matching(conditions: Sequence[Labels], wanted: Mapping[str, Any]) -> list[int]:
     """The indices of the conditions that have the ``wanted`` values."""
-    factors = factors_of(conditions)
-    for name in wanted.keys() - factors.keys():
-        raise ValueError(
-            f"There is no condition named {name!r}. The names are: {', '.join(factors) or 'none'}."
-        )
+    require_factors(wanted, factors_of(conditions))
     asked = {name: _canonical(label_of(name, value)) for name, value in wanted.items()}
     found = ({name: _canonical(labels.get(name)) for name in asked} for labels in conditions)
     return [index for index, labels in enumerate(found) if labels == asked]
+
+
+def picked(conditions: Sequence[Condition], wanted: Mapping[str, Any]) -> Condition:
+    """The one condition that has the ``wanted`` values, or a new one if they are a whole one's."""
+    labels = [each.labels for each in conditions]
+    if matching(labels, wanted) or len(wanted) < len(factors_of(labels)):
+        return conditions[only_match(labels, wanted)]
+    return conditions_of([wanted])[0]
 
 
 def only_match(conditions: Sequence[Labels], wanted: Mapping[str, Any]) -> int:

@@ -3,7 +3,7 @@
 Nothing that is computed here is kept, so a dry run changes no number of the run itself.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from time import perf_counter
@@ -13,19 +13,21 @@ import numpy as np
 
 from bothways.checks.independence import WATCHED_CALLS, Guard, Trace, position
 from bothways.experiments.outputs import UNDERSTOOD, Chunk, KeySet, changed_outputs
-from bothways.experiments.replications import Replicator, digests, rows_of
+from bothways.experiments.replications import TRUTH_OF_DATA, Replicator, digests, rows_of
+from bothways.runner.steps import fault_met
 from bothways.runner.warnings import recorded_warnings
 from bothways.runner.workers import offer_first_result
 
-# All four values are chosen, not derived.
+# All these values are chosen, not derived.
 FIRST_TRIES = 50
 """A method is given up if it raises in this many first replications, across the conditions."""
 
 QUICK_SECONDS = 1.0
 """The checks that repeat some work are skipped once they would take longer than this."""
 
-TRIAL_BATCH = 251
-"""The size of the batches that are checked. It is a prime, which few other axes have as length."""
+TRIAL_BATCH, TRIAL_BATCH_WITH_FAULTS = 251, 31
+"""The size of the batches that are checked. It is a prime, which few other axes have as length. It
+is less where some fits hang or crash, since each of those takes seconds."""
 
 MAX_SHIFT_IN_SDS = 0.05
 """How far the rest of its batch may move a replication's output, in standard deviations. A method
@@ -33,20 +35,20 @@ that iterates until its whole batch has converged moves it less."""
 
 
 def dry_run(
-    replicators: Sequence[Replicator], replications: int, tell: Callable[[str], None]
-) -> tuple[dict[str, KeySet], float]:
+    replicators: Sequence[Replicator], replications: int
+) -> tuple[dict[str, KeySet], float, list[str]]:
     """Run each method until it has worked once, or has had its first tries.
 
     One that has not worked by then may be one that is seldom selected. Only one that has raised
     every time stops the run.
 
     Returns:
-        The keys of each method that worked, and the most seconds that a replication took.
+        The keys of each method that worked, the most seconds that a replication took, and notes.
     """
     _check_randomness(replicators)
-    first, pace = replicators[0], 0.0
+    first, pace, notes = replicators[0], 0.0, []
     keys: dict[str, KeySet] = {}
-    waiting = always_raised = [method.name for method in first.methods]
+    waiting = always_raised = [each.name for each in first.methods if each.name != TRUTH_OF_DATA]
     tries = min(-(-FIRST_TRIES // len(replicators)), replications)
     step = tries if first.batched else 1
     for start, replicator in product(range(0, tries, step), replicators):
@@ -61,18 +63,18 @@ def dry_run(
         if worked and seconds < QUICK_SECONDS:
             for name, again in trial.only(*worked).run(start, start + step).items():
                 if unsteady := " and ".join(sorted(changed_outputs(chunks[name], again))):
-                    tell(
+                    notes.append(
                         f"The method {name!r} gave another {unsteady} on the same data, so the "
                         "seed does not fix those numbers. If they are random, give the method a "
                         "parameter named rng, and draw from that."
                     )
         keys |= worked
         if not (waiting := [name for name in waiting if name not in keys]):
-            return keys, pace
+            return keys, pace, notes
     for name in always_raised:
         _give_up(first.only(name), tries * len(replicators))
     _check_batches(first.only(*waiting))
-    return keys, pace
+    return keys, pace, notes
 
 
 def _give_up(replicator: Replicator, tries: int) -> NoReturn:
@@ -81,7 +83,7 @@ def _give_up(replicator: Replicator, tries: int) -> NoReturn:
     message = next(iter(replicator.run(0, 1)[method.name].errors), "").rstrip(".")
     with recorded_warnings():
         data, rng = replicator.data(0, replicator.batch_size), replicator.generators("method")(0)
-        cause = replicator.fit(method, data, rng)
+        cause = replicator.fit(method, data, rng, range(replicator.batch_size))
     raise ValueError(
         f"The method {method.name!r} failed on all of its first {tries:,} replications, so the run "
         f"was stopped. The first{replicator.where} gave: {message}."
@@ -128,7 +130,8 @@ def _check_batches(replicator: Replicator) -> None:
     """Run a few batches of a second size, which shows a mistaken axis or dependent replications."""
     if not replicator.batched:
         return
-    trial = replace(replicator, max_batch=max(min(replicator.batch_size - 1, TRIAL_BATCH), 2))
+    most = TRIAL_BATCH_WITH_FAULTS if fault_met() else TRIAL_BATCH
+    trial = replace(replicator, max_batch=max(min(replicator.batch_size - 1, most), 2))
     chunks = trial.run(0, WATCHED_CALLS * trial.batch_size)
     for method in trial.methods:
         if not method.takes_rng and trial.batch_size > 2:

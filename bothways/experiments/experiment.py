@@ -1,13 +1,17 @@
 """An experiment: how its data are made, its methods, its conditions and the truth.
 
 It can be run, which gives every measure with an error bar, or drawn from, which gives one measure
-to a check for a verdict.
+to a check for a verdict, or solved for the value of a factor at which a measure meets a target.
 """
 
 import inspect
+import math
 import os
+import sys
+import threading
+import weakref
 from collections.abc import Callable, Collection, Hashable, Mapping, Sized
-from contextlib import ExitStack
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from types import MappingProxyType
@@ -18,24 +22,36 @@ from numpy.random import Generator
 
 from bothways import inputs, runner
 from bothways.checks.draws import Draw
+from bothways.experiments import solving
 from bothways.experiments.conditions import (
     Condition,
     conditions_of,
     factors_of,
-    matching,
-    only_match,
+    picked,
+    require_factors,
 )
-from bothways.experiments.dry_run import FIRST_TRIES, dry_run
+from bothways.experiments.dry_run import FIRST_TRIES
 from bothways.experiments.measures import MEASURES, Rows, checked_level, require_measure
-from bothways.experiments.outputs import KeySet, Outputs, Truth, require_same_keys
-from bothways.experiments.replications import Method, Replay, Replicator, blame
-from bothways.experiments.running import PILOT, RunInProgress
+from bothways.experiments.outputs import Chunk, KeySet, Outputs, Truth, require_same_keys
+from bothways.experiments.replications import (
+    TRUTH_OF_DATA,
+    Method,
+    Replay,
+    Replicator,
+    blame,
+    with_truths,
+)
+from bothways.experiments.running import PILOT, RunInProgress, workforce
 from bothways.experiments.runs import ExperimentRun
-from bothways.experiments.store import seed_for, store_in
+from bothways.experiments.store import ChunkStore, seed_for, store_in
+from bothways.results import Estimate
 from bothways.runner import Seed, Stream, workers
 from bothways.runner.fingerprints import reachable
 
 NO_CAP = 10**18
+
+TIMEOUT_LIMITS = (0.001, 1e6)
+"""In seconds. Less than the first is lost in the scheduler's delays, and the second is 11 days."""
 
 MAX_TRIES_FOR_A_DRAW = 1000
 """With ``failures="skip"``, a method that fails this many times for each draw is given up."""
@@ -64,11 +80,15 @@ class Experiment:
         methods: Functions by name. Each takes the data, and ``rng`` or a condition's value if it
             has a parameter of that name. It returns an estimate, or numbers by name: ``estimate``,
             ``se``, ``df``, ``low``, ``high`` and ``p`` are understood, and any other is averaged.
+            Under a tuple of names, a function runs once and returns a mapping with those names.
         conditions: A mapping of lists, which are crossed; or a list of mappings or a data frame.
         truth: The true value, or a function of the condition that gives it. For several estimands
-            the value is a mapping or a list. It is found anew by each ``run`` and ``draw``.
+            the value is a mapping or a list. It is found anew by each ``run`` and ``draw``. A
+            function with a parameter ``data`` gets each replication's, and gives that one's truth.
         batched: Whether ``generate(rng, size, **condition)`` and the methods work on many
             replications at once, along the first axis.
+        common: Factors whose conditions share their random numbers, which makes a curve along them
+            smooth. A factor that only methods take is always among them.
 
     Example:
         >>> import numpy as np
@@ -91,6 +111,7 @@ class Experiment:
         truth: Any = None,
         *,
         batched: bool = False,
+        common: Collection[str] = (),
     ) -> None:
         inputs.require_function("generate", generate)
         if not (isinstance(methods, Mapping) and methods):
@@ -98,7 +119,15 @@ class Experiment:
         self._generate, self._truth, self._batched = generate, truth, bool(batched)
         self._conditions = conditions_of(conditions)
         self._factors = factors_of(self.conditions)
-        self._methods = [Method.of(*each, self._factors) for each in methods.items()]
+        self._methods = Method.all_of(methods, self._factors)
+        of_methods = {name for method in self._methods for name in method.factors}
+        self._withheld = of_methods - set(_accepted(generate, of_methods))
+        if not isinstance(common, Collection):
+            raise TypeError(f'common must list factors, as in ["effect"], not {common!r}.')
+        require_factors(
+            listed := [common] if isinstance(common, str) else common, self._factors, " for common"
+        )
+        self._common = self._withheld.union(listed)
         for names in dict.fromkeys(map(tuple, self.conditions)):
             self._require_parameters(names)
 
@@ -124,6 +153,8 @@ class Experiment:
         jobs: int | None = None,
         store: str | os.PathLike[str] | None = None,
         level: float = 0.95,
+        timeout: float | None = None,
+        part: tuple[int, int] | None = None,
     ) -> ExperimentRun:
         """Run every method on the same replications of every condition.
 
@@ -135,6 +166,10 @@ class Experiment:
             jobs: The number of processes, or −1 for every core. The result does not depend on it.
             store: A folder in which finished work is kept, and from which a later run goes on.
             level: The level of the intervals and tests to which ``precision`` refers.
+            timeout: The seconds after which a fit is stopped, and has failed. With it, or with
+                several jobs, a fit that kills its process has failed too.
+            part: (3, 20) does the third of 20 equal shares, into a file of its own in the
+                ``store``. The same call without ``part`` gathers them, and does what is missing.
 
         Returns:
             The estimates, with their performance, plots and report.
@@ -145,24 +180,26 @@ class Experiment:
         most = inputs.whole("replications", most, least=2)
         targets, level = _targets(precision), checked_level(level)
         workers.check_jobs(jobs)
-        kept = None if store is None else store_in(store)
-        seed = seed_for(rng, kept)
+        seconds = _seconds(timeout)
+        if part is not None:
+            part = _checked_part(part, most * len(self._conditions), store, rng, precision)
+        file = None if store is None else store_in(store, part)
+        seed = seed_for(rng, file)
         replicators = self._replicators(self._conditions, seed)
-        with ExitStack() as stack:
-            # Within a study, the workers and the progress bars are the study's.
-            if not workers.at_work():
-                stack.enter_context(runner.shared_pool(jobs, preload=[RunInProgress.__module__]))
-                if not workers.watched():
-                    stack.enter_context(workers.progress_bars(passing=True))
-            work = RunInProgress(replicators, min(PILOT, most) if targets else most, jobs, kept)
-            if work.store:
-                work.recall(work.store, most)
-                stack.callback(work.store.close)
-            if targets:
-                work.reach(targets, most, level)
-            else:
-                work.extend([most] * len(replicators), "Fits")
-            replay = Replay(replicators)
+        with workforce(jobs, seconds) as jobs:
+            kept = ChunkStore(file, replicators, jobs, seconds) if file else None
+            work = RunInProgress(replicators, jobs, kept)
+            work.try_out(min(PILOT, most) if targets else most)
+            if kept:
+                work.recall(kept, most)
+            with closing(kept) if kept else nullcontext():
+                if targets:
+                    work.reach(targets, most, level)
+                elif part:
+                    work.extend_part(most, *part)
+                else:
+                    work.extend([most] * len(replicators), "Fits")
+                replay = None if part else Replay(replicators)
         run = ExperimentRun(self.conditions, list(work.outputs()), seed.seed, work.notes)
         vars(run)["_replay"] = replay
         return run
@@ -176,6 +213,7 @@ class Experiment:
         estimand: str | int | None = None,
         level: float = 0.95,
         failures: str | float = "raise",
+        timeout: float | None = None,
         **condition: Any,
     ) -> Draw:
         """A draw function for any check, whose mean is a measure of one method in one condition.
@@ -188,29 +226,109 @@ class Experiment:
             level: That of the intervals and tests.
             failures: What becomes of a failed fit. By default it raises, and there is no verdict.
                 With "skip", the claim is about the fits that work. A number stands for the draw.
+            timeout: As for ``run``. The fits are then made in a process of their own.
             **condition: Enough values to pick a condition, or all those of a new one.
 
         Returns:
             A function ``draw(rng, n)`` that runs n fresh replications.
         """
-        if method not in self.methods:
-            raise ValueError(f"There is no method {method!r}. They are: {', '.join(self.methods)}.")
-        if matching(self.conditions, condition) or len(condition) < len(self._factors):
-            wanted = self._conditions[only_match(self.conditions, condition)]
-        else:
-            (wanted,) = conditions_of([condition])
+        seconds = _seconds(*self._options(condition, timeout=timeout))
+        wanted = picked(self._conditions, condition)
         # A method may always fail in the wanted condition, and show its keys only in the others.
         tried = list(dict.fromkeys([wanted, *self._conditions[:FIRST_TRIES]]))
-        replicators = [each.only(method) for each in self._replicators(tried, Stream(0))]
-        with workers.alone():
-            known, _ = dry_run(replicators, FIRST_TRIES, lambda note: None)
-            keys = known.get(method) or _rare_keys(replicators[0])
-        name = None if estimand is None else str(estimand)
-        return MeasureDraws(replicators[0], keys, measure, name, checked_level(level), failures)
+        with workers.alone(), workforce(1, seconds):
+            work = self._tried(method, self._replicators(tried, Stream(0)), 1)
+        first, name = work.replicators[0], None if estimand is None else str(estimand)
+        replicator = replace(first, max_batch=first.batch_size, measured=True)
+        keys, level = work.method_keys.get(method), checked_level(level)
+        return MeasureDraws(replicator, keys, measure, name, level, failures, seconds)
+
+    def solve(
+        self,
+        measure: str,
+        method: str,
+        target: float,
+        /,
+        *,
+        precision: float | None = None,
+        replications: int | None = None,
+        estimand: str | int | None = None,
+        level: float = 0.95,
+        rng: Seed = None,
+        jobs: int | None = None,
+        timeout: float | None = None,
+        **condition: Any,
+    ) -> Estimate:
+        """The value of one factor at which a measure meets a target, such as the n for 80% power.
+
+        Args:
+            measure: Any that a run has. It must be smooth and monotone in the factor.
+            method: The method's name.
+            target: The value that the measure is to have.
+            precision: The standard error wanted of the answer. By default it is 1% of the answer.
+            replications: The most that the search may take, by default a million.
+            estimand: Which one, if there are several.
+            level: That of the method's intervals and tests.
+            rng: A seed or a NumPy ``Generator``.
+            jobs: As for ``run``.
+            timeout: As for ``run``.
+            **condition: One factor as a range, as in ``n=(10, 500)``, and enough values of the
+                others to pick a condition. A range of integers is tried only at integers.
+
+        Returns:
+            The value, with its standard error and a 95% interval. It may lie between two integers.
+        """
+        precision, most, jobs, timeout = self._options(
+            condition, precision=precision, replications=replications, jobs=jobs, timeout=timeout
+        )
+        require_factors(condition, self._factors)
+        factor, low, high = solving.range_among(condition, self.conditions)
+        # Conditions that differ only in the factor count as one.
+        at_low = {(c := each.with_value(factor, low)).key: c for each in self._conditions}
+        base, seed = picked(list(at_low.values()), condition | {factor: low}), Stream.of(rng)
+        most = solving.MAX_REPLICATIONS if most is None else most
+        most = inputs.whole("replications", most, least=solving.MIN_REPLICATIONS)
+        precision = None if precision is None else inputs.real("precision", precision, above=0)
+        target, level = inputs.real("The target", target), checked_level(level)
+        workers.check_jobs(jobs)
+
+        def replicator_at(x: float) -> Replicator:
+            (made,) = self._replicators([base.with_value(factor, x)], seed)
+            return made.only(method, TRUTH_OF_DATA).with_estimands()
+
+        with workforce(jobs, _seconds(timeout)) as jobs, runner.one_thread():
+            (first,) = self._replicators([base], seed)
+            self._tried(method, [replace(first, max_batch=solving.TRIAL_BATCH)], jobs)
+            name = None if estimand is None else str(estimand)
+            curve = solving.Curve(replicator_at, measure, name, level, jobs)
+            subject = f"The {measure} of {method!r}"
+            search = solving.Search(curve, target, low, high, subject, factor, precision, most)
+            found = search.solve()
+        if curve.failed and measure != "failure":
+            note = f"{curve.failed:,} of the {search.spent:,} fits failed, and are left out."
+            print(note, file=sys.stderr)
+        return found
+
+    def _options(self, condition: dict[str, Any], **options: Any) -> list[Any]:
+        """The options' values. One with a factor's name is moved to the ``condition``."""
+        for name in options.keys() & self._factors:
+            if options[name] is not None:
+                condition[name], options[name] = options[name], None
+        return list(options.values())
+
+    def _tried(self, method: str, replicators: list[Replicator], jobs: int | None) -> RunInProgress:
+        """A run of one method that has passed its dry run."""
+        if method not in self.methods:
+            raise ValueError(f"There is no method {method!r}. They are: {', '.join(self.methods)}.")
+        work = RunInProgress([each.only(method, TRUTH_OF_DATA) for each in replicators], jobs)
+        work.try_out(FIRST_TRIES)
+        return work
 
     def _replicators(self, conditions: list[Condition], seed: Stream) -> list[Replicator]:
         """One for each condition. The truth is found anew, as what it reads may have changed."""
         known = cache(partial(reachable, (self._generate, self._methods, self._truth)))
+        varies = "data" not in self._factors and _requires_data(self._truth)
+        sharing: dict[str, Any] = {"withheld": self._withheld, "common": self._common}
 
         def needs_copy(value: Any) -> bool:
             # Code that can also reach a value by another name may ask `model is LINEAR`, or look
@@ -220,11 +338,17 @@ class Experiment:
 
         def replicator(condition: Condition) -> Replicator:
             copied = [name for name, value in condition.values.items() if needs_copy(value)]
-            made = Replicator(self._generate, self._methods, condition, self._batched, seed, copied)
+            made = Replicator(
+                self._generate, self._methods, condition, self._batched, seed, copied, **sharing
+            )
             if not callable(self._truth):
                 return replace(made, truth=Truth.of(self._truth, ""))
+            factors = tuple(_accepted(self._truth, condition.values))
+            if varies:
+                finder = Method(TRUTH_OF_DATA, partial(_given_data, self._truth), factors=factors)
+                return replace(made, methods=[*self._methods, finder])
             try:
-                truth = self._truth(**made.values(_accepted(self._truth, condition.values)))
+                truth = self._truth(**made.values(factors))
             except (Exception, SystemExit) as error:
                 blame(error, "truth", made.where)
             return replace(made, truth=Truth.of(truth, made.where))
@@ -235,12 +359,17 @@ class Experiment:
         """Require that ``generate`` and the methods can be called with the factors ``names``."""
         leading = ["rng", "size"] if self._batched else ["rng"]
         signature = inspect.signature(self._generate)
+        passed = [name for name in names if name not in self._withheld]
         try:
-            signature.bind(*leading, **dict.fromkeys(names))
+            signature.bind(*leading, **dict.fromkeys(passed))
         except TypeError as error:
-            extra = set(names) - set(_accepted(self._generate, names))
-            why = f"it does not take the condition {min(extra)!r}" if extra else error
-            call = ", ".join([*leading, *(f"{name}=..." for name in names)])
+            extra = set(passed) - set(_accepted(self._generate, passed))
+            why = (
+                f"it does not take the condition {min(extra)!r}, nor does a method"
+                if extra
+                else error
+            )
+            call = ", ".join([*leading, *(f"{name}=..." for name in passed)])
             message = f"generate{signature} cannot be called as generate({call}): {why}."
             raise TypeError(message) from None
         for each in self._methods:
@@ -255,6 +384,43 @@ def _accepted(function: Callable[..., Any], names: Collection[str]) -> Collectio
     return [name for name in names if takes_any or name in parameters]
 
 
+def _requires_data(truth: Any) -> bool:
+    """A parameter with a default, as one that ``partial`` has bound, is the user's own affair."""
+    parameter = callable(truth) and inspect.signature(truth).parameters.get("data")
+    return bool(parameter and parameter.default is parameter.empty)
+
+
+def _given_data(truth: Callable[..., Any], data: Any, /, **factors: Any) -> Any:
+    return truth(data=data, **factors)
+
+
+def _seconds(timeout: Any) -> float:
+    if timeout is None or (isinstance(timeout, float) and timeout == math.inf):
+        return math.inf
+    least, most = TIMEOUT_LIMITS
+    if not least <= (seconds := inputs.real("timeout", timeout)) <= most:
+        raise ValueError(f"timeout must be from {least} to {most:,.0f} seconds, not {seconds:g}.")
+    return seconds
+
+
+def _checked_part(part: Any, replications: int, store: Any, rng: Any, precision: Any) -> Any:
+    """``part`` as two whole numbers, if such a run can be cut into parts."""
+    if not (isinstance(part, tuple | list) and len(part) == 2):
+        raise TypeError(f"part must be a pair, as in (3, 20) for the third of 20, not {part!r}.")
+    number, count = (inputs.whole("Each number in part", each, least=0) for each in part)
+    if not 1 <= number <= count:
+        raise ValueError(
+            f"There is no part {number} of {count}. They are counted from 1 to {count}."
+        )
+    if precision is not None:
+        raise ValueError("A part cannot know what precision needs of all. Give only replications.")
+    if store is None or rng is None:
+        raise ValueError("part needs a store and a seed (rng), the same for all parts.")
+    if count > replications:
+        raise ValueError(f"{count:,} parts are more than the {replications:,} replications in all.")
+    return number, count
+
+
 def _targets(precision: Any) -> dict[str, float]:
     if precision is not None and not (isinstance(precision, Mapping) and precision):
         raise TypeError(
@@ -264,13 +430,11 @@ def _targets(precision: Any) -> dict[str, float]:
     return {name: inputs.real(f"The precision of {name}", se, above=0) for name, se in given}
 
 
-def _rare_keys(replicator: Replicator) -> KeySet:
-    """The keys of a method that seldom works, or those of its failures if it is never seen to."""
-    for start in range(0, MAX_TRIES_FOR_KEYS, step := max(replicator.batch_size, FIRST_TRIES)):
-        (chunk,) = replicator.run(start, start + step).values()
-        if chunk.key_sets:
-            return chunk.key_sets[0]
-    return tuple(chunk.keys)
+_pools: "weakref.WeakKeyDictionary[MeasureDraws, dict[int, runner.Pool]]" = (
+    weakref.WeakKeyDictionary()
+)
+"""For each draw function with a timeout, the worker of each thread that calls it. A check makes
+many short calls, so a worker lasts as long as its function. Here it is never pickled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -282,14 +446,23 @@ class MeasureDraws:
     """
 
     replicator: Replicator
-    keys: KeySet
+    known_keys: KeySet | None
     measure: str
     estimand: str | None
     level: float
     failures: Any
+    timeout: float
 
     horizon_draws: ClassVar[int] = 2**14
     """A replication is costly, so a check looks for rare events no further than this."""
+
+    @property
+    def independent(self) -> bool:
+        """Single replications are, as each is a call of its own with random numbers of its own.
+
+        Those of a batch come from one call of the user's, and so are left to the check's guard.
+        """
+        return not self.replicator.batched
 
     def __post_init__(self) -> None:
         if self.failures not in ("raise", "skip", True, False):
@@ -301,7 +474,7 @@ class MeasureDraws:
                 f"{name} is not a mean over replications, so it has no draws. {NOT_MEANS[name]}."
             )
         require_measure(name, [self._pilot])
-        if name in ("bias", "relative_bias", "mse", "coverage") and np.isnan(self._pilot.truth):
+        if name in ("bias", "relative_bias", "mse", "coverage") and not self._pilot.has_truth:
             raise ValueError(f"{name} needs the true value. Give the experiment a truth.")
 
     def __call__(self, rng: Generator, n: int) -> Any:
@@ -347,6 +520,31 @@ class MeasureDraws:
         return outputs, terms
 
     @cached_property
+    def keys(self) -> KeySet:
+        """The method's, though it may seldom work; or its failures', if it is never seen to."""
+        if self.known_keys:
+            return self.known_keys
+        step = max(self.replicator.batch_size, FIRST_TRIES)
+        for start in range(0, MAX_TRIES_FOR_KEYS, step):
+            if (chunk := self._chunk(Stream(0).child(start), step)).key_sets:
+                return chunk.key_sets[0]
+        return tuple(chunk.returned)
+
+    def _chunk(self, seed: Stream, n: int) -> Chunk:
+        """The raw results of n replications. No batch is larger than it need be."""
+        size = min(max(n, 2), self.replicator.max_batch)
+        replicator = replace(self.replicator, seed=seed, max_batch=size)
+        if self.timeout == math.inf:
+            return with_truths(replicator.run(0, n), replicator.methods[0].name)
+        pools, thread = _pools.setdefault(self, {}), threading.get_ident()
+        if thread not in pools:
+            pools[thread] = runner.Pool(1, [__name__], self.timeout)
+            weakref.finalize(self, pools[thread].close)
+        with pools[thread].serving():
+            (work := RunInProgress([replicator], 1)).extend([n])
+        return with_truths(work.whole_chunks(0), replicator.methods[0].name)
+
+    @cached_property
     def _pilot(self) -> Outputs:
         """Fits that show which outputs the method provides. One is enough if it has them all."""
         first = self._outputs(Stream(0), 1, [output for _, output in self.keys])
@@ -354,17 +552,9 @@ class MeasureDraws:
 
     def _outputs(self, seed: Stream, n: int, required: Collection[str]) -> Outputs:
         """Run n replications. Any fit that lacks one of the ``required`` outputs has failed."""
-        size = min(max(n, 2), self.replicator.max_batch)
-        ((method, chunk),) = replace(self.replicator, seed=seed, max_batch=size).run(0, n).items()
+        method, chunk = self.replicator.methods[0].name, self._chunk(seed, n)
         for keys in chunk.key_sets:
             require_same_keys(self._who, self.keys, keys)
         wanted = [key for key in self.keys if key[1] in required] or self.keys
         judged = chunk.outputs(wanted, self.replicator.truth, (0, method), required=bool(required))
-        found = {each.estimand: each for each in judged}
-        if self.estimand is None and len(found) == 1:
-            return found.popitem()[1]
-        if self.estimand in found:
-            return found[self.estimand]
-        if names := ", ".join(found):
-            raise ValueError(f"Give estimand= as one of {names}.")
-        raise ValueError(f"{self._who} has one estimand.")
+        return solving.of_estimand(judged, self.estimand)

@@ -3,6 +3,7 @@
 Two things must stay true, since stores, workers and paired comparisons all rely on them.
 
 - A replication's random numbers depend only on the seed, the condition's values and its own number.
+  The values of the ``common`` factors are left out, so those conditions have the same numbers.
   Every method that takes ``rng`` gets the same stream, so its name and position do not matter.
 - No fit can affect another. Each gets its own copy of the data and of the condition's values.
 
@@ -14,9 +15,10 @@ import hashlib
 import inspect
 import math
 import random
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise, product, starmap
 from numbers import Number
 from time import perf_counter
 from typing import Any, NoReturn
@@ -26,8 +28,9 @@ from numpy.random import Generator
 
 from bothways.experiments.conditions import Condition, at
 from bothways.experiments.outputs import NO_TRUTH, Chunk, Recorder, Truth, combined, named_numbers
-from bothways.runner import Stream
+from bothways.runner import Stream, steps
 from bothways.runner.fingerprints import fingerprint
+from bothways.runner.steps import TimedOut, WorkerDied
 from bothways.runner.streams import Substreams
 from bothways.runner.warnings import recorded_warnings
 
@@ -40,15 +43,35 @@ TRIAL_SIZE = 3
 
 LONGEST_MESSAGE = 300
 
+TRUTH_OF_DATA = "truth(data)"
+"""A truth that takes the data is run and stored as one more method, which has this name. So a
+change to it runs no fit again, and a new method finds the true values ready."""
+
 
 @dataclass(frozen=True)
 class Method:
-    """A method, with the ``factors`` of the condition that it requires besides the data."""
+    """A method, with the ``factors`` of the condition that it requires besides the data.
+
+    If one call of the ``function`` gives several methods, ``group`` has all their names.
+    """
 
     name: str
     function: Callable[..., Any]
     takes_rng: bool = False
     factors: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+
+    @classmethod
+    def all_of(cls, given: Mapping[Any, Any], factors: Collection[str]) -> list["Method"]:
+        """Read ``methods=``, in which a key is a name or a tuple of names."""
+        found: dict[str, Method] = {}
+        for key, function in given.items():
+            group = key if isinstance(key, tuple) else ()
+            for name in group or [key]:
+                if name in found or name == TRUTH_OF_DATA:
+                    raise ValueError(f"The name {name!r} is taken. Give each method its own.")
+                found[name] = replace(cls.of(name, function, factors), group=group)
+        return list(found.values())
 
     @classmethod
     def of(cls, name: str, function: Any, factors: Collection[str]) -> "Method":
@@ -84,6 +107,17 @@ class Method:
             ) from None
         return cls(name, function, takes_rng, required)
 
+    def share_of(self, result: Any) -> Any:
+        """This method's part of what its group's function returned. A failure is everyone's."""
+        if result is None or (isinstance(result, float) and math.isnan(result)):
+            return result
+        named = result._asdict() if hasattr(result, "_asdict") else result
+        has_keys = hasattr(named, "keys")
+        if not (has_keys and self.name in named):
+            what = f"the keys {list(named.keys())}" if has_keys else f"a {type(result).__name__}"
+            raise ValueError(f"returned {what}, not a mapping with the keys {list(self.group)}.")
+        return named[self.name]
+
 
 def _bound_keywords(function: Any) -> set[str]:
     """The keywords that ``partial`` has fixed, under any decorators."""
@@ -98,7 +132,9 @@ class Replicator:
     """All that is needed to run any replication of one condition. It can be sent to a worker.
 
     The condition's values that are named in ``copied`` are copied for each call. A batch holds at
-    most ``max_batch`` replications, which a run leaves at its default.
+    most ``max_batch`` replications, which a run leaves at its default. That many are known to fit
+    in memory if the replicator is ``measured``. ``generate`` does not get the ``withheld`` factors,
+    and the random numbers do not depend on the ``common`` ones.
     """
 
     generate: Callable[..., Any]
@@ -109,20 +145,39 @@ class Replicator:
     copied: Collection[str]
     truth: Truth = NO_TRUTH
     max_batch: int = BATCH_SIZES[0]
+    measured: bool = False
+    withheld: Collection[str] = ()
+    common: Collection[str] = ()
 
     def only(self, *methods: str) -> "Replicator":
         return replace(self, methods=[each for each in self.methods if each.name in methods])
+
+    def with_estimands(self) -> "Replicator":
+        """This one, with its first data's truth if that varies. The truth names the estimands."""
+        if self.methods[-1].name != TRUTH_OF_DATA:
+            return self
+        with recorded_warnings():
+            truth = self._truth_of(self.methods[-1], self.data(0, TRIAL_SIZE), TRIAL_SIZE)
+        return replace(self, truth=truth)
 
     @property
     def where(self) -> str:
         return at(self.condition.labels)
 
     def run(self, start: int, stop: int, seconds: float = math.inf) -> dict[str, Chunk]:
-        """Each method's replications from ``start``, up to ``stop`` or until the time is up."""
+        """Each method's replications from ``start``, up to ``stop`` or until the time is up.
+
+        With a limit on the time, it also ends after a fit that has cost a worker. The next such fit
+        would have all this work done again, and none of it would be stored meanwhile.
+        """
         size, deadline = self.batch_size, perf_counter() + seconds
+        watch = steps.current() if seconds < math.inf else None
         # A batch is made whole even if only a part of it is wanted, and is cut at the end.
         wanted, whole = range(start, stop), range(start - start % size, stop + -stop % size)
-        recorders = [(method, Recorder(whole.start, whole.stop)) for method in self.methods]
+        recorders = {method.name: Recorder(whole.start, whole.stop) for method in self.methods}
+        groups: dict[Any, list[Method]] = {}
+        for method in self.methods:
+            groups.setdefault(method.group or method.name, []).append(method)
         data_rng, method_rng = self.generators("data"), self.generators("method")
         prefixes = ("In generate: ", "")
         if self.batched:
@@ -132,29 +187,46 @@ class Replicator:
                 rows = range(first, first + size)
                 data = self.generated(data_rng(first // size), size, first)
                 from_generate = _drained(warned, prefixes[0])
-                for method, recorder in recorders:
-                    rng = method_rng(first // size) if method.takes_rng else None
-                    for part, result in self._fits(method, data, rng, rows, wanted):
-                        self._record(recorder, method, part, result)
+                for group in groups.values():
+                    if (lead := group[0]).name == TRUTH_OF_DATA:
+                        recorders[lead.name].add_truth(rows, self._truth_of(lead, data, size))
+                        warned.clear()
+                        continue
+                    rng = method_rng(first // size) if lead.takes_rng else None
+                    for part, result in self._fits(lead, data, rng, rows, wanted):
+                        for method in group:
+                            self._record(recorders[method.name], method, part, result)
                     if from_generate or warned:
-                        for message in from_generate + _drained(warned, prefixes[1]):
-                            recorder.warnings[message] += rows
-                if perf_counter() > deadline:
+                        messages = from_generate + _drained(warned, prefixes[1])
+                        for method, message in product(group, messages):
+                            recorders[method.name].warnings[message] += rows
+                if perf_counter() > deadline or (watch and watch.met):
                     stop = min(stop, rows.stop)
                     break
-        return {method.name: combined([each.chunk()], start, stop) for method, each in recorders}
+        chunks = {name: recorder.chunk() for name, recorder in recorders.items()}
+        if range(start, stop) == whole:
+            return chunks
+        return {name: combined([chunk], start, stop) for name, chunk in chunks.items()}
 
     def generators(self, use: str) -> Callable[[int], Generator]:
         """A function that gives the generator of a numbered batch, for "data" or a "method"."""
-        stream = self.seed.child(self.condition.key, use)
+        stream = self.seed.child(self._stream_name, use)
         if self.batched:
             return lambda index: stream.child(index).generator()
         return Substreams(stream).at
 
+    @cached_property
+    def _stream_name(self) -> str:
+        return self.condition.key_without(self.common)
+
+    @cached_property
+    def _for_generate(self) -> list[str]:
+        return [name for name in self.condition.values if name not in self.withheld]
+
     def generated(self, rng: Generator, size: int, replication: int | None = None) -> Any:
         """Call ``generate``, which gets ``size`` only if it is batched."""
         try:
-            return self.generate(rng, *[size] * self.batched, **self.values(self.condition.values))
+            return self.generate(rng, *[size] * self.batched, **self.values(self._for_generate))
         except (Exception, SystemExit) as error:
             which = "" if self.batched or replication is None else f" in replication {replication}"
             blame(error, "generate", which + self.where)
@@ -168,10 +240,12 @@ class Replicator:
         """The replications that are made at once. It does not depend on how many are asked for."""
         if not self.batched:
             return 1
-        with recorded_warnings():
-            used = sum(np.asarray(part).nbytes for part in _leaves(self.data(0, TRIAL_SIZE)))
-        room = BATCH_BYTES * TRIAL_SIZE / max(used, 1)
-        size = min(self.max_batch, max(size for size in BATCH_SIZES if size <= max(room, 2)))
+        size = self.max_batch
+        if not self.measured:
+            with recorded_warnings():
+                used = sum(np.asarray(part).nbytes for part in _leaves(self.data(0, TRIAL_SIZE)))
+            room = BATCH_BYTES * TRIAL_SIZE / max(used, 1)
+            size = min(size, max(size for size in BATCH_SIZES if size <= max(room, 2)))
         # ``rows_of`` tells a batch's own axis by setting it beside a batch of another size.
         return size + (size == TRIAL_SIZE)
 
@@ -184,12 +258,34 @@ class Replicator:
     def _copiers(self) -> dict[str, Any]:
         return {name: _copier(self.condition.values[name]) for name in self.copied}
 
-    def fit(self, method: Method, data: Any, rng: Generator | None) -> Any:
+    def _truth_of(self, truth: Method, data: Any, size: int) -> Truth:
+        """The true values of a batch. No fit is to blame if they cannot be found."""
+        try:
+            given = truth.function(_copy(data), **self.values(truth.factors))
+        except (Exception, SystemExit) as error:
+            blame(error, "truth", self.where)
+        found = Truth.of(given, self.where, (size,) if self.batched else ())
+        if not found.values or (
+            self.truth.values and found.values.keys() != self.truth.values.keys()
+        ):
+            raise ValueError(f"truth{self.where} must give the same estimands for all data sets.")
+        for name, value in found.values.items() if self.batched and self.truth.values else ():
+            if not (np.ndim(value) or np.array_equal(value, self.truth[name])):
+                raise ValueError(
+                    f"truth{self.where} gave one number for a whole batch, and another for the "
+                    "next. Look for a missing axis, as in x.mean() for x.mean(axis=1)."
+                )
+        return found
+
+    def fit(self, method: Method, data: Any, rng: Generator | None, rows: range) -> Any:
         """What the method returns for a copy of ``data``, or else the exception that it raises."""
         own, keywords = _copy(data), self.values(method.factors) if method.factors else {}
         if method.takes_rng:
             keywords["rng"] = rng
         try:
+            if watch := steps.current():
+                step = (self.condition.key, method.name, self.batch_size, rows)
+                return watch.attempt(step, partial(method.function, own, **keywords))
             return method.function(own, **keywords)
         except MemoryError:  # It says nothing about the method, so it is no failed fit.
             raise
@@ -202,20 +298,24 @@ class Replicator:
         """The results for parts of a batch that cover those of its ``rows`` that are ``wanted``.
 
         A part on which the method raises is halved, until the replications at fault stand alone.
+        One that hangs or crashes is cut into single ones at once, as each such try costs a worker.
         """
-        result = self.fit(method, data, rng)
+        result = self.fit(method, data, rng, rows)
         if len(rows) == 1 or not isinstance(result, BaseException):
             return [(rows, result)]
         why = "It takes rng, so another try would be another draw. Return NaN for those that fail"
+        if (fatal := isinstance(result, WorkerDied)) and method.takes_rng:
+            why = "It takes rng, so another try would be another draw. Leave out batched=True"
         if not method.takes_rng:
             why = "Neither half of the batch does, so check its axes"
             found, other = [], self._small_batches[3 if len(rows) == 2 else 2]
-            for half in (slice(len(rows) // 2), slice(len(rows) // 2, None)):
-                if rows[half].start < wanted.stop and wanted.start < rows[half].stop:
-                    part = rows_of(data, other, half)
-                    found += self._fits(method, part, None, rows[half], wanted)
+            edges = range(len(rows) + 1) if fatal else (0, len(rows) // 2, len(rows))
+            for cut in starmap(slice, pairwise(edges)):
+                if rows[cut].start < wanted.stop and wanted.start < rows[cut].stop:
+                    found += self._fits(method, rows_of(data, other, cut), None, rows[cut], wanted)
             worked = [part for part, each in found if not isinstance(each, BaseException)]
-            if sum(map(len, worked)) < len(rows):
+            # A batch may be too slow or too large, though none of its replications is.
+            if fatal or sum(map(len, worked)) < len(rows):
                 return found
         raise ValueError(
             f"The method {method.name!r} raised on a batch of {len(rows):,} replications"
@@ -231,6 +331,7 @@ class Replicator:
             recorder.errors[_described(result)] += rows
             return
         try:
+            result = method.share_of(result) if method.group else result
             numbers = named_numbers(result, self.truth, (len(rows),) if self.batched else ())
         except (TypeError, ValueError) as error:
             raise type(error)(f"The method {method.name!r}{self.where} {error}") from None
@@ -247,6 +348,29 @@ def blame(error: BaseException, function: str, where: str) -> NoReturn:
 
 def _described(error: BaseException) -> str:
     return _one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def without_faults(chunk: Chunk, timeout: float | None = None) -> list[Chunk]:
+    """The stretches of a chunk between the fits that hung or crashed.
+
+    Given a ``timeout``, only the fits that were stopped at another are cut out.
+    """
+    kinds = (TimedOut,) if timeout else (TimedOut, WorkerDied)
+    openings = tuple(f"{kind.__name__}: " for kind in kinds)
+    kept = timeout and _described(TimedOut.after(timeout))
+    faulty = [m for m in chunk.errors if m.startswith(openings) and m != kept]
+    edges = sorted(int(row) for message in faulty for row in chunk.errors[message])
+    spans = [(a + 1, b) for a, b in pairwise([chunk.start - 1, *edges, chunk.stop]) if a + 1 < b]
+    return [combined([chunk], *span) for span in spans] if edges else [chunk]
+
+
+def with_truths(chunks: Mapping[str, Chunk], method: str) -> Chunk:
+    """A method's chunk, with the true values of the same replications if they have their own."""
+    own = chunks[method]
+    if not (truths := chunks.get(TRUTH_OF_DATA)):
+        return own
+    columns: Any = [*own.values, *truths.values]  # As a matrix they would be copied.
+    return replace(own, keys=[*own.keys, *truths.keys], values=columns)
 
 
 def _drained(warned: list[str], prefix: str) -> list[str]:

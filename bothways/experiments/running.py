@@ -9,10 +9,10 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import compress, pairwise, product
+from itertools import compress, pairwise
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -22,10 +22,9 @@ from bothways import runner
 from bothways.experiments import measures
 from bothways.experiments.dry_run import dry_run, with_each_value
 from bothways.experiments.outputs import Chunk, KeySet, Outputs, combined, require_same_keys
-from bothways.experiments.replications import Replicator
+from bothways.experiments.replications import TRUTH_OF_DATA, Replicator, with_truths
 from bothways.experiments.store import CellKey, ChunkStore, worker_died
 from bothways.runner import fingerprints, workers
-from bothways.runner.stores import Store
 
 # These values are chosen, not derived, except for FEW_FITS.
 MAX_ROWS, MAX_NUMBERS = 50_000_000, 250_000_000
@@ -47,52 +46,101 @@ large, and would ask for 42 times the replications that are needed."""
 
 
 class _WorkItem(NamedTuple):
-    """Replications that some methods lack. Items sort so that the conditions advance together.
-
-    A ``retried`` item has one method, and was under way when a worker died.
-    """
+    """Replications that some methods lack. Items sort so that the conditions advance together."""
 
     share_done: float
     condition: int
     start: int
     stop: int
     methods: tuple[str, ...]
-    retried: bool = False
+
+    @property
+    def fits(self) -> int:
+        return (self.stop - self.start) * len(_fitted(self.methods))
+
+
+def _fitted(methods: Sequence[str]) -> list[str]:
+    """The user's own methods."""
+    return [name for name in methods if name != TRUTH_OF_DATA]
+
+
+@contextmanager
+def workforce(jobs: int | None, timeout: float) -> Iterator[int | None]:
+    """The workers and the progress bars for an experiment. It gives the ``jobs`` to go on with.
+
+    Within a study, both are the study's, whose bar counts whole measurements. A timeout there still
+    takes one worker, which can be ended.
+    """
+    with ExitStack() as stack:
+        if within := workers.at_work():
+            stack.enter_context(runner.watching(lambda *news: None))
+        elif not workers.watched():
+            stack.enter_context(workers.progress_bars(passing=True))
+        if timeout < math.inf or not within:
+            jobs = 1 if within else jobs
+            stack.enter_context(runner.shared_pool(jobs, preload=[__name__], timeout=timeout))
+        yield jobs
 
 
 class RunInProgress:
-    """The chunks of a run so far. ``extend`` adds to them, and ``outputs`` puts them together."""
+    """The chunks of a run so far. ``extend`` adds to them, and ``outputs`` puts them together.
+
+    A condition's replications run from its entry in ``starts``, which is 0 except in a part of a
+    run, up to that in ``counts``.
+    """
 
     def __init__(
-        self, replicators: Sequence[Replicator], first: int, jobs: int | None, store: Store | None
+        self, replicators: Sequence[Replicator], jobs: int | None, store: ChunkStore | None = None
     ) -> None:
-        """Try the experiment. Each condition will have at least ``first`` replications."""
-        self.replicators, self.jobs = replicators, jobs
+        self.replicators, self.jobs, self.store = list(replicators), jobs, store
         self.methods = [method.name for method in replicators[0].methods]
-        self.counts = [0] * len(replicators)
+        self.starts, self.counts = [0] * len(replicators), [0] * len(replicators)
         self.notes: list[str] = []
+        self.method_keys: dict[str, KeySet] = {}
         self._chunks: dict[CellKey, list[Chunk]] = defaultdict(list)
         self._cell_keys: dict[CellKey, KeySet] = {}
-        _require_room(first * len(replicators), [()] * len(self.methods))
-        self.store = ChunkStore(store, replicators, jobs, self.tell) if store else None
-        with fingerprints.reading() if store else nullcontext(()) as files:
-            self._compare_workers()
+        self._files: list[str] = []
+        # With no pace to go by, a task takes all that is left, and stops when its time is up.
+        self._paces = [1e-9] * len(replicators)
+
+    def try_out(self, first: int) -> None:
+        """Try the experiment. Each condition will have at least ``first`` replications.
+
+        The dry run goes to a worker if there is one, since a fit may hang or crash there too.
+        """
+
+        def receive(result: Any) -> None:
+            (self.method_keys, pace, notes), read = result
+            fingerprints.adopt_files_read(read)
+            self._paces = [pace] * len(self.replicators)
+            for note in notes:
+                self.tell(note)
+
+        def lost(item: int, error: ChildProcessError) -> None:
+            raise worker_died(error, " in the first replications")
+
+        _require_room(first * len(self.replicators), [()] * len(_fitted(self.methods)))
+        with fingerprints.reading() if self.store else nullcontext(()) as files:
             with workers.alone():
-                self._method_keys, pace = dry_run(replicators, first, self.tell)
+                self.replicators = [each.with_estimands() for each in self.replicators]
+            self._compare_workers()
+            trial = partial(dry_run, self.replicators)
+            work = partial(fingerprints.with_files_read, trial, bool(self.store))
+            supply = partial(next, iter([first]), None)
+            runner.feed(work, supply, receive, jobs=self.jobs, lost=lost)
         # A function may read a file once and keep its content, which then reaches the workers.
         self._files = list(files)
-        self._paces = [pace] * len(replicators)
-        _require_room(first * len(replicators), self._method_keys.values())
-        for outputs in self._expected_outputs():
+        _require_room(first * len(self.replicators), self.method_keys.values())
+        for outputs in self.expected_outputs():
             measures.measures_of(outputs)  # It refuses an output that has a measure's name.
 
     def tell(self, note: str) -> None:
         self.notes.append(note)
         print(note, file=sys.stderr)
 
-    def _expected_outputs(self) -> Iterator[Outputs]:
+    def expected_outputs(self) -> Iterator[Outputs]:
         """Outputs with no rows, which show the measures of the methods that have worked."""
-        for method, keys in self._method_keys.items():
+        for method, keys in self.method_keys.items():
             yield from combined([], 0, 0).outputs(keys, self.replicators[0].truth, (0, method))
 
     def _compare_workers(self) -> None:
@@ -117,33 +165,47 @@ class RunInProgress:
                 self._feed(work, partial(next, items, None), lambda result: None, agrees)
 
     def _feed(self, work: Any, supply: Callable[[], Any], then: Any, agrees: Any = None) -> None:
-        """Call ``runner.feed``. If a worker dies, each method is tried alone, to find the cause."""
-        retries: list[_WorkItem] = []
-
         def lost(item: _WorkItem, error: ChildProcessError) -> None:
-            if item.retried:
-                raise worker_died(error, self.replicators[item.condition], *item.methods)
-            retries.extend(item._replace(methods=(name,), retried=True) for name in item.methods)
+            raise worker_died(error, self.replicators[item.condition].where)
 
-        def next_item() -> _WorkItem | None:
-            return retries.pop(0) if retries else supply()
-
-        runner.feed(work, next_item, then, jobs=self.jobs, lost=lost, agrees=agrees)
+        runner.feed(work, supply, then, jobs=self.jobs, lost=lost, agrees=agrees)
 
     def recall(self, store: ChunkStore, most: int) -> None:
         """Take from the store what it has of the first ``most`` replications."""
-        for cell, chunks in store.recall(most, self._files).items():
+        for cell, chunks in store.recall(self.replicators, most, self._files, self.tell).items():
             for chunk in chunks:
                 self._add(cell, chunk)
 
-    def extend(self, counts: Sequence[int], label: str) -> None:
+    def extend_part(self, count: int, part: int, parts: int) -> None:
+        """Do one of the ``parts`` into which a run of ``count`` replications is cut.
+
+        The batches are dealt out in turn, condition after condition, so the parts differ by at most
+        one. A part's batches of a condition then stand together. A batch that was cut would be made
+        by both of its owners, so that is done only if there are too few to go round.
+        """
+        with workers.alone():
+            sizes = [each.batch_size for each in self.replicators]
+        if sum(-(-count // size) for size in sizes) < parts:
+            sizes = [1] * len(sizes)
+        stops, dealt = [], 0
+        for index, size in enumerate(sizes):
+            batches = -(-count // size)
+            hands = [len(range((each - dealt) % parts, batches, parts)) for each in range(part)]
+            self.starts[index] = min(size * sum(hands[:-1]), count)
+            stops.append(min(size * sum(hands), count))
+            dealt += batches
+        self.extend(stops, "Fits")
+        self.tell(
+            f"This is part {part:,} of {parts:,}, and its table has only that share of the "
+            "replications. The same run without a part gathers them all."
+        )
+
+    def extend(self, counts: Sequence[int], label: str | None = None) -> None:
         """Bring each condition to its count of replications, under a progress bar's ``label``."""
-        _require_room(sum(counts), self._method_keys.values())
-        # In a study, the bar counts whole measurements.
-        label = "" if workers.at_work() else label
+        _require_room(wanted := sum(counts) - sum(self.starts), self.method_keys.values())
         waiting = sorted(item for each in enumerate(counts) for item in self._lacking(*each))
-        total = sum(counts) * len(self.methods)
-        done = total - sum((item.stop - item.start) * len(item.methods) for item in waiting)
+        total = wanted * len(_fitted(self.methods))
+        done = total - sum(item.fits for item in waiting)
         if done and not any(self.counts):
             self.tell(f"{done:,} of the {total:,} fits were found in the store.")
 
@@ -170,7 +232,7 @@ class RunInProgress:
                 self._add((item.condition, method), chunk)
                 if self.store:
                     self.store.keep((item.condition, method), chunk, {*self._files, *files})
-                done += chunk.stop - chunk.start
+            done += item._replace(stop=chunk.stop).fits
             self._paces[item.condition] = seconds / (chunk.stop - chunk.start) + 1e-9
             put_back(item, chunk.stop)  # A task that runs out of time stops early.
             runner.progress(label, done, total)
@@ -183,11 +245,12 @@ class RunInProgress:
     def _lacking(self, condition: int, count: int) -> Iterator[_WorkItem]:
         """The first ``count`` replications, cut wherever the methods that lack them change."""
         lacks = np.ones((len(self.methods), count), dtype=bool)
+        lacks[:, : self.starts[condition]] = False
         for row, method in zip(lacks, self.methods, strict=True):
             for chunk in self._chunks[condition, method]:
                 row[chunk.start : chunk.stop] = False
         changes = np.flatnonzero(np.diff(lacks).any(axis=0)) + 1
-        for start, stop in pairwise([0, *changes.tolist(), count]):
+        for start, stop in pairwise([0, *changes.tolist(), count]) if count else ():
             if methods := tuple(compress(self.methods, lacks[:, start])):
                 yield _WorkItem(start / count, condition, start, stop, methods)
 
@@ -198,7 +261,7 @@ class RunInProgress:
         for keys in chunk.key_sets:
             require_same_keys(who, self._cell_keys.setdefault(cell, keys), keys)
             # The estimands may differ between conditions, as when one has more coefficients.
-            first = self._method_keys.setdefault(method, keys)
+            first = self.method_keys.setdefault(method, keys)
             require_same_keys(who, *([("", output) for _, output in k] for k in (first, keys)))
             replicator.truth.require_for(keys, who)
         self._chunks[cell].append(chunk)
@@ -208,23 +271,31 @@ class RunInProgress:
         # Where a method never worked, it still has a row for each of its measures. Its keys are
         # then those of the first condition in which it did work, whatever the order of the tasks.
         usual = {cell[1]: self._cell_keys[cell] for cell in sorted(self._cell_keys, reverse=True)}
-        usual = self._method_keys | usual
-        for cell in product(range(len(self.counts)), self.methods):
-            count, truth = self.counts[cell[0]], self.replicators[cell[0]].truth
-            chunks = sorted(self._chunks[cell], key=lambda chunk: chunk.start)
-            whole = combined(chunks, 0, count)
+        usual = self.method_keys | usual
+        for condition, (start, stop) in enumerate(zip(self.starts, self.counts, strict=True)):
+            truth, chunks = self.replicators[condition].truth, self.whole_chunks(condition)
+            for method in _fitted(self.methods) if start < stop else ():
+                borrowed = usual.get(method) or chunks[method].keys or [("", "estimate")]
+                with_truth = [key for key in borrowed if not key[0] or key[0] in truth]
+                keys = self._cell_keys.get(cell := (condition, method)) or with_truth or borrowed
+                for each in with_truths(chunks, method).outputs(keys, truth, cell):
+                    yield replace(each, replications=np.arange(start, stop)) if start else each
+
+    def whole_chunks(self, condition: int) -> dict[str, Chunk]:
+        """For each method, one chunk with all the condition's replications so far."""
+        found, count = {}, self.counts[condition]
+        for method in self.methods:
+            chunks = sorted(self._chunks[condition, method], key=lambda chunk: chunk.start)
+            found[method] = whole = combined(chunks, self.starts[condition], count)
             # The small chunks are let go, so that the numbers are held only once.
-            self._chunks[cell] = [whole, *(chunk for chunk in chunks if chunk.stop > count)]
-            borrowed = usual.get(cell[1]) or whole.keys or [("", "estimate")]
-            with_truth = [key for key in borrowed if not (key[0] and math.isnan(truth[key[0]]))]
-            keys = self._cell_keys.get(cell) or with_truth or borrowed
-            yield from whole.outputs(keys, truth, cell)
+            self._chunks[condition, method] = [whole, *(c for c in chunks if c.stop > count)]
+        return found
 
     def reach(self, targets: Mapping[str, float], most: int, level: float) -> None:
         """Add replications until each error is within its target, or a condition has ``most``."""
         # A mistaken name is refused before the pilot, unless some method has yet to show its keys.
-        for name in targets if len(self._method_keys) == len(self.methods) else ():
-            measures.require_measure(name, list(self._expected_outputs()))
+        for name in targets if len(self.method_keys) == len(_fitted(self.methods)) else ():
+            measures.require_measure(name, list(self.expected_outputs()))
         counts, label = [min(PILOT, most)] * len(self.counts), "Pilot"
         while counts != self.counts:
             self.extend(counts, label)

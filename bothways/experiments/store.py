@@ -8,10 +8,14 @@ A chunk is reused only if it passes two tests. The fingerprints of the code, of 
 values and of the files that it read must be unchanged, which catches an edit that shows in few
 replications. And a recomputed sample must agree, which catches a change that no fingerprint sees.
 
+Each part of a run has a file of its own, of the same kind. A whole run copies from those files what
+passes both tests. Each part is tested by itself, since it may have run on a machine of its own.
+
 A store may stand for days of computing, so it is not tied to the version of bothways. The words and
 digests that name its records are those of 0.2.0, and must stay as they are.
 """
 
+import copy
 import hashlib
 import json
 import math
@@ -26,12 +30,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bothways import runner
+from bothways.experiments.dry_run import with_each_value
 from bothways.experiments.outputs import Chunk, changed_outputs, combined
-from bothways.experiments.replications import Replicator, fingerprints_of_values
+from bothways.experiments.replications import Replicator, fingerprints_of_values, without_faults
 from bothways.runner import Seed, Stream, fingerprints, serialization
 from bothways.runner.stores import Store
 
 FILE = "bothways-experiment.sqlite"
+PART_FILE = "bothways-experiment-part-{}-of-{}.sqlite"
 FORMAT = "1"
 INDEX_FORMAT, INDEX_FORMAT_OF_0_2 = "2", "1"
 """The formats of an entry in the index. The older one has fingerprints of another kind."""
@@ -54,10 +60,10 @@ CellKey: TypeAlias = tuple[int, str]
 Chunks: TypeAlias = dict[CellKey, list[Chunk]]
 
 
-def store_in(folder: str | os.PathLike[str]) -> Store:
+def store_in(folder: str | os.PathLike[str], part: tuple[int, int] | None = None) -> Store:
     if Path(folder).exists() and not Path(folder).is_dir():
         raise NotADirectoryError(f"store must be a folder, but {folder} is a file.")
-    return Store(Path(folder, FILE))
+    return Store(Path(folder, PART_FILE.format(*part) if part else FILE))
 
 
 def seed_for(rng: Seed, store: Store | None) -> Stream:
@@ -70,37 +76,43 @@ def seed_for(rng: Seed, store: Store | None) -> Stream:
     return Stream(int(kept[0]))
 
 
-def worker_died(error: ChildProcessError, replicator: Replicator, method: str) -> Exception:
-    what = f"generate and the method {method!r}{replicator.where}"
-    return ChildProcessError(f"{error} It was running {what}.")
+def worker_died(error: ChildProcessError, where: str) -> Exception:
+    return ChildProcessError(
+        f"{error} That happened again{where}, and could not be traced to a fit. Look at generate, "
+        "or on a cluster at the methods too."
+    )
 
 
 class ChunkStore:
-    """One run's use of a store. ``tell`` is told why any stored work is done again.
+    """One run's use of a store.
 
     It must be made before any of the user's code has run, since running may change that code's
     caches and so its fingerprints. ``recall`` must be called after the dry run.
     """
 
     def __init__(
-        self, store: Store, replicators: Sequence[Replicator], jobs: int | None, tell: Any
+        self, store: Store, replicators: Sequence[Replicator], jobs: int | None, timeout: float
     ) -> None:
-        self.store, self.replicators, self.jobs, self.tell = store, replicators, jobs, tell
+        self.store, self.replicators, self.jobs, self.timeout = store, replicators, jobs, timeout
         # The script and the modules that it has imported are covered by the fingerprints.
         self._imported = {p for p in fingerprints.sources() if p.endswith((".py", ".so", ".pyd"))}
         with fingerprints.reading():
             self._code = self._fingerprints()
             self._values = [_digest(values) for values in fingerprints_of_values(replicators)]
-        # The truth is no part of the work, but the names of its estimands say how that is read.
-        self._conditions = [
-            _digest(each.condition.key, sorted(filter(None, each.truth.values)), each.truth.listed)
-            for each in replicators
-        ]
+        self._conditions: list[str] = []
         self._versions: dict[str, str] = {}
+        self._sources: set[str] = set()
         self._file_digest = cache(fingerprints.file_digest)
 
-    def recall(self, most: int, files: list[str]) -> Chunks:
-        """The stored chunks that start below replication ``most``, and pass both tests."""
+    def recall(
+        self, replicators: Sequence[Replicator], most: int, files: list[str], tell: Any
+    ) -> Chunks:
+        """The stored chunks that start below replication ``most``, and pass both tests.
+
+        The ``replicators`` now know their estimands. ``tell`` is told why any work is done again.
+        """
+        self.replicators, self.tell = replicators, tell
+        self._conditions = list(map(_name_of, replicators))
         found: Chunks = {}
         for method, later in self._fingerprints().items():
             # A module that a function imports itself can be seen only once the function has run.
@@ -108,11 +120,8 @@ class ChunkStore:
             modules = (sys.modules.get(key.removeprefix("the module ")) for key in later)
             self._imported.update(getattr(module, "__file__", "") for module in modules)
             self._versions[method] = self._version_of(method)
-            found |= self._unchanged(method, most)
-        samples = [(cell, _excerpts(chunks)) for cell, chunks in found.items()]
-        agreed = self._map(partial(_reproduces, CHECKING_SECONDS), samples)
-        # One cell that differs condemns the method's others, where a change may be harder to see.
-        for method in sorted({cell[1] for cell, ok in zip(found, agreed, strict=True) if not ok}):
+            found |= self._unchanged(method, most, self._versions[method])
+        for method in self._refuted(found):
             self.tell(
                 f"The method {method!r} no longer gives its stored numbers, so something that it "
                 "or generate uses has changed. It is run again."
@@ -122,7 +131,49 @@ class ChunkStore:
             found = {cell: chunks for cell, chunks in found.items() if cell[1] != method}
         for method in self._versions:
             found |= self._migrated(method, files)
+        if self.store.path.name == FILE:
+            self._gather(found, most)
         return found
+
+    def _refuted(self, found: Chunks) -> list[str]:
+        """The methods that do not give these numbers now.
+
+        One cell that differs condemns the method's others, where a change may be harder to see.
+        """
+        sound = {cell: [p for c in found[cell] for p in without_faults(c)] for cell in found}
+        samples = [(cell, _excerpts(chunks)) for cell, chunks in sound.items() if chunks]
+        agreed = self._map(partial(_reproduces, CHECKING_SECONDS), samples)
+        return sorted({cell[1] for (cell, _), ok in zip(samples, agreed, strict=True) if not ok})
+
+    def _gather(self, found: Chunks, most: int) -> None:
+        """Add to ``found``, and to the store, what it lacks and the parts in its folder have."""
+        foreign = []
+        for path in sorted(self.store.path.parent.glob(PART_FILE.format("*", "*"))):
+            offered: Chunks = {}
+            part = copy.copy(self)
+            part.store, part._sources = Store(path), set()
+            for method, code in self._code.items():
+                if entry := part._entries(method, INDEX_FORMAT).get(_digest(code)):
+                    offered |= part._unchanged(method, most, entry[1])
+                else:
+                    foreign.append((path.name, method))
+            new = {cell: _beyond(found.get(cell, []), offered[cell]) for cell in offered}
+            new = {cell: chunks for cell, chunks in new.items() if chunks}
+            # To recompute every cell of every part could cost as much as the whole run did.
+            indices = sorted({index for index, _ in new})
+            tried = {indices[at] for at in with_each_value([self.replicators[i] for i in indices])}
+            refuted = self._refuted({cell: new[cell] for cell in new if cell[0] in tried})
+            foreign += [(path.name, method) for method in refuted]
+            for cell in (cell for cell in new if cell[1] not in refuted):
+                found.setdefault(cell, []).extend(new[cell])
+                for chunk in new[cell]:
+                    self.keep(cell, chunk, part._sources)
+        if foreign:
+            self.tell(
+                f"{len(dict(foreign)):,} part(s) in the store were made with another seed, or "
+                f"other code or settings, and that work is not used. The first is {foreign[0][0]}, "
+                f"for the method {foreign[0][1]!r}."
+            )
 
     def keep(self, cell: CellKey, chunk: Chunk, files: Iterable[str]) -> None:
         """Store a chunk, with the digests of the ``files`` that it may have read."""
@@ -199,13 +250,17 @@ class ChunkStore:
                 load = partial(self.store.get, owner, name, FORMAT)
                 yield indices[condition], values, int(start), load
 
-    def _unchanged(self, method: str, most: int) -> Chunks:
-        """The present version's chunks whose condition's values and files are as they were."""
+    def _unchanged(self, method: str, most: int, version: str) -> Chunks:
+        """A version's chunks whose condition's values and files are as they were.
+
+        A fit that was stopped at another timeout is left out, since it may end in time now.
+        """
         found: Chunks = defaultdict(list)
-        stored = [each for each in self._records(method, self._versions[method]) if each[2] < most]
+        stored = [each for each in self._records(method, version) if each[2] < most]
         for index, values, _, load in stored:
             if values == self._values[index] and (kept := load()):
-                found[index, method].append(serialization.decode(kept[0]))
+                found[index, method] += without_faults(serialization.decode(kept[0]), self.timeout)
+                self._sources.update(kept[1])
         if lost := len({index for index, *_ in stored}) - len(found):
             self.tell(
                 f"The method {method!r} is run again in {lost:,} condition(s), where a value or "
@@ -265,14 +320,32 @@ class ChunkStore:
             runner.progress("Confirming stored work", len(results), len(tasks))
 
         def lost(item: Any, error: ChildProcessError) -> None:
-            index, method = tasks[item[0]][0]
-            raise worker_died(error, self.replicators[index], method)
+            raise worker_died(error, self.replicators[tasks[item[0]][0][0]].where)
 
         if tasks:
             task = partial(_in_cell, work, self.replicators)
             supply = partial(next, enumerate(tasks), None)
             runner.feed(task, supply, receive, jobs=self.jobs, lost=lost)
         return [results[number] for number in range(len(tasks))]
+
+
+def _name_of(replicator: Replicator) -> str:
+    """The name of a condition's work.
+
+    A fixed truth is no part of the work, but the names of its estimands say how that is read. Only
+    a condition that shares its random numbers says so, which leaves the others their old names.
+    """
+    truth, key = replicator.truth, replicator.condition.key
+    shared = {replicator.condition.key_without(replicator.common)} - {key}
+    return _digest(key, sorted(filter(None, truth.values)), truth.listed, *shared)
+
+
+def _beyond(known: list[Chunk], offered: list[Chunk]) -> list[Chunk]:
+    """Those of the ``offered`` chunks that have a replication which the ``known`` ones lack."""
+    lacks = np.ones(max((chunk.stop for chunk in offered), default=0), dtype=bool)
+    for chunk in known:
+        lacks[chunk.start : chunk.stop] = False
+    return [chunk for chunk in offered if lacks[chunk.start : chunk.stop].any()]
 
 
 def _in_cell(work: Callable[..., Any], replicators: Sequence[Replicator], item: Any) -> Any:
@@ -293,7 +366,8 @@ def _excerpts(chunks: list[Chunk]) -> list[Chunk]:
 def _reproduces(seconds: float, replicator: Replicator, excerpts: list[Chunk]) -> bool:
     """Whether the present code gives the stored numbers, in as many as it has the time for.
 
-    An output that differs between two fresh runs, such as a time, cannot show a change.
+    An output that differs between two fresh runs, such as a time, cannot show a change. Nor can a
+    fit that hangs or crashes now, as one near the timeout may.
     """
 
     @cache
@@ -304,7 +378,14 @@ def _reproduces(seconds: float, replicator: Replicator, excerpts: list[Chunk]) -
     # A batch is made whole, so it is made once for all its excerpts.
     size = replicator.batch_size
     spans = {e: (e.start - e.start % size, e.stop + -e.stop % size) for e in excerpts}
-    changed = {name for e in excerpts for name in changed_outputs(e, fresh(*spans[e], 0))}
+    changed = set()
+    for e in excerpts:
+        for piece in without_faults(fresh(*spans[e], 0)):
+            changed |= (
+                changed_outputs(e, piece)
+                if piece.start < e.stop and e.start < piece.stop
+                else set()
+            )
     for span in spans.values() if changed else ():
         changed -= changed_outputs(fresh(*span, 0), fresh(*span, 1))
     return not changed

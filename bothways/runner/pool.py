@@ -14,26 +14,30 @@ Three parties take part:
 What must stay true: the results, and the errors, are those of one job. So a worker never reports an
 error. Where it fails, or something cannot be pickled, the outcome is None, and whoever asked for
 the work does it. Only a worker's death is passed on, since the same work might kill the caller.
+A task of ``feed`` is first begun again, without the step that was at fault (see ``steps``).
 """
 
+import faulthandler
+import math
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from itertools import islice
 from queue import SimpleQueue
 from typing import IO, Any
 
-from bothways.runner import workers
+from bothways.runner import steps, workers
+from bothways.runner.steps import TimedOut, Watch, WorkerDied
 from bothways.runner.workers import Item, Result
 
 # These constants were chosen, not derived. None of them affects a result.
@@ -51,13 +55,19 @@ class _Task:
     """Items for a parcel's function. ``outcome`` gets a list of a worker's results, or None.
 
     A submitted task has one item and a ``then``. A batch of chunks that it shares has no ``then``.
+    A task with a ``watch`` is begun again if its worker dies.
     """
 
     parcel: Any
     items: Sequence[Any]
     then: Callable[[Future[Any]], None] | None = None
     agrees: Callable[[Any], bool] | None = None
+    watch: Watch | None = None
     outcome: Future[Any] = field(default_factory=Future)
+
+    @property
+    def needed_watch(self) -> Watch | None:
+        return self.watch if self.watch and self.watch.needed else None
 
 
 class Pool:
@@ -65,14 +75,22 @@ class Pool:
 
     ``size`` is the most tasks that workers may have at once. It is 0 for one job, whose tasks are
     done in ``finish``. ``has_workers`` is false then, and also once a worker has differed.
+
+    ``timeout`` is the most seconds for a step of a task that is fed. Only a process can be stopped,
+    so such a pool has a worker even for one job, and raises if the caller would have to stand in.
     """
 
-    def __init__(self, jobs: int | None, preload: Sequence[str]) -> None:
-        self.jobs, self._preload = jobs, preload
+    def __init__(self, jobs: int | None, preload: Sequence[str], timeout: float = math.inf) -> None:
+        self.jobs, self.timeout, self._preload = jobs, timeout, preload
         self._client = workers.dask_client() if jobs is None else None
-        count = workers.job_count(jobs)
+        count, timed = workers.job_count(jobs), timeout < math.inf
+        if self._client and timed:
+            raise ValueError(
+                "timeout stops a fit by ending its process, which cannot be done to a worker of a "
+                "Dask cluster. Give jobs=, and share the run among machines with part=."
+            )
         # On a cluster each worker has two drivers, so that its next task is already on its way.
-        self.size = 2 * max(count, 1) if self._client else count if count > 1 else 0
+        self.size = 2 * max(count, 1) if self._client else count if count > 1 else int(timed)
         self.has_workers = self.size > 0
         self._for_workers: SimpleQueue[_Task | None] = SimpleQueue()
         self._for_caller: SimpleQueue[_Task] = SimpleQueue()
@@ -112,6 +130,13 @@ class Pool:
             assert task.then
             task.then(future)
 
+    @contextmanager
+    def serving(self) -> Iterator["Pool"]:
+        """Within the block, work goes to this pool. With a timeout, even that of another task."""
+        nested = workers.at_work() and self.timeout == math.inf
+        with workers.holding(_active, self), workers.as_work(nested):
+            yield self
+
     def close(self) -> None:
         """Stop the workers and their drivers, whatever they are doing."""
         with self._lock:
@@ -138,14 +163,20 @@ class Pool:
     def _trusted_result(self, task: _Task) -> Any:
         """The worker's result if there is one to trust, and otherwise the caller's own."""
         results, parcel = task.outcome.result(), task.parcel
-        with parcel.under_settings():
+        with parcel.under_settings(), steps.watched(task.needed_watch):
             if results and self.has_workers and task.agrees and parcel.could_differ:
                 self.has_workers = task.agrees(results[0])
             if results and self.has_workers:
                 return results[0]
-            result = parcel.work(task.items[0])
+            # Work that failed on a worker is done here for its error, which comes before any step
+            # that the worker has not got through.
+            if self.timeout == math.inf or (self.has_workers and parcel.seal()):
+                result = parcel.work(task.items[0])
+        obstacle = parcel.obstacle if self.has_workers else workers.WORKER_DIFFERS
+        if self.timeout < math.inf:
+            raise ValueError(f"{obstacle}. A timeout needs a worker, so mend that or leave it out.")
         if self.size:
-            workers.tell_serial(parcel.obstacle if self.has_workers else workers.WORKER_DIFFERS)
+            workers.tell_serial(obstacle)
         return result
 
     # The drivers' side. Until here, everything ran in the caller's thread.
@@ -167,19 +198,25 @@ class Pool:
         while (task := self._for_workers.get()) and not self._closed:
             if not task.outcome.set_running_or_notify_cancel():
                 continue
-            try:
-                task.outcome.set_result(self._perform(task, process))
-            except Exception as error:
-                task.outcome.set_exception(error)
-            if process and process.dead:
-                process = self._start_process()
+            while not task.outcome.done():
+                try:
+                    task.outcome.set_result(self._perform(task, process))
+                except WorkerDied as death:
+                    if self._closed or not (process and task.watch and task.watch.learn(death)):
+                        task.outcome.set_exception(death)
+                except Exception as error:
+                    task.outcome.set_exception(error)
+                if process and process.dead:
+                    process.stop()
+                    process = self._start_process()
 
     def _start_process(self) -> "_WorkerProcess | None":
         """A new worker, once it is ready. Meanwhile the other workers take the tasks."""
         with self._lock:
             if self._client or self._closed:
                 return None
-            self._processes.append(process := _WorkerProcess(self._preload))
+            process = _WorkerProcess(self._preload)
+            self._processes = [*(each for each in self._processes if not each.dead), process]
         with suppress(ChildProcessError):  # Its first task will report the death.
             process.receive()
         return process
@@ -190,7 +227,7 @@ class Pool:
             return None
         if process:
             # Only a submitted task may share. A helper never waits, so there can be no deadlock.
-            return process.perform(task.parcel, task.items, self if task.then else None)
+            return process.perform(task, self if task.then else None)
         return _perform_on_cluster(self._client, task.parcel, task.items)
 
     def idle(self) -> bool:
@@ -215,20 +252,24 @@ class Pool:
 
 
 @contextmanager
-def shared_pool(jobs: int | None = None, *, preload: Sequence[str] = ()) -> Iterator[Pool]:
+def shared_pool(
+    jobs: int | None = None, *, preload: Sequence[str] = (), timeout: float = math.inf
+) -> Iterator[Pool]:
     """A pool of up to ``jobs`` processes, or −1 for every core, which all end with the block.
 
     An enclosing block's pool serves for the same ``jobs``. None stands for joblib's active Dask
     cluster, or else any enclosing pool, or else joblib's active number. Workers import ``preload``
-    as they start.
+    as they start. A block with a ``timeout`` always has a pool of its own.
     """
     workers.check_jobs(jobs)
     enclosing = _active.get()
     if enclosing and (jobs == enclosing.jobs or (jobs is None and not workers.dask_client())):
-        yield enclosing
-    else:
-        with closing(Pool(jobs, preload)) as pool, workers.holding(_active, pool):
-            yield pool
+        if timeout == math.inf:
+            yield enclosing
+            return
+        jobs = enclosing.jobs
+    with closing(Pool(jobs, preload, timeout)) as pool, pool.serving():
+        yield pool
 
 
 def feed(
@@ -244,12 +285,15 @@ def feed(
 
     An item is asked for only when a worker can soon take it, so that it may depend on the results
     so far. None means that there is none for now. The work ends when none is under way either.
-    ``lost`` is told of an item whose worker died, and ``agrees`` is as for ``Pool.submit``.
+    ``lost`` is told of an item whose worker died with no step to blame, and ``agrees`` is as for
+    ``Pool.submit``.
     """
 
     def top_up() -> None:
         while pool._unfinished <= pool.size and (item := supply()) is not None:
-            pool._submit(_Task(parcel, [item], partial(finished, item), agrees))
+            pool._submit(
+                _Task(parcel, [item], partial(finished, item), agrees, Watch(pool.timeout))
+            )
 
     def finished(item: Item, future: Future[Result]) -> None:
         error = future.exception()
@@ -274,17 +318,15 @@ def feed(
 # A worker and its driver take turns on the worker's standard input and output. The worker always
 # asks, and the driver answers:
 #
-#     ("done", results)    the next task: (parcel or None for the last one, items, may it share?)
+#     ("done", results)    the next task: (parcel or None for the last one, items, may it share?,
+#                          its watch or None)
 #     ("idle", None)       whether another worker is idle
 #     ("share", offer)     nothing; the offer is a parcel and its batches of chunks
 #     ("next", None)       the results of the offer's next batch, or None to do it itself
+#     ("step", name)       no answer; the worker is in this step, or with None in none
 #
 # Its first "done" has no results, and says that it is ready. The user's objects are pickled apart,
 # as bytes within a message, so that one which cannot be unpickled does not break the conversation.
-
-
-class WorkerDied(ChildProcessError):
-    """A worker ended in the middle of its work."""
 
 
 class _WorkerProcess:
@@ -305,12 +347,14 @@ class _WorkerProcess:
         )
         self.dead = False
         self._last_parcel = None
+        self._seconds, self._step = math.inf, None
 
-    def perform(self, parcel: Any, items: Sequence[Any], pool: Pool | None) -> Any:
+    def perform(self, task: _Task, pool: Pool | None) -> Any:
         """The worker's results, or None. Given a ``pool``, it may share its chunks with that."""
-        new_parcel = None if parcel is self._last_parcel else parcel
-        self._last_parcel = parcel
-        answer: Any = new_parcel, _pickled(items), pool is not None
+        new_parcel = None if task.parcel is self._last_parcel else task.parcel
+        self._last_parcel, watch = task.parcel, task.needed_watch
+        self._seconds = watch.seconds if watch else math.inf
+        answer: Any = new_parcel, _pickled(task.items), pool is not None, watch
         shared: Iterator[Any] = iter(())
         while True:
             with suppress(OSError, ValueError):  # If it has died, ``receive`` says how.
@@ -325,14 +369,23 @@ class _WorkerProcess:
                 answer = pool.idle() if request == "idle" else _pickled(next(shared, None))
 
     def receive(self) -> tuple[str, Any]:
-        """The worker's next request. If its pipe has closed, this raises ``WorkerDied``."""
-        try:
-            return pickle.load(self._process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            if not self.dead:
-                _end_session(self._process.pid)
-            self.dead = True
-            raise WorkerDied(_cause_of_death(self._process.wait())) from None
+        """The worker's next request. If it ends first, this raises ``WorkerDied``."""
+        pipe, timed_out = self._process.stdout, False
+        with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+            # No pickle opens as the last words of ``_Parent.timer`` do: "Timeout (0:00:05)!"
+            while not (timed_out := pipe.peek(1).startswith(b"T")):
+                request, content = pickle.load(pipe)
+                if request != "step":
+                    return request, content
+                self._step = content
+        if timed_out:
+            self.stop()
+        elif not self.dead:
+            _end_session(self._process.pid)
+        self.dead, cause = True, _cause_of_death(self._process.wait())
+        death = TimedOut.after(self._seconds) if timed_out else WorkerDied(cause)
+        death.step = self._step
+        raise death
 
     def stop(self) -> None:
         # Once a dead worker has been waited for, its id may belong to another process.
@@ -410,6 +463,22 @@ class _Parent:
         _send(self._requests, (request, content))
         return self._answers.get()
 
+    @contextmanager
+    def timer(self, step: Hashable, seconds: float) -> Iterator[None]:
+        """Announce a step, and end this process if it takes more than these ``seconds``.
+
+        The watchdog of ``faulthandler`` is a thread in C. So it stops compiled code that keeps
+        Python's lock and ignores signals, even after the parent has been killed.
+        """
+        _send(self._requests, ("step", step))
+        if seconds < math.inf:
+            faulthandler.dump_traceback_later(seconds, exit=True, file=self._requests)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            _send(self._requests, ("step", None))
+
     def idle(self) -> bool:
         return self.ask("idle")
 
@@ -428,9 +497,10 @@ def serve() -> None:
     parcel: Any = None
     results = None
     while True:
-        new_parcel, pickled_items, may_share = parent.ask("done", _pickled(results))
+        new_parcel, pickled_items, may_share, watch = parent.ask("done", _pickled(results))
         parcel, items = new_parcel or parcel, _unpickled(pickled_items)
-        results = items and parcel.perform(items, parent if may_share else None)
+        with steps.watched(watch and replace(watch, timer=parent.timer, met=False)):
+            results = items and parcel.perform(items, parent if may_share else None)
 
 
 # Workers on a Dask cluster

@@ -329,8 +329,13 @@ def alone(helpers: Helpers | None = None) -> Iterator[None]:
     """
     joblib = sys.modules.get("joblib")
     serial = joblib.parallel_config("loky", n_jobs=1) if joblib else nullcontext()
-    with serial, one_thread(), holding(_helpers, helpers), holding(_at_work, True):
+    with serial, one_thread(), holding(_helpers, helpers), as_work(True):
         yield
+
+
+def as_work(within: bool) -> AbstractContextManager[None]:
+    """Say whether the block is ``at_work``."""
+    return holding(_at_work, within)
 
 
 def at_work() -> bool:

@@ -51,6 +51,12 @@ def raises_by_chance(x, rng):
             },
             "two different data sets",
         ),
+        ({"common": ["m"]}, "no condition named 'm' for common. The names are: n"),
+        ({"common": True}, "common must list factors"),
+        ({"methods": {("a", "b"): np.mean}}, r"'a' at n=4 returned a float64, not a mapping with"),
+        ({"methods": {("a", "b"): lambda x: {"a": 1, "B": 2}}}, r"'b'.*the keys \['a', 'B'\]"),
+        ({"methods": {("a", "b"): np.mean, "b": np.mean}}, "The name 'b' is taken"),
+        ({"methods": {(): np.mean}}, "name must be text"),
         ({"method": 3}, "must be a function of the data"),
         ({"methods": [np.mean]}, "must map names to functions"),
         ({"conditions": {"n": [4], "sd": [1]}}, "does not take the condition 'sd'"),
@@ -97,6 +103,28 @@ def raises_by_chance(x, rng):
 def test_a_mistake_is_named(changes, message):
     with pytest.raises((TypeError, ValueError), match=message):
         run(**changes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"part": (21, 20)}, "no part 21 of 20. They are counted from 1"),
+        ({"part": (0, 20)}, "no part 0 of 20"),
+        ({"part": "3/20"}, r"must be a pair, as in \(3, 20\)"),
+        ({"part": (1.5, 3)}, "whole number"),
+        ({"part": (1, 31)}, "31 parts are more than the 30 replications"),
+        ({"part": (1, 2), "store": None}, "part needs a store and a seed"),
+        ({"part": (1, 2), "rng": None}, "part needs a store and a seed"),
+        ({"part": (1, 2), "precision": {"bias": 0.1}}, "Give only replications"),
+        ({"timeout": 0}, "timeout must be from 0.001"),
+        ({"timeout": "5"}, "timeout must be a number"),
+    ],
+)
+def test_a_mistake_in_a_runs_options_is_named_before_anything_is_stored(options, message, tmp_path):
+    experiment = bw.Experiment(lambda rng: rng.random(), {"it": float}, truth=0)
+    with pytest.raises((TypeError, ValueError), match=message):
+        experiment.run(30, **{"rng": 0, "store": tmp_path} | options)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

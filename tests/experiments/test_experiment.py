@@ -81,6 +81,23 @@ def test_draws_come_from_the_rng_alone():
     assert len({*first, *second}) == 100
 
 
+def test_a_verdict_on_single_replications_runs_no_more_than_it_uses():
+    made = []
+    experiment = bw.Experiment(
+        lambda rng: made.append(1) or rng.random(), {"it": lambda x: {"p": x}}
+    )
+    draw = experiment.draw("rejection", "it")
+    made.clear()
+    result = bw.check_probability(bw.AtMost(0.1), draw, atol=0.1, rng=0)
+    assert result.verdict == "verified"
+    assert len(made) == result.draws < 300
+
+
+def test_only_single_replications_are_independent_by_construction():
+    assert FRAGILE.draw("failure", "it").independent
+    assert not T_TESTS.draw("bias", "student", n=4, effect=0).independent
+
+
 @pytest.mark.parametrize(
     ("measure", "failures", "chance"),
     [("coverage", "skip", 2 / 3), ("coverage", False, 1 / 2), ("failure", "raise", 1 / 4)],
