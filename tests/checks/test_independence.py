@@ -163,16 +163,16 @@ def sticky(rng, n):
     return rng.normal(size=n)[np.cumsum(rng.random(n) < 0.02) % n]
 
 
-def test_few_draws_are_made_singly_and_so_judged_rightly():
-    lengths = set()
+def test_a_few_draws_of_a_sticky_chain_are_judged_rightly():
+    options = {"atol": 0.15, "min_draws": 32}
+    assert all(bw.check(0.5, lambda r, n: sticky(r, n) > 0, rng=k, **options) for k in range(10))
 
-    def draw(rng, n):
-        lengths.add(n)
-        return sticky(rng, n) > 0
 
-    results = [bw.check(0.5, draw, atol=0.15, min_draws=32, rng=seed) for seed in range(10)]
-    assert all(results)
-    assert lengths == {1}
+@pytest.mark.parametrize(("draws", "length"), [(2048, 1), (4096, 4), (2**14, 64), (2**18, 2**11)])
+def test_draws_are_made_singly_until_the_guard_has_power(draws, length):
+    lengths = []
+    bw.check(0, lambda r, n: lengths.append(n) or normal(r, n), atol=1, min_draws=draws, rng=0)
+    assert max(lengths) == length
 
 
 @pytest.mark.parametrize(
