@@ -227,7 +227,8 @@ def _edges(
     with np.errstate(over="ignore", invalid="ignore"):
         width = (near[-1] - near[0]) or abs(near[0]) or 1
         strides = width * np.expm1(np.arange(1, 120) ** 2 / 500)
-        rungs = min(width, np.ptp(ends) or width) * 2.0 ** (4 - np.arange(96) / 6)
+        least, most = np.log2([min(width, np.ptp(ends) or width), width])
+        rungs = np.exp2(np.linspace(least - 11, most + 1, 96))
         ladder = np.add.outer(ends, np.r_[-rungs, rungs]).ravel()
         spread = np.r_[ladder, near[0] - strides, near[-1] + strides]
     # A possible atom is pinned down by the float below it.

@@ -38,6 +38,36 @@ def test_the_intervals_are_those_of_the_order_statistics():
         assert ordered[high - 1] <= found.high <= ordered[high + 25]
 
 
+def test_a_median_takes_few_draws_in_all():
+    lengths = []
+    for seed in range(20):
+        assert bw.check_quantile(
+            0, lambda r, n: lengths.append(n) or normal(r, n), 0.5, atol=0.2, rng=seed
+        )
+    assert sum(lengths) <= 20 * 1400
+
+
+@pytest.mark.parametrize("claim", [bw.AtMost(1.66), bw.Between(1.6, 9), bw.AtLeast(1.7)])
+def test_a_short_pilot_leaves_the_estimate_as_sharp_as_the_draws_allow(claim):
+    result = bw.check_quantile(claim, normal, 0.95, rng=0)
+    se = (0.95 * 0.05 / result.draws) ** 0.5 / stats.norm.pdf(1.645)
+    assert result.estimate.se == pytest.approx(se, rel=0.4)
+    assert result.estimate.value == pytest.approx(1.645, abs=4 * se)
+
+
+def test_a_quantile_of_whole_numbers_is_one_though_the_pilot_missed_it():
+    result = bw.check_quantile(bw.AtMost(49.5), drawing(stats.poisson(30)), 0.999, rng=0)
+    assert result.estimate.value in (47, 48, 49)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_crowd_near_zero_is_not_taken_for_roundings_of_a_tiny_claim(seed):
+    def crowding(rng, n):
+        return rng.random(n) ** 6.5
+
+    assert bw.check_quantile(1e-30, crowding, 0.004, rtol=0.1, rng=seed).verdict == "refuted"
+
+
 def test_a_discrete_quantile_may_attain_its_bound():
     result = bw.check_quantile(bw.AtMost(3), drawing(stats.poisson(3)), 0.5, rng=0)
     assert (result.verdict, result.estimate.value, result.high) == ("verified", 3, 3)

@@ -153,6 +153,10 @@ class EventErrors:
         """
         chance, allowed = self.wanted, self.allowed(self.wanted)
         gaps = np.where(self.above == self.after, 0, chance[self.after] - chance)
+        if not self.known and self.draws * self.band.atol < MIN_PILOT_IN_ATOL:
+            # So few draws do not show the law's tails. This is the chance that takes the most.
+            chance = np.array([self.band.atol / (2 * self.band.distance)])
+            allowed = gaps = self.allowed(chance)
         # A larger budget places two samplers' edges better.
         room = share * (allowed - np.minimum(gaps, allowed / (1 if self.known else 3)))
         # Independent samplers add their variances, and paired ones may add their widths.

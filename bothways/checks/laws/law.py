@@ -71,7 +71,7 @@ def bolder(factor: Any, draws: int) -> Any:
     A look at many edges costs as much as 10⁵ cheap draws. Past ``MIN_DRAWS`` the draws are likely
     to be cheap and the intervals shrink as 1/√n, so one step goes most of the way.
     """
-    return factor if draws < MIN_DRAWS else np.maximum(0.8 * factor**2, 1.25)
+    return factor if draws < MIN_DRAWS else np.maximum(0.65 * factor**2, 1.2)
 
 
 class Coordinate(NamedTuple):

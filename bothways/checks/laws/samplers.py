@@ -6,10 +6,11 @@ coordinates get further ones: random projections, and for discrete draws the who
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
+from zlib import crc32
 
 import numpy as np
 from numpy.random import Generator
@@ -167,18 +168,19 @@ def check_invariant(
         columns = list(moved(rng, n).values())
         return columns[: pilot.layout.size], columns[pilot.layout.size :]
 
+    tested, _ = both(pilot.rng, 1)
     # If a share s of the states move, no chance changes by more than s. So a verdict means little
     # unless s is well above the tolerance.
     generator, changed = setup.stream.child("moves").generator(), np.empty((pilot.layout.size, 0))
     for count in sorted({setup.schedule.pilot(each) for each in MOVES_COUNTED}):
-        after, before = both(generator, count - changed.shape[1])
-        changed = np.hstack([changed, list(map(_changed, after, before))])
+        more = map(_changed, *both(generator, count - changed.shape[1]))
+        changed = np.hstack([changed, list(more)])
         share, still = changed.any(axis=0).mean(), np.flatnonzero(~changed.any(axis=1)).tolist()
         least, _ = binomial_sequence(share * count, count, 1, FALSE_VERIFICATION)
         if least > 2 * band.atol and not still:
             break
     words = {"subject": "the target's law", "samplers": ("the moved states", "the target's draws")}
-    if not (check := pilot.compare(both, after, paired=True, exact=not approximate, **words)):
+    if not (check := pilot.compare(both, tested, paired=True, exact=not approximate, **words)):
         return check
     said = f"{share:.1%} of {count:,} states moved in {steps} step{'s' * (steps > 1)}"
     if share > 2 * band.atol:
@@ -231,6 +233,8 @@ class Pilot:
         ``tested`` has some draws under test, and ``fields`` are further ones of the ``Law``.
         """
         reader, drawn = self._finished(tested)
+        if self.setup.schedule.stored:
+            reader.codes = [codes and DistinctCodes(codes) for codes in reader.codes]
         coordinates, layout = reader.fix_coordinates(drawn, self.layout, self.band, self.rng)
 
         def read(rng: Generator, n: int) -> list[law.CoordinateDraws]:
@@ -262,6 +266,17 @@ class Pilot:
             if reader.unseen <= negligible or (count := min(2 * total, most)) <= total:
                 self.calls = []
                 return reader, drawn
+
+
+class DistinctCodes(dict[Hashable, int]):
+    """Codes in which the labels that have none lie just below 0, each at a place of its own.
+
+    They are all counted as 0 is. But the pilot of sorted rows misses every later label, and the
+    guard on dependence must be able to tell those apart.
+    """
+
+    def get(self, label: Hashable, default: Any = None) -> Any:
+        return super().get(label) or -crc32(repr(label).encode()) * 2.0**-80
 
 
 class DrawReader:

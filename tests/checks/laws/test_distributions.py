@@ -4,11 +4,14 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 from scipy.signal import lfilter
 
 import bothways as bw
 from bothways import testing
+from bothways.checks.laws import edges
+from bothways.checks.laws.arguments import Band, laws_of
+from bothways.checks.laws.law import Law
 
 
 def normal(rng, n):
@@ -127,6 +130,65 @@ def test_the_budget_that_is_advised_settles_it():
     assert bw.check_distribution(stats.norm(), normal, atol=wider, max_draws=2**14, rng=0)
 
 
+class Counted:
+    """Normal draws about ``mean``, which keep count of how many they were asked for."""
+
+    def __init__(self, mean=0):
+        self.mean, self.draws = mean, 0
+
+    def __call__(self, rng, n):
+        self.draws += n
+        return rng.normal(self.mean, size=n)
+
+
+@pytest.mark.parametrize(
+    ("mean", "atol", "verdict", "most"),
+    [
+        (0, 0.1, "verified", 1500),
+        pytest.param(0, 0.01, "verified", 110_000, marks=pytest.mark.slow),
+        (1, None, "refuted", 1000),
+    ],
+)
+def test_a_law_takes_few_draws_in_all(mean, atol, verdict, most):
+    draw = Counted(mean)
+    results = [bw.check_distribution(special.ndtr, draw, atol=atol, rng=seed) for seed in range(10)]
+    assert {result.verdict for result in results} == {verdict}
+    assert draw.draws <= 10 * most
+
+
+def test_a_default_check_takes_few_looks(monkeypatch):
+    looks, summary = set(), Law.summary
+    monkeypatch.setattr(Law, "summary", lambda *given: looks.add(given[2]) or summary(*given))
+    assert bw.check_distribution(special.ndtr, normal, rng=0, jobs=1)
+    assert len(looks) <= 10
+
+
+def test_only_a_cdf_that_leaves_its_support_gets_a_long_pilot():
+    def extra(cdf):
+        draw = Counted()
+        result = bw.check_distribution(cdf, lambda r, n: special.ndtr(draw(r, n)), atol=0.05, rng=0)
+        return draw.draws - result.draws
+
+    assert extra(stats.uniform()) < 100 < 600 < extra(lambda x: x)
+
+
+def test_a_formula_that_rises_again_past_its_support_is_cut_off_there_whatever_the_pilot():
+    (law,), _ = laws_of(np.square)
+    for seed in range(20):
+        pilot = np.sort(np.random.default_rng(seed).random(16)) ** 0.5
+        *_, grid = edges.from_law(law, pilot, Band())
+        assert grid.cdf == pytest.approx(grid.edges.clip(0, 1) ** 2, abs=2e-4)
+
+
+def test_a_few_zeros_do_not_make_a_mixed_law_discrete():
+    def draw(rng, n):
+        return rng.random(n) * (rng.random(n) < 0.01)
+
+    law = lambda x: (x >= 0) * (0.99 + 0.01 * np.clip(x, 0, 1))  # noqa: E731
+    for seed in range(3):
+        assert "cdf alone" not in bw.check_distribution(law, draw, atol=0.005, rng=seed).reason
+
+
 def test_a_markov_chain_is_no_sample():
     with pytest.raises(ValueError, match="not independent"):
         bw.check_distribution(stats.norm(), lambda r, n: normal(r, n).repeat(2)[:n], rng=0)
@@ -233,6 +295,14 @@ def test_a_right_chain_that_mixes_slowly_is_an_error_that_names_a_length_that_do
 def test_a_chain_that_never_moves_is_given_no_length():
     with pytest.raises(ValueError, match="hardly move"):
         calibrated(chain(50, 1))
+
+
+def test_few_fits_go_to_showing_that_independent_draws_are():
+    fits = []
+    result = calibrated(lambda rng, y: fits.append(y) or rng.normal(y / 2, 0.5**0.5, 15))
+    assert result
+    assert result.draws < 2000
+    assert len(fits) - result.draws < 100
 
 
 def test_dependence_too_slight_to_matter_is_no_error():

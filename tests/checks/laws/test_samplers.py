@@ -66,6 +66,31 @@ def test_the_tolerance_is_on_the_gap_between_the_cdfs(off, verdict):
     assert result.low <= off <= result.high
 
 
+@pytest.mark.slow
+def test_two_samplers_take_few_draws_in_all():
+    lengths = []
+    for seed in range(20):
+        assert bw.check_same_distribution(
+            normal, lambda r, n: lengths.append(n) or normal(r, n), atol=0.05, rng=seed
+        )
+    assert sum(lengths) <= 20 * 11_000
+
+
+def test_a_pilot_that_could_have_missed_a_likely_value_verifies_nothing():
+    def rare(rng, n):
+        return rng.random(n) < 0.001
+
+    verdicts = [same(rare, rare(np.random.default_rng(0), n), 0.1).verdict for n in (1000, 1400)]
+    assert verdicts == ["inconclusive", "verified"]
+
+
+def test_labels_may_be_tuples_of_unlike_lengths():
+    def path(rng, n):
+        return [(0,) * length for length in rng.integers(1, 4, n)]
+
+    assert same(path, path, 0.15)
+
+
 def test_a_values_own_chance_is_compared_too():
     result = same(
         lambda r, n: np.where((x := r.integers(200, size=n)) == 100, 101, x),
@@ -112,10 +137,11 @@ def test_right_margins_with_the_wrong_dependence_are_refuted_by_a_projection(fir
     assert all(name.startswith("projection") for name in refuted)
 
 
-def test_a_short_budget_is_told_one_that_works():
-    short = same(normal, normal, 0.02, max_draws=2**7)
+@pytest.mark.parametrize("band", [{"atol": 0.02}, {"atol": 0.001, "rtol": 0.5}])
+def test_a_short_budget_is_told_one_that_works(band):
+    short = same(normal, normal, max_draws=16, **band)
     budget = 2 ** int(re.search(r"max_draws=2\*\*(\d+)", short.reason)[1])
-    assert same(normal, normal, 0.02, max_draws=budget)
+    assert same(normal, normal, max_draws=budget, **band)
 
 
 @pytest.mark.parametrize(
@@ -216,6 +242,27 @@ def test_a_kernel_that_hardly_moves_does_not_pass(share, start):
     result = bw.check_invariant(step, start, atol=0.08, rng=0)
     assert {part.verdict for part in (result, *result.components)} == {"inconclusive"}
     assert "could not have changed" in result.reason
+
+
+def refusing_one(rng, x):
+    if len(x) == 1:
+        raise ValueError("There is only one state.")
+    return -x
+
+
+@pytest.mark.parametrize("step", [lambda rng, x: np.squeeze(-x), refusing_one])
+@pytest.mark.parametrize("start", [normal, pair])
+def test_a_step_need_not_work_on_a_single_state(step, start):
+    assert bw.check_invariant(step, start, 1, atol=0.2, rng=0)
+
+
+def test_few_states_go_to_counting_the_moves_of_a_kernel_that_plainly_moves():
+    lengths = []
+    result = bw.check_invariant(
+        lambda r, x: lengths.append(len(x)) or -x, normal, 1, atol=0.2, rng=0
+    )
+    assert "100.0% of 64 states moved in 1 step." in result.reason
+    assert sum(lengths) - result.draws < 150
 
 
 def test_rounding_is_no_move():
