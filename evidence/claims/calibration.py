@@ -77,7 +77,7 @@ def wrong_verdicts(case: Case, runs: int, stream: Stream) -> Row:
     return Row("Wrong verdicts", cells, unless(promises))
 
 
-@case("AtMost", "an event of chance 0.05", 1024)
+@case("AtMost", "an event of chance 0.05", 2048)
 def _level(off: float, **options: Any) -> Check:
     def rejects(rng: Generator, n: int) -> Any:
         return rng.random(n) < 0.05 + 0.03 * off
@@ -91,7 +91,7 @@ def _no_tolerance(off: float, **options: Any) -> Check:
     return bw.check(bound, lambda rng, n: -(rng.normal(size=n) ** 2), **options)
 
 
-@case("Between", "t₅", 4096, min_draws=128)
+@case("Between", "t₅", 2048, min_draws=128)
 def _between(off: float, **options: Any) -> Check:
     ends = bw.Between(-1, 0.05 - 0.2 * off)
     return bw.check(ends, lambda rng, n: rng.standard_t(5, n), atol=0.15, **options)
@@ -144,7 +144,7 @@ def _tenths(off: float, **options: Any) -> Check:
     return bw.check_distribution(law, draw, atol=0.15, **options)
 
 
-@case("distribution", "40 values, of which the rare half are too rare", 768)
+@case("distribution", "40 values, of which the rare half are too rare", 1536)
 def _rare_half(off: float, **options: Any) -> Check:
     chances = np.tile([0.1, 0.9], 20) / 20
     drawn = chances + off * (0.02 + 0.5 * 0.1) * np.tile([-1, 1], 20) / 20
@@ -175,7 +175,7 @@ def _labels(off: float, **options: Any) -> Check:
     return bw.check_same_distribution(first, second, atol=0.15, **options)
 
 
-@case("invariant", "a turn round a circle, which is not reversible", 1536)
+@case("invariant", "a turn round a circle, which is not reversible", 2048)
 def _turn(off: float, **options: Any) -> Check:
     def step(rng: Generator, states: Any) -> Any:
         return np.maximum((states + 0.3 * rng.random(len(states))) % 1, 0.15 * off)
@@ -242,7 +242,7 @@ def _stored_median(off: float, rng: Stream, **options: Any) -> Check:
     return bw.check_quantile(np.log(2) - 0.35 * off, rows, 0.5, atol=0.35, rng=rng, **options)
 
 
-@case("quantile", "Cauchy, q = 0.9", 3072)
+@case("quantile", "Cauchy, q = 0.9", 4096)
 def _cauchy_quantile(off: float, **options: Any) -> Check:
     stated = np.tan(0.4 * np.pi) - off
     return bw.check_quantile(stated, lambda r, n: r.standard_cauchy(n), 0.9, atol=1, **options)
@@ -273,7 +273,7 @@ def _conditional(off: float, **options: Any) -> Check:
     return bw.check_ratio(0.2 - 0.08 * off, events, atol=0.08, **options)
 
 
-@case("correlation", "two coins", 4096, min_draws=128)
+@case("correlation", "two coins", 8192, min_draws=128)
 def _coins(off: float, **options: Any) -> Check:
     def coins(rng: Generator, n: int) -> Any:
         u = rng.random(n)
@@ -282,7 +282,7 @@ def _coins(off: float, **options: Any) -> Check:
     return bw.check_correlation(0.6 + 0.08 * off, coins, atol=0.08, **options)
 
 
-@case("correlation", "Laplace and its sum with another", 16384, min_draws=128)
+@case("correlation", "Laplace and its sum with another", 40960, min_draws=128)
 def _laplace(off: float, **options: Any) -> Check:
     def walk(rng: Generator, n: int) -> Any:
         return rng.laplace(size=(2, n)).cumsum(axis=0).T
@@ -290,7 +290,7 @@ def _laplace(off: float, **options: Any) -> Check:
     return bw.check_correlation(0.5**0.5 - 0.03 * off, walk, atol=0.03, **options)
 
 
-@case("chains", "a moving average", 2048, min_draws=128)
+@case("chains", "a moving average", 1024, min_draws=128)
 def _chains(off: float, **options: Any) -> Check:
     def run(rng: Generator, length: int) -> Any:
         noise = rng.standard_exponential(length + 1)

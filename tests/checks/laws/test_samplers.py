@@ -201,7 +201,8 @@ def test_a_slow_leak_is_refuted_by_its_crossings_unless_the_kernel_is_approximat
     ).groups()
     after = stats.norm(0, (0.9 + 0.1 * 0.95**10) ** 0.5)
     gained = (after.cdf(float(x)) - stats.norm.cdf(float(x))) * (1 if sign == "≤" else -1)
-    assert (int(into) - int(out)) / int(states) == pytest.approx(gained, rel=0.4)
+    into, out = int(into), int(out)
+    assert into - out == pytest.approx(gained * int(states), abs=4 * (into + out) ** 0.5)
     assert bw.check_invariant(autoregression(0.9), normal, approximate=True, rng=0)
     assert bw.check_invariant(autoregression(1), normal, rng=0)
 

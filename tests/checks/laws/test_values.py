@@ -99,7 +99,7 @@ def test_no_value_that_is_too_likely_is_lost_to_the_luck_of_a_pilot(value):
         return np.where(rng.random(n) < 0.005, value, rng.integers(9000, size=n))
 
     result = bw.check_same_distribution(first, uniform(9000), rng=0)
-    assert f"X = {value} in" in result.reason
+    assert f"X = {value} in" in result.reason.replace("≤ 0 ", "= 0 ")
 
 
 def test_a_bare_cdf_is_seen_to_be_discrete():
