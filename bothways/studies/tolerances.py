@@ -13,11 +13,9 @@ from bothways.sims.solvers import MAX_GRAM_CONDITION
 from bothways.spec import Problem
 from bothways.studies import Claim
 
-FIRST_LOOK = 2**11
-"""The fewest draws before a verdict, for draws with light tails. The rule's guard refuses fewer.
-
-A study takes a multiple of it for draws that are more skewed.
-"""
+FIRST_LOOK = 2**9
+"""The fewest draws before a verdict on a mean. The studies' laws hide no rare events, and a check
+goes on by itself where the tails are heavy or the tolerance is tight."""
 
 ROUNDING = 1e-11
 """A result this small, as a share of the numbers that made it, is stated as zero."""

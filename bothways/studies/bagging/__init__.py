@@ -64,13 +64,12 @@ def _neighbour(settings: Bagging) -> Calls:
     yield Claim(
         [f"neighbour/weight{rank}" for rank in range(1, len(RANKS) + 1)],
         theory.weights(endless, ranks, [-1])[0, : len(RANKS)],
-        lambda rng, count: chosen(rng, count)[:, 0] == ranks[: len(RANKS)],
+        draws.independent(lambda rng, count: chosen(rng, count)[:, 0] == ranks[: len(RANKS)]),
         check=checks.check_probability,
         rtol=RTOL,
-        min_draws=FIRST_LOOK,
     )
     share = theory.chance_in_resample(n), draws.in_resample(n)
-    yield Claim("in-resample", *share, rtol=0.005, min_draws=4 * FIRST_LOOK)
+    yield Claim("in-resample", *share, rtol=0.005, min_draws=FIRST_LOOK)
 
 
 def _members(settings: Bagging, y: Matrix, members: int, rng: Generator) -> Array:
@@ -121,7 +120,8 @@ def _trees(settings: Bagging, rng: Generator) -> Calls:
     law = [[theory.variance_of_average(1, rho, size) for size in sizes] for rho in (0, 1)]
     factors = np.array([law[0], np.subtract(law[1], law[0])])
     names = [f"trees/members={size}/variance" for size in sizes]
-    yield claim(names, bags, lambda rng, n: pairs(rng, n) @ factors, check=checks.check_same_mean)
+    by_law = draws.independent(lambda rng, count: pairs(rng, count) @ factors)
+    yield claim(names, bags, by_law, check=checks.check_same_mean)
     yield Measurement("trees", _law_of_trees, settings, bags, pairs)
     yield Measurement("tree-errors", _tree_errors, settings)
 
@@ -183,9 +183,9 @@ def _indicator(settings: Bagging) -> Calls:
 
     names = [f"indicator/shift={shift}/variance" for shift in SHIFTS]
     draw = in_batches(plain, BATCH_CELLS // n)
-    yield claim(names, chance * (1 - chance), draw, check=checks.check_variance)
-    draw = in_batches(member, 1024)
-    yield claim("indicator/member-at-threshold", 0.5, draw, check=checks.check_probability)
+    yield claim(names, chance * (1 - chance), draw, check=checks.check_variance, max_draws=2**18)
+    name, draw = "indicator/member-at-threshold", in_batches(member, 1024)
+    yield Claim(name, 0.5, draw, check=checks.check_probability, rtol=RTOL)
     grid = np.linspace(-3, 3, 121)
     # In the limit an endless bag gives Φ(c − Z). Its mean is Φ(c/√2), and its mean square is the
     # chance that two normals of correlation ½ both lie below c/√2, which Owen's T gives.

@@ -15,7 +15,7 @@ from bothways.analysis.fits import fit
 from bothways.inputs import Indices, Matrix, Vector
 from bothways.results import Check, Estimate
 from bothways.runner import Stream
-from bothways.sims.draws import GROUP, in_batches
+from bothways.sims.draws import GROUP, in_batches, independent
 from bothways.sims.ensembles import SUBSET_CELLS, errors
 from bothways.sims.sampling import random_subsets
 from bothways.sims.subsets import SubsetFits
@@ -245,7 +245,7 @@ def _check_gains(pilot: dict[str, float], split: Split, rng: Stream) -> Check:
 
     check = checks.check_same_mean(
         in_batches(gains, SUBSET_CELLS // (4 * max(sizes) * len(y))),
-        lambda rng, count: np.outer(variance(rng, count), shares),
+        independent(lambda rng, count: np.outer(variance(rng, count), shares)),
         atol=pilot["tolerance"],
         rng=rng,
         min_draws=tolerances.FIRST_LOOK,

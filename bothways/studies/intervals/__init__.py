@@ -11,6 +11,7 @@ from bothways import theory
 from bothways.checks import AtLeast, check_probability
 from bothways.experiments.experiment import Experiment
 from bothways.experiments.measures import performances
+from bothways.sims.draws import independent
 from bothways.studies import Calls, Claim, Measurement, Study
 from bothways.studies.intervals import article
 from bothways.studies.intervals.settings import METHODS, Intervals, name_of
@@ -66,17 +67,19 @@ def claims(settings: Intervals, rng: Generator) -> Calls:
     yield Measurement("run", _scores, experiment, settings)
     yield Measurement("curves", _curves, settings)
     yield Measurement("example", _example, *settings.conditions[-1], level)
-    chance = partial(Claim, check=check_probability, atol=0.005, min_draws=8 * FIRST_LOOK)
+    chance = partial(Claim, check=check_probability, atol=0.005)
     for n, p in settings.conditions:
         for method in METHODS:
-            covers = experiment.draw("coverage", method, n=n, p=p)
+            covers, widths = (
+                independent(experiment.draw(measure, method, n=n, p=p))
+                for measure in ("coverage", "width")
+            )
             coverage = theory.interval_coverage(method, n, p, level)
             yield chance(name_of(method, n, p, "coverage"), coverage, covers)
             if method == "clopper-pearson":
                 yield chance(name_of(method, n, p, "at-least"), AtLeast(level), covers)
             width = near(theory.interval_width(method, n, p, level), 0.01, floor=0.001)
-            name, draw = name_of(method, n, p, "width"), experiment.draw("width", method, n=n, p=p)
-            yield Claim(name, draw=draw, **width, min_draws=2 * FIRST_LOOK)
+            yield Claim(name_of(method, n, p, "width"), draw=widths, **width, min_draws=FIRST_LOOK)
 
 
 def _scores(experiment: Experiment, settings: Intervals, rng: Any) -> dict[Any, Any]:

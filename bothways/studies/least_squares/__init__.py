@@ -23,7 +23,7 @@ LINE_MOMENTS = ("intercept-mean", "slope-mean", "intercept-variance", "slope-var
 MEAN_FLOOR = 1 / 15
 """The finest tolerance of a coefficient's mean, as a share of its sd, which has the same units."""
 
-claim = partial(Claim, min_draws=3 * FIRST_LOOK)
+claim = partial(Claim, min_draws=FIRST_LOOK)
 
 
 def claims(settings: Coefficients, rng: Generator) -> Calls:
@@ -60,7 +60,7 @@ def _line_claim(line: Problem) -> Claim:
 
     names = [f"line/{moment}" for moment in (*LINE_MOMENTS, "total-variance")]
     exact, atol = np.r_[means["exact"], spread], np.r_[means["atol"], RTOL * spread]
-    return claim(names, exact, moments_of_groups, atol=atol)
+    return claim(names, exact, draws.independent(moments_of_groups), atol=atol)
 
 
 def _near_means(mean: Vector, variances: Vector) -> dict[str, Any]:

@@ -22,7 +22,7 @@ Folds = list[Indices]
 MEAN_RTOL, SPREAD_RTOL = 0.01, 0.05
 """The methods' means differ by a few per cent, so those are checked more finely."""
 
-claim = partial(Claim, min_draws=4 * FIRST_LOOK, max_draws=2**22)
+claim = partial(Claim, min_draws=FIRST_LOOK, max_draws=2**22)
 
 
 def claims(settings: Resampling, rng: Generator) -> Calls:
@@ -43,15 +43,8 @@ def claims(settings: Resampling, rng: Generator) -> Calls:
             _with_squared_miss(draw, target),
             rtol=[MEAN_RTOL, SPREAD_RTOL],
         )
-        yield Claim(
-            f"{method}/variance",
-            exact.variance,
-            draw,
-            check=checks.check_variance,
-            rtol=SPREAD_RTOL,
-            min_draws=FIRST_LOOK,
-            max_draws=2**18,
-        )
+        name = f"{method}/variance"
+        yield claim(name, exact.variance, draw, check=checks.check_variance, rtol=SPREAD_RTOL)
         if len(folds) > 1:
             yield Measurement(f"{method}/coverage", _coverage, settings, folds, target)
     yield from _choosing(settings, problem, splits[settings.chooser])

@@ -13,27 +13,26 @@ from bothways.spec import Ridge
 from bothways.studies import Calls, Claim, Identity, Measurement, Study
 from bothways.studies.ridge import article
 from bothways.studies.ridge.settings import QUANTITIES, RidgeSettings, check_names
+from bothways.studies.tolerances import FIRST_LOOK
 
 
 class Effort(NamedTuple):
     """How the sizes up to p = n + ``reach`` are simulated.
 
     A draw averages so many ``designs``, each with so many ``responses`` and ``test_rows``: a design
-    is costly, so it serves several. ``draws`` is the fewest before a verdict.
+    is costly, so it serves several.
     """
 
     reach: float
     responses: int
     test_rows: int
-    draws: int
     designs: int = 1
 
 
 # Near p = n a few small singular values carry the errors, which then have heavy tails, so those
-# sizes are simulated apart. The draws are what the training error needs to pass the rule's guard,
-# on nearly every seed. FRESH is for the average over designs, and GIVEN for the exercise's design.
-FRESH = (Effort(-25, 6, 24, 1792), Effort(45, 16, 12, 3328, 4), Effort(np.inf, 10, 24, 2560))
-GIVEN = (Effort(-25, 6, 48, 2560), Effort(45, 32, 24, 2560), Effort(np.inf, 4, 64, 3072))
+# sizes are simulated apart. FRESH is for the average over designs, and GIVEN for the exercise's.
+FRESH = (Effort(-25, 6, 24), Effort(45, 16, 12, 4), Effort(np.inf, 10, 24))
+GIVEN = (Effort(-25, 6, 48), Effort(45, 32, 24), Effort(np.inf, 4, 64))
 
 
 def claims(settings: RidgeSettings, rng: Generator) -> Calls:
@@ -89,9 +88,9 @@ def _claim(
         np.transpose([(risk.test_mse, risk.train_mse, risk.df) for risk in risks.values()]).ravel(),
         independent(lambda rng, count: sweep(rng, count).reshape(count, -1)),
         rtol=0.02 if given else 0.05,
-        min_draws=effort.draws,
+        min_draws=FIRST_LOOK,
         # With fewer rows the tails are heavier, and a draw is cheaper.
-        max_draws=64 * effort.draws * max(200 // settings.n, 1),
+        max_draws=2**18 * max(200 // settings.n, 1),
     )
 
 

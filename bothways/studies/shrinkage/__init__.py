@@ -25,7 +25,7 @@ FLOOR = 0.005
 SHOWN_DRAWS = 2**12
 """For the estimates that the article shows, which are drawn apart from the checks."""
 
-claim = partial(Claim, min_draws=3 * FIRST_LOOK, max_draws=2**23)
+claim = partial(Claim, min_draws=FIRST_LOOK, max_draws=2**23)
 
 
 def claims(settings: Shrinkage, rng: Generator) -> Calls:

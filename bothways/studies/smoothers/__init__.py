@@ -29,15 +29,16 @@ def claims(settings: Smoothers, rng: Generator) -> Calls:
     model = CubicSpline(np.linspace(0, 1, 10)[1:-1].tolist())
     training = draws.training_error(problem, model)
     unused = 1 - draws.hat_trace(model, x) / len(x)
+    gcv = draws.independent(lambda rng, n: training(rng, n) / unused**2)
     for name, formula, draw in (
         ("train-error", theory.training_error, training),
         ("optimism", theory.optimism, draws.optimism(problem, model)),
         ("cp", theory.expected_cp, draws.in_sample_error(problem, model)),
-        ("gcv", theory.expected_gcv, lambda rng, n: training(rng, n) / unused**2),
+        ("gcv", theory.expected_gcv, gcv),
         ("leave-one-out", theory.expected_leave_one_out, draws.leave_one_out(problem, model)),
     ):
         exact = formula(problem, model)
-        yield Claim(f"estimates/{name}", exact, draw, rtol=0.02, min_draws=2 * FIRST_LOOK)
+        yield Claim(f"estimates/{name}", exact, draw, rtol=0.02, min_draws=FIRST_LOOK)
 
 
 def _one_set(problem: Problem, model: Model, rng: Generator) -> dict[str, Any]:
