@@ -25,6 +25,8 @@ from bothways.testing import Entry, ledgers, run_seed
 
 __tracebackhide__ = True
 
+SEEDING_VALUES = 1000
+
 _SEEDED = """
     It raises ``Refuted`` or ``Inconclusive`` unless the claim is verified. Unless ``rng`` is given,
     the seed comes from ``--bothways-seed`` or ``BOTHWAYS_SEED``, the test's name, the first
@@ -164,14 +166,17 @@ def _unittest_name() -> str:
 
 
 def _without_rounding(expected: Any, atol: Any) -> Any:
-    """What is expected, with 0 for each number that is only the rounding error of a zero."""
+    """What is expected, with 0 for each number that is only the rounding error of a zero.
+
+    It may be a million stored draws, so only its first ``SEEDING_VALUES`` count.
+    """
     try:
         values, tolerance = np.broadcast_arrays(
             np.asarray(expected, float), np.asarray(atol, float)
         )
     except (TypeError, ValueError):
         return expected
-    return np.where(np.abs(values) < 1e-6 * tolerance, 0, values).ravel().tolist()
+    return np.where(np.abs(values) < 1e-6 * tolerance, 0, values).ravel()[:SEEDING_VALUES].tolist()
 
 
 def _canonical(value: Any) -> str:

@@ -35,6 +35,10 @@ Outcomes: TypeAlias = dict[str, list[Entry]]
 SEARCH_DIVISOR = 16
 """After an undecided example, the others get its draws divided by this. It was chosen."""
 
+SHRINKING_FACTOR, CHEAP_DRAWS = 16, 2**14
+"""After a failure, the others get its draws times the factor, as long as that stays cheap. A gross
+error is refuted in a few dozen draws, and within those no simpler example would be."""
+
 MAX_FALSE_FAILURE = 1e-6
 """A check that fails a right formula more often than this is said to be short of draws."""
 
@@ -249,8 +253,9 @@ class Examples:
     """The examples of one Hypothesis test, steered so that a bug ends as one clear refutation.
 
     Shrinking walks towards the least wrong example, which lies at the tolerance's edge, where no
-    number of draws decides. So once the test is sure to fail, later examples get only as many draws
-    as the failure took, and an undecided example is held back in case a refuted one turns up.
+    number of draws decides. So once the test is sure to fail, later examples get a limit that
+    follows from the failure's draws, and an undecided example is held back in case a refuted one
+    turns up.
 
     ``failed`` has the entries of the last example that failed in each way. Hypothesis tells the
     ways apart by the error's type and line, and ends by replaying the simplest example of each.
@@ -315,8 +320,10 @@ class Examples:
             self.undecided = self.undecided or (error, entries)
             self.ledger.draw_limit = self.ledger.draw_limit or max(draws // SEARCH_DIVISOR, 1)
             return True
-        # The limit never falls, so every failing example fails again when it is replayed.
-        self.ledger.draw_limit = max(self.ledger.draw_limit or 1, draws)
+        # The limit is set once. If it fell, a failing example might pass when it is replayed. If
+        # it rose to each look that went past it, shrinking would creep to the tolerance's edge.
+        limit = max(draws, min(SHRINKING_FACTOR * draws, CHEAP_DRAWS))
+        self.ledger.draw_limit = self.ledger.draw_limit or limit
         *_, (frame, line) = traceback.walk_tb(error.__traceback__)
         self.failed[type(error), frame.f_code.co_filename, line] = entries
         return False

@@ -39,4 +39,25 @@ PLANTS = [
         "elif False:",
         "tests/testing/test_plugin.py -k undecided",
     ),
+    Plant(
+        "shrinking gets only the draws that refuted a gross error",
+        "bothways/testing/plugin.py",
+        "min(SHRINKING_FACTOR * draws, CHEAP_DRAWS)",
+        "0",
+        "tests/testing/test_plugin.py -k gross_error",
+    ),
+    Plant(
+        "the limit on draws rises with every failure",
+        "bothways/testing/plugin.py",
+        "= self.ledger.draw_limit or limit",
+        "= max(self.ledger.draw_limit or 0, limit)",
+        "tests/testing/test_plugin.py -k gross_error",
+    ),
+    Plant(
+        "every stored draw goes into the seed",
+        "bothways/testing/assertions.py",
+        "[:SEEDING_VALUES]",
+        "",
+        "tests/testing/test_assertions.py -k first_rows",
+    ),
 ]

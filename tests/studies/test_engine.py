@@ -49,6 +49,23 @@ def test_one_name_serves_for_several_components():
     assert all(id.startswith("s/a/") for id in verdicts(outcome))
 
 
+def test_stored_draws_are_judged_afresh_on_resuming_only_if_they_changed(tmp_path, capsys):
+    def resumed(rows):
+        coins = Measurement("coins", lambda rng: rng.random(4000) < 0.3)
+        chance = Claim("chance", 0.3, coins, check=bw.check_probability, atol=0.05)
+        store = Store(tmp_path / "work")
+        outcome = run(Claim("mean", 0.5, rows, atol=0.05), chance, store=store, resume=True)
+        assert [record.draws for record in outcome.checks] == [len(rows), 4000]
+        return list(verdicts(outcome).values()), capsys.readouterr().err.split()[1]
+
+    rows = np.random.default_rng(0).random(3000)
+    assert resumed(rows) == (["verified", "verified"], "0")
+    assert resumed(rows) == (["verified", "verified"], "3")
+    # Only rows that a printed array would leave out.
+    rows[3:-3] **= 2
+    assert resumed(rows) == (["refuted", "verified"], "2")
+
+
 def test_a_measurement_is_taken_once_for_the_claims_and_the_article():
     taken = []
     curve = Measurement("curve", lambda size, rng: taken.append(1) or rng.random(size), 3)

@@ -107,6 +107,29 @@ def test_noise_round_a_zero_mean_is_no_tolerance():
         assert_same_mean(normal(), normal(), rtol=0.5, rng=0)
 
 
+def test_stored_draws_are_asserted_on_all_their_rows_whatever_the_seed():
+    rows = np.random.default_rng(0).normal(3, 2, 16_000)
+    for key in "ab":
+        assert assert_agrees(3, rows, atol=0.2, key=key).estimate.value == pytest.approx(
+            rows.mean()
+        )
+    with pytest.raises(Refuted, match="Each half of the rows"):
+        assert_variance(2, rows, rtol=0.05)
+    with pytest.raises(Inconclusive, match="rows do verify it with atol="):
+        assert_agrees(3, rows, atol=0.01)
+
+
+def test_of_stored_draws_only_the_first_rows_go_into_the_seed():
+    rows = np.random.default_rng(0).normal(size=4000)
+
+    def simulated(rows):
+        seen = []
+        assert_same_mean(rows, lambda rng, n: seen.append(rng.normal(size=n)) or seen[-1], atol=0.3)
+        return seen[-1].tolist()
+
+    assert simulated(rows) == simulated(np.r_[rows[:-1], 0]) != simulated(np.r_[0, rows[1:]])
+
+
 def test_a_misspelt_option_is_refused():
     with pytest.raises(TypeError, match="max_draw"):
         assert_agrees(0, normal(), atol=1, max_draw=10)

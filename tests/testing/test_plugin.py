@@ -109,7 +109,7 @@ def test_meant_to_fail():
         assert_agrees(1, normal, atol=0.001, max_draws=2**14)
 """
     )
-    result.stdout.fnmatch_lines(["Short of draws (0.0*); raise max_draws in *::test_tight"])
+    result.stdout.fnmatch_lines(["Short of draws (0.*); raise max_draws in *::test_tight"])
     result.stdout.no_fnmatch_line("Short*test_meant_to_fail")
 
 
@@ -424,6 +424,32 @@ def test_a_bug_under_hypothesis_ends_as_one_refutation_with_its_parameters(run, 
     result.stdout.no_fnmatch_line("*distinct failures*")
     (check,) = json.loads((pytester.path / "out" / "results.json").read_text())["checks"]
     assert f"size={check['parameters']['size']}," in result.stdout.str()
+
+
+@pytest.mark.slow
+def test_shrinking_goes_on_past_a_gross_error_and_stops_short_of_the_edge(run):
+    result = run(
+        """
+refuted = {}
+
+@settings(deadline=None, database=None, derandomize=True)
+@given(st.integers(0, 1000))
+def test_it(k):
+    # The tolerance is met at k = 20. Until one has failed, only gross errors are tried.
+    __import__("hypothesis").assume(refuted or k > 800)
+    try:
+        assert_probability(0.3 + k / 2000, lambda rng, n: rng.random(n) < 0.3, atol=0.01)
+    except Refuted as failure:
+        refuted[k] = failure.check.draws
+        raise
+
+def test_limit():
+    first, *_ = refuted.values()
+    assert 8 * first < refuted[min(refuted)] < 32 * first
+"""
+    )
+    result.assert_outcomes(failed=1, passed=1)
+    result.stdout.fnmatch_lines(["0 verified, 1 refuted, 0 inconclusive*"])
 
 
 @pytest.mark.parametrize(
