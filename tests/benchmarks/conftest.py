@@ -16,13 +16,17 @@ def timed(benchmark, timing_pass):
     """Time ``call`` on one thread, and label it for ``evidence.performance``.
 
     ``units`` is how many training sets, fits or chunks one call handles. A baseline names the
-    ``target`` ratio of its time to ours, and ours has none.
+    ``target`` ratio of its time to ours, and ours has none. A target may be a function of the
+    baseline's seconds for each unit.
     """
 
     def measure(call, *, work, by="bothways", units=1, target=None):
         benchmark.group = work
-        benchmark.extra_info.update(by=by, units=units, target=target)
         with one_thread():
-            return benchmark.pedantic(call, rounds=3)
+            result = benchmark.pedantic(call, rounds=3)
+        if callable(target):
+            target = benchmark.stats and target(benchmark.stats["min"] / units)
+        benchmark.extra_info.update(by=by, units=units, target=target)
+        return result
 
     return measure

@@ -6,6 +6,7 @@ from scipy import stats
 
 import bothways as bw
 from bothways.checks.sampling import CHUNK_DRAWS
+from bothways.runner import chunk_sizes
 
 SAMPLERS = {
     "normal": (stats.norm(), lambda rng, n: rng.normal(size=n)),
@@ -29,7 +30,7 @@ def test_its_draws_alone(timed, name):
     (_, draw), count, rng = SAMPLERS[name], checked(name).draws, np.random.default_rng(0)
 
     def drawn():
-        return sum(len(draw(rng, CHUNK_DRAWS)) for _ in range(count // CHUNK_DRAWS))
+        return sum(len(draw(rng, size)) for size in chunk_sizes(count, CHUNK_DRAWS))
 
     assert (
         timed(drawn, work=f"check_distribution, {name}", by="its draws alone", target=0.2) == count
