@@ -80,6 +80,8 @@ PLANTS = [
            "prose and basis-functions"),
     _plant("ridge's penalty stops at the largest threshold", "shrinkage/__init__",
            'if method == "ridge" else lams', "if False else lams", "weak_signal"),
+    _plant("GCV is drawn one fit at a time", "smoothers/__init__",
+           "gcv = draws.independent(", "gcv = (", "one_draw_at_a_time and smoothers"),
     _plant("GCV is compared with the training error", "smoothers/article",
            'findings["estimates/cp"]', 'findings["estimates/train-error"]', "worked_by_hand"),
     Plant(

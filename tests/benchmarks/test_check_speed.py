@@ -1,4 +1,4 @@
-"""A default check on cheap draws may take a fifth longer than in 0.2.0, or 50 ms if that is more."""
+"""A default check on cheap draws may take a fifth or 50 ms longer than it did in 0.2.0."""
 
 import os
 import shutil
