@@ -207,10 +207,12 @@ def _deliver(compute: Callable[[int | None], Any], given: dict[str, Any], title:
     def results(engine: Any) -> "Results":
         from bothways.experiments.measures import checked_level
         from bothways.experiments.runs import results_of
+        from bothways.results.display import text_table
 
         checked_level(level)  # Before the work, which may be long.
         run, appendix = compute(engine.jobs)
-        summaries.append(run.summary(level))
+        # The table goes without its remark, which the answer that follows it makes in full.
+        summaries.append(text_table(*run._table(level)))
         typed, settings = options.as_typed(given["context"], given)
         blocks = run.blocks(reference, level)
         return results_of(run, title, blocks, appendix, command=typed, settings=settings)
