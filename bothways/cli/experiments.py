@@ -1,15 +1,16 @@
 """The commands for simulation studies. Each imports its work only when it runs."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bothways.cli import options
-from bothways.cli.delivery import deliver, print_answer, print_reading
+from bothways.cli.delivery import deliver, plain_errors, print_answer, print_reading
 from bothways.cli.options import DEFAULT_OUT, AsJson, Jobs, Out, Scheduler, Seed, option
 
 if TYPE_CHECKING:
@@ -52,6 +53,12 @@ def experiment(
     estimates: Annotated[
         Path | None, option("--estimates", "FILE.csv", "A new file, for every fit's outputs.")
     ] = None,
+    timeout: Annotated[
+        float | None, option("--timeout", "SECONDS", "A fit that takes longer has failed.")
+    ] = None,
+    part: Annotated[
+        str | None, option("--part", "K/N", "Do and store one of N equal shares, with no report.")
+    ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -60,18 +67,21 @@ def experiment(
 ) -> None:
     """Run a simulation study, and report each method's performance.
 
-    The same command goes on from the work that is already finished.
+    The same command goes on from the work that is already finished. Without --part, it
+    gathers the parts, does what is missing, and writes the report.
 
     \b
     Examples:
       bothways experiment examples/logistic_fits.py --replications 500
       bothways experiment study.py --precision coverage=0.002 --store runs/study
+      bothways experiment study.py --replications 10000 --timeout 5 --part 3/20
     """
     # The report records every option, but for those that only say where files go.
     given = dict(locals()) | {"store": None, "estimates": None}
 
     def compute(jobs: int | None) -> tuple["ExperimentRun", list["Section"]]:
         targets = dict(map(_target, precision)) if precision else None
+        share = None if part is None else _share(part)
         if estimates and estimates.exists():
             raise FileExistsError(f"{estimates} exists. Remove it, or give --estimates a new name.")
         if estimates and not estimates.parent.is_dir():
@@ -82,14 +92,35 @@ def experiment(
                 known = ", ".join(found.methods)
                 raise ValueError(f"--reference must be one of {known}, not {reference!r}.")
             most, folder = replications or (None if targets else REPLICATIONS), store or out
-            run = found.run(most, precision=targets, rng=seed, jobs=jobs, store=folder, level=level)
+            how: dict[str, Any] = {"jobs": jobs, "store": folder, "timeout": timeout, "part": share}
+            run = found.run(most, precision=targets, rng=seed, level=level, **how)
         if estimates:
             # A leading apostrophe keeps a spreadsheet from running a label as a formula.
             table = run.estimates.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
             table.to_csv(estimates, index=False, mode="x")
         return run, []
 
-    _deliver(compute, given, f"The experiment in {file.name}")
+    if part is None:
+        _deliver(compute, given, f"The experiment in {file.name}")
+        return
+    # The parts run at once, so none may write anything in their folder but its own store.
+    with plain_errors(), ExitStack() as stack:
+        if as_json or scheduler:
+            raise ValueError(
+                "--part runs here and has no report: leave out --json and --scheduler."
+            )
+        # A batch system ends a job with SIGTERM, which must keep finished work as Ctrl-C does.
+        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, usual)
+        compute(jobs or -1)
+    typer.echo(f"Part {part} is stored in {store or out}.")
+
+
+def _share(words: str) -> tuple[int, int]:
+    number, _, count = words.partition("/")
+    with suppress(ValueError):
+        return int(number), int(count)
+    raise ValueError(f"--part takes K/N, like 3/20 for the third of 20, not {words!r}.")
 
 
 def _target(words: str) -> tuple[str, float]:

@@ -105,7 +105,8 @@ class ExperimentRun(Remarked):
         taken = {*notes, "replication", "method", "estimand"}
         names = outputs.in_order([name for cell in cells for name in cell.values])
         own = {f"output_{name}" if name in taken else name: numbers(name) for name in names}
-        replications = np.concatenate([np.arange(count) for count in counts])
+        numbered = [np.arange(c.count) if c.replications is None else c.replications for c in cells]
+        replications = np.concatenate(numbered)
         return self._frame(cells, counts, {"replication": replications, **own, **notes})
 
     def performance(

@@ -89,6 +89,32 @@ def test_the_same_command_goes_on_from_its_store(command):
     assert "fits.csv exists" in command(*arguments, "--estimates", "fits.csv").stderr
 
 
+def test_parts_write_only_their_stores_and_gather_to_the_unbroken_run(command):
+    Path("study.py").write_text(STUDY)
+    arguments = ["experiment", "study.py", "--replications", 30, "--jobs", 1]
+    assert "Part 1/3 is stored" in command(*arguments, "--part", "1/3").stdout
+    command(*arguments, "--part", "3/3", "--estimates", "fits.csv")
+    assert [path.suffix for path in Path("bothways-report").iterdir()] == [".sqlite"] * 2
+    assert "40 of the 60 fits were found" in command(*arguments).stderr
+    run = runpy.run_path("study.py")["experiment"].run(30, rng=0)
+    assert_reported(run.performance())
+    share, keys = pd.read_csv("fits.csv"), ["n", "replication"]
+    assert list(share[keys].merge(run.estimates).p) == pytest.approx(list(share.p))
+    assert len(share) == 20
+
+
+@pytest.mark.slow
+def test_a_fit_that_passes_the_timeout_has_failed(command):
+    hanging = "    __import__('time').sleep(600 * (x > 0.9))\n    return {"
+    Path("study.py").write_text(STUDY.replace("    return {", hanging))
+    options = ["--replications", 10, "--timeout", 1, "--jobs", 1, "--estimates", "fits.csv"]
+    assert command("experiment", "study.py", *options).exit_code == 0
+    quick = runpy.run_path("study.py")["generate"], {"it": lambda x: {"p": x}}, {"n": [1, 2]}
+    slow = bw.Experiment(*quick).run(10, rng=0).estimates.p > 0.9
+    assert slow.any()
+    assert list(pd.read_csv("fits.csv").error.str.contains("TimedOut", na=False)) == list(slow)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "options", "said"),
     [
@@ -110,6 +136,10 @@ def test_the_same_command_goes_on_from_its_store(command):
         ),
         ("", "", ["--reference", "other"], "must be one of it"),
         ("", "", ["--precision", "0.01"], "takes MEASURE=SE"),
+        ("", "", ["--part", "3"], "--part takes K/N"),
+        ("", "", ["--part", "4/3"], "no part 4 of 3"),
+        ("", "", ["--part", "1/3", "--json"], "leave out --json"),
+        ("", "", ["--timeout", "0"], "timeout must be"),
         ("", "", ["--level", "95"], "between 0 and 1"),
         ("", "", ["--estimates", "nowhere/fits.csv"], "There is no folder nowhere"),
     ],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evidence.experiments import error_bars, faults, scale
+from evidence.experiments import beyond_means, error_bars, faults, scale
 
 pytestmark = pytest.mark.slow
 
@@ -19,13 +19,26 @@ def test_the_error_bars_of_skewed_estimates_match_their_spread_about_the_known_v
     "experiment",
     [
         lambda: error_bars.coverage("t₅", 40, 1000, seed=0),
+        lambda: error_bars.coverage("normal", 40, 200, seed=0, varied=True),
+        lambda: beyond_means.medians("Cauchy", 60, 200, seed=0),
+        lambda: beyond_means.own_measures("Cauchy", 60, 200, seed=0),
         lambda: error_bars.planned(40, seed=0),
         lambda: faults.kills(3, seed=0),
         faults.full_disk,
         faults.two_at_once,
         lambda: scale.large(2),
     ],
-    ids=["coverage", "planning", "kills", "full-disk", "two-at-once", "scale"],
+    ids=[
+        "coverage",
+        "varied-truth",
+        "medians",
+        "own-measures",
+        "planning",
+        "kills",
+        "full-disk",
+        "two-at-once",
+        "scale",
+    ],
 )
 def test_every_promise_is_kept(experiment):
     assert experiment().broken == []
