@@ -30,6 +30,7 @@ from bothways.experiments.measures import (
     Performance,
     checked_level,
     differences,
+    grouped,
     measures_of,
     own_measures,
     performances,
@@ -184,14 +185,16 @@ class ExperimentRun(Remarked):
             raise ValueError(f"percent has {name!r}, which is not among the table's measures.")
         digits = None if digits is None else inputs.whole("digits", digits, least=0, most=15)
         own, titles = own_measures(measures, self.conditions), {}
-        leading, rows = self._labelled(self.cells)
+        # The methods that a reader compares stand together, which are those of one estimand.
+        cells = [c for each in grouped(self.cells, lambda c: c.key[:2]).values() for c in each]
+        leading, rows = self._labelled(cells)
         for name in dict.fromkeys(names):
             found = {p.key: p for p in performances(self.cells, reference, level, name, own)}
             unit = " (%)" * (name in percent)
             titles[name + unit] = next(iter(found.values())).definition.title + unit
-            for cell, row in zip(self.cells, rows, strict=True):
+            for cell, row in zip(cells, rows, strict=True):
                 row.append(_printed(found.get(cell.key), cell.count, digits, name in percent))
-        failed = [cell.count - cell.worked.sum() for cell in self.cells]
+        failed = [cell.count - cell.worked.sum() for cell in cells]
         if any(failed) and "failure" not in names:
             titles["failed fits"] = "Failed fits"
             rows = [[*row, f"{count:,}"] for row, count in zip(rows, failed, strict=True)]

@@ -73,6 +73,7 @@ class PaperTable(Remarked):
             words = rf"\shortstack{{{stacked}}}" if lines[1:] else escaped(title)
             return rf"\multicolumn{{2}}{{c}}{{{words}}}"
 
+        leading = [n.title() if n in ("estimand", "method") else n for n in self.leading]
         headings = list(map(heading, self.titles.values()))
         body: list[str] = []
         # A condition is named once, beside its first method.
@@ -87,7 +88,7 @@ class PaperTable(Remarked):
             r"\begin{tabular}{@{}" + "l" * width + r"r@{\,}l" * len(self.titles) + "@{}}",
             *(
                 r"\toprule",
-                line([*self.leading[:-1], "Method"], headings),
+                line(leading, headings),
                 r"\midrule",
                 *body,
                 r"\bottomrule",

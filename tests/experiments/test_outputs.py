@@ -259,7 +259,7 @@ def test_outside_may_be_left_out_where_it_is_false_in_a_run_and_in_its_draws(tmp
         run = experiment.run(count, rng=0, store=tmp_path)
     fits = run.estimates
     x = (fits.low + fits.high) / 2
-    assert list(fits.outside == 1) == list(x < 0)
+    assert list(fits.reindex(columns=["outside"]).outside == 1) == list(x < 0)
     table = run.performance().set_index("measure").value
     assert table["coverage"] == x.between(0, 1.959964).mean() + (x < -0.062707).mean()
     assert (table["unbounded"], table["failure"]) == ((x < 0).mean(), 0)

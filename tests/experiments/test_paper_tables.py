@@ -4,6 +4,7 @@ import math
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 import bothways as bw
@@ -58,6 +59,13 @@ def test_rounding_hides_no_error(value, se, style, text):
 def test_a_mistake_in_a_table_is_named(names, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         grid().table(names, **options)
+
+
+def test_the_methods_of_one_estimand_stand_together():
+    methods = {"a": lambda x: x, "b": lambda x: x + np.array([10, 20])}
+    run = bw.Experiment(lambda rng: rng.random(2), methods, truth=[0, 0]).run(20, rng=0)
+    found = [(*row[:2], int(float(row[2].split()[0]))) for row in run.table("bias").rows]
+    assert found == [("0", "a", 0), ("0", "b", 10), ("1", "a", 0), ("1", "b", 20)]
 
 
 def test_a_condition_may_have_the_name_of_a_measure():
