@@ -170,9 +170,9 @@ class ChunkStore:
                     self.keep(cell, chunk, part._sources)
         if foreign:
             self.tell(
-                f"{len(dict(foreign)):,} part(s) in the store were made with another seed, or "
-                f"other code or settings, and that work is not used. The first is {foreign[0][0]}, "
-                f"for the method {foreign[0][1]!r}."
+                f"{len(dict(foreign)):,} part(s) lack work that was made with this seed, code and "
+                f"settings, and no other is used. The first is {foreign[0][0]}, for the method "
+                f"{foreign[0][1]!r}."
             )
 
     def keep(self, cell: CellKey, chunk: Chunk, files: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ import sys
 from functools import partial
 
 from evidence import running
-from evidence.experiments import beyond_means, error_bars, faults, scale
+from evidence.experiments import beyond_means, error_bars, faults, scale, solve
 
 
 def experiments(divisor: int, seed: int) -> running.Parts:
@@ -38,6 +38,12 @@ def experiments(divisor: int, seed: int) -> running.Parts:
             partial(faults.kills, max(20 // divisor, 2), seed),
             faults.full_disk,
             faults.two_at_once,
+        ],
+        "bad-fits": [partial(faults.bad_fits, max(1500 // divisor, 100), seed)],
+        "parts": [partial(faults.parts, max(20 // divisor, 3), seed)],
+        "solve": [
+            partial(solve.solved, name, runs // (20 if name == solve.LIMITED else 4), seed)
+            for name in solve.PROBLEMS
         ],
         "scale": [partial(scale.large, 1000 // divisor)],
     }

@@ -1,15 +1,19 @@
-"""Kills, a full disk and two runs at once, each on a real process and a real store."""
+"""Kills, a full disk, runs at once and fits that hang, each on real processes and a real store."""
 
+import os
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import bothways as bw
+from bothways.experiments.store import PART_FILE
 from evidence.verdicts.findings import Row, unless
 
 SCRIPT = """
@@ -19,6 +23,7 @@ import bothways as bw
 from bothways.experiments import running
 
 store, jobs, most_bytes = sys.argv[1] or None, int(sys.argv[2]), int(sys.argv[3])
+part = tuple(map(int, sys.argv[4:])) or None
 # Tiny tasks, so that much of the time goes on writing, and a kill often lands there.
 running.TASK_SECONDS = 0.003
 
@@ -36,7 +41,7 @@ if most_bytes:
     resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
 print("started", flush=True)
 started = time.perf_counter()
-run = experiment.run(600, rng=0, jobs=jobs, store=store)
+run = experiment.run(600, rng=0, jobs=jobs, store=store, part=part)
 seconds = time.perf_counter() - started
 tables = run.estimates.to_csv() + run.performance().to_csv()
 found = [int(note.split()[0].replace(",", "")) for note in run.notes if "were found" in note]
@@ -45,8 +50,8 @@ print(hashlib.sha256(tables.encode()).hexdigest(), sum(found), seconds)
 FITS = 2400
 
 
-def started(store: Path | str, jobs: int = 1, most_bytes: int = 0) -> Any:
-    command = [sys.executable, "-c", SCRIPT, str(store), str(jobs), str(most_bytes)]
+def started(store: Path | str, jobs: int = 1, most_bytes: int = 0, part: Any = ()) -> Any:
+    command = [sys.executable, "-c", SCRIPT, *map(str, (store, jobs, most_bytes, *part))]
     pipe = subprocess.PIPE
     return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True)
 
@@ -107,6 +112,66 @@ def two_at_once() -> Row:
         "two runs on one store",
         f"a third then reused {found:,} of {FITS:,} fits",
         found == FITS and {*digests, digest} == {finished(started(""))[0]},
+    )
+
+
+def parts(count: int, seed: int) -> Row:
+    """All the parts at once. Every third is killed as its file grows, and restarted."""
+    rng = np.random.default_rng(seed)
+    with tempfile.TemporaryDirectory() as store:
+        running = {k: started(store, part=(k, count)) for k in range(1, count + 1)}
+        doomed = {k: rng.integers(16_000, 40_000) for k in list(running)[::3]}
+        killed = 0
+        while doomed:
+            time.sleep(0.002)
+            for k, size in list(doomed.items()):
+                file = Path(store, PART_FILE.format(k, count))
+                if running[k].poll() is not None or (file.exists() and file.stat().st_size > size):
+                    running[k].kill()
+                    running[k].communicate()
+                    killed += running[k].returncode == -signal.SIGKILL
+                    running[k] = started(store, part=(k, count))
+                    del doomed[k]
+        resumed = sum(finished(process)[1] > 0 for process in running.values())
+        digest, found, _ = finished(started(store))
+    return _row(
+        f"{count} parts at once",
+        f"{killed} were killed, {resumed} went on from stored work, and gathering found {found:,} "
+        f"of {FITS:,} fits",
+        found == FITS and digest == finished(started(""))[0],
+    )
+
+
+def bad_fits(replications: int, seed: int) -> Row:
+    """On two workers, 1% of the fits hang and 1% kill their process. The data say which."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def solver(x: float) -> float:
+            Path(folder, str(os.getpid())).touch()
+            time.sleep(10**6 if x < 0.01 else 0)
+            if x > 0.99:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return x
+
+        methods = {"plain": float, "solver": solver}
+        experiment = bw.Experiment(lambda rng: rng.random(), methods, truth=0)
+        plain, run = experiment.run(replications, rng=seed, jobs=2, timeout=1).cells
+        others = {int(path.name) for path in Path(folder).iterdir()} - {os.getpid()}
+    left = 0
+    for pid in others:
+        with suppress(ProcessLookupError):
+            os.kill(pid, 0)
+            left += 1
+    x = plain.values["estimate"]
+    expected = {"TimedOut": np.flatnonzero(x < 0.01), "WorkerDied": np.flatnonzero(x > 0.99)}
+    found = {message.partition(":")[0]: rows.tolist() for message, rows in run.errors.items()}
+    hung, crashed = (len(found.get(kind, ())) for kind in expected)
+    return _row(
+        f"hangs and crashes in {replications:,} fits",
+        f"{hung} and {crashed} were counted, and {left} of {len(others)} workers were left",
+        found == {kind: rows.tolist() for kind, rows in expected.items() if len(rows)}
+        and np.array_equal(run.values["estimate"][run.worked], x[run.worked])
+        and not left,
     )
 
 

@@ -8,9 +8,12 @@ import pytest
 from scipy.special import stdtr
 
 import bothways as bw
+from evidence.experiments import solve
 
 SINGLY, BATCHED = "mean and median, a replication", "two t-tests, a replication"
 WORKERS = "an experiment of a minute"
+SOLVING = {False: "the n for 80% power", True: "the n for 80% power, batched"}
+SEARCHES = 8
 
 SIMDESIGN = """
 suppressMessages(library(SimDesign))
@@ -21,12 +24,24 @@ analyses <- list(
         student = t.test(dat[1:25], dat[26:45], var.equal = TRUE)$p.value,
         welch = t.test(dat[1:25], dat[26:45])$p.value))
 summarise <- function(condition, results, fixed_objects) colMeans(results)
+solved <- function(seed) {
+    set.seed(seed)
+    SimSolve(createDesign(n = NA), interval = c(10, 500), b = 0.8,
+        generate = function(condition, fixed_objects)
+            list(rnorm(condition$n, 0.5), rnorm(condition$n)),
+        analyse = function(condition, dat, fixed_objects)
+            t.test(dat[[1]], dat[[2]], var.equal = TRUE)$p.value,
+        summarise = function(condition, results, fixed_objects) EDR(results, alpha = 0.05),
+        verbose = FALSE, save = FALSE)$n
+}
+simulated <- function(analysis, replications)
+    runSimulation(createDesign(n = 45), replications, generate, analyses[[analysis]], summarise,
+                  verbose = FALSE, save = FALSE)$REPLICATIONS
 orders <- file("stdin", "r")
 cat("ready\\n")
 while (length(order <- scan(orders, "", nlines = 1, quiet = TRUE))) {
-    done <- runSimulation(createDesign(n = 45), as.integer(order[2]), generate,
-                          analyses[[order[1]]], summarise, verbose = FALSE, save = FALSE)
-    cat(done$REPLICATIONS, "\\n")
+    number <- as.integer(order[2])
+    cat(if (order[1] == "solve") solved(number) else simulated(order[1], number), "\\n")
     flush(stdout())
 }
 """
@@ -106,9 +121,9 @@ def simdesign(tmp_path_factory):
         if not r.stdout.readline():
             pytest.skip("R has no SimDesign")
 
-        def run(analysis, replications):
-            print(analysis, replications, file=r.stdin, flush=True)
-            return int(r.stdout.readline())
+        def run(order, number):
+            print(order, number, file=r.stdin, flush=True)
+            return float(r.stdout.readline())
 
         yield run
 
@@ -121,6 +136,32 @@ def test_simdesign(timed, count, simdesign, analysis, work, target):
     n = count(5000)
     labels = {"work": work, "by": "SimDesign", "units": n, "target": target}
     assert timed(lambda: simdesign(analysis, n), **labels) == n
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_solving(timed, benchmark, batched):
+    """The time of a search depends on its seed, so one call makes several."""
+
+    def answers():
+        return [experiment.solve("rejection", "t", 0.8, n=(10, 500), rng=s).value for s in seeds]
+
+    experiment = bw.Experiment(solve.two_samples, {"t": solve.t_test}, {"n": 64}, batched=batched)
+    seeds = range(1 if benchmark.disabled else SEARCHES)
+    found = timed(answers, work=SOLVING[batched], units=len(seeds))
+    assert found == pytest.approx([solve.T_TEST.root] * len(seeds), abs=3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("batched", "target"), [(False, 3), (True, 50)])
+def test_simsolve(benchmark, timing_pass, simdesign, batched, target):
+    """SimDesign has no batches, so both rows time the same searches. They are timed once."""
+    if timing_pass:
+        pytest.skip("a minute is long enough")
+    seeds = range(1 if benchmark.disabled else SEARCHES)
+    benchmark.group = SOLVING[batched]
+    benchmark.extra_info.update(by="SimDesign's SimSolve", units=len(seeds), target=target)
+    found = benchmark.pedantic(lambda: [simdesign("solve", seed) for seed in seeds])
+    assert found == pytest.approx([solve.T_TEST.root] * len(seeds), abs=3)
 
 
 @pytest.mark.slow

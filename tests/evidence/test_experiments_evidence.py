@@ -2,7 +2,7 @@
 
 import pytest
 
-from evidence.experiments import beyond_means, error_bars, faults, scale
+from evidence.experiments import beyond_means, error_bars, faults, scale, solve
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +26,8 @@ def test_the_error_bars_of_skewed_estimates_match_their_spread_about_the_known_v
         lambda: faults.kills(3, seed=0),
         faults.full_disk,
         faults.two_at_once,
+        lambda: faults.parts(3, seed=0),
+        lambda: solve.solved(solve.LIMITED, 10, seed=0),
         lambda: scale.large(2),
     ],
     ids=[
@@ -37,6 +39,8 @@ def test_the_error_bars_of_skewed_estimates_match_their_spread_about_the_known_v
         "kills",
         "full-disk",
         "two-at-once",
+        "parts",
+        "solve",
         "scale",
     ],
 )

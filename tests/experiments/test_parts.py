@@ -80,5 +80,5 @@ def test_a_part_made_otherwise_is_never_mixed_in(change, kept, tmp_path, monkeyp
         other = experiment(cap=2.0 if change == "code" else 9.0)
         other.run(50, rng=int(change == "seed"), store=tmp_path, part=(2, 3))
     refusal, found = gathered(tmp_path)
-    assert "is not used. The first is bothways-experiment-part-2-of-3" in refusal
+    assert "no other is used. The first is bothways-experiment-part-2-of-3" in refusal
     assert found == f"{kept} of the 300 fits were found in the store."

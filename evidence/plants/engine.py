@@ -1,0 +1,111 @@
+"""Errors in an experiment's engine: what is shared, faults, parts and solving."""
+
+from evidence.plants import Plant
+
+HERE = "bothways/experiments"
+FAULTS = "tests/experiments/test_faults.py -k"
+PARTS = "tests/experiments/test_parts.py -k"
+SHARING = "tests/experiments/test_sharing.py -k"
+SOLVING = "tests/experiments/test_solving.py -k"
+
+PLANTS = [
+    Plant(
+        "common factors still name the stream",
+        f"{HERE}/replications.py",
+        "self.condition.key_without(self.common)",
+        "self.condition.key",
+        f"{SHARING} differ_only_in_common",
+        in_suite=True,
+    ),
+    Plant(
+        "work with common random numbers is stored under the usual name",
+        f"{HERE}/store.py",
+        "truth.listed, *shared)",
+        "truth.listed)",
+        f"{SHARING} stored_apart",
+    ),
+    Plant(
+        "a shared fit runs for each of its methods",
+        f"{HERE}/replications.py",
+        "groups.setdefault(method.group or method.name, [])",
+        "groups.setdefault(method.name, [])",
+        f"{SHARING} runs_once",
+    ),
+    Plant(
+        "every replication has the first one's truth",
+        f"{HERE}/running.py",
+        "with_truths(chunks, method).outputs",
+        "chunks[method].outputs",
+        f"{SHARING} 'may_have_a_truth'",
+    ),
+    Plant(
+        "one truth passes for a whole batch",
+        f"{HERE}/replications.py",
+        "if not (np.ndim(value) or np.array_equal(value, self.truth[name])):",
+        "if False:",
+        f"{SHARING} mistake_in_a_truth",
+    ),
+    Plant(
+        "the draws of a batch count as independent",
+        f"{HERE}/experiment.py",
+        "return not self.replicator.batched",
+        "return True",
+        "tests/experiments/test_experiment.py -k by_construction",
+    ),
+    Plant(
+        "a fit is blamed for a worker's first death",
+        "bothways/runner/steps.py",
+        "if not (self.suspect or isinstance(death, TimedOut)):",
+        "if False:",
+        f"{FAULTS} killed_once",
+    ),
+    Plant(
+        "a timeout is dropped where no worker can keep it",
+        "bothways/runner/pool.py",
+        "self.jobs, self.timeout, self._preload = jobs, timeout, preload",
+        "self.jobs, self.timeout, self._preload = jobs, math.inf, preload",
+        f"{FAULTS} no_worker_can_keep",
+    ),
+    Plant(
+        "a fit that was stopped stays failed under a longer timeout",
+        f"{HERE}/store.py",
+        "without_faults(serialization.decode(kept[0]), self.timeout)",
+        "[serialization.decode(kept[0])]",
+        f"{FAULTS} timeout_changes",
+    ),
+    Plant(
+        "a part's numbers are not recomputed",
+        f"{HERE}/store.py",
+        "for cell in new if cell[0] in tried}",
+        "for cell in ()}",
+        f"{PARTS} never_mixed_in",
+    ),
+    Plant(
+        "a part is used whatever its code",
+        f"{HERE}/store.py",
+        "part._entries(method, INDEX_FORMAT).get(_digest(code))",
+        "next(iter(part._entries(method, INDEX_FORMAT).values()), None)",
+        f"{PARTS} never_mixed_in",
+    ),
+    Plant(
+        "the same parts get every condition's odd batches",
+        f"{HERE}/running.py",
+        "dealt += batches",
+        "pass",
+        f"{PARTS} equal_shares",
+    ),
+    Plant(
+        "a root's error leaves out the scale of the flanks",
+        f"{HERE}/solving.py",
+        "se=se * extent * (1 + bend**2 / 6)",
+        "se=se * extent**2",
+        f"{SOLVING} curve_bends",
+    ),
+    Plant(
+        "a straight line is fitted to a curve that bends",
+        f"{HERE}/solving.py",
+        "min(len(set(x[near])) - 1, 2)",
+        "min(len(set(x[near])) - 1, 1)",
+        f"{SOLVING} curve_bends",
+    ),
+]
