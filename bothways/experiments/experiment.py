@@ -60,14 +60,14 @@ MAX_TRIES_FOR_KEYS = 10_000
 """A method that works once in 1,000 replications is missed in this many with a chance of e⁻¹⁰."""
 
 NOT_MEANS = {
-    "empirical_se": 'Check its square, with check_variance and draw("estimate", ...)',
+    "empirical_se": 'Check its square, with check_variance and draw("bias", ...)',
     "rmse": 'Check its square, with draw("mse", ...)',
     "median_bias": 'Check the 0.5-quantile of draw("bias", ...), with check_quantile',
     "median_absolute_error": 'Give check_quantile the absolute values of draw("bias", ...)',
     "model_se": 'Square the draws of draw("se", ...), and check its square',
-    "se_error": 'Check the variance of draw("estimate", ...), and the squares of draw("se", ...)',
+    "se_error": 'Check the variance of draw("bias", ...), and the squares of draw("se", ...)',
     "bias_eliminated_coverage": 'Check "coverage", with the mean estimate as the truth',
-    "relative_precision": 'Check the variance of each method\'s draw("estimate", ...)',
+    "relative_precision": 'Check the variance of each method\'s draw("bias", ...)',
 }
 """The measures that cannot be drawn, each with what to do in its place."""
 
@@ -79,8 +79,8 @@ class Experiment:
         generate: ``generate(rng, **condition)`` returns one data set, of any kind.
         methods: Functions by name. Each takes the data, and ``rng`` or a condition's value if it
             has a parameter of that name. It returns an estimate, or numbers by name: ``estimate``,
-            ``se``, ``df``, ``low``, ``high`` and ``p`` are understood, and any other is averaged.
-            Under a tuple of names, a function runs once and returns a mapping with those names.
+            ``se``, ``df``, ``low``, ``high``, ``outside`` and ``p`` are understood, and any other
+            is averaged. Under a tuple of names, a function runs once and returns a mapping of them.
         conditions: A mapping of lists, which are crossed; or a list of mappings or a data frame.
         truth: The true value, or a function of the condition that gives it. For several estimands
             the value is a mapping or a list. It is found anew by each ``run`` and ``draw``. A
@@ -474,8 +474,6 @@ class MeasureDraws:
                 f"{name} is not a mean over replications, so it has no draws. {NOT_MEANS[name]}."
             )
         require_measure(name, [self._pilot])
-        if name in ("bias", "relative_bias", "mse", "coverage") and not self._pilot.has_truth:
-            raise ValueError(f"{name} needs the true value. Give the experiment a truth.")
 
     def __call__(self, rng: Generator, n: int) -> Any:
         outputs, draws = self._drawn(rng, n)

@@ -68,7 +68,8 @@ def place(error: BaseException) -> str:
 def users_traceback(error: BaseException) -> str:
     """The traceback of ``error`` from the first line of the user's code on, if it has one."""
     entry = error.__traceback__
-    while entry and _file(entry.tb_frame).startswith(own_folders()):
+    # Our frames may lie among the standard library's, as when the error has come through a Future.
+    while entry and (file := _file(entry.tb_frame)) and not is_users(file):
         entry = entry.tb_next
     lines = traceback.format_exception(type(error), error, entry, chain=False)
     return "".join(lines) if entry else ""

@@ -95,7 +95,7 @@ PLANTS = [
     Plant(
         "every condition has the same stream",
         f"{HERE}/replications.py",
-        "self.seed.child(self.condition.key, use)",
+        "self.seed.child(self._stream_name, use)",
         "self.seed.child(use)",
         f"{CONDITIONS} named_by_the_values",
     ),
