@@ -87,8 +87,8 @@ PLANTS = [
     Plant(
         "too much chance between two edges goes unbounded",
         f"{LAWS}/bounds.py",
-        "high[np.where(touching, here, self.after)]",
-        "high",
+        "1, np.where(touching, here, self.after)",
+        "1, here",
         f"{TESTS}/laws/test_edges.py -k wholly_between",
     ),
     Plant(

@@ -172,7 +172,7 @@ class CdfSearch:
         with np.errstate(over="ignore"):
             points = np.clip(inner[0] + sign * np.ldexp(first, powers), -limit, limit).astype(kind)
         for x in np.setdiff1d(_without_subnormals(points), self.x)[::sign]:
-            if tail <= MAX_GAP_IN_TOLERANCES * self.spacing.atol / 2:
+            if tail <= MAX_GAP_IN_TOLERANCES * self.band.atol / 2:
                 return
             (chance,) = self.law.cdf(np.array([x])).tolist()
             further = chance if sign < 0 else 1 - chance

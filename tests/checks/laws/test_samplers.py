@@ -40,6 +40,8 @@ ALIKE = {
         lambda r, n: r.normal(1e7, 2, (n, 2)).astype("f4") + np.float32(1),
     ),
     "unlike scales": [lambda r, n: r.standard_cauchy((n, 2)) * [1e200, 1e-200]] * 2,
+    "huge whole numbers": [lambda r, n: r.integers(2**62, size=n)] * 2,
+    "numbers beside labels": [lambda r, n: (normal(r, n), r.choice(["l", "r"], n))] * 2,
     "a constant": [lambda r, n: (normal(r, n), np.ones(n))] * 2,
     "infinities": [lambda r, n: np.where(r.random((n, 2)) < 0.6, np.inf, r.random((n, 2)))] * 2,
     "columns in another order": (mixed_frame, lambda r, n: mixed_frame(r, n)[["side", "x"]]),
