@@ -231,8 +231,7 @@ def _stored(off: float, rng: Stream, **options: Any) -> Check:
 @case("same distribution", "stored, with one the other's mirror image", 700)
 def _mirrored(off: float, rng: Stream, **options: Any) -> Check:
     u = rng.child("rows").generator().random(700)
-    # The pilot takes an eighth of the second sample. After it the rows are opposed, one by one.
-    first, second = u < 0.35 + 0.3 * off, np.roll(u, 700 // 8 - 1) > 0.65
+    first, second = u < 0.35 + 0.3 * off, u > 0.65
     return bw.check_same_distribution(first, second, atol=0.3, rng=rng, **options)
 
 

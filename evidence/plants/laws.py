@@ -23,8 +23,8 @@ PLANTS = [
     Plant(
         "two stored samples are taken to be independent of each other",
         f"{LAWS}/samplers.py",
-        "paired=isinstance(first, Stored) and",
-        "paired=False and",
+        "paired=paired,",
+        "paired=False,",
         f"{TESTS}/laws/test_stored.py -k row_by_row",
     ),
     Plant(

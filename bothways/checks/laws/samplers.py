@@ -100,13 +100,15 @@ def check_same_distribution(
     def both(rng: Generator, n: int) -> tuple[Columns, Columns]:
         return pilot.columns(first, rng, n), pilot.columns(second, rng, n)
 
+    # Two stored samples may well have been made from one seed. So their rows are kept in step, and
+    # those of the first that lie beside the pilot's do not count.
+    paired = isinstance(first, Stored) and isinstance(second, Stored)
     return pilot.compare(
         both,
-        pilot.columns(first, pilot.rng, 1),
+        pilot.columns(first, pilot.rng, pilot.most if paired else 1),
         subject="the second sampler's law",
         samplers=("the first sampler's draws", "the second sampler's draws"),
-        # Two stored samples may well have been made from one seed.
-        paired=isinstance(first, Stored) and isinstance(second, Stored),
+        paired=paired,
     )
 
 

@@ -101,6 +101,7 @@ def test_two_stored_samples_may_depend_on_each_other_row_by_row():
     u = uniform(4000)
     stored = bw.check_same_distribution(u, 1 - u, atol=0.2, rng=0)
     assert stored
+    assert bw.check_same_distribution(u, u, atol=0.2, rng=0).estimate.value == 0
     # With both samples' noise going one way, the margin must be twice one sample's.
     assert 0.2 * stored.high > 2 * 3.09 * 0.5 / stored.draws**0.5 + 0.2 * stored.estimate.value
 
