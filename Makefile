@@ -42,6 +42,7 @@ evidence: $(READY_DEV)
 	$(BIN)/python -m evidence.verdicts
 	$(BIN)/python -m evidence.claims
 	$(BIN)/python -m evidence.experiments
+	$(BIN)/python -m evidence.tensors
 	$(BIN)/python -m evidence.plants
 	$(BIN)/python -m evidence.decomposition
 	$(BIN)/python -m evidence.decomposition.time_series

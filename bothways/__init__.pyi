@@ -36,6 +36,7 @@ from .checks import check_same_mean as check_same_mean
 from .checks import check_squared_bias as check_squared_bias
 from .checks import check_variance as check_variance
 from .checks.chains import chains as chains
+from .checks.laws.densities import from_density as from_density
 from .checks.laws.distributions import check_calibrated as check_calibrated
 from .checks.laws.distributions import check_distribution as check_distribution
 from .checks.laws.distributions import check_p_values as check_p_values

@@ -1,6 +1,7 @@
 """Users' numbers and arrays, validated once so that the numerics can trust them."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -15,6 +16,63 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 _FOR_DATA = "Remove those rows, or fill them in."
 
+BFLOAT16 = np.dtype(np.float32, metadata={"bfloat16": True})
+"""NumPy has no bfloat16. Each such number is a single whose last 16 bits are 0, and is kept as one.
+
+The mark on the dtype says how the numbers were rounded. Indexing, sorting and copying keep it, but
+joining arrays does not.
+"""
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether this is a PyTorch tensor. A JAX array needs no such care, as NumPy can read it."""
+    return hasattr(type(value), "detach") and hasattr(type(value), "numpy")
+
+
+def as_numpy(values: Any) -> NDArray[Any]:
+    """``np.asarray``, also for tensors that have a gradient, lie on a GPU or are in bfloat16."""
+    if is_tensor(values):
+        if str(values.dtype).endswith("bfloat16"):
+            return as_numpy(values.float()).view(BFLOAT16)
+        return values.numpy(force=True)
+    try:
+        array = np.asarray(values)
+    except (RuntimeError, TypeError):
+        if not isinstance(values, list | tuple):
+            raise
+        array = np.asarray(list(map(as_numpy, values)))
+    return array.astype(BFLOAT16) if array.dtype.type.__name__ == "bfloat16" else array
+
+
+def is_bfloat16(dtype: Any) -> bool:
+    return np.dtype(dtype).metadata == BFLOAT16.metadata
+
+
+def epsilon(dtype: Any) -> float:
+    """The step from 1 to the next float of this dtype. Other numbers are read as doubles."""
+    if is_bfloat16(dtype):
+        return 2.0**-7
+    return float(np.finfo(dtype if dtype in (np.float16, np.float32) else float).eps)
+
+
+def rounded_to(x: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """The floats of this dtype that lie nearest to x."""
+    if is_bfloat16(dtype):
+        fraction, exponent = np.frexp(x)
+        return np.ldexp(np.rint(fraction * 2**8) / 2**8, exponent).astype(dtype).view(dtype)
+    return x.astype(dtype, copy=False)
+
+
+def joined(parts: Sequence[NDArray[Any]], axis: int = 0) -> NDArray[Any]:
+    """``np.concatenate``, which keeps the mark of bfloat16."""
+    whole = np.concatenate(parts, axis)
+    return whole.view(BFLOAT16) if all(is_bfloat16(part.dtype) for part in parts) else whole
+
+
+def real_parts(array: NDArray[Any]) -> NDArray[Any]:
+    """Complex numbers as their real and imaginary parts, along a new last axis."""
+    return np.stack([array.real, array.imag], axis=-1) if array.dtype.kind == "c" else array
+
 
 def whole(name: str, value: Any, *, least: int, most: int | None = None) -> int:
     """``value`` as an int within the limits."""
@@ -28,7 +86,9 @@ def whole(name: str, value: Any, *, least: int, most: int | None = None) -> int:
 
 
 def real(name: str, value: Any, *, least: float | None = None, above: float | None = None) -> float:
-    """``value`` as a finite float within the limits."""
+    """``value`` as a finite float within the limits. It may be a tensor of one number."""
+    if getattr(value, "shape", None) == ():
+        value = as_numpy(value)[()]
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     number = float(value)
@@ -55,12 +115,15 @@ def require_function(name: str, value: Any, parameters: str = "") -> None:
         raise TypeError(f"{name} must be a function{call}, not {type(value).__name__}.")
 
 
-def finite(name: str, values: Any, remedy: str = "") -> Array:
-    """``values`` as a float array of any shape, with nothing missing or infinite."""
+def finite(name: str, values: Any, remedy: str = "", *, parts: bool = False) -> Array:
+    """``values`` as a float array of any shape, with nothing missing or infinite.
+
+    Complex numbers are refused, unless they are wanted as their two ``parts``.
+    """
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. {remedy}".strip())
     try:
-        given = np.asarray(values)
+        given = real_parts(as_numpy(values)) if parts else as_numpy(values)
         if given.dtype.kind in "cMmSU":
             raise TypeError(f"its type is {given.dtype.name}")
         array = given.astype(np.float64, copy=False)

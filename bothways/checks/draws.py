@@ -34,11 +34,12 @@ def as_array(result: Any, n: int) -> NDArray[Any]:
             "answer. Correct the simulation."
         )
     try:
-        if isinstance(result, tuple) and all(np.shape(each)[:1] == (n,) for each in result):
+        if isinstance(result, tuple) and all(inputs.as_numpy(x).shape[:1] == (n,) for x in result):
             result = dict(enumerate(result))
         if isinstance(result, Mapping):
-            result = np.stack([np.asarray(column) for column in result.values()], axis=1)
-        draws = np.asarray(result)
+            columns = [np.expand_dims(inputs.as_numpy(each), 1) for each in result.values()]
+            result = inputs.joined(columns, axis=1)
+        draws = inputs.as_numpy(result)
     except ValueError as error:
         raise ValueError(f"The draws of draw(rng, {n}) must have one shape: {error}") from None
     if draws.shape[:1] != (n,):
@@ -51,7 +52,7 @@ def as_array(result: Any, n: int) -> NDArray[Any]:
 
 def as_numbers(result: Any, n: int) -> NDArray[Any]:
     """The result of a call as n finite floats, or n arrays of them. Booleans stay Booleans."""
-    draws = as_array(result, n)
+    draws = inputs.real_parts(as_array(result, n))
     if draws.dtype == bool:
         return draws
     try:
@@ -100,7 +101,7 @@ def one_at_a_time(single: Callable[[Generator], Any]) -> Draw:
         # A copy, as a function may hand back the same buffer each time.
         if hasattr(value, "keys"):
             return dict(value)
-        return value if is_value(value) else np.array(value)
+        return value if is_value(value) else inputs.as_numpy(value).copy()
 
     def draw(rng: Generator, n: int) -> Any:
         values = [kept(single(rng)) for _ in range(n)]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bothways import inputs
 from bothways.checks import hints, labels, targets
 from bothways.checks.hints import MISTAKES
 from bothways.checks.reasons import joined
@@ -25,7 +26,8 @@ def check_identity(
 ) -> Check:
     """Judge whether two numbers, or two arrays, are equal but for rounding.
 
-    The tolerance is 256·ε·condition·max(abs(expected), scale), where ε is 2.2·10⁻¹⁶.
+    The tolerance is 256·ε·condition·max(abs(expected), scale), where ε is 2.2·10⁻¹⁶. If
+    either side is in a lower precision, ε is its own, but no error above 10⁻⁶ is verified.
 
     Args:
         expected: A number, an array, numbers by name, or a bound such as ``AtMost(1)``.
@@ -43,10 +45,15 @@ def check_identity(
         >>> print(result.verdict)
         verified
     """
-    ends, axes = targets.ends(expected), targets.axes(expected) or labels.axes(computed)
+    ends, axes = np.array(targets.ends(expected)), targets.axes(expected) or labels.axes(computed)
     found = labels.numbers("computed", computed, axes)
+    sides, single = (labels.array(expected), labels.array(computed)), ends.ndim == 1
+    if any(is_complex := [side.dtype.kind == "c" for side in sides]):
+        ends = ends if is_complex[0] else inputs.real_parts(ends + 0j)
+        found = found if is_complex[1] else inputs.real_parts(found + 0j)
+        axes, single = labels.with_parts(axes, found.shape), ends.ndim == 2
     layout = Layout(found.shape, axes)
-    if ends[0].shape not in ((), found.shape) or found.size == 0:
+    if not (single or ends[0].shape == found.shape) or found.size == 0:
         raise ValueError(
             f"expected and computed must have one shape, not empty, but have {ends[0].shape} and "
             f"{found.shape}."
@@ -57,8 +64,8 @@ def check_identity(
             "largest difference with 0, and give scale."
         )
     least, most, found = (np.full(layout.shape, part).reshape(-1) for part in (*ends, found))
-    nearest = np.clip(found, least, most)
-    if scale is None and ((nearest == 0) & (found != 0)).any():
+    sizes = layout.sizes(np.clip(found, least, most))
+    if scale is None and ((sizes == 0) & (found != 0)).any():
         raise ValueError(
             "An expected value of 0 says nothing of the size of rounding errors. Give scale, the "
             "size of the terms that cancel."
@@ -69,8 +76,10 @@ def check_identity(
     if terms.min() < 0 or conditions.min() <= 0:
         raise ValueError("condition must be positive, and scale must not be negative.")
     allowed = ROUNDING * np.maximum(conditions, 1)
-    tolerance = allowed * np.maximum(np.abs(nearest), terms)
-    rows = np.transpose([least, most, middle(least, most), found, tolerance, allowed]).tolist()
+    step = max(inputs.epsilon(side.real.dtype) for side in sides)
+    coarse, sizes = allowed * step / inputs.epsilon(float), np.maximum(sizes, terms)
+    tolerance, doubt = np.clip(MAX_ROUNDING, allowed, coarse) * sizes, coarse * sizes
+    rows = np.array([least, most, middle(least, most), found, tolerance, doubt, allowed]).T.tolist()
     parts = [_compared(layout.name(index), *row) for index, row in enumerate(rows)]
     return joined(parts, layout.shape)
 
@@ -82,8 +91,10 @@ def _compared(
     expected: float,
     found: float,
     tolerance: float,
+    doubt: float,
     allowed: float,
 ) -> Check:
+    """One entry's verdict. A gap between ``tolerance`` and ``doubt`` may be low precision's."""
     gap = max(least - found, found - most, 0)
     if allowed > MAX_ROUNDING:
         verdict = Verdict.INCONCLUSIVE
@@ -93,10 +104,13 @@ def _compared(
         )
     elif gap <= tolerance:
         verdict, why = Verdict.VERIFIED, f"Rounding allows {tolerance:.2g}."
+    elif gap <= doubt:
+        verdict = Verdict.INCONCLUSIVE
+        why = f"Rounding in so low a precision allows {doubt:.2g}. Compute in double precision."
     else:
-        verdict, why = Verdict.REFUTED, f"Rounding allows only {tolerance:.2g}."
+        verdict, why = Verdict.REFUTED, f"Rounding allows only {doubt:.2g}."
         if least == most:
-            error = max(tolerance, 1e-9 * abs(found))
+            error = max(doubt, 1e-9 * abs(found))
             ratio, hint = (
                 hints.ratio(expected, found, error),
                 hints.hint(MISTAKES, expected, found, error),

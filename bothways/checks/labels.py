@@ -14,6 +14,9 @@ from bothways.inputs import Array
 Axes: TypeAlias = tuple[tuple[Hashable, ...], ...]
 """The labels along each axis, or nothing for a plain array."""
 
+PARTS = ("the real part", "the imaginary part")
+"""The labels of the last axis that complex numbers are given."""
+
 
 def axes(given: Any) -> Axes:
     """The keys of a mapping, or the axes of a pandas object."""
@@ -29,13 +32,27 @@ def columns(result: Any) -> Axes:
 
 
 def values(given: Any) -> Any:
-    return list(given.values()) if isinstance(given, Mapping) else given
+    """The values of a mapping as a list, and any tensors as NumPy's arrays."""
+    if isinstance(given, Mapping | list | tuple):
+        parts = given.values() if isinstance(given, Mapping) else given
+        return [part if isinstance(part, Mapping) else values(part) for part in parts]
+    return inputs.as_numpy(given) if inputs.is_tensor(given) else given
+
+
+def array(given: Any) -> NDArray[Any]:
+    """The ``values`` as an array in their own dtype."""
+    return inputs.as_numpy(values(given))
+
+
+def with_parts(own: Axes, shape: tuple[int, ...]) -> Axes:
+    """The axes of complex numbers, whose parts have this ``shape``."""
+    return (*(own or (tuple(range(length)) for length in shape[:-1])), PARTS)
 
 
 def numbers(name: str, given: Any, wanted: Axes = ()) -> Array:
     """``given`` as finite floats, in the order of the ``wanted`` labels."""
-    array, own = inputs.finite(name, values(given)), axes(given)
-    for axis in range(len(own) if len(own) == len(wanted) else 0):
+    array, own = inputs.finite(name, values(given), parts=True), axes(given)
+    for axis in range(len(own) if len(own) == len(wanted) - (PARTS in wanted[1:]) else 0):
         array = array.take(order(name, own[axis], wanted[axis]), axis=axis)
     return array
 
@@ -44,7 +61,7 @@ def arranged(result: Any, draws: NDArray[Any], wanted: Axes) -> NDArray[Any]:
     """The ``draws`` made of a call's ``result``, with its columns in the ``wanted`` order."""
     if not (wanted and (own := columns(result))):
         return draws
-    return draws[:, order("The draws", own[0], wanted[-1])]
+    return draws[:, order("The draws", own[0], wanted[-2 if PARTS in wanted[1:] else -1])]
 
 
 def drawn(draw: Draw, wanted: Axes, rng: Generator, n: int) -> NDArray[Any]:

@@ -96,7 +96,7 @@ def ends(expected: Any) -> tuple[Array, Array]:
             return least, most
     parts = np.array(labels.values(expected), dtype=object)
     if not any(isinstance(part, Bound) for part in parts.flat):
-        values = inputs.finite("expected", labels.values(expected))
+        values = labels.numbers("expected", expected)
         return values, values
     pairs = inputs.as_matrix(np.array([ends(part) for part in parts.flat]))
     return pairs[:, 0].reshape(parts.shape), pairs[:, 1].reshape(parts.shape)
@@ -136,12 +136,20 @@ class Layout:
     def each(self, name: str, values: Any) -> Vector:
         """One finite number for all the quantities, or one for each, flattened."""
         array = labels.numbers(name, values, self.axes)
+        if self.axes[-1:] == (labels.PARTS,) and array.shape == self.shape[:-1]:
+            array = array[..., None].repeat(2, axis=-1)
         if array.shape not in ((), self.shape):
             raise ValueError(
                 f"{name} must be one value or have the shape of expected, {self.shape}, not "
                 f"{array.shape}."
             )
         return np.full(self.shape, array).reshape(-1)
+
+    def sizes(self, flat: Array) -> Array:
+        """The absolute values along the last axis. Both parts of a complex number have its own."""
+        if self.axes[-1:] != (labels.PARTS,):
+            return np.abs(flat)
+        return np.hypot(flat[..., ::2], flat[..., 1::2]).repeat(2, axis=-1)
 
     def name(self, index: int) -> str:
         """A flattened quantity's labels, or else its position."""
@@ -172,15 +180,18 @@ class Target:
     @classmethod
     def of(cls, expected: Any, rtol: Any, atol: Any) -> "Target":
         stated = ends(expected)
-        shape = stated[0].shape or np.shape(labels.values(rtol)) or np.shape(labels.values(atol))
-        layout = Layout(shape, axes(expected) or labels.axes(rtol) or labels.axes(atol))
+        shape = stated[0].shape or labels.array(rtol).shape or labels.array(atol).shape
+        names = axes(expected) or labels.axes(rtol) or labels.axes(atol)
+        if labels.array(expected).dtype.kind == "c":
+            names = labels.with_parts(names, shape)
+        layout = Layout(shape, names)
         if not 1 <= layout.size <= MAX_QUANTITIES:
             raise ValueError(
                 f"expected must hold 1 to {MAX_QUANTITIES:,} quantities, but has shape {shape}."
             )
         least, most = (np.full(shape, end).reshape(-1) for end in stated)
         relative, absolute = tolerances(layout, rtol, atol)
-        sizes = np.abs(np.nan_to_num([least, most], posinf=0, neginf=0))
+        sizes = layout.sizes(np.nan_to_num([least, most], posinf=0, neginf=0))
         with np.errstate(over="ignore"):
             below, above = absolute + relative * sizes
         layout.refuse(np.isinf(below) | np.isinf(above), "The tolerance overflows{where}.")
@@ -244,7 +255,7 @@ class Target:
 def tolerances(layout: Layout, rtol: Any, atol: Any) -> tuple[Vector, Vector]:
     """``rtol`` and ``atol``, for each quantity."""
     for name, given in (("rtol", rtol), ("atol", atol)):
-        array = np.asarray(labels.values(given))
+        array = labels.array(given)
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise ValueError(
                 f"{name} must be finite, not {array}. To leave one side open, expect "

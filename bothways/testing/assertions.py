@@ -19,6 +19,7 @@ import bothways as bw
 from bothways.checks.draws import one_at_a_time as one_at_a_time
 from bothways.checks.sampling import slow_searches
 from bothways.checks.sequential import limited_to
+from bothways.inputs import as_numpy, real_parts
 from bothways.results import Check, Verdict
 from bothways.runner import Stream
 from bothways.testing import Entry, ledgers, run_seed
@@ -172,7 +173,7 @@ def _without_rounding(expected: Any, atol: Any) -> Any:
     """
     try:
         values, tolerance = np.broadcast_arrays(
-            np.asarray(expected, float), np.asarray(atol, float)
+            *(real_parts(as_numpy(each)).astype(float) for each in (expected, atol))
         )
     except (TypeError, ValueError):
         return expected

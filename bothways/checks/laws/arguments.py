@@ -6,12 +6,15 @@ a ``KnownLaw`` for each coordinate, and an array of floats for each coordinate's
 
 import inspect
 import math
+import sys
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -129,9 +132,23 @@ class KnownLaw:
     codes: Codes | None = None
 
 
-def laws_of(given: Any) -> tuple[list[KnownLaw], labels.Axes]:
+@dataclass(frozen=True, eq=False)
+class Density:
+    """What ``from_density`` returns. ``densities`` makes it a ``KnownLaw`` once there are draws."""
+
+    function: Callable[[Any], Any]
+    logarithmic: bool
+    support: tuple[float, float]
+    normalise: bool
+    codes: ClassVar[None] = None
+
+
+def laws_of(given: Any) -> tuple[list[Any], labels.Axes]:
     """The law of each coordinate, or one for them all, and any names of the coordinates."""
-    axes = labels.axes(given)
+    if isinstance(given, Density):
+        return [given], ()
+    if not (axes := labels.axes(given)) and hasattr(given, "__array__"):
+        given = inputs.as_numpy(given)
     listed = isinstance(given, Sequence) or (isinstance(given, np.ndarray) and given.ndim == 1)
     if len(axes) == 1:
         # A dict or a Series has a chance for each value, or a law for each coordinate.
@@ -141,7 +158,7 @@ def laws_of(given: Any) -> tuple[list[KnownLaw], labels.Axes]:
         return [_single_law(part) for part in parts], axes
     if listed and len(given) and all(map(_is_law, given)):
         return [_single_law(part) for part in given], ()
-    if listed and len(given) and all(isinstance(part, Real) for part in given):
+    if listed and len(given) and all(hasattr(part, "__float__") for part in given):
         return [_from_chances(range(len(given)), given)], ()
     if hasattr(given, "dim") and hasattr(given, "cdf"):
         raise TypeError(
@@ -154,10 +171,11 @@ def laws_of(given: Any) -> tuple[list[KnownLaw], labels.Axes]:
 
 
 def _is_law(given: Any) -> bool:
-    return callable(given) or hasattr(given, "cdf") or bool(labels.axes(given))
+    own = isinstance(given, Density) or callable(given) or hasattr(given, "cdf")
+    return own or bool(labels.axes(given))
 
 
-def _single_law(given: Any) -> KnownLaw:
+def _single_law(given: Any) -> KnownLaw | Density:
     laws, axes = laws_of(given)
     if len(laws) > 1 or axes:
         raise TypeError(f"Each coordinate takes one law, unlike {given!r}.")
@@ -177,7 +195,12 @@ def _shape_of_parameters(given: Any) -> tuple[int, ...]:
         )
     if cdf is not given:
         try:
-            return np.shape(cdf(0.5))
+            return np.shape(_on_its_support(cdf)(0.5))
+        except NotImplementedError:
+            raise TypeError(
+                f"{type(given).__name__} has no cdf. Give from_density(logpdf=law.log_prob) for "
+                "one continuous variable, or the chances of a discrete one."
+            ) from None
         except TypeError as error:
             raise TypeError(
                 f"The law's cdf cannot be called with one number: {error}. Give the law its "
@@ -200,12 +223,12 @@ def _from_functions(given: Any, place: tuple[int, ...]) -> KnownLaw:
 
     def method(name: str) -> LawFunction | None:
         try:
-            (function := partial(_evaluated, getattr(given, name), place))(np.array([0.5, 1.0]))
+            (function := partial(evaluated, getattr(given, name), place))(np.array([0.5, 1.0]))
         except Exception:
             return None
         return function
 
-    cdf = partial(_evaluated, getattr(given, "cdf", given), place)
+    cdf = partial(evaluated, _on_its_support(getattr(given, "cdf", given)), place)
     sf, ccdf, pmf, pdf = map(method, ("sf", "ccdf", "pmf", "pdf"))
     return KnownLaw(partial(_step_cdf, cdf, pmf) if pmf else cdf, sf or ccdf, pmf, pdf)
 
@@ -229,24 +252,71 @@ def _step_cdf(cdf: LawFunction, pmf: LawFunction, x: Vector) -> Vector:
     return values
 
 
-def _evaluated(function: Callable[[Any], Any], place: tuple[int, ...], x: Vector) -> Vector:
+def support_of(method: Any) -> tuple[Any, Any]:
+    """The ends of the support of the distribution whose method this is, as PyTorch states them."""
+    try:
+        support = method.__self__.support
+    except (AttributeError, NotImplementedError):
+        support = None
+    low, high = getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
+    return inputs.as_numpy(low).astype(float), inputs.as_numpy(high).astype(float)
+
+
+def _on_its_support(cdf: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A cdf for every x. PyTorch's raise an error outside their support, and some at its ends."""
+    low, high = support_of(cdf)
+    if np.isinf(low).all() and np.isinf(high).all():
+        return taking_arrays(cdf, 0.5)
+    inside = np.nextafter(low, high), np.nextafter(high, low)
+    function = taking_arrays(cdf, np.clip(0.5, *inside))
+
+    def everywhere(x: Any) -> Any:
+        chances = inputs.as_numpy(function(np.clip(x, *inside)))
+        return np.where(x < low, 0, np.where(x > high, 1, chances))
+
+    return everywhere
+
+
+def taking_arrays(function: Callable[[Any], Any], probe: Any) -> Callable[[Any], Any]:
+    """The function, or if it takes only tensors, one that hands it tensors.
+
+    ``probe`` is a point at which it should work. Whoever wrote a function of tensors has imported
+    PyTorch, so we never need to. Doubles are tried first, which a network's weights may refuse.
+    """
+    if (torch := sys.modules.get("torch")) is None:
+        return function
+    kinds = (torch.float64, torch.float32)
+    for form in (function, *(partial(_of_tensor, function, kind) for kind in kinds)):
+        # Arithmetic between an array and a tensor may work, but NumPy then warns.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            warnings.simplefilter("error", DeprecationWarning)
+            form(np.array([probe, probe]))
+            return form
+    return function
+
+
+def _of_tensor(function: Callable[[Any], Any], kind: Any, x: Any) -> NDArray[Any]:
+    return inputs.as_numpy(function(sys.modules["torch"].tensor(x, dtype=kind)))
+
+
+def evaluated(function: Callable[[Any], Any], place: tuple[int, ...], x: Vector) -> Vector:
     """A user's function at each x, as floats. It is NaN where the result is not a real number."""
     with np.errstate(all="ignore"):
         try:
             points = x.astype(float).reshape(-1, *[1] * len(place))
             index: Any = (..., *place)
-            values: Any = np.asarray(function(points))[index]
+            values: Any = inputs.as_numpy(function(points))[index]
         except (TypeError, ValueError, ArithmeticError, DeprecationWarning):
             # Older NumPy only warns when an array of one point is used as a number, and a suite
             # may have made warnings into errors.
             values = np.empty(())
         if values.shape != x.shape:
             # A function written with ``math`` or with ``if`` takes one number at a time.
-            values = np.array([_at_one_point(function, point) for point in x.tolist()])
+            values = inputs.as_numpy([_at_one_point(function, point) for point in x.tolist()])
     if values.size != x.size or values.dtype.kind in "SU":
         raise ValueError(
-            f"The cdf must give one chance for each x, but at x = {x[0]:.6g} it gives "
-            f"{values[0]}. For several coordinates, give a list with a law for each."
+            f"A law must give one chance for each x, or one density, but at x = {x[0]:.6g} it "
+            f"gives {values[0]}. For several coordinates, give a list with a law for each."
         )
     if values.dtype.kind == "c":
         values = np.where(values.imag == 0, values.real, np.nan)
@@ -277,7 +347,8 @@ def _from_chances(keys: Sequence[Hashable], given: Sequence[Any]) -> KnownLaw:
         least = keys[int(chances.argmin())]
         raise ValueError(f"A chance cannot be negative, but {least!r} has {chances.min():g}.")
     # A softmax over a large vocabulary loses a few digits of single precision in its sum.
-    slack = 1e-4 if np.asarray(given).dtype in LOW_PRECISION else 1e-6
+    dtype = inputs.as_numpy(given).dtype
+    slack = max(1e-4, inputs.epsilon(dtype)) if dtype in LOW_PRECISION else 1e-6
     if abs((total := math.fsum(chances)) - 1) > slack:
         raise ValueError(f"The chances must sum to 1, but they sum to {total:.8g}.")
     if all(map(_fits_a_float, keys)):
@@ -363,7 +434,7 @@ def as_floats(column: NDArray[Any], codes: Codes | None = None) -> Vector:
 
 def float_type(array: NDArray[Any]) -> np.dtype[Any]:
     """Double precision, unless the array has less. Its dtype then says how it was rounded."""
-    return array.dtype if array.dtype in LOW_PRECISION else np.dtype(float)
+    return array.real.dtype if array.real.dtype in LOW_PRECISION else np.dtype(float)
 
 
 def first_label(column: NDArray[Any]) -> list[Any]:
@@ -376,7 +447,7 @@ def first_label(column: NDArray[Any]) -> list[Any]:
 
 def _named_columns(result: Any, n: int) -> dict[Hashable, NDArray[Any]]:
     """The coordinates of a dict, a data frame, a record array or a tuple of arrays, by name."""
-    if isinstance(result, tuple) and len(result) != n and all(map(np.ndim, result)):
+    if isinstance(result, tuple) and all(map(np.ndim, result)):
         result = dict(enumerate(result))
     (names,) = labels.columns(result) or [getattr(getattr(result, "dtype", None), "names", ())]
     parts: dict[Hashable, NDArray[Any]] = {}
@@ -391,7 +462,7 @@ def _named_columns(result: Any, n: int) -> dict[Hashable, NDArray[Any]]:
 def _array_of_labels(result: Any, n: int) -> NDArray[Any]:
     """``as_array``, for draws that may be labels of any type."""
     try:
-        draws = as_array(result, n)
+        draws = inputs.real_parts(as_array(result, n))
     except ValueError:
         # Tuples of unlike shapes have no coordinates, so each is one label.
         if isinstance(result, list) and len(result) == n and all(map(is_value, result)):

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from bothways import inputs
 from bothways.checks import labels
 from bothways.checks.draws import Draw, as_array, called
-from bothways.checks.laws import arguments, edges, values
+from bothways.checks.laws import arguments, densities, edges, values
 from bothways.checks.laws.arguments import Band, KnownLaw
 from bothways.checks.laws.law import Coordinate, CoordinateDraws, judge_law, read_options
 from bothways.checks.laws.messages import Naming
@@ -141,7 +141,7 @@ def _judge(
     If ``strict``, a draw that the law all but rules out refutes at once.
     """
     laws, axes = arguments.laws_of(given)
-    if any(isinstance(key, tuple) for key in laws[0].codes or ()):
+    if any(isinstance(key, tuple | complex) for key in laws[0].codes or ()):
         draw = partial(rows_as_labels, draw)
     schedule, rng = setup.schedule, setup.stream.child("pilot").generator()
     count = schedule.pilot(PILOT_DRAWS)
@@ -153,13 +153,14 @@ def _judge(
             "for all the coordinates, or one for each."
         )
     laws *= layout.size // len(laws)
+    laws = densities.integrated(laws, pilot, band, draw, layout, setup)
     fix = partial(_coordinate, band, naming, strict)
     coordinates, doubts = zip(*map(fix, laws, pilot), strict=True)
     # Stored rows give one pilot whatever the tolerance, so that advice is about the same draws.
     longer = MIN_DRAWS if schedule.stored else min(round(PILOT_DRAWS / band.atol), MIN_DRAWS)
     if any(doubts) and (more := schedule.pilot(longer) - count) > 0:
         both = zip(pilot, arguments.columns_of(draw, layout, rng, more), strict=True)
-        pilot = list(map(np.concatenate, both))
+        pilot = list(map(inputs.joined, both))
         coordinates, _ = zip(*map(fix, laws, pilot), strict=True)
 
     def read(rng: Generator, n: int) -> list[CoordinateDraws]:

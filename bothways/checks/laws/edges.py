@@ -23,7 +23,7 @@ import numpy as np
 
 from bothways.checks.laws import values
 from bothways.checks.laws.arguments import MAX_EDGES, MAX_GAP_IN_TOLERANCES, Band, KnownLaw
-from bothways.inputs import Flags, Indices, Vector
+from bothways.inputs import Flags, Indices, Vector, is_bfloat16, rounded_to
 
 LIKELY_ATOM = 1e-4
 """An atom at least this likely, and as likely as ``atol``, is sought even in a mixed law."""
@@ -106,7 +106,8 @@ def from_law(law: KnownLaw, pilot: Vector, band: Band) -> tuple[KnownLaw, values
     law = replace(
         law, cdf=lambda x: cdf(found.unmoved(x)), sf=sf and (lambda x: sf(found.unmoved(x)))
     )
-    return law, found, CdfSearch(law, band, found.read(finite)[0], for_atoms=False).grid()
+    moved = rounded_to(found.read(finite)[0], pilot.dtype)
+    return law, found, CdfSearch(law, band, moved, for_atoms=False).grid()
 
 
 class CdfSearch:
@@ -170,7 +171,8 @@ class CdfSearch:
         first = abs(inner[0] - inner[1]) / 16 if len(inner) > 1 else abs(inner[0]) / 1024 or 1e-3
         powers, limit = np.r_[np.arange(40), np.arange(48, 2200, 16)], float(np.finfo(kind).max)
         with np.errstate(over="ignore"):
-            points = np.clip(inner[0] + sign * np.ldexp(first, powers), -limit, limit).astype(kind)
+            points = np.clip(inner[0] + sign * np.ldexp(first, powers), -limit, limit)
+            points = rounded_to(points, self.x.dtype)
         for x in np.setdiff1d(_without_subnormals(points), self.x)[::sign]:
             if tail <= MAX_GAP_IN_TOLERANCES * self.band.atol / 2:
                 return
@@ -260,7 +262,8 @@ class CdfSearch:
 
     def _add(self, *parts: Vector) -> bool:
         """Evaluate the cdf at those of the points that are new, and say whether any was."""
-        if not len(x := np.setdiff1d(_without_subnormals(np.concatenate(parts)), self.x)):
+        x = _without_subnormals(rounded_to(np.concatenate(parts), self.x.dtype))
+        if not len(x := np.setdiff1d(x, self.x)):
             return False
         cdf, place = self.law.cdf(x).astype(float), self.x.searchsorted(x)
         # Beyond the trusted range a tail cannot grow outwards. NaN takes the outer neighbour's.
@@ -305,13 +308,18 @@ def stepped(x: Any, steps: int) -> Any:
     Subnormal floats hold few digits, and some libraries flush them to zero. So all those on one
     side of zero are passed in a single step.
     """
+    dtype = x.dtype
     with np.errstate(over="ignore"):
         for _ in range(abs(steps)):
             x = np.nextafter(x, x.dtype.type(np.copysign(np.inf, steps)))
+            if is_bfloat16(dtype):
+                # Go on to the next single whose last 16 bits are 0.
+                outwards = ((x > 0) == (steps > 0)) * np.uint32(0xFFFF)
+                x = ((x.view(np.uint32) + outwards) & np.uint32(0xFFFF0000)).view(dtype)
             if (small := _is_subnormal(x)).any():
                 outwards = (x > 0) == (steps > 0)
                 x = np.where(small & ~outwards, x.dtype.type(0), _without_subnormals(x))
-    return x
+    return x.view(dtype)
 
 
 def _is_subnormal(x: Any) -> Any:
@@ -321,7 +329,7 @@ def _is_subnormal(x: Any) -> Any:
 
 def _without_subnormals(x: Vector) -> Vector:
     """x, with each subnormal float moved out to the least normal one of its sign."""
-    return np.where(_is_subnormal(x), np.copysign(np.finfo(x.dtype).tiny, x), x)
+    return np.where(_is_subnormal(x), np.copysign(np.finfo(x.dtype).tiny, x), x).view(x.dtype)
 
 
 def _touching(x: Vector) -> Flags:
@@ -337,8 +345,9 @@ def _around(atoms: Vector) -> Vector:
 def _thinned(pilot: Vector, band: Band) -> Vector:
     """The first of the sorted draws in each whole step of the band's scale, and the last draw."""
     steps = np.floor(band.scale((np.arange(len(pilot)) + 0.5) / len(pilot)))
-    return np.unique(np.r_[pilot[np.diff(steps, prepend=-1) > 0], pilot[-1]])
+    return np.unique(np.r_[pilot[np.diff(steps, prepend=-1) > 0], pilot[-1]]).view(pilot.dtype)
 
 
 def _with_infinities(*parts: Vector) -> Vector:
-    return np.unique(np.concatenate([*parts, np.array([-np.inf, np.inf], parts[0].dtype)]))
+    ends = np.array([-np.inf, np.inf], parts[0].dtype)
+    return np.unique(np.concatenate([*parts, ends])).view(ends.dtype)

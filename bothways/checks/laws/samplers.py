@@ -263,7 +263,7 @@ class Pilot:
         while True:
             sizes = chunk_sizes(count - total, CHUNK_DRAWS) if count > total else []
             self.calls += [self.columns(self.reference, self.rng, n) for n in sizes]
-            drawn = [np.concatenate(parts) for parts in zip(*self.calls, strict=True)]
+            drawn = [inputs.joined(parts) for parts in zip(*self.calls, strict=True)]
             reader, total = DrawReader(tested, drawn, negligible), count
             if reader.unseen <= negligible or (count := min(2 * total, most)) <= total:
                 self.calls = []
@@ -346,18 +346,19 @@ class DrawReader:
     def _floats(self, drawn: Columns) -> list[Vector]:
         each = zip(drawn, self.codes, self.dtypes, strict=True)
         with np.errstate(over="ignore"):
-            floats = [as_floats(column, codes).astype(dtype) for column, codes, dtype in each]
+            floats = [inputs.rounded_to(as_floats(x, codes), dtype) for x, codes, dtype in each]
         if any(np.isnan(column).any() for column in floats):
             raise ValueError(law.NAN_MESSAGE)
         return floats
 
     def _moved(self, floats: Sequence[Vector]) -> list[Vector]:
-        return [each.read(column)[0] for each, column in zip(self.values, floats, strict=True)]
+        pairs = zip(self.values, floats, strict=True)
+        return [inputs.rounded_to(each.read(column)[0], column.dtype) for each, column in pairs]
 
 
 def _coarser_dtype(first: NDArray[Any], second: NDArray[Any], codes: Codes | None) -> Any:
     dtypes = (as_floats(side[:1], codes).dtype for side in (first, second))
-    return min(dtypes, key=lambda dtype: dtype.itemsize)
+    return max(dtypes, key=inputs.epsilon)
 
 
 def _codes_of(labels: NDArray[Any]) -> Codes:
@@ -438,7 +439,7 @@ def _centre_scale_noise(column: Vector) -> tuple[float, float, float]:
     The scale is the median distance from the median, among the draws that are not on it. So heavy
     tails and atoms both leave it usable.
     """
-    draws, eps = np.clip(column.astype(float), -1e300, 1e300), float(np.finfo(column.dtype).eps)
+    draws, eps = np.clip(column.astype(float), -1e300, 1e300), inputs.epsilon(column.dtype)
     centre = float(np.median(draws))
     away = np.abs(draws - centre)
     away = away[away > max(4 * eps * abs(centre), 1e-270)]

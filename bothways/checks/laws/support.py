@@ -17,7 +17,7 @@ from bothways.checks.laws.edges import EdgeGrid, stepped
 from bothways.checks.laws.messages import Naming
 from bothways.checks.laws.values import Values
 from bothways.checks.quantity import MIN_DRAWS
-from bothways.inputs import Indices, Vector
+from bothways.inputs import Indices, Vector, epsilon
 
 CDF_NOISE = 1e-6
 """Within this of 0 or 1, a cdf that is flat or out of range may be only noisy. It was chosen."""
@@ -141,19 +141,19 @@ class Support:
         return 0.0 if tail < -CDF_NOISE else abs(tail)
 
     def _tail_by_density(self, x: Vector, side: int) -> float:
-        """A lower bound on a falling tail: the best of eight rectangles under the density."""
+        """A lower bound on a falling tail: the best of many rectangles under the density."""
         density = self.law.pmf if self.grid.lattice else self.law.pdf
         if density is None:
             return 0.0
         with np.errstate(all="ignore"):
-            widths = abs(x[0] - self._quartile(side)) * 0.25 ** np.arange(8)
+            widths = abs(x[0] - self._quartile(side)) * 0.25 ** np.arange(26)
             points = x + side * widths
             areas = density(np.rint(points) if self.grid.lattice else points) * widths
         return float(np.nan_to_num(areas, posinf=0).max())
 
     def _slack(self, x: Vector, side: int = -1) -> Vector:
         """How far rounding may have moved each x, in sums with numbers of the law's own size."""
-        share = max(2 * float(np.finfo(self.grid.edges.dtype).eps), 64 * np.finfo(float).eps)
+        share = max(2 * epsilon(self.grid.edges.dtype), 64 * np.finfo(float).eps)
         return share * np.maximum(np.abs(x, dtype=float), abs(self._quartile(side)))
 
     def _quartile(self, side: int) -> float:

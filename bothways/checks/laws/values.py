@@ -17,7 +17,7 @@ import numpy as np
 
 from bothways.checks.laws import arguments
 from bothways.checks.laws.arguments import MAX_VALUES, Band, KnownLaw, LawFunction
-from bothways.inputs import Flags, Indices, Matrix, Vector
+from bothways.inputs import Flags, Indices, Matrix, Vector, epsilon, rounded_to
 
 MAX_SPLITS = 2**23
 """The search for a cdf's steps ends after this many. A step at a round number takes one or two."""
@@ -65,7 +65,7 @@ class Values:
         totals, kept = np.add.reduceat(chances, first), np.flatnonzero(alone)
         kept = np.sort(kept[np.argsort(-totals[kept], kind="stable")[:MAX_VALUES]])
         at = likeliest[kept]
-        return cls(points[at].astype(dtype), reach[at], totals[kept], discrete)
+        return cls(rounded_to(points[at], dtype), reach[at], totals[kept], discrete)
 
     def only(self, kept: Flags) -> "Values":
         points, reach, weights = self.points[kept], self.reach[kept], self.weights[kept]
@@ -152,9 +152,9 @@ def rounding(x: Any, scale: Any, dtype: Any) -> Any:
     It may spoil the last 15% of the digits, which is 222 steps of a double or 11 of a single. The
     cap of 2⁻¹⁰ keeps large whole numbers apart, and one step of x itself is always allowed.
     """
-    kind, size = np.finfo(dtype), np.abs(x, dtype=float)
-    spoiled = np.minimum(float(kind.eps) ** 0.85 * np.maximum(size, scale), 2.0**-10)
-    return np.maximum(spoiled, float(kind.eps) * size + 2 * float(kind.tiny))
+    eps, size = epsilon(dtype), np.abs(x, dtype=float)
+    spoiled = np.minimum(eps**0.85 * np.maximum(size, scale), 2.0**-10)
+    return np.maximum(spoiled, eps * size + 2 * float(np.finfo(dtype).tiny))
 
 
 def _size_of(points: Vector, chances: Vector) -> float:

@@ -194,7 +194,7 @@ def test_several_coordinates_each_get_a_verdict(law, draw, names):
         ([stats.norm()] * 3, lambda r, n: r.normal(size=(n, 2)), "3 law"),
         ({"a": stats.norm()}, lambda r, n: r.normal(size=(n, 2)), "1 law"),
         (stats.norm(), stats.norm(), "draw must be a function"),
-        (stats.norm(), lambda r, n: normal(r, n) * 1j, "real numbers"),
+        (stats.norm(), lambda r, n: np.zeros(n, "M8[s]"), "real numbers"),
         (stats.norm(), lambda r, n: [*normal(r, n - 1), None], "one is None"),
         (stats.norm(), one_of("1", "2"), "one is '[12]'"),
         (stats.norm(), lambda r, n: r.normal(size=(n, 300)), "256 coordinates"),
