@@ -286,7 +286,8 @@ def taking_arrays(function: Callable[[Any], Any], probe: Any) -> Callable[[Any],
     if (torch := sys.modules.get("torch")) is None:
         return function
     kinds = (torch.float64, torch.float32)
-    for form in (function, *(partial(_of_tensor, function, kind) for kind in kinds)):
+    forms: list[Any] = [function, *(partial(_of_tensor, function, kind) for kind in kinds)]
+    for form in forms:
         # Arithmetic between an array and a tensor may work, but NumPy then warns.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             warnings.simplefilter("error", DeprecationWarning)

@@ -180,7 +180,7 @@ class Integral:
         if not (np.diff(self.inner) > 0).all():
             raise ValueError(f"Floats cannot resolve the support {density.support}. Rescale it.")
         edges = self._survey(draws)
-        self.ends = list(map(self._end, outer, self.inner))
+        self.ends = [self._audited(end, draws) for end in map(self._end, outer, self.inner)]
         rest = [[*sorted([end.outer, end.inner]), end.mass, end.error] for end in self.ends]
         panels = np.hstack([self._refined(edges), np.transpose(rest)])
         left, _, self.masses, self.errors = panels[:, panels[0].argsort()]
@@ -202,8 +202,8 @@ class Integral:
         if not self.errors.sum() <= TOTAL_ERROR * self.atol * self.total:
             raise ValueError(
                 f"The density cannot be integrated to within atol={self.atol:g}, and least well "
-                f"near {where}. It is too rough or too noisy, or has a pole that is neither at 0 "
-                "nor at an end of the support. Compute it in double precision, or give a cdf."
+                f"near {where}. It is too rough, noisy or narrow, or has a pole that is neither "
+                "at 0 nor at an end. Compute it in double precision, or give a cdf."
             )
         if abs(log := self.log_total) > slack:
             total = f"{math.exp(log):.8g}" if abs(log) < 700 else f"exp({log:.8g})"
@@ -350,6 +350,14 @@ class Integral:
             return End(outer, inner, origin, direction, np.inf, np.inf)
         mass, drift = weights[0] / power, abs(next_power - power) / math.log(ratio)
         return End(outer, inner, origin, direction * power, mass, mass * drift / power**2)
+
+    def _audited(self, end: End, draws: Vector) -> End:
+        """The end, with any peak that a draw in it shows counted as error."""
+        x, (low, high) = draws.astype(self.dtype).astype(float), sorted([end.outer, end.inner])
+        x = x[(low < x) & (x < high)]
+        weights = np.abs(x - end.origin) * self._scaled(x)
+        unexplained = weights[weights > 8 * abs(end.power) * end.beyond(x)]
+        return end._replace(error=end.error + unexplained.max(initial=0))
 
     def _scaled(self, x: Vector) -> Vector:
         with np.errstate(all="ignore"):

@@ -228,7 +228,19 @@ def test_single_precision_is_refused_where_it_cannot_show_a_tail_well_enough():
         checked(single, sampler(law), rtol=0.05, atol=1e-5)
 
 
+def test_a_peak_too_near_0_to_integrate_gives_an_error_and_no_refutation():
+    law = Mixture(0.5, stats.norm(), 0.5, stats.expon(0, 1e-200))
+    with pytest.raises(ValueError, match="cannot be integrated"):
+        checked(bw.from_density(pdf=law.pdf, normalise=True), sampler(law))
+
+
 def test_a_budget_too_small_to_find_the_mass_gives_no_verdict():
     law = bw.from_density(pdf=stats.norm.pdf, normalise=True)
     with pytest.raises(ValueError, match=r"takes 2,073 draws .* Raise atol or max_draws"):
         checked(law, normal, atol=0.01, max_draws=1000)
+
+
+def test_a_negative_density_cannot_be_normalised():
+    edgeworth = bw.from_density(**REFUSED["pdf gives -"], normalise=True)
+    with pytest.raises(ValueError, match="cannot be negative"):
+        checked(edgeworth, normal)
