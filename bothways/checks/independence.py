@@ -172,6 +172,7 @@ class Guard:
     suspicious: bool = False
     _calls_differed: bool = False
     _totals: dict[tuple[Any, ...], Matrix] = field(default_factory=dict)
+    _growing: set[tuple[Any, ...]] = field(default_factory=set)
     _seen: set[int] = field(default_factory=set)
     _inspections: int = 0
     _draws: int = 0
@@ -239,7 +240,10 @@ class Guard:
         surprises = [(kind, _SURPRISES[kind](sums)) for (kind, *_), sums in self._totals.items()]
         tests = sum(len(surprise) for _, surprise in surprises)
         alarm = math.log(tests * self._inspections * (self._inspections + 1) / FALSE_ALARM)
-        peak = max(surprise.max() for _, surprise in surprises)
+        # A test that gets no more draws could never shed a chance suspicion.
+        each = zip(self._totals, surprises, strict=True)
+        peak = max(surprise.max() for test, (_, surprise) in each if test in self._growing)
+        self._growing = set()
         self.suspicious = bool(peak > math.log(tests / FALSE_SUSPICION))
         if not (alarms := [pair for pair in surprises if pair[1].max() > alarm]):
             return
@@ -265,16 +269,18 @@ class Guard:
         before = self._firsts.get(length == 1, draws[:, :0])
         more = draws[:, : COMPARED_SINGLES - before.shape[1]]
         self._firsts[length == 1] = np.hstack([before, more])
-        if len(self._firsts) == 2:
+        if len(self._firsts) == 2 and more.size:
             n = min(each.shape[1] for each in self._firsts.values())
             n -= n % 8 * (n > 8)
             signs = _signs_and_sizes(self._firsts[True][:, :n], self._firsts[False][:, :n], few)
             # The single draws themselves decided n, so each possible n gets a share of the risk.
             shares = np.full(len(signs), math.log(COMPARED_SINGLES / 8))
-            self._totals["length", 0] = np.vstack([_blocks(signs, n), shares])
+            self._totals.pop(("length", 0), None)
+            self._count(("length", 0), np.vstack([_blocks(signs, n), shares]))
 
     def _count(self, test: tuple[Any, ...], sums: Matrix) -> None:
         self._totals[test] = _added(self._totals.get(test), sums)
+        self._growing.add(test)
 
     def _refuse_copied_generators(self, runs: list[Matrix]) -> None:
         """Workers each copy a generator that draw keeps for itself, and so repeat some calls."""

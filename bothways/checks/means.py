@@ -210,6 +210,8 @@ class Mean(Average):
                 f"expected has shape {wanted}, but the draws give a {self.statistic.noun} of shape "
                 f"{shape}: draw(rng, {len(draws)}) returned shape {draws.shape}. Give one expected "
                 "value for each quantity."
+                + " For complex draws give a complex one, such as 0j."
+                * (shape == (*wanted, 2))
             )
         return values.reshape(len(values), -1).T
 

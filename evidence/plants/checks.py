@@ -165,8 +165,8 @@ PLANTS = [
     Plant(
         "a quantile's upper bound is taken from the wrong end of the counts' interval",
         "bothways/checks/quantiles.py",
-        "[least[:-1] >= q]",
-        "[most[:-1] >= q]",
+        "least >= self._level_at_edges",
+        "most >= self._level_at_edges",
         "tests/checks/test_quantiles.py -k order_statistics",
     ),
     Plant(

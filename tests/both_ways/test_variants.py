@@ -53,9 +53,14 @@ def test_test_points_of_ones_own_design_are_spread_as_its_training_rows_are():
     assert_agrees(2, draws.noise(problem, grid), rtol=0.08)
 
 
+# SciPy has had these classes since 1.15.
+NEWER = [stats.Normal(), stats.Uniform(a=1, b=4)] if hasattr(stats, "Normal") else []
+
+
 @pytest.mark.parametrize(
     ("law", "shape"),
-    [(stats.beta(2, 5), ()), (stats.Normal(), ()), (stats.multivariate_normal([0, 0]), (2,))],
+    [(stats.beta(2, 5), ()), (stats.multivariate_normal([0, 0]), (2,))]
+    + [(law, ()) for law in NEWER],
 )
 def test_a_scipy_law_is_a_design(law, shape):
     problem = bw.Problem(lambda x: 0, bw.CustomDesign(law, n=9), bw.Normal(sd=1))
@@ -77,7 +82,7 @@ def test_a_faulty_design_is_named(draw, message):
         bw.CustomDesign(draw, n=5)
 
 
-@pytest.mark.parametrize("law", [stats.gamma(4, loc=7), stats.poisson(3), stats.Uniform(a=1, b=4)])
+@pytest.mark.parametrize("law", [stats.gamma(4, loc=7), stats.poisson(3), *NEWER[1:]])
 def test_a_noise_of_ones_own_is_centred_and_keeps_its_variance(law):
     assert_terms_agree(bw.Problem(np.sin, bw.FixedDesign(X), law), bw.Polynomial(1), 2)
 

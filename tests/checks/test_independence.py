@@ -88,6 +88,18 @@ def test_one_guard_serves_every_function_that_takes_a_draw(taker, draw, message)
         TAKERS[taker](draw)
 
 
+def test_a_suspicion_lapses_when_its_test_gets_no_more_draws():
+    guard, rng = Guard(), np.random.default_rng(0)
+    for index in range(4):
+        trace = Trace(index, used_rng=True)
+        trace.see(ar1(0.6)(rng, 64), 1)
+        guard.add(trace)
+    guard.inspect()
+    assert guard.suspicious
+    inspect(guard, rng.normal(size=(4, 8)))
+    assert not guard.suspicious
+
+
 def test_ties_that_first_show_late_are_no_trouble():
     guard, rng = Guard(), np.random.default_rng(0)
     inspect(guard, [rng.random(64) for _ in range(4)])

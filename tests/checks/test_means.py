@@ -118,10 +118,14 @@ def test_only_a_theorem_can_do_with_under_128_draws(name):
         (never, {"max_draws": 1e6}),
         (never, {"bounds": 1}),
         (never, {"rng": "seed"}),
-        (lambda rng, n: rng.normal(size=n) * 1j, {}),
         (lambda rng, n: ["1"] * n, {}),
     ],
 )
 def test_a_wrong_type_is_refused(draw, options):
     with pytest.raises(TypeError, match="must be"):
         bw.check(0, draw, atol=1, **options)
+
+
+def test_complex_draws_ask_for_a_complex_expected_value():
+    with pytest.raises(ValueError, match="such as 0j"):
+        bw.check(0, lambda rng, n: rng.normal(size=n) * 1j, atol=1)

@@ -64,9 +64,10 @@ bands = st.sampled_from([Band(0.05, 1e-4), Band(0, 0.02), Band(0.3, 1e-3)])
 def test_the_edges_bound_the_error_at_every_x_from_both_sides(own, law, band):
     *_, grid = edges.from_law(laws_of(law)[0][0], pilot_of(own, 500), band)
     errors = exact_errors(grid, band, own)
-    assert (
-        errors.lower_bounds(0.01).max() <= largest_error(own, law, band) + 2 * MAX_GAP_IN_TOLERANCES
-    )
+    # The step to the next float moves the law's cdf by up to a gap, and its tolerance with it.
+    gaps = 2 * MAX_GAP_IN_TOLERANCES
+    most = (largest_error(own, law, band) + gaps) * (1 + band.rtol * gaps)
+    assert errors.lower_bounds(0.01).max() <= most
     assert largest_error(own, law, band) <= errors.upper_bound(0.01)
 
 
