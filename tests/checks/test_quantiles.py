@@ -65,7 +65,7 @@ def test_a_rare_crowd_near_zero_is_not_taken_for_roundings_of_a_tiny_claim(seed)
     def crowding(rng, n):
         return rng.random(n) ** 6.5
 
-    assert bw.check_quantile(1e-30, crowding, 0.004, rtol=0.1, rng=seed).verdict == "refuted"
+    assert bw.check_quantile(1e-20, crowding, 0.004, rtol=0.1, rng=seed).verdict == "refuted"
 
 
 def test_a_discrete_quantile_may_attain_its_bound():

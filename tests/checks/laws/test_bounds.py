@@ -32,17 +32,17 @@ def test_the_margin_wastes_little_more_than_the_half_that_other_stakes_have():
 
 
 PAIRS = {
-    "independent": (np.outer([0.35, 0.65], [0.55, 0.45]), False),
-    "independent and rare": (np.outer([0.8, 0.2], [0.95, 0.05]), False),
-    "opposed": (np.array([[0, 0.4], [0.6, 0]]), True),
+    "independent": (np.outer([0.35, 0.65], [0.55, 0.45]), False, Band(0, 0.4)),
+    "independent and rare": (np.outer([0.8, 0.2], [0.95, 0.05]), False, Band(0.4, 0.05)),
+    "opposed": (np.array([[0, 0.4], [0.6, 0]]), True, Band(0, 0.4)),
 }
-"""The joint law of two samplers' indicators, and whether they are to be taken as paired."""
+"""The joint law of two samplers' indicators, whether they are taken as paired, and a band."""
 
 
 @pytest.mark.parametrize("name", PAIRS)
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_two_samplers_error_is_ever_missed_no_more_often_than_the_risk(name, sign):
-    (step, paired), band, risk = PAIRS[name], Band(0.4, 0.05), 0.1
+    (step, paired, band), risk = PAIRS[name], 0.01
     own, other = step[1].sum(), step[:, 1].sum()
     error = (own - other) / band.allowed(other)
 

@@ -99,11 +99,13 @@ def test_an_impossible_row_refutes_even_among_those_of_the_pilot():
 
 def test_two_stored_samples_may_depend_on_each_other_row_by_row():
     u = uniform(4000)
-    stored = bw.check_same_distribution(u, 1 - u, atol=0.2, rng=0)
+    stored = bw.check_same_distribution(u < 0.5, u > 0.5, atol=0.12, rng=0)
     assert stored
     assert bw.check_same_distribution(u, u, atol=0.2, rng=0).estimate.value == 0
     # With both samples' noise going one way, the margin must be twice one sample's.
-    assert 0.2 * stored.high > 2 * 3.09 * 0.5 / stored.draws**0.5 + 0.2 * stored.estimate.value
+    assert (
+        0.12 * (stored.high - stored.estimate.value) > 2 * (np.log(1000) / 2 / stored.draws) ** 0.5
+    )
 
 
 def test_a_kernel_may_start_from_stored_draws():
