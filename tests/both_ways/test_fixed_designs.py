@@ -136,7 +136,7 @@ def test_leave_one_out_estimates_the_error_of_a_fit_that_never_saw_the_row(probl
     ]
     assert_agrees(
         theory.expected_leave_one_out(problem, model),
-        lambda rng, n: np.mean([draw(rng, n) for draw in unseen], axis=0),
+        draws.independent(lambda rng, n: np.mean([draw(rng, n) for draw in unseen], axis=0)),
         rtol=0.06,
     )
 

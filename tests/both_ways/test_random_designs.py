@@ -74,7 +74,7 @@ def test_a_fixed_design_tested_on_gaussian_rows(problem, data):
 
 def sweep_at(p, **options):
     sweep = sims.ridge_sweep(sizes=[p], test_rows=8, **options)
-    return lambda rng, count: sweep(rng, count)[..., 0]
+    return draws.independent(lambda rng, count: sweep(rng, count)[..., 0])
 
 
 @pytest.mark.slow
@@ -106,9 +106,8 @@ def test_minimum_norm_least_squares_has_the_stated_risk(small, gap, wide, sd):
     n, p = (small, small + gap) if wide else (small + gap, small)
     exact = theory.ridge_risk(n=n, p=p, lam=0, coef_norm=2, noise_sd=sd)
     draw = sweep_at(p, n=n, lam=0, coef=[2], noise_sd=sd, responses=4)
-    assert_agrees(
-        [exact.test_mse, exact.df], lambda rng, k: draw(rng, k)[:, ::2], rtol=0.03, min_draws=2**12
-    )
+    without_training = draws.independent(lambda rng, k: draw(rng, k)[:, ::2])
+    assert_agrees([exact.test_mse, exact.df], without_training, rtol=0.03, min_draws=2**12)
 
 
 @pytest.mark.slow

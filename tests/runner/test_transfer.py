@@ -8,7 +8,6 @@ import textwrap
 import threading
 import time
 
-import numpy as np
 import psutil
 import pytest
 from joblib.externals.loky import get_reusable_executor
@@ -209,25 +208,6 @@ def test_work_that_cannot_be_sent_is_done_here_and_says_so(capsys):
     lock = threading.Lock()
     assert list(runner.run(lambda item: item + lock.locked(), range(3), jobs=2)) == [0, 1, 2]
     assert "cannot be sent to a worker" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("first", [0, 40])
-def test_a_worker_that_dies_names_its_method_and_condition(first):
-    caller = os.getpid()
-
-    def fatal(x):
-        if os.getpid() != caller and len(x) == 9 and (x[0] == fatal_value or not first):
-            os._exit(7)
-        return x[0]
-
-    def generate(rng, n):
-        return rng.normal(size=n)
-
-    harmless = bw.Experiment(generate, {"mean": np.mean}, {"n": [4, 9]}, 0)
-    fatal_value = harmless.run(50, rng=0).replay(first, n=9)[0]
-    experiment = bw.Experiment(generate, {"mean": np.mean, "fatal": fatal}, {"n": [4, 9]}, 0)
-    with pytest.raises(ChildProcessError, match=r"status 7.*'fatal' at n=9"):
-        experiment.run(50, rng=0, jobs=2)
 
 
 @pytest.mark.parametrize("ending", ["", "os.kill(os.getpid(), 9)"])

@@ -70,8 +70,9 @@ def claims(settings: Intervals, rng: Generator) -> Calls:
     chance = partial(Claim, check=check_probability, atol=0.005)
     for n, p in settings.conditions:
         for method in METHODS:
+            # An experiment cannot vouch for the draws of a batch, but ``successes`` is our own.
             covers, widths = (
-                independent(experiment.draw(measure, method, n=n, p=p))
+                independent(partial(experiment.draw(measure, method, n=n, p=p)))
                 for measure in ("coverage", "width")
             )
             coverage = theory.interval_coverage(method, n, p, level)
