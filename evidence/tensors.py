@@ -97,7 +97,7 @@ def torch_trials() -> Iterator[Trial]:
         "`randn` in bfloat16", against(stats.norm(), partial(torch.randn, dtype=torch.bfloat16))
     )
     coarse = against(stats.uniform(), partial(torch.rand, dtype=torch.bfloat16))
-    yield Trial("`rand` in bfloat16", coarse, "1 draw in 512 is exactly 0")
+    yield Trial("`rand` in bfloat16", coarse, "about 1 draw in 500 is exactly 0")
     circular = partial(torch.randn, dtype=torch.complex64)
     yield Trial("`randn` in complex64", against(stats.norm(0, 0.5**0.5), circular))
 
@@ -163,6 +163,8 @@ def main(words: Sequence[str]) -> int:
             rows.append([name, result.verdict, result.draws, time.process_time() - started, fault])
             reasons += [] if result else [f"- {name}: {result.reason}"]
             surprises += result.verdict != ("refuted" if fault else "verified")
+        if not rows:
+            continue
         headers = [library, "verdict", "draws", "CPU seconds", "why"]
         table = tabulate(rows, headers, tablefmt="github", intfmt=",", floatfmt=".1f")
         print(table, "", *reasons, "", sep="\n", flush=True)

@@ -73,10 +73,10 @@ def test_the_cdf_is_right_to_a_hundredth_of_atol(name, form):
     draws = sampler(law)(np.random.default_rng(0), 1000)
     density = bw.from_density(**{form: getattr(law, form)}, support=law.support())
     integral = Integral(density, draws[:32], ATOL)
-    integral.require_total(ATOL / 100)
     x = np.r_[-np.inf, draws, np.nextafter(draws, 0), np.inf]
     assert np.abs(integral.cdf(x) - law.cdf(x)).max() < ATOL / 100
     assert np.abs(integral.sf(x) - (1 - law.cdf(x))).max() < ATOL / 100
+    integral.require_total(ATOL / 100)
 
 
 def test_each_tail_keeps_its_digits():
