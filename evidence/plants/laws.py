@@ -211,6 +211,13 @@ PLANTS = [
         f"{TESTS}/laws/test_messages.py -k only_some",
     ),
     Plant(
+        "a change is named on χ² alone",
+        f"{LAWS}/messages.py",
+        " and self._centred(partial(changed, best))",
+        "",
+        f"{TESTS}/laws/test_messages.py -k gross_error",
+    ),
+    Plant(
         "projections ignore the coordinates' scales",
         f"{LAWS}/samplers.py",
         "len(pilot))) / scale",

@@ -209,7 +209,20 @@ class GoodnessOfFit:
         best = min(sizes.tolist(), key=misfit)
         rounder = [unchanged, *(float(f"{best:.{digits}g}") for digits in range(1, 7))]
         size = next((size for size in rounder if misfit(size) <= misfit(best) + 9), best)
-        return size if size != unchanged and self.holds(partial(changed, size)) else None
+        fits = self.holds(partial(changed, size)) and self._centred(partial(changed, best))
+        return size if size != unchanged and fits else None
+
+    def _centred(self, cdf: LawFunction) -> bool:
+        """Whether the draws' ranks in ``cdf`` have its mean and spread, to three standard errors.
+
+        These are the first two of Neyman's smooth tests. On a few hundred draws, χ² alone would
+        often pass a scale that has a shift on top.
+        """
+        upto = np.r_[0, cdf(self.edges[self.fine]), 1]
+        chances, shares = np.diff(upto), np.diff(self.found[self.fine], prepend=0, append=1)
+        ranks = (upto[1:] + upto[:-1] - 1) / 2
+        scores = np.array([ranks, ranks**2 - ranks**2 @ chances])
+        return bool((self.errors.draws * (scores @ shares) ** 2 <= 9 * scores**2 @ chances).all())
 
     def _chi2(self, cdf: LawFunction, cuts: Indices) -> tuple[float, float]:
         """The degrees of freedom, and the statistic, which is infinite if those are too few."""

@@ -95,6 +95,14 @@ def test_no_change_is_named_that_explains_only_some_of_it(law, draw):
     assert "The draws fit" not in reason(law, draw)
 
 
+def test_nor_is_one_on_the_few_draws_that_refute_a_gross_error():
+    def both(rng, n):
+        return rng.normal(0.3, 1.3, n)
+
+    results = [bw.check_distribution(stats.norm(), both, rng=seed) for seed in range(10)]
+    assert sum("The draws fit" in result.reason for result in results) <= 1
+
+
 def test_a_label_is_named_with_its_own_chance():
     text = reason({"a": 0.25, "b": 0.75}, lambda r, n: r.choice(["a", "b"], n), min_draws=2**14)
     assert re.search(r"P\(X = 'a'\) should be 0.250, but 0.(49|50)\d of the draws", text)
