@@ -84,7 +84,8 @@ def _choosing(settings: Resampling, problem: Problem, folds: Folds) -> Calls:
 
     names = [f"degree={d}/{term}" for term in ("mean", "test-error") for d in settings.degrees]
     exact, draw = [*means, *errors, checks.AtMost(means.min())], draws.in_batches(scores, 4096)
-    yield claim([*names, "winner/mean"], exact, draw, rtol=2 * MEAN_RTOL)
+    # The figure shows these estimates beside gaps of about 1%, so they must be finer than that.
+    yield claim([*names, "winner/mean"], exact, draw, rtol=2 * MEAN_RTOL, min_draws=2**14)
     yield Measurement("degrees", {"mean": means, "test-error": np.array(errors)})
     yield Measurement("winner", _winner, settings, folds, means)
 
