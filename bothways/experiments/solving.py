@@ -137,7 +137,7 @@ class Search:
                 if self._exhausted:
                     raise self._too_flat(f"near {self.factor}={x:g}")
                 centre = self._clipped(centre - reach * self._side(found[-1], 2))
-                reach, count, flank_count = min(2 * reach, farthest), fit.at_centre, fit.at_flank
+                reach, count, flank_count = min(2 * reach, farthest), fit.at_flank, fit.at_flank
                 continue
             step = fit.root - self._scaled(x)
             centre = self._clipped(self._scaled(x) + np.clip(step, -extent, extent))
@@ -154,8 +154,10 @@ class Search:
                 return self._answer(fit, wanted, settled)
             if not reach / SLACK <= suited <= reach * SLACK:
                 reach = float(np.clip(suited, reach / 4, 2 * reach))
-            count = _more(fit.at_centre, excess)
-            flank_count = max(_more(fit.at_flank, slope_excess), int(FLANK_SHARE * count))
+            count, flank_count = _more(fit.at_centre, excess), _more(fit.at_flank, slope_excess)
+            # A rough slope may ask far too much of the centre, so the flanks then go first.
+            count = min(count, flank_count) if slope_excess > 2 else count
+            flank_count = max(flank_count, int(FLANK_SHARE * count))
 
     @property
     def _exhausted(self) -> bool:

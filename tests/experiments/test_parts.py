@@ -75,10 +75,10 @@ def test_a_part_made_otherwise_is_never_mixed_in(change, kept, tmp_path, monkeyp
     for number in (1, 3):
         experiment().run(50, rng=0, store=tmp_path, part=(number, 3))
     with monkeypatch.context() as patch:
-        # The edit shows in few replications, and no fingerprint sees the setting.
+        # No sample of replications shows the edit, and no fingerprint sees the setting.
         patch.setattr(np, "bw_shift", 1e-6 * (change == "setting"), raising=False)
-        other = experiment(cap=2.0 if change == "code" else 9.0)
+        other = experiment(cap=8.0 if change == "code" else 9.0)
         other.run(50, rng=int(change == "seed"), store=tmp_path, part=(2, 3))
-    refusal, found = gathered(tmp_path)
-    assert "no other is used. The first is bothways-experiment-part-2-of-3" in refusal
-    assert found == f"{kept} of the 300 fits were found in the store."
+    notes = gathered(tmp_path)
+    assert notes[-1] == f"{kept} of the 300 fits were found in the store."
+    assert "no other is used. The first is bothways-experiment-part-2-of-3" in notes[0]
