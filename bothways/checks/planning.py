@@ -34,7 +34,8 @@ class Plan(Tabular):
 
     Attributes:
         typical: A right formula is verified by this many draws more often than not.
-        max_draws: With this budget it is left inconclusive about as rarely as it is refuted.
+        max_draws: With this budget it is left inconclusive about as rarely as it is refuted, unless
+            the tails are heavy: one huge draw can then always call for more.
 
     Example:
         >>> import bothways as bw
@@ -105,9 +106,9 @@ def plan_draws(
     if draw is not None:
         pilot = _pilot(mean, setup.stream)
         effective, rule = pilot.summary.effective, mean.rule_for(pilot.summary)
-        # The variance is raised by twice its own error.
-        spread = pilot.summary.moments.variance * (1 + 2 / np.sqrt(effective))
-        tails, at = pilot.count / effective, mean.estimate(pilot.summary).value
+        # The variance is raised by twice its own error, and the kurtosis by as much.
+        raised, at = 1 + 2 / np.sqrt(effective), mean.estimate(pilot.summary).value
+        spread, tails = pilot.summary.moments.variance * raised, pilot.count / effective * raised
     elif variance is not None:
         spread = layout.each("variance", variance) / rule.unit / rule.unit
         layout.refuse((spread <= 0) | (tails < 1), "Give variance > 0 and kurtosis ≥ 1{where}.")
@@ -119,12 +120,14 @@ def plan_draws(
     if isinstance(rule, Asymptotic):
         first = setup.asymptotic_floor()
 
-    def draws(miss: float) -> float:
+    def draws(miss: float, tails: Vector) -> float:
         return float(rule.draws_for(margin, offset, spread, tails, FALSE_VERIFICATION, miss).max())
 
     # All the quantities must be verified at one look, which may come a step after the count needed.
-    typical = draws(1 - 0.5 ** (1 / target.size))
-    safe = max(draws(FALSE_REFUTATION / target.size), first)
+    typical = draws(1 - 0.5 ** (1 / target.size), tails)
+    # The heavier a pilot's tails, the more of them it has not seen, and an unused budget is free.
+    worst = tails if draw is None else np.maximum(tails, tails**2 / 3)
+    safe = max(draws(FALSE_REFUTATION / target.size, worst), first)
     typical = first if typical <= first else next_look(math.ceil(typical), MIN_STEP, 2**62)
     return Plan(typical, 1 << math.ceil(math.log2(max(safe, typical))))
 
