@@ -350,15 +350,20 @@ def _described(error: BaseException) -> str:
     return _one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
+def faults_in(chunk: Chunk, kinds: Sequence[type] = (TimedOut, WorkerDied)) -> list[str]:
+    """The messages of the chunk's fits that hung or crashed."""
+    openings = tuple(f"{kind.__name__}: " for kind in kinds)
+    return [message for message in chunk.errors if message.startswith(openings)]
+
+
 def without_faults(chunk: Chunk, timeout: float | None = None) -> list[Chunk]:
     """The stretches of a chunk between the fits that hung or crashed.
 
     Given a ``timeout``, only the fits that were stopped at another are cut out.
     """
-    kinds = (TimedOut,) if timeout else (TimedOut, WorkerDied)
-    openings = tuple(f"{kind.__name__}: " for kind in kinds)
-    kept = timeout and _described(TimedOut.after(timeout))
-    faulty = [m for m in chunk.errors if m.startswith(openings) and m != kept]
+    faulty = set(faults_in(chunk))
+    if timeout:
+        faulty = set(faults_in(chunk, [TimedOut])) - {_described(TimedOut.after(timeout))}
     edges = sorted(int(row) for message in faulty for row in chunk.errors[message])
     spans = [(a + 1, b) for a, b in pairwise([chunk.start - 1, *edges, chunk.stop]) if a + 1 < b]
     return [combined([chunk], *span) for span in spans] if edges else [chunk]

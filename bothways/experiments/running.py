@@ -22,7 +22,7 @@ from bothways import runner
 from bothways.experiments import measures
 from bothways.experiments.dry_run import dry_run, with_each_value
 from bothways.experiments.outputs import Chunk, KeySet, Outputs, combined, require_same_keys
-from bothways.experiments.replications import TRUTH_OF_DATA, Replicator, with_truths
+from bothways.experiments.replications import TRUTH_OF_DATA, Replicator, faults_in, with_truths
 from bothways.experiments.store import CellKey, ChunkStore, worker_died
 from bothways.runner import fingerprints, workers
 
@@ -100,6 +100,7 @@ class RunInProgress:
         self._chunks: dict[CellKey, list[Chunk]] = defaultdict(list)
         self._cell_keys: dict[CellKey, KeySet] = {}
         self._files: list[str] = []
+        self._faulty: set[str] = set()
         # With no pace to go by, a task takes all that is left, and stops when its time is up.
         self._paces = [1e-9] * len(replicators)
 
@@ -230,6 +231,8 @@ class RunInProgress:
             item, chunks, seconds, files = result
             for method, chunk in chunks.items():
                 self._add((item.condition, method), chunk)
+                if label:
+                    self._tell_of_faults(method, item.condition, faults_in(chunk))
                 if self.store:
                     self.store.keep((item.condition, method), chunk, {*self._files, *files})
             done += item._replace(stop=chunk.stop).fits
@@ -241,6 +244,15 @@ class RunInProgress:
             runner.progress(label, done, total)
             self._feed(partial(_perform, self.replicators, bool(self.store)), supply, receive)
         self.counts = list(counts)
+
+    def _tell_of_faults(self, method: str, condition: int, faults: list[str]) -> None:
+        """Speak of a method's first, since a run with many is slow, and may be better stopped."""
+        if faults and method not in self._faulty:
+            self._faulty.add(method)
+            self.tell(
+                f"The method {method!r}{self.replicators[condition].where} cost a worker "
+                f"({faults[0].rstrip('.')}). Each such fit counts as failed, and the run goes on."
+            )
 
     def _lacking(self, condition: int, count: int) -> Iterator[_WorkItem]:
         """The first ``count`` replications, cut wherever the methods that lack them change."""

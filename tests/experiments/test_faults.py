@@ -90,6 +90,8 @@ def test_fits_that_hang_or_crash_are_counted_and_leave_no_process(batched, tmp_p
 def test_with_two_jobs_a_crash_in_the_first_fit_needs_no_timeout():
     run = experiment(partial(solver, crash=values()[[0]])).run(40, rng=0, jobs=2)
     assert errors(run) == {0: KILLED}
+    (note,) = run.notes
+    assert "'solver' cost a worker (WorkerDied" in note
 
 
 def test_a_worker_that_is_killed_once_fails_no_fit(tmp_path):
