@@ -28,7 +28,7 @@ from bothways.checks.quantity import FALSE_REFUTATION, MIN_DRAWS, Options
 from bothways.checks.sequential import Setup
 from bothways.checks.sources import as_draw
 from bothways.checks.targets import Layout
-from bothways.inputs import Array
+from bothways.inputs import Array, Vector
 from bothways.results import Check
 from bothways.runner import Seed
 
@@ -192,11 +192,17 @@ def _coordinate(
 
 def _read(strict: bool, law: KnownLaw, drawn: NDArray[Any]) -> CoordinateDraws:
     """One coordinate's draws as floats. An unknown label is named now, before it is lost."""
-    numbers = arguments.as_floats(drawn, law.codes)
+    numbers = floats_of_call(drawn, law.codes)
     if strict and law.codes and numbers.min() == 0:
         (label,) = drawn[numbers == 0][:1].tolist()
         return CoordinateDraws([numbers], f"a draw is {label!r}, to which the law gives no chance")
     return CoordinateDraws([numbers])
+
+
+def floats_of_call(drawn: NDArray[Any], codes: arguments.Codes | None) -> Vector:
+    """``as_floats``, for a call that may be too short to show whether huge integers differ."""
+    whole = codes is None and drawn.dtype.kind in "iu"
+    return drawn.astype(float) if whole else arguments.as_floats(drawn, codes)
 
 
 def rows_as_labels(draw: Draw, rng: Generator, n: int) -> NDArray[Any]:

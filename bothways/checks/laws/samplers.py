@@ -21,7 +21,7 @@ from bothways.checks.draws import Draw, called
 from bothways.checks.intervals import binomial_sequence
 from bothways.checks.laws import arguments, edges, law, values
 from bothways.checks.laws.arguments import Band, Codes, as_floats, columns_of
-from bothways.checks.laws.distributions import rows_as_labels
+from bothways.checks.laws.distributions import floats_of_call, rows_as_labels
 from bothways.checks.laws.messages import Naming
 from bothways.checks.quantity import FALSE_VERIFICATION, Options, made_of
 from bothways.checks.sampling import CHUNK_DRAWS
@@ -346,7 +346,9 @@ class DrawReader:
     def _floats(self, drawn: Columns) -> list[Vector]:
         each = zip(drawn, self.codes, self.dtypes, strict=True)
         with np.errstate(over="ignore"):
-            floats = [inputs.rounded_to(as_floats(x, codes), dtype) for x, codes, dtype in each]
+            floats = [
+                inputs.rounded_to(floats_of_call(x, codes), dtype) for x, codes, dtype in each
+            ]
         if any(np.isnan(column).any() for column in floats):
             raise ValueError(law.NAN_MESSAGE)
         return floats
@@ -357,7 +359,10 @@ class DrawReader:
 
 
 def _coarser_dtype(first: NDArray[Any], second: NDArray[Any], codes: Codes | None) -> Any:
-    dtypes = (as_floats(side[:1], codes).dtype for side in (first, second))
+    dtypes = (
+        floats_of_call(first[:1], codes).dtype,
+        as_floats(second[:MIN_PILOT_DRAWS], codes).dtype,
+    )
     return max(dtypes, key=inputs.epsilon)
 
 

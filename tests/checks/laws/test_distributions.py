@@ -189,6 +189,11 @@ def test_a_few_zeros_do_not_make_a_mixed_law_discrete():
         assert "cdf alone" not in bw.check_distribution(law, draw, atol=0.005, rng=seed).reason
 
 
+def test_one_huge_whole_number_is_not_taken_for_many_that_hardly_differ():
+    law = stats.uniform(0, 2.0**62)
+    assert bw.check_distribution(law, lambda r, n: r.integers(2**62, size=n), atol=0.2, rng=0)
+
+
 def test_a_markov_chain_is_no_sample():
     with pytest.raises(ValueError, match="not independent"):
         bw.check_distribution(stats.norm(), lambda r, n: normal(r, n).repeat(2)[:n], rng=0)
