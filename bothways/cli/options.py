@@ -51,7 +51,7 @@ NoChecks = Annotated[
 
 
 def reading(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or Excel file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, Excel or Stata file.")],
     missing: Annotated[
         list[str] | None, option("--missing", "TEXT", "One more mark of a missing value, as -999.")
     ] = None,

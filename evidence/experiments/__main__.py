@@ -19,7 +19,7 @@ def experiments(divisor: int, seed: int) -> running.Parts:
             for law in error_bars.LAWS
         ],
         "varied-truth": [
-            partial(error_bars.coverage, law, runs // 2, replications, seed, varied=True)
+            partial(error_bars.coverage, law, runs, replications, seed, varied=True)
             for replications in (1000, 200)
             for law in ("normal", "exponential")
         ],
