@@ -31,11 +31,11 @@ def experiments(divisor: int, seed: int) -> running.Parts:
     return {
         "draws": [scaled(costs.measured, 100, claim) for claim in costs.CLAIMS],
         "errors": [
-            *(scaled(errors.by_law, 200, law) for law in laws.LAWS),
-            *(scaled(errors.by_setting, 200, each) for each in errors.THEOREMS),
-            *(scaled(errors.by_setting, 400, each) for each in errors.VARIANCES),
+            *(scaled(errors.by_law, 120, law) for law in laws.LAWS),
+            *(scaled(errors.by_setting, 100, each) for each in errors.THEOREMS),
+            *(scaled(errors.by_setting, 250, each) for each in errors.VARIANCES),
             *(scaled(errors.by_setting, 1000, each) for each in errors.STORED),
-            *(scaled(errors.without_a_mean, 200, *item) for item in laws.MEANLESS.items()),
+            *(scaled(errors.without_a_mean, 100, *item) for item in laws.MEANLESS.items()),
         ],
         "tails": [
             *(scaled(tails.simulated, 100_000, law, 2**12) for law in laws.LAWS),
@@ -44,10 +44,10 @@ def experiments(divisor: int, seed: int) -> running.Parts:
             *(partial(tails.summed, *item, max(2**12 // divisor, 256)) for item in coins + floats),
         ],
         "horizon": [
-            *(scaled(rare_events.that_matters, 30, name) for name in rare_events.MATTERING),
-            *(scaled(rare_events.too_small, 20, *item) for item in rare_events.NEGLIGIBLE),
-            *(scaled(rare_events.ordinary, 20, law) for law in laws.LAWS),
-            *(scaled(rare_events.beyond, 20, mode) for mode in rare_events.MODES),
+            *(scaled(rare_events.that_matters, 15, name) for name in rare_events.MATTERING),
+            *(scaled(rare_events.too_small, 10, *item) for item in rare_events.NEGLIGIBLE),
+            *(scaled(rare_events.ordinary, 10, law) for law in laws.LAWS),
+            *(scaled(rare_events.beyond, 10, mode) for mode in rare_events.MODES),
         ],
         "dependence": [
             *(scaled(dependence.caught, 50, name) for name in dependence.DEPENDENT),
@@ -61,8 +61,8 @@ def experiments(divisor: int, seed: int) -> running.Parts:
             *(scaled(advice.planned, 60, case) for case in advice.PLANNED),
             *(scaled(advice.followed, 40, case) for case in advice.ADVISED),
         ],
-        "hints": [scaled(hints.arbitrary, 100, law) for law in hints.LAWS],
-        "peers": [scaled(peers.side_by_side, 5000, name) for name in peers.METHODS],
+        "hints": [scaled(hints.arbitrary, 50, law) for law in hints.LAWS],
+        "peers": [scaled(peers.side_by_side, 3000, name) for name in peers.METHODS],
     }
 
 

@@ -57,7 +57,8 @@ def simulated(law: Law, last: int, runs: int, stream: Stream) -> Row:
         f"{law.name}: few false passes": not verified_too_often(max(below, above), runs),
         f"{law.name}: two streams seldom both refute": (missed / runs) ** 2 <= FALSE_REFUTATION,
     }
-    return Row("The default interval, simulated", cells, [] if law is JUMPING else unless(promises))
+    broken = [] if law.name == JUMPING.name else unless(promises)
+    return Row("The default interval, simulated", cells, broken)
 
 
 def _default(claim: np.ndarray) -> Asymptotic:
