@@ -1,5 +1,6 @@
 """What the search for rare events prevents, what it costs, and what lies beyond it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -71,7 +72,10 @@ def that_matters(name: str, runs: int, stream: Stream) -> Row:
     # A sample that has met the event gives no wrong verdict, so the first look tells it all.
     before = wrong_verdicts(max_draws=2**14, **NO_SEARCH)
     undecided = [result for result in results if result.verdict is Verdict.INCONCLUSIVE]
-    named = sum("A rare event" in r.reason and "max_draws=" in r.reason for r in undecided)
+    # The reason goes on to a budget that would do, or says that none would.
+    named = sum(
+        bool(re.search("A rare event.*(max_draws=|no budget up)", r.reason)) for r in undecided
+    )
     cells = {
         "draws": name,
         "runs of each": runs,
