@@ -13,7 +13,7 @@ from bothways.checks.intervals import Asymptotic, DeclaredRange, DeclaredVarianc
 from bothways.checks.means import Mean, Statistic
 from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, MAX_DRAWS
 from bothways.checks.sampling import Sample
-from bothways.checks.sequential import MIN_STEP, Setup, next_look
+from bothways.checks.sequential import MIN_STEP, Setup
 from bothways.checks.sources import as_draw
 from bothways.inputs import Vector
 from bothways.results.display import Tabular, frame
@@ -40,7 +40,7 @@ class Plan(Tabular):
     Example:
         >>> import bothways as bw
         >>> bw.plan_draws(0, atol=0.01, variance=1).typical
-        237568
+        262144
     """
 
     typical: int
@@ -128,8 +128,10 @@ def plan_draws(
     # The heavier a pilot's tails, the more of them it has not seen, and an unused budget is free.
     worst = tails if draw is None else np.maximum(tails, tails**2 / 3)
     safe = max(draws(FALSE_REFUTATION / target.size, worst), first)
-    typical = first if typical <= first else next_look(math.ceil(typical), MIN_STEP, 2**62)
-    return Plan(typical, 1 << math.ceil(math.log2(max(safe, typical))))
+    # A plan is rough, so it is rounded up to a quarter of a power of two.
+    quarter = 2 ** max(int(math.log2(max(MIN_STEP * typical, 1))) - 2, 0)
+    count = first if typical <= first else math.ceil(MIN_STEP * typical / quarter) * quarter
+    return Plan(count, 1 << math.ceil(math.log2(max(safe, count))))
 
 
 def _no_draw(rng: np.random.Generator, n: int) -> None:
