@@ -98,8 +98,10 @@ class Store:
             try:
                 return attempt()
             except sqlite3.DatabaseError as error:
-                # The low byte of an extended error code is the primary one.
-                if getattr(error, "sqlite_errorcode", 0) % 256 != sqlite3.SQLITE_CORRUPT:
+                # The low byte of an extended error code is the primary one. Newer versions of
+                # SQLite report a last page that was cut as a short read.
+                code = getattr(error, "sqlite_errorcode", 0)
+                if code % 256 != sqlite3.SQLITE_CORRUPT and code != sqlite3.SQLITE_IOERR_SHORT_READ:
                     raise
             self._salvage()
             return attempt()

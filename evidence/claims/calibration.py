@@ -105,7 +105,7 @@ def _coin(off: float, **options: Any) -> Check:
     return bw.check_distribution({0: 0.7, 1: 0.3}, coin, atol=0.15, **options)
 
 
-@case("distribution", "Cauchy, with too much far out", 1024)
+@case("distribution", "Cauchy, with too much far out", 2048)
 def _far_out(off: float, **options: Any) -> Check:
     def cdf(x: Any) -> Any:
         return 0.5 + np.arctan(x) / np.pi
@@ -281,7 +281,7 @@ def _coins(off: float, **options: Any) -> Check:
     return bw.check_correlation(0.6 + 0.08 * off, coins, atol=0.08, **options)
 
 
-@case("correlation", "Laplace and its sum with another", 40960, min_draws=128)
+@case("correlation", "Laplace and its sum with another", 81920, min_draws=128)
 def _laplace(off: float, **options: Any) -> Check:
     def walk(rng: Generator, n: int) -> Any:
         return rng.laplace(size=(2, n)).cumsum(axis=0).T

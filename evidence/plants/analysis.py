@@ -228,7 +228,7 @@ PLANTS = [
         "bothways/analysis/selection.py",
         "return self.fit.predict(x)",
         "return 1.001 * self.fit.predict(x)",
-        "tests/files/test_select.py -k verifies_the_chosen_curve",
+        "tests/analysis/test_selection.py -k predicts_prints",
     ),
     Plant(
         "the curve fitted without the last row",

@@ -144,8 +144,8 @@ PLANTS = [
     Plant(
         "the guard sees no distant lag",
         GUARD,
-        "DETAILED_DRAWS = 8, 2**15",
-        "DETAILED_DRAWS = 8, 0",
+        "[:, :n].T).astype(float)",
+        "[:, :2].T).astype(float)",
         f"{GUARD_TESTS} -k interleaved",
     ),
     Plant(

@@ -13,6 +13,7 @@ PLANTS = [
         "weights[0] / power, abs(",
         "weights[0], abs(",
         f"{OF_DENSITIES} 'hundredth and last'",
+        in_suite=True,
     ),
     Plant(
         "a rough panel is not halved",

@@ -198,7 +198,11 @@ def test_the_refusal_gives_the_horizon_and_the_time_of_each_choice(monkeypatch):
     ],
 )
 def test_only_the_least_cost_of_a_further_draw_can_refuse(monkeypatch, cost):
-    assert bw.check(100, Timed(monkeypatch, cost=cost), rtol=0.05, rng=0).horizon == 100_000
+    try:
+        result = bw.check(100, Timed(monkeypatch, cost=cost), rtol=0.05, rng=0)
+    except ValueError as error:
+        pytest.fail(f"refused: {error}")
+    assert result.horizon == 100_000
 
 
 def test_slow_events_need_no_search_and_are_not_refused(monkeypatch):

@@ -296,3 +296,8 @@ def test_large_whole_numbers_are_not_taken_for_roundings_of_each_other():
     law = {10**14: 0.5, 10**14 + 1: 0.5}
     result = bw.check_distribution(law, lambda r, n: 10**14 + (r.random(n) < 0.7), rng=0)
     assert result.verdict == "refuted"
+
+
+def test_a_crowd_of_numbers_near_zero_is_not_listed_as_one_value():
+    points = np.array([1e-300, 1e-200, 1e-100, 1.0, 2.0])
+    assert values.Values.among(points, np.full(5, 0.2), np.dtype(float)).points.tolist() == [1, 2]
