@@ -45,10 +45,13 @@ def case(claim: str, draws: str, budget: int, **fixed: Any) -> Any:
 
 def wrong_verdicts(case: Case, runs: int, stream: Stream) -> Row:
     """Right claims have the default budget."""
-    right = [
-        case.check(0, rng=stream.child("right", run), jobs=1)
-        for run in range(max(runs // FEWER, 1))
-    ]
+
+    def right_runs(count: int) -> list[Check]:
+        return [case.check(0, rng=stream.child("right", run), jobs=1) for run in range(count)]
+
+    right = right_runs(max(runs // FEWER, 1))
+    if len(right) < 9 and any(result.draws > case.budget for result in right):
+        right = right_runs(9)  # One late run cannot show whether most are late.
     window = {"jobs": 1, "max_draws": case.budget}
     verified = sum(
         bool(case.check(JUST_OUTSIDE, rng=stream.child("wrong", run), **window))
