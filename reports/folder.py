@@ -89,7 +89,7 @@ def replace(out: Path, files: Mapping[str, bytes]) -> None:
         (MANIFEST, _manifest(entries)),
     ]
     with _signals_held():
-        for name in SUBFOLDERS if "index.html" in files else ["figures"]:
+        for name in SUBFOLDERS:
             (out / name).mkdir(parents=True, exist_ok=True)
         try:
             with tempfile.TemporaryDirectory(prefix=".bothways-", dir=out) as scratch:

@@ -1,6 +1,5 @@
 """``report.md``, in the Markdown that GitHub and GitLab share."""
 
-import html
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -29,7 +28,7 @@ _LIST_MARKER = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[-+=:])")
 
 
 def render(report: Outline, *, links: bool = True) -> str:
-    """Without ``links``, it refers to no other file but the figures' PNG images."""
+    """Without ``links``, it refers to no other file but the PNG images and ``checks.csv``."""
     summary, answer = [*_summary(report.checks)], [_block(p, links, 1) for p in report.answer]
     parts = [f"# {_escaped(report.results.title)}"]
     parts += [*summary, *answer] if report.checks.problems else [*answer, *summary]
@@ -70,20 +69,22 @@ def _entry(number: int, article: Article) -> str:
 
 
 def _checks(report: Outline, links: bool) -> Iterator[str]:
-    def fold(name: str, checks: CheckList, content: str) -> str:
-        return _folded(f"{html.escape(cells.one_line(name))}: {checks.tally}", content)
-
+    """Only those that are not verified are listed, so that none is lost among a thousand others."""
     yield "## The checks"
-    if report.checks.account:
-        yield verdicts.METHOD
+    yield "Every check is in [checks.csv](tables/checks.csv), with its numbers and its reason."
+    if not report.checks.account:
+        return
+    yield verdicts.METHOD
     if report.overview:
         yield _figure(report.overview, "verdicts", "Verdicts", links)
-    for _, title, checks in report.listed:
-        lists = [
-            fold(name, group, _check_table(group)) if name else _check_table(group)
-            for name, group in checks.groups.items()
-        ]
-        yield fold(title if report.listed[1:] else "Every check", checks, "\n\n".join(lists))
+    rows: list[list[Span]] = [
+        [Code(code=named(check)), f"{SIGNS[status(check)]} {status(check)}", *evidence(check)]
+        for check in report.checks.ordered
+        if status(check) != "verified"
+    ]
+    if rows:
+        numeric = [False, False, *(True for _ in verdicts.COLUMNS)]
+        yield _grid(["check that is not verified", "verdict", *verdicts.COLUMNS], numeric, rows)
 
 
 def _block(placed: Placed, links: bool, level: int = 2) -> str:
@@ -119,15 +120,6 @@ def _table(table: Table, name: str, label: str, links: bool) -> str:
     if rest := rows[visible:]:
         parts.append(_folded(f"{len(rest):,} {'more ' * bool(visible)}rows", grid(rest)))
     return "\n\n".join(parts)
-
-
-def _check_table(checks: CheckList) -> str:
-    rows: list[list[Span]] = [
-        [Code(code=named(check)), f"{SIGNS[status(check)]} {status(check)}", *evidence(check)]
-        for check in checks.ordered
-    ]
-    numeric = [False, False, *(True for _ in verdicts.COLUMNS)]
-    return _grid(["check", "verdict", *verdicts.COLUMNS], numeric, rows)
 
 
 def _grid(columns: Sequence[str], numeric: list[bool], rows: Sequence[Sequence[Span]]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
 
-from bothways.reports.verdicts import CheckList, Overview, check_table, overview_of
+from bothways.reports.verdicts import CheckList, Overview, overview_of
 from bothways.results.document import CheckRecord, Results
 from bothways.results.sections import Block, Figure, Heading, Strong, Table, Text
 
@@ -54,34 +54,23 @@ class Article:
         return ""
 
 
-class Listed(NamedTuple):
-    """One list of checks: an article's, or those that belong to none."""
-
-    anchor: str
-    title: str
-    checks: CheckList
-
-
 class Outline:
     """What the page and the Markdown both show, in their order.
 
     A report that answers one question opens with that ``answer``, which its article then lacks.
     Several articles of equal rank are ``numbered``, and have a table of contents. ``figures`` and
-    ``tables`` are keyed by the names of their files. ``facts`` and ``settings`` are the names and
-    values that reproduce the run.
+    ``tables`` are keyed by the names of their files. The checks are ``listed`` by article.
+    ``facts`` and ``settings`` are the names and values that reproduce the run.
     """
 
     def __init__(self, results: Results) -> None:
         self.results, self.checks = results, CheckList(results.checks, results.failures)
         articles, loose = _articles(results)
-        self.listed = [Listed(a.list_anchor, a.title, a.checks) for a in articles if a.checks]
-        if loose:
-            self.listed.append(Listed("other-checks", "Other checks", CheckList(loose)))
+        others = Article("others", "Other checks", [], CheckList(loose))
+        self.listed = [article for article in (*articles, others) if article.checks]
 
         blocks = [placed for article in articles for placed in article.blocks]
         self.tables = {name: block for block, name, _ in blocks if isinstance(block, Table)}
-        if results.checks:
-            self.tables["checks"] = check_table(results.checks)
         self.figures: dict[str, Figure | Overview] = {
             name: block for block, name, _ in blocks if isinstance(block, Figure)
         }

@@ -26,6 +26,13 @@ PLANTS = [
         "tests/reports/test_verdicts.py -k an_error",
     ),
     Plant(
+        "the Markdown leaves out a check that is inconclusive",
+        "reports/markdown.py",
+        'if status(check) != "verified"',
+        'if status(check) == "refuted"',
+        "tests/reports/test_verdicts.py -k lists_just",
+    ),
+    Plant(
         "an answer comes before the checks that speak against it",
         "reports/markdown.py",
         "if report.checks.problems else",

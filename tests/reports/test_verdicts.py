@@ -8,7 +8,7 @@ import bothways as bw
 from bothways import reports
 from bothways.reports.panels import _in_tolerances
 from bothways.reports.verdicts import COLUMNS, CheckList, evidence
-from bothways.results.document import CheckRecord, Failure, Results, Unjudged
+from bothways.results.document import EXPECTED_FAILURES, CheckRecord, Failure, Results, Unjudged
 
 
 def record(**changes):
@@ -75,11 +75,33 @@ def test_a_group_is_one_line_that_unfolds_into_its_parameters(tmp_path):
         record(id=f"s/t#{n}", kind="identity", group="<t>", parameters={"n": str(n)})
         for n in range(3)
     ]
-    for text in written(tmp_path, checks=checks):
-        assert text.count("&lt;t&gt;") == 1
-        line, _, folded = text.partition("&lt;t&gt;")[2].partition("</summary>")
-        assert "3 verified" in line
-        assert re.split(r"</table>|\|\n\n</details>", folded)[0].count("(n=") == 3
+    page, _ = written(tmp_path, checks=checks)
+    assert page.count("&lt;t&gt;") == 1
+    line, _, folded = page.partition("&lt;t&gt;")[2].partition("</summary>")
+    assert "3 verified" in line
+    assert folded.partition("</table>")[0].count("(n=") == 3
+
+
+def test_the_markdown_lists_just_the_checks_that_are_not_verified(tmp_path):
+    wrong = {"verdict": "refuted", "estimate": 2, "low": 1.9, "high": 2.1}
+    checks = [
+        record(id="s/right"),
+        record(id="s/allowed", group=EXPECTED_FAILURES, **wrong),
+        CheckRecord.unjudged("s/skipped", Unjudged.NOT_CHECKED, ""),
+        record(id="s/open", verdict="inconclusive", high=1.2),
+        CheckRecord.unjudged("s/broken", Unjudged.RAISED, ""),
+        record(id="s/wrong", **wrong),
+    ]
+    _, text = written(tmp_path, checks=checks)
+    assert re.findall(r"^\| `(.+)` \| . ([a-z ]+) \|", text, re.MULTILINE) == [
+        ("s/wrong", "refuted"),
+        ("s/broken", "raised"),
+        ("s/open", "inconclusive"),
+        ("s/skipped", "not checked"),
+        ("s/allowed", "failed as expected"),
+    ]
+    assert "s/right" not in text
+    assert "(tables/checks.csv)" in text
 
 
 def test_the_account_of_what_was_checked_counts_each_kind_of_check():
@@ -96,7 +118,7 @@ def test_the_account_of_what_was_checked_counts_each_kind_of_check():
 def test_a_failing_example_is_named_with_its_parameters_before_any_list(tmp_path):
     failing = record(verdict="inconclusive", kind="identity", group="t", parameters={"n": "7"})
     for text in written(tmp_path, checks=[record(kind="identity", group="t"), failing]):
-        assert text.index("s/a (n=7)") < text.index("<summary>")
+        assert text.index("s/a (n=7)") < re.search("The checks(</h2>|\n)", text).start()
 
 
 def test_plus_or_minus_stands_only_before_a_standard_error():

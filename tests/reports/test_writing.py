@@ -73,8 +73,7 @@ def test_what_is_not_verified_comes_first_with_its_reason(sample_report, name):
         "A few draws carry the variance.",
         "The question",
         "measured from the claimed value",
-        "sample/variance",
-        "test_die.py::test_mean",
+        *(["sample/variance", "test_die.py::test_mean"] if name == "index.html" else []),
         "Reproducing this report",
     ]
     text = text[max(text.find("<header"), 0) :]
@@ -113,4 +112,4 @@ def test_markdown_alone_replaces_a_whole_report_and_has_no_dead_link(
     written = reports.write(sample, out, markdown_only=True).read_text("utf-8")
     links = set(re.findall(r"\]\((?!#)([^)]+)", written))
     assert set(contents(out)) == {".bothways.sha256", "report.md", *links}
-    assert {link.partition(".")[2] for link in links} == {"png"}
+    assert {link for link in links if not link.endswith(".png")} == {"tables/checks.csv"}
