@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from math import comb, fabs, inf, perm
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
@@ -54,7 +54,10 @@ class Piecewise(Tabular):
     def __call__(self, x: Any) -> Any:
         """The value at a number, or an array of floats for an array."""
         if np.ndim(x):
-            return np.vectorize(self, otypes=[float])(inputs.finite("x", x))
+            # A row of coefficients for each power, and a column for each piece.
+            coef = np.array([*zip_longest(*self.pieces, fillvalue=0)], dtype=float)
+            bins = np.searchsorted(np.array(self.knots, float), x := inputs.finite("x", x), "right")
+            return np.polynomial.polynomial.polyval(x, coef.take(bins, axis=1), tensor=False)
         point = _number("x", np.asarray(x).item())
         return sum(_derivative_terms(self.pieces[bisect_right(self.knots, point)], point, 0))
 

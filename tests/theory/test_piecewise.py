@@ -1,5 +1,6 @@
 from fractions import Fraction
 
+import numpy as np
 import pytest
 import sympy as sp
 from hypothesis import given
@@ -85,3 +86,14 @@ def test_step_levels_add_the_intercept_and_bins_are_closed_on_the_left():
 def test_a_malformed_spline_is_refused(coef, knots, message):
     with pytest.raises(ValueError, match=message):
         theory.spline_pieces(coef, knots, 1)
+
+
+@given(splines())
+def test_an_array_has_the_exact_value_at_each_of_its_points(spline):
+    function, x = theory.spline_pieces(*spline), np.arange(-9.9, 10, 1.25).reshape(4, 4)
+    exact = [[float(function(Fraction(point))) for point in row] for row in x]
+    np.testing.assert_allclose(function(x), exact, rtol=1e-9, atol=1e-6)
+
+
+def test_an_array_takes_the_right_hand_piece_at_a_knot_whatever_the_pieces_degrees():
+    assert theory.Piecewise([3, 7], [[2], [0, 1], [1]])([2, 3, 6, 7]).tolist() == [2, 3, 6, 1]
