@@ -43,17 +43,14 @@ def parsed(tex: str, display: str = "inline") -> Element | None:
     return None if unknown or depth > MAX_NESTING else row
 
 
-def inline(tex: str, after: str = "") -> Markup:
-    """``tex`` typeset within a line, or else as code. The text ``after`` it stays on that line."""
+def inline(tex: str) -> Markup:
+    """``tex`` typeset within a line, or else as code."""
     row = parsed(tex)
     if row is None:
-        return Markup("<code>{}</code>{}").format(tex, after)
+        return Markup("<code>{}</code>").format(tex)
     _mend(row)
     pieces = _pieces(list(row)) if len(row) > 16 else [list(row)]
-    parts = [Markup("<math>{}</math>").format(_serialised(piece)) for piece in pieces]
-    if after:
-        parts[-1] = Markup('<span class="tied">{}{}</span>').format(parts[-1], after)
-    return Markup("").join(parts)
+    return Markup("").join(Markup("<math>{}</math>").format(_serialised(p)) for p in pieces)
 
 
 def displayed(tex: str) -> Markup:

@@ -6,10 +6,9 @@ import hashlib
 import re
 from collections.abc import Mapping
 from importlib import resources
-from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from bothways.reports import cells, mathml, verdicts
 from bothways.reports.images import Images
@@ -17,7 +16,8 @@ from bothways.reports.outline import Outline
 from bothways.results.sections import Code, Math, Span, Strong
 
 _PACKAGE = resources.files("bothways.reports")
-_CLOSING = re.compile(r"[.,;:?!)]+")
+# Text is escaped by then, so these tags can only be our own.
+_FORMULA_AND_PUNCTUATION = re.compile(r"<math>(?:(?!</math>).)*</math>[.,;:?!)]+", re.DOTALL)
 
 
 def render(report: Outline, images: Mapping[str, Images], files: Mapping[str, bytes]) -> str:
@@ -63,12 +63,8 @@ def _maths_font() -> Markup:
 
 def _paragraph(spans: list[Span]) -> Markup:
     """A browser would break the line between a formula and the punctuation after it."""
-    parts: list[Any] = []
-    for before, span in zip([None, *spans], spans, strict=False):
-        if isinstance(before, Math) and isinstance(span, str) and (signs := _CLOSING.match(span)):
-            parts[-1], span = mathml.inline(before.tex, signs[0]), span[signs.end() :]
-        parts.append(_span(span))
-    return Markup("").join(parts)
+    joined = "".join(escape(_span(span)) for span in spans)
+    return Markup(_FORMULA_AND_PUNCTUATION.sub(r'<span class="tied">\g<0></span>', joined))
 
 
 def _span(span: Span) -> Span:

@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -5,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bothways.reports.mathml import displayed, inline
+from bothways.reports.page import _paragraph
+from bothways.results.sections import Math
 
 PARTS = [
     *(r"\text{", r"\href{javascript:x}{", r"\style{color:red}{", r"\color{", r"\unicode{3C}"),
@@ -53,3 +56,9 @@ def test_a_formula_can_wrap_between_terms_but_not_inside_brackets():
 def test_aligned_equations_are_rows():
     rows = tree(displayed(r"\begin{aligned} a &= b \\ c &= d \end{aligned}")).iter("mtr")
     assert ["".join(row.itertext()) for row in rows] == ["a=b", "c=d"]
+
+
+def test_punctuation_stays_on_the_line_of_its_formula():
+    spans = [Math(tex="a"), " and ", Math(tex="b"), "). <math></math>."]
+    tied = re.findall('<span class="tied">(.*?)</span>', _paragraph(spans))
+    assert tied == ["<math><mi>b</mi></math>)."]
