@@ -84,6 +84,9 @@ def replicate(
     Returns:
         ``Replicates``, with each set's ``coef``, ``train_mse``, ``prediction`` and ``test_error``.
 
+    Notes:
+        At most 10⁶ sets are kept.
+
     Example:
         >>> import bothways as bw
         >>> problem = bw.Problem(lambda x: 1 + x, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1))
@@ -181,6 +184,9 @@ def cross_validation(
 
     Returns:
         A ``CrossValidationRecord``, with ``mse``, ``se``, ``test_error`` and ``fold_mse``.
+
+    Notes:
+        One fold, such as ``[range(10)]``, is a hold-out. The record keeps at most 10⁸ fold errors.
 
     Example:
         >>> import bothways as bw

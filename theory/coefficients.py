@@ -63,7 +63,8 @@ def coefficient_moments(problem: Problem, model: Any) -> CoefficientMoments:
         model: A model with coefficients, for which ``decompose`` has a closed form there.
 
     Returns:
-        A ``CoefficientMoments``, with ``mean`` and ``covariance``.
+        A ``CoefficientMoments``, with ``mean`` and ``covariance``. A mean that is only rounding
+        error is exactly 0.
 
     Example:
         >>> import bothways as bw
@@ -94,7 +95,7 @@ def coefficient_mean(problem: Problem, model: Any) -> Vector:
             span holds the truth, which is unbiased whatever the noise's sd and correlation.
 
     Returns:
-        The mean of each coefficient, intercept first.
+        The mean of each coefficient, intercept first. One that is only rounding error is exactly 0.
 
     Example:
         >>> import bothways as bw

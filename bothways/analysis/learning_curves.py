@@ -177,6 +177,12 @@ def learning_curve(
     Returns:
         A ``LearningCurve``, whose ``gain`` is the fall in error over the last doubling.
 
+    Notes:
+        The halving stops at 10 rows. With groups, sizes count groups, and the curve shows what more
+        groups would gain. There is no variance term, because that needs two training sets with no
+        row in common. To see it fall with the size, up to 40% of the rows, give ``sweep_data`` the
+        parameter "train_size".
+
     Example:
         >>> import bothways as bw
         >>> from sklearn.datasets import load_diabetes

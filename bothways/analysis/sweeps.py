@@ -264,6 +264,17 @@ def sweep(
     Returns:
         A ``Sweep``.
 
+    Notes:
+        A training size is at most the design's ``n``. With up to 500 rows, a sweep has the exact
+        training error and degrees of freedom wherever they exist, even without ``training``.
+
+        - For a model that is linear in y, the degrees of freedom are the trace of its smoother
+          matrix, which on a random design is averaged over 16 designs. The training error is exact
+          where ``theory.training_error`` has it.
+        - For the lasso or the hard threshold on orthogonal columns, both are exact.
+        - For any other model both are simulated, the degrees of freedom as Σ Cov(ŷᵢ, yᵢ)/σ². Under
+          zero-one loss the training error is always simulated.
+
     Example:
         >>> import bothways as bw
         >>> problem = bw.Problem(lambda x: x**2, bw.FixedDesign(range(-3, 4)), bw.Normal(sd=1))
@@ -332,6 +343,10 @@ def sweep_data(
 
     Returns:
         A ``Sweep``, whose ``difference(first, second)`` is paired.
+
+    Notes:
+        The training error and the degrees of freedom are means over 16 training sets. Their
+        interval allows only for the choice of those sets, and not for having drawn this data set.
 
     Example:
         >>> import numpy as np

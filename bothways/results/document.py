@@ -73,6 +73,13 @@ class CheckRecord(Stored):
         group: A name shared by the checks of one claim, which the report folds into one line.
         parameters: The values, as text, that tell this check from the rest of its group.
 
+    Notes:
+        ``quantity`` is "value" for an identity and for a check of format 1. ``low`` and ``high``
+        are also None where one impossible draw refuted the claim. The group "Expected to fail"
+        holds the checks that failed in tests which allow for that. A record that contradicts itself
+        is refused as damaged. Examples are a negative tolerance, a verified check whose interval
+        leaves the tolerance, and a refuted one whose interval lies within it.
+
     Example:
         >>> import bothways as bw
         >>> from bothways.results.document import CheckRecord
