@@ -25,12 +25,7 @@ def well_conditioned(model: spec.LinearModel, x: Array) -> Features:
     """A basis that suits a solver: scaled columns, Legendre polynomials, bins or B-splines."""
     match model:
         case spec.LeastSquares():
-            middle = centre(mT(x)) if model.intercept else np.zeros((1, 1, 1))
-            spread = np.abs(mT(x) - middle).max(axis=2, keepdims=True)
-            spread = np.where(spread > 0, spread, np.where(middle != 0, np.abs(middle), 1))
-            if model.intercept:
-                return lambda at: with_constant((mT(at) - middle) / spread)
-            return lambda at: mT(at) / spread
+            return _scaled_columns(x, model.intercept)
         case spec.Polynomial():
             low, high = x.min(axis=1), x.max(axis=1)
             half = np.where(high > low, high - low, 2) / 2
@@ -49,7 +44,7 @@ def well_conditioned(model: spec.LinearModel, x: Array) -> Features:
 def textbook(basis: Basis | None, x: Array) -> Features:
     """The basis in which coefficients are stated and penalised, less its constant."""
     # A solver squares the features, and a float reaches only about 10³⁰⁸.
-    if (largest := np.abs(x).max()) > 10 ** (150 / max(basis.degree if basis else 1, 1)):
+    if (largest := max(x.max(), -x.min())) > 10 ** (150 / max(basis.degree if basis else 1, 1)):
         raise UndeterminedFit(f"The features of an x as large as {largest:g} would overflow.")
     match basis:
         case None:
@@ -68,7 +63,7 @@ def textbook(basis: Basis | None, x: Array) -> Features:
 
 
 def with_constant(columns: Array) -> Array:
-    return _joined(np.ones((1, 1, columns.shape[2])), columns)
+    return np.concatenate([np.ones((len(columns), 1, columns.shape[2])), columns], axis=1)
 
 
 def centre(columns: Array) -> Array:
@@ -111,6 +106,24 @@ def _joined(*blocks: Array) -> Array:
     return np.concatenate([np.broadcast_to(b, (sets, *b.shape[1:])) for b in blocks], axis=1)
 
 
+def _scaled_columns(x: Array, intercept: bool) -> Features:
+    """Any constant, and then the columns, centred with it and scaled to reach 1."""
+    columns = np.ascontiguousarray(mT(x))
+    low, high = columns.min(axis=2, keepdims=True), columns.max(axis=2, keepdims=True)
+    # Clipping makes the mean of a constant column exact.
+    middle = columns.mean(axis=2, keepdims=True).clip(low, high) * intercept
+    spread = np.maximum(high - middle, middle - low)
+    spread = np.where(spread > 0, spread, np.where(middle != 0, np.abs(middle), 1))
+
+    def features(at: Array) -> Array:
+        found = np.ones((max(len(x), len(at)), intercept + x.shape[2], at.shape[1]))
+        np.subtract(columns if at is x else mT(at), middle, out=found[:, intercept:])
+        found[:, intercept:] /= spread
+        return found
+
+    return features
+
+
 def _legendre(offsets: Matrix, half: Matrix, degree: int) -> Array:
     """Monic Legendre polynomials in ``offsets / half``. It overwrites ``offsets``.
 
@@ -126,13 +139,22 @@ def _legendre(offsets: Matrix, half: Matrix, degree: int) -> Array:
 
 
 def _indicators(knots: Matrix, at: Array) -> Array:
-    index = _bins(knots, at[..., 0])
-    return (index[:, None] == np.arange(knots.shape[1] + 1)[:, None]).astype(float)
+    return _local_basis(bins(knots, at[..., 0]), [1.0], knots.shape[1] + 1)
+
+
+def _local_basis(first: Indices, values: list[Any], width: int) -> Array:
+    """(sets, width, points): zeros, but for each point's ``values`` from column ``first`` on."""
+    sets, points = first.shape
+    basis = np.zeros(sets * width * points)
+    places = (np.arange(sets)[:, None] * width + first) * points + np.arange(points)
+    for offset, value in enumerate(values):
+        basis[offset * points :][places] = value
+    return basis.reshape(sets, width, points)
 
 
 def _require_filled(model: Knotted, knots: Matrix, x: Matrix) -> None:
-    below = [np.count_nonzero(x < knot[:, None], axis=1) for knot in knots.T]
-    counts = np.diff([np.zeros(len(x)), *below, np.full(len(x), x.shape[1])], axis=0).T
+    below = [row.searchsorted(each) for row, each in zip(np.sort(x), knots, strict=True)]
+    counts = np.diff(below, prepend=0, append=x.shape[1])
     if len(empty := np.argwhere(counts == 0)):
         which, index = empty[0]
         edges = [-np.inf, *knots[which], np.inf]
@@ -154,9 +176,10 @@ def _natural(knots: Matrix, at: Array) -> Array:
     return _joined(mT(at), d[:, :-1] - d[:, -1:])
 
 
-def _bins(knots: Matrix, at: Matrix) -> Indices:
-    """How many knots lie at or below each point."""
-    return np.count_nonzero(at[:, None] >= knots[..., None], axis=1)
+def bins(knots: Matrix, at: Matrix) -> Indices:
+    """How many knots lie at or below each point. Either stack may have length 1."""
+    sets = range(max(len(knots), len(at)))
+    return np.array([knots[s % len(knots)].searchsorted(at[s % len(at)], "right") for s in sets])
 
 
 def _knot_sequence(model: Knotted, x: Matrix) -> Matrix:
@@ -180,21 +203,19 @@ def _cubic_b_splines(sequence: Matrix, points: Array) -> Array:
     """
     at = points[..., 0]
     # Only four B-splines are not 0 at a point, and ``first`` is the first of them.
-    first = _bins(sequence[:, 4:-4], at)
-    near = [np.take_along_axis(sequence, first + step, axis=1) for step in range(1, 7)]
-    values = [np.ones(first.shape)]
+    first = bins(sequence[:, 4:-4], at)
+    places = first + np.arange(len(sequence))[:, None] * sequence.shape[1]
+    near = [sequence.ravel()[step:].take(places) for step in range(1, 7)]
+    values: list[Any] = [1.0]
     for degree in range(1, 4):
-        carried, raised = np.zeros(first.shape), []
+        carried, raised = 0.0, []
         for index, value in enumerate(values):
             start, end = near[3 + index - degree], near[3 + index]
             share = value / (end - start)
             raised.append(carried + (end - at) * share)
             carried = (at - start) * share
         values = [*raised, carried]
-    basis = np.zeros((len(first), sequence.shape[1] - 4, first.shape[1]))
-    for offset, value in enumerate(values):
-        np.put_along_axis(basis, first[:, None] + offset, value[:, None], axis=1)
-    return basis
+    return _local_basis(first, values, sequence.shape[1] - 4)
 
 
 def _natural_b_splines(sequence: Matrix, points: Array) -> Array:

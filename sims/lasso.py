@@ -27,7 +27,10 @@ TOLERANCE = 1e-12
 """On the optimality conditions, for the guesses. The exact solver is allowed 100 times as much."""
 
 FEW = 4
-"""Up to this many problems are quicker to solve one at a time."""
+"""Up to this many problems are quicker to solve one at a time, if they fit the working set."""
+
+WORKING_SET = 32
+"""The columns with which the exact solver starts."""
 
 MAX_CONDITION = 1e6
 """With a Gram matrix worse than this, a guess would seldom meet the tolerance."""
@@ -79,7 +82,7 @@ class LassoFits(NormalisedFits):
             penalties = self.model.lam / y_lengths / mT(self.lengths / self.scales)
         penalties = np.minimum(penalties, 2).reshape(-1, p)
         slopes, unsolved = np.zeros_like(xty), np.ones(len(xty), dtype=bool)
-        if len(xty) > FEW and (gram := self._gram) is not None:
+        if len(xty) > FEW * (p <= WORKING_SET) and (gram := self._gram) is not None:
             gram = gram if 1 in (sets, responses) else gram.repeat(responses, axis=0)
             step = len(xty) if sets > 1 else max(WORK_CELLS // (8 * p * p), FEW + 1)
             for part in slices(len(xty), step):
@@ -107,7 +110,7 @@ def _guessed(gram: Array, xty: Matrix, penalties: Matrix) -> tuple[Matrix, Flags
         products = xty - _times(gram, found)
         wrong = ~_optimal(products, found, penalties, TOLERANCE)
         slopes[places], unsolved[places] = found, wrong
-        if wrong.sum() <= FEW:
+        if wrong.sum() <= FEW * (xty.shape[1] <= WORKING_SET):
             break
         entering = np.sign(products) * (np.abs(products) > penalties)
         signs = np.where(signs == 0, entering, signs * (signs * found > 0))
@@ -160,13 +163,19 @@ def _exact(model: Lasso, root: Matrix, xty: Vector, penalties: Vector) -> Vector
     Lawson and Hanson turn such a problem into non-negative least squares, whose solution holds the
     multipliers. That ends after finitely many steps, whatever the rank. ``root`` is any matrix
     whose Gram matrix is the columns'.
+
+    Most columns of a wide design never enter. So it solves on a working set, which the columns that
+    most violate the conditions join, until none does.
     """
-    p, bounds = len(xty), np.concatenate([xty - penalties, -xty - penalties])
-    system, target = np.empty((len(root) + 1, 2 * p)), np.zeros(len(root) + 1)
-    system[:-1, :p], system[:-1, p:], system[-1], target[-1] = root, -root, bounds, 1
-    weights, misfit = nnls(system, target, maxiter=100 * p)
-    b = (weights[:p] - weights[p:]) / max(misfit**2, 1e-3)
-    if not _optimal(xty - (root @ b) @ root, b, penalties, 100 * TOLERANCE):
+    b, products, working = np.zeros_like(xty), xty, np.zeros(len(xty), dtype=bool)
+    while (excess := np.where(working, -np.inf, np.abs(products) - penalties)).max() > 0:
+        working[np.argsort(-excess, kind="stable")[: max(WORKING_SET, working.sum())]] = True
+        part, bounds = root[:, working], np.stack([xty - penalties, -xty - penalties])[:, working]
+        system = np.vstack([np.hstack([part, -part]), bounds.ravel()])
+        weights, misfit = nnls(system, np.arange(len(system)) == len(root), maxiter=100 * len(b))
+        b[working] = np.subtract(*weights.reshape(2, -1)) / max(misfit**2, 1e-3)
+        products = xty - (root @ b) @ root
+    if not _optimal(products, b, penalties, 100 * TOLERANCE):
         raise UndeterminedFit(
             f"{model!r} did not converge: the features are nearly collinear, and the penalty is "
             "too small to settle the fit. Raise lam, or drop a column."

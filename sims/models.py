@@ -5,18 +5,21 @@ training sets at once, and is compared in ``tests/sims`` with a slow twin that f
 """
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from bothways import inputs
 from bothways.inputs import Array, Matrix, Vector
-from bothways.sims.solvers import slices
 from bothways.spec import Model, RandomDesign, require_shape
 from bothways.spec.kinds import ByKind
 
 WORK_CELLS = 2**22
 """About the most values that one stack of fits may hold in one array."""
+
+STACK_CELLS = 2**19
+"""Training sets are fitted together up to about this many values, which stay in the cache."""
 
 
 class Fits(ABC):
@@ -70,9 +73,11 @@ def fit_each(model: Model, x: Array, y: Array, at: Array, seed: int = 0) -> Arra
     if len(x) == 1:
         return prepare(model, x).seeded(seed).predict(y, at)
     cells = (x.shape[1] + at.shape[1]) * FITS[type(model)].width(model, *x.shape[1:])
+    # No part is a single set, which would be fitted by QR and take several times as long.
+    parts = max(len(x) // max(STACK_CELLS // cells, 2), 1)
     predictions = [
-        prepare(model, x[p]).seeded(seed + p.start).predict(y[p], at if len(at) == 1 else at[p])
-        for p in slices(len(x), WORK_CELLS // cells)
+        prepare(model, x[a:b]).seeded(seed + a).predict(y[a:b], at if len(at) == 1 else at[a:b])
+        for a, b in pairwise(len(x) * part // parts for part in range(parts + 1))
     ]
     return np.concatenate(predictions)
 

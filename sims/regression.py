@@ -15,7 +15,7 @@ from bothways import spec
 from bothways.inputs import Array, Matrix
 from bothways.sims import bases
 from bothways.sims.models import FITS, Fits, prepare
-from bothways.sims.solvers import EPS, Inverse, inner, invert, mT
+from bothways.sims.solvers import EPS, MAX_GRAM_CONDITION, Inverse, inner, invert, mT
 from bothways.sims.tail_index import columns_index, least_squares_index, scaling_index
 from bothways.spec import Basis, LinearModel, RandomDesign, Ridge, UndeterminedFit
 
@@ -41,7 +41,7 @@ class LeastSquaresFits(_LinearFits):
 
     @cached_property
     def inverse(self) -> Inverse:
-        inverse = invert(self.features(self.x), resolution(self.model, self.x))
+        inverse = invert(self.features(self.x), lambda: resolution(self.model, self.x))
         require_full_rank(self.model, inverse, self.x)
         return inverse
 
@@ -132,7 +132,9 @@ class RidgeFits(CentredFits, _LinearFits):
             blocks.append(np.ones((sets, rows, 1)) * np.abs(z).max())
         if model.lam:
             blocks.append(np.broadcast_to(np.sqrt(model.lam) * np.eye(side), (sets, side, side)))
-        inverse = invert(np.concatenate(blocks, axis=2), resolution(model, mT(self.columns)))
+        inverse = invert(
+            np.concatenate(blocks, axis=2), lambda: resolution(model, mT(self.columns))
+        )
         if model.lam and inverse.null is not None:
             raise UndeterminedFit(
                 f"The penalty of {model!r} is lost in the rounding of its features; "
@@ -192,8 +194,8 @@ class ComponentFits(NormalisedFits):
 
     def __init__(self, model: spec.PrincipalComponents, x: Array) -> None:
         super().__init__(model, x)
-        _, spreads, directions = np.linalg.svd(mT(self.centred / self.scales), full_matrices=False)
-        k, size = model.k, np.linalg.norm(mT(x) / self.scales, axis=(1, 2))[:, None]
+        k, size = model.k, np.linalg.norm(_lengths(mT(x), "x", 0) / self.scales, axis=1)
+        spreads, directions = _principal_axes(self.centred / self.scales, k)
         # A component within the rounding of x is no component, and gets no coefficient.
         real = spreads > 16 * EPS * size
         if 0 < k < spreads.shape[1]:
@@ -266,11 +268,24 @@ def require_determined(model: LinearModel, inverse: Inverse, columns: Array) -> 
         )
 
 
-def _lengths(vectors: Array, name: str) -> Array:
-    """The length along the last axis, which is kept; 1 for a vector of zeros."""
+def _principal_axes(columns: Array, k: int) -> tuple[Matrix, Array]:
+    """Singular values, largest first, and the directions as rows. The first k are accurate.
+
+    The Gram matrix is far quicker than the SVD, and serves where eigenvalue k stands clear of the
+    next, since rounding turns the directions by the largest eigenvalue over that gap.
+    """
+    if 0 < k < columns.shape[1] < columns.shape[2]:
+        squares, vectors = (part[..., ::-1] for part in np.linalg.eigh(columns @ mT(columns)))
+        if (MAX_GRAM_CONDITION * (squares[:, k - 1] - squares[:, k]) > squares[:, 0]).all():
+            return np.sqrt(squares.clip(min=0)), mT(vectors)
+    return np.linalg.svd(mT(columns), full_matrices=False)[1:]
+
+
+def _lengths(vectors: Array, name: str, empty: float = 1) -> Array:
+    """The length along the last axis, which is kept; ``empty`` for a vector of zeros."""
     with np.errstate(over="ignore"):
         squares = inner(vectors, vectors)[..., None]
     tiny = squares < 1e-280
     if squares.max() > 1e280 or (tiny.any() and (vectors * tiny).any()):
         raise UndeterminedFit(f"The squares of {name} would overflow or underflow; rescale {name}.")
-    return np.sqrt(np.where(tiny, 1, squares))
+    return np.sqrt(np.where(tiny, empty, squares))

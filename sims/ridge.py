@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import cho_factor, get_blas_funcs
+from scipy.linalg import get_blas_funcs
 
 from bothways import inputs
 from bothways.inputs import Array, Indices, Matrix
 from bothways.sims.draws import Draw, in_batches
 from bothways.sims.regression import RidgeFits
-from bothways.sims.solvers import inner, mT
+from bothways.sims.solvers import cholesky_factors, inner, mT, solve_triangular
 from bothways.spec import Ridge
 from bothways.spec.designs import MAX_CELLS
 
@@ -180,11 +180,12 @@ class _NestedFits:
         first, rest = x[:, :1, :start], x[:, :, start : sizes[-1]]
         self.kernels = _factors(mT(first), lam) if start else []
         self.weights = self._left(mT(at[:, :, :start]) @ first) / lam if start else None
-        white = _solve(self.kernels, rest.copy())
+        white = solve_triangular(self.kernels, rest.copy())
         factors = _factors(white, lam)
         missed = self._missed(rest, at[:, :, start : sizes[-1]])
-        self.steps = _solve(factors, _solve(self.kernels, white, back=True), across=True)
-        self.steps_at = _solve(factors, missed, across=True)
+        left = solve_triangular(self.kernels, white, back=True)
+        self.steps = solve_triangular(factors, left, across=True)
+        self.steps_at = solve_triangular(factors, missed, across=True)
 
     def errors(self, truth: Array, noise: Array, truth_at: Array) -> tuple[Array, Array, Array]:
         """The errors of fitting each response ``truth + noise``, at each size.
@@ -208,7 +209,7 @@ class _NestedFits:
 
     def _left(self, y: Array) -> Array:
         """The residuals of the fit to the first columns."""
-        return _solve(self.kernels, _solve(self.kernels, y.copy()), back=True)
+        return solve_triangular(self.kernels, solve_triangular(self.kernels, y.copy()), back=True)
 
     def _missed(self, y: Array, y_at: Array) -> Array:
         """Its errors at the points."""
@@ -222,25 +223,6 @@ def _factors(vectors: Array, lam: float) -> list[Matrix]:
 
     Adding ``lam`` itself to a far larger diagonal would round it the same way in every draw.
     """
-    syrk = get_blas_funcs("syrk", [vectors])
-    factors = []
-    for index in np.ndindex(vectors.shape[:2]):
-        each = vectors[index]
-        by_rows = each.flags.c_contiguous
-        gram = syrk(1 / lam, each.T if by_rows else each, trans=by_rows, lower=1)
-        gram.T.reshape(-1)[:: len(gram) + 1] += 1
-        factors.append(cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)[0])
-    return factors
-
-
-def _solve(factors: list[Matrix], stack: Array, back: bool = False, across: bool = False) -> Array:
-    """Divide each factor's share of ``stack`` by it, in place: along the last axis, or across.
-
-    ``back`` divides by the transpose. NumPy has no stacked triangular solve, so BLAS gets each
-    matrix in turn.
-    """
-    trsm, stack = get_blas_funcs("trsm", [stack]), np.ascontiguousarray(stack)
-    shares = stack.reshape(len(factors) or 1, -1, stack.shape[-1])
-    for factor, each in zip(factors, shares, strict=False):
-        trsm(1, factor, each.T, side=across, lower=1, trans_a=back != across, overwrite_b=1)
-    return stack
+    syrk, by_rows = get_blas_funcs("syrk", [vectors]), vectors[0, 0].flags.c_contiguous
+    matrices = (each.T if by_rows else each for designs in vectors for each in designs)
+    return cholesky_factors((syrk(1 / lam, each, trans=by_rows, lower=1) for each in matrices), 1)

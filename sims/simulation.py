@@ -7,6 +7,7 @@ one response of one set, and ``by_fit`` lays the fits side by side.
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -30,6 +31,14 @@ TEST_POINTS = 32
 """Fresh test inputs for each group of fits, where they come from a random design."""
 
 
+@dataclass(frozen=True)
+class FirstFeatures:
+    """A model that sees only the first ``count`` features. The truth still sees them all."""
+
+    model: Any
+    count: int
+
+
 class Simulation:
     """Draws training sets and fits them. The draws do not depend on the model.
 
@@ -42,6 +51,8 @@ class Simulation:
     ) -> None:
         design = require_problem(problem).design
         problem.require_loss(loss)
+        seen = model if isinstance(model, FirstFeatures) else FirstFeatures(model, design.p)
+        model, self.columns = seen.model, seen.count
         self.problem, self.model, self.loss = problem, model, loss
         rows = design.n if rows is None else rows
         self.rows = inputs.whole("train_size", rows, least=1, most=design.n)
@@ -49,7 +60,7 @@ class Simulation:
         self.refitter = None if isinstance(model, Model) else Refitter(model)
         self.fits = None
         if isinstance(design, FixedDesign) and isinstance(model, Model):
-            self.fits = prepare(model, as_matrix(design.x)[None, : self.rows])
+            self.fits = prepare(model, as_matrix(design.x)[None, : self.rows, : self.columns])
 
     def batch_size(self, at: Matrix | RandomDesign | None = None) -> int:
         """How many training sets to draw at once: 128 or more, if memory allows."""
@@ -70,6 +81,7 @@ class Simulation:
 
     def predict(self, rng: Generator, x: Array, y: Array, at: Array) -> Array:
         """Fit every response and predict at ``at``: (sets, points, responses)."""
+        x, at = x[..., : self.columns], at[..., : self.columns]
         # Drawn for every model, so that later draws are the same for all.
         seed = int(rng.integers(2**63))
         if self.refitter is not None:
@@ -129,7 +141,9 @@ class Simulation:
 
     def _refit_each(self, x: Array, y: Array, at: Array, fit: Callable[..., Array]) -> Array:
         # A user's smoother sees x as its weights() does; scikit-learn always wants columns.
-        shape = self.problem.design.shape[1:] if is_smoother(self.model) else x.shape[2:]
+        shape = (
+            () if is_smoother(self.model) and len(self.problem.design.shape) == 1 else x.shape[2:]
+        )
         results = []
         for stack, column in np.ndindex(len(y), y.shape[2]):
             rows, points = (part[stack % len(part)].reshape(-1, *shape) for part in (x, at))

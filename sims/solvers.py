@@ -8,10 +8,11 @@ No solver may lose digits unnoticed. The normal equations square the condition n
 only where it is small. QR takes the other matrices, and pivoted QR those that may lack full rank.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import cho_factor, get_blas_funcs, qr
 
 from bothways.inputs import Array, Flags, Matrix
 from bothways.spec import UndeterminedFit
@@ -56,17 +57,18 @@ class Inverse:
     in_order: bool = False
 
 
-def invert(columns: Array, resolution: float = EPS) -> Inverse:
+def invert(columns: Array, resolution: Callable[[], float] = lambda: EPS) -> Inverse:
     """By the normal equations where they are well conditioned, and by QR elsewhere.
 
-    ``resolution`` is the relative error already in the columns; dependence within it is exact.
+    ``resolution()`` is the relative error already in the columns; dependence within it is exact.
+    Only QR asks for it, as finding it takes as long as the normal equations do.
     """
     if len(columns) == 1:
-        return orthogonalise(columns, resolution)
+        return orthogonalise(columns, resolution())
     left, poor = gram_inverse(columns @ mT(columns))
     if not poor.any():
         return Inverse(left, columns)
-    stable = orthogonalise(columns[poor], resolution)
+    stable = orthogonalise(columns[poor], resolution())
     right, null = columns.copy(), None
     left[poor], right[poor] = stable.left, stable.right
     if stable.null is not None:
@@ -121,7 +123,7 @@ def orthogonalise(columns: Array, resolution: float = EPS) -> Inverse:
 def _pivoted(unit: Matrix, lengths: Matrix, negligible: float) -> tuple[Matrix, Matrix, Matrix]:
     """The factors and null projector of one matrix that may not have full rank."""
     width = len(unit)
-    q, r, order = scipy.linalg.qr(unit.T, mode="economic", pivoting=True)
+    q, r, order = qr(unit.T, mode="economic", pivoting=True)
     pivots = np.abs(np.diag(r))
     rank = int((pivots > negligible).sum())
     if rank and pivots[rank - 1] < MIN_PIVOT:
@@ -142,3 +144,27 @@ def _pivoted(unit: Matrix, lengths: Matrix, negligible: float) -> tuple[Matrix, 
     left /= lengths
     # Projecting the null space out gives the solution of smallest norm.
     return left - null @ left, right, null
+
+
+def cholesky_factors(matrices: Iterable[Matrix], shift: float) -> list[Matrix]:
+    """The lower factor of each matrix + shift·I. It takes the place of one in Fortran's order."""
+    factors = []
+    for each in matrices:
+        np.einsum("ii->i", each)[:] += shift
+        factors.append(cho_factor(each, lower=True, overwrite_a=True, check_finite=False)[0])
+    return factors
+
+
+def solve_triangular(
+    factors: list[Matrix], stack: Array, back: bool = False, across: bool = False
+) -> Array:
+    """Divide each factor's share of ``stack`` by it, in place: along the last axis, or across.
+
+    ``back`` divides by the transpose. NumPy has no stacked triangular solve, so BLAS gets each
+    matrix in turn.
+    """
+    trsm, stack = get_blas_funcs("trsm", [stack]), np.ascontiguousarray(stack)
+    shares = stack.reshape(len(factors) or 1, -1, stack.shape[-1])
+    for factor, each in zip(factors, shares, strict=False):
+        trsm(1, factor, each.T, side=across, lower=1, trans_a=back != across, overwrite_b=1)
+    return stack

@@ -65,7 +65,7 @@ def test_a_rank_deficient_matrix_gets_its_pseudo_inverse(matrix):
 def test_a_stack_too_large_for_one_pass_is_fitted_in_parts(monkeypatch):
     x, y = stack_near(bw.FixedDesign(range(9)), 7)
     whole = models.fit_each(bw.Polynomial(2), x, y, x)
-    monkeypatch.setattr(models, "WORK_CELLS", 120)
+    monkeypatch.setattr(models, "STACK_CELLS", 120)
     assert_allclose(models.fit_each(bw.Polynomial(2), x, y, x), whole)
 
 
@@ -89,6 +89,27 @@ def test_tied_neighbours_share_the_last_place():
     assert sims.predict(bw.NearestNeighbors(2), [0, -1, 1], [0, 4, 8], 0) == 3
 
 
+def test_a_neighbourhood_that_lies_at_the_point_averages_all_the_rows_there():
+    x, y = [0, 0, 0, 0, 0, 1, 2, 3], [1, 2, 4, 8, 16, 0, 0, 0]
+    assert_allclose(sims.predict(bw.LocalRegression(0.4, degree=0), x, y, 0), 6.2)
+
+
+def test_a_small_component_keeps_its_digits():
+    rng, model = np.random.default_rng(0), bw.PrincipalComponents(2)
+    x = rng.normal(size=(30, 3)) * [1, 1e-7, 5e-8] @ np.linalg.qr(rng.normal(size=(3, 3))).Q
+    y = rng.normal(size=30)
+    assert_allclose(sims.predict(model, x, y, x), twins.predict(model, x, y, x), atol=1e-7)
+
+
+@pytest.mark.parametrize(("rows", "lam"), [(60, 2), (150, 4)])
+def test_a_lasso_finds_columns_beyond_its_first_working_set(rows, lam):
+    rng = np.random.default_rng(0)
+    x, y, model = rng.normal(size=(rows, 100)), rng.normal(size=rows), bw.Lasso(lam)
+    slow = twins.coefficients(model, x, y)
+    assert np.count_nonzero(slow) > 33
+    assert_allclose(fitted_coefficients(model, x[None], y[None, :, None]).ravel(), slow, atol=1e-9)
+
+
 def test_a_smoothing_spline_averages_tied_inputs():
     x, y = np.r_[0:6, 0:6], np.r_[np.sin(np.arange(6)) + 1, np.sin(np.arange(6)) - 1]
     once = sims.predict(bw.SmoothingSpline(0.5), x[:6], y[:6] - 1, [2.5, 9])
@@ -104,7 +125,7 @@ def test_a_smoothing_spline_averages_tied_inputs():
         (bw.Polynomial(2), [1, 1, 2, 2], 1, "2 distinct x"),
         (bw.NaturalSpline(0), [1, 1, 1], 1, "constant x"),
         (bw.SmoothingSpline(df=4), [1, 2, 3, 3, 3], 1, "more distinct x"),
-        (bw.SmoothingSpline(1e-18), range(9), 1, "interpolation"),
+        (bw.SmoothingSpline(1e-60), range(9), 1, "interpolation"),
         (bw.LeastSquares(), [[0, 0], [1, 1], [2, 2]], [1, 2], "does not determine the prediction"),
         (bw.LeastSquares(), [[0, 0], [1, 1], [2, 2 + 1e-11]], [1, 1], "nearly collinear"),
         (bw.Ridge(1, basis=bw.Polynomial(4)), 1e9 + np.arange(9), 1e9, "rounding|collinear"),
