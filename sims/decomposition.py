@@ -63,6 +63,38 @@ def decompose(
     Returns:
         A ``Decomposition`` of Estimates. At points, its ``pointwise`` has the terms at each.
 
+    Notes:
+        A fit that the data do not determine raises ``UndeterminedFit``. No training set is ever
+        dropped, because that would bias the result. With listed knots, a random training set can
+        always leave a bin empty, and a run that draws no such set estimates the risk over the sets
+        on which the fit exists.
+
+        **Heavy tails.** Least squares on a small random design is now and then nearly singular.
+        Those rare, wild fits can rule the mean, and no number of draws then measures it. Below, r
+        is the number of rows, less 1 if there is an intercept. These cases are errors, since the
+        loss has no finite mean or no finite variance:
+
+        - least squares, or a penalty of 0, on p random features with |r − p| ≤ 3;
+        - ``BestSubset(k)`` on random features with r − k ≤ 3;
+        - ``PrincipalComponents(k)`` on p random features with (r − k + 1)(p − k + 1) ≤ 4;
+        - ``standardise=True`` on random features with r ≤ 4, whatever the penalty;
+        - a polynomial of degree d on n ≤ 2d + 1 random inputs;
+        - a cubic spline with listed knots, tested beyond an outer knot past which a training set
+          has at most 3 rows with a chance above 10⁻⁶;
+        - a cubic spline with knots by count and at most 6 rows in an end piece, tested where a
+          training set fails to reach with a chance above 10⁻⁶.
+
+        The estimates have an infinite ``se`` for such a polynomial with n ≤ 4d + 1, for such an end
+        piece of at most 12 rows, and for a noise with no fourth moment. So do those of any model
+        whose simulated variance rests on fewer than about 16 wild fits. The cure is more rows, a
+        smaller model, a ``FixedDesign``, or a penalty without ``standardise``. Zero-one loss is
+        bounded, so none of this applies to it. No run can show a tail that is too rare to be drawn.
+
+        **Limits.** A random design may have 10⁷ values in one training set, and there may be 10¹⁰
+        draws. The squared error must be 0, or lie from 10⁻¹³⁰ to 10⁷⁰. A model may have degree 50,
+        1,000 knots or 10⁶ resamples. ``KernelRidge`` takes 4,000 rows, and
+        ``NearestNeighbors`` and ``LocalRegression`` take 20,000.
+
     Example:
         >>> import bothways as bw
         >>> problem = bw.Problem(lambda x: 1 + x, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1))

@@ -25,7 +25,12 @@ TYPICAL_PENALTIES = (1, 0.01, 0.03, 0.1, 0.3, 3, 10)
 class UndeterminedFit(ValueError):
     """The data do not determine the fit: an empty bin, say, or too few distinct x.
 
-    It is a ``ValueError``, and its message names the cause.
+    It is a ``ValueError``, and its message names the cause, which may be:
+
+    - an empty bin, tied knots, a knot outside the range of x, or too few distinct x;
+    - an x so far from the others that the fit would overflow or lose its digits;
+    - equal spreads in components k and k + 1 of ``PrincipalComponents(k)``;
+    - too few distinct x in a neighbourhood of ``LocalRegression``.
 
     Example:
         >>> import bothways as bw
@@ -147,6 +152,13 @@ class LeastSquares(LinearModel):
     Args:
         intercept: Whether to fit a constant.
 
+    Notes:
+        With a redundant column, ``coef`` has the smallest norm, and a point that breaks the
+        relation among the columns is refused. Columns that are collinear to rounding count as
+        redundant: about (16 + √n)·ε of their spread, or 2ε of their size, where ε = 2.2·10⁻¹⁶. A
+        ridge penalty takes them as given. With more columns than rows, ``fit`` and ``theory`` take
+        1,000 columns, and ``Ridge(0)`` takes more.
+
     Example:
         >>> import bothways as bw
         >>> bw.fit(bw.LeastSquares(), [[0, 0], [1, 0], [0, 1]], [1, 3, 4]).coef.round(6).tolist()
@@ -248,6 +260,17 @@ class Ridge(LinearModel):
             in that fit's training rows. It may also be a list with True or False for each column.
             Coefficients are always in the units of x.
 
+    Notes:
+        ``standardise`` uses the divisor n − 1, and no held-out row enters it. It leaves a constant
+        feature as it is, and also the 0/1 features that are made from a text column. With a
+        ``basis``, its columns are the features. Without an intercept they are scaled but not
+        centred. The same holds for ``Lasso`` and ``PrincipalComponents``.
+
+        With a ``basis``, the penalty settles the fit for an empty bin, which gets the intercept, or
+        for a knot outside x. Tied knots, and a natural spline's outside knots, are still errors. A
+        coefficient is accurate relative to the largest, so one below 10⁻¹⁶ of that may have no
+        correct digit.
+
     Example:
         >>> import bothways as bw
         >>> bw.fit(bw.Ridge(2), [-1, 0, 1], [3, 5, 7]).coef.round(6).tolist()
@@ -299,6 +322,14 @@ class Lasso(_Penalised):
         standardise: Whether each fit first divides every feature by its sample standard deviation
             in that fit's training rows. It may also be a list with True or False for each column.
             Coefficients are always in the units of x.
+
+    Notes:
+        A solution is accepted only if it meets the optimality conditions to 10⁻¹⁰, with the columns
+        and the response scaled to length 1. Otherwise the fit is an error. Any design will do, even
+        one with more columns than rows. Where several solutions are equally good, as with a
+        duplicated column, one of them is taken. They agree at the training rows, but a test point
+        at which the copies differ sees the choice. ``theory`` is exact on orthogonal columns with
+        Gaussian noise, as it is for ``HardThreshold``.
 
     Example:
         >>> import bothways as bw
@@ -360,6 +391,12 @@ class BestSubset(_Counted):
     Args:
         k: How many columns to use, from 0 to all of them. The intercept is not counted.
         intercept: Whether to fit a constant.
+
+    Notes:
+        The search is by branch and bound, and one fit is refused after a few seconds' work. That
+        allows 100 features where only about three are chosen. A fixed orthogonal design of over 15
+        columns is split into one choice for each column, which gives the same answer. Of equally
+        good subsets, one is taken.
 
     Example:
         >>> import bothways as bw
@@ -440,6 +477,7 @@ class NearestNeighbors(Model):
     """The mean response of the k rows nearest in Euclidean distance.
 
     Rows tied at the k-th distance share the remaining weight equally, so row order never matters.
+    Distances that differ only by the rounding of x, as on a grid of tenths, are tied.
 
     Args:
         k: The number of neighbours.

@@ -195,6 +195,10 @@ class Bernoulli(Noise):
     ``loss="zero-one"`` to ``decompose`` or ``sweep`` for the error rate; the default loss treats
     the labels as numbers.
 
+    Notes:
+        Under zero-one loss a model says class 1 wherever its prediction is above 1/2, so a tied
+        vote is class 0. A scikit-learn classifier works as it is.
+
     Example:
         >>> import bothways as bw
         >>> problem = bw.Problem(lambda x: x > 1, bw.FixedDesign(range(4)), bw.Bernoulli())
