@@ -92,6 +92,18 @@ def verify(
 def studies(names: Studies = None) -> None:
     """List the studies, with their settings, defaults and allowed ranges.
 
+    The setting truth is a formula in x of up to 200 characters, which is read as arithmetic and
+    never run as Python. It may hold numbers, pi and e; + - * / and ^ or **; round brackets; sin cos
+    tan arcsin arccos arctan sinh cosh tanh exp log ln log10 log2 sqrt abs sign floor ceil; min and
+    max of two values; and comparisons such as (0.3 < x <= 0.6), which are 1 where they hold and 0
+    elsewhere. Write 2*x, and not 2x. It must be finite wherever the study needs it, and at most
+    10¹⁰ times noise_sd in size.
+
+    A truth takes the place of intercept and slope in three-points, of roots and offset in
+    basis-functions, of cubic in least-squares, and of bump and bump_width in smoothers. Give those
+    or truth, not both. If the truth in least-squares is not a cubic, the article gives the
+    coefficients' exact means at the exercise's own inputs.
+
     \b
     Examples:
       bothways studies

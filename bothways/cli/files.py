@@ -82,6 +82,19 @@ def select(
 
     It tries polynomials, step functions, and cubic, natural and smoothing splines.
 
+    The answer is that of bw.select, and needs 5 rows. The report gives the chosen curve's knots and
+    coefficients. Where x lies far from 0, as years do, the formula is in x less a round number. The
+    coefficients have no standard errors if rows are copied or form a time series. With 20 rows or
+    more, paired 95% intervals give the gain over predicting the mean, and that of the best curve
+    over the chosen one.
+
+    Refits that share no arithmetic with the answer check it to six or seven digits: the chosen
+    curve's predictions, df, knots, and coefficients or penalty; and the errors of that curve, of
+    the best of each family and of the mean. Of many numbers of one kind, the one that agrees least
+    is shown. Once the refits times the rows pass 4,000,000, or 250,000 for a curve that is neither
+    chosen nor best, only ten folds are refitted. The checks are then named some-folds, and the mean
+    error is not itself checked.
+
     \b
     Examples:
       bothways select examples/bikes.csv --x temperature --y rentals
@@ -148,6 +161,18 @@ def decompose(
     module:attribute names an estimator, or a class or function that makes one. The module may be
     in the current folder.
 
+    Such a model receives a data frame. If there are text columns, they are one-hot encoded in each
+    training set and it receives an array, unless it has a ColumnTransformer or an encoder of its
+    own, or you give --raw.
+
+    The named models are scikit-learn's regressors, or its classifiers under zero-one loss. linear
+    is least squares of smallest norm, or logistic regression. boosting is histogram gradient
+    boosting of depth 3. ridge, knn and logistic regression standardise their predictors. For labels
+    that are coded as numbers, give --loss zero-one.
+
+    It needs 20 rows. One report has several models, a sweep or a learning curve. No formula gives
+    these terms for real data, so nothing is checked, and every number has an interval.
+
     \b
     Examples:
       bothways decompose examples/bikes.csv --y rentals --model linear --model tree
@@ -187,6 +212,17 @@ def ridge(
 
     Numeric predictors are standardised, inside each training set, unless you say otherwise.
 
+    The answer is that of bw.tune_ridge, and needs 5 rows. The report has the coefficients in the
+    file's units, and also those of the largest penalty that predicts about as well. Paired 95%
+    intervals give the gain over predicting the mean, and over almost no penalty. They are left out
+    below 20 rows, and once the rows times the square of the features pass 2·10⁸.
+
+    Refits check the coefficients, df, GCV and leave-one-out error at those two penalties, and the
+    error of the mean. Once the rows times the cube of the features pass 2·10¹⁰, or sooner if the
+    features are nearly collinear or outnumber the rows, only five rows are refitted, and the checks
+    are named some-rows. Features so collinear that rounding spoils the sixth digit make a check
+    inconclusive.
+
     \b
     Examples:
       bothways ridge examples/bikes.csv --y rentals
@@ -209,6 +245,15 @@ def ensemble(
     ] = 100,
 ) -> "Results":
     """Average least-squares fits to subsets, and see what that gains.
+
+    This is the built-in study, with your file in place of Abalone, and needs 20 rows. It holds out
+    15% of them, fits each member to about 85% of the rest, and compares the members' average with
+    one fit to all the training rows. It repeats that on 12 splits, and names a winner only if most
+    agree.
+
+    It checks the laws of averaging, and the test errors of the largest ensemble, of its members and
+    of the single fit. That takes tens of thousands of fits, so give --no-checks if a large file
+    takes too long.
 
     \b
     Examples:

@@ -118,6 +118,58 @@ def read_file(
         The predictors as a data frame, with labels as categories and dates as numbers, and
         the response.
 
+    Notes:
+        **Files.** Text may be separated by commas, semicolons, tabs, pipes, or any run of spaces
+        and tabs, and may be in UTF-8, UTF-16 or Windows-1252. Workbooks may be ``.xlsx``,
+        ``.xlsm``, ``.xlsb``, ``.xls`` or ``.ods``, and Stata's ``.dta`` is read too. Column names
+        match in any letter case.
+
+        **Predictors.** A column that ``x`` names is always used. Without ``x``, these are left out:
+
+        - a column that is unnamed, empty, constant, missing in most rows or a copy of the response;
+        - free text, which has over 200 labels, or more than one for every two rows;
+        - an identifier, which is whole numbers under a name such as ``id``, ``patient_id``,
+          ``customerid``, ``CustomerNumber`` or ``row``;
+        - a counter of any name, if the response is sorted along it and so could be read off it. A
+          column whose name says that it measures something, such as ``year``, ``time``, ``dose`` or
+          ``x``, is kept.
+
+        **Cells.** A stray word among numbers is an error that names its line, and never turns the
+        column into categories.
+
+        - Numbers may be written as ``1234.5``, ``1,234.5``, ``1.234,5``, ``1 234,5``, ``−3`` or
+          ``(3)``, and are correctly rounded. ``$12``, ``12 €`` and ``12 kg`` are numbers if the
+          column keeps to one unit, and ``50%`` is 0.5.
+        - Dates may be written as ``2024-07-02``, ``31/01/2024``, ``2 Jul 2024``, ``2-Jul-24`` or
+          ``20240702``. A spreadsheet's serial numbers and Unix times are dates under a heading such
+          as ``date``, ``order_date`` or ``timestamp``. All become years with a fraction, so
+          mid-2024 is 2024.5.
+        - A two-digit year lies between 1969 and 2068. But a column that runs through the 1960s is
+          kept in one piece, so 48, 68, 85 and 04 run from 1948 to 2004. A command states the years
+          that it read.
+        - Other text is a category, and so are ``1. White``, ``2nd`` and ``4A``. ``Rain`` and
+          ``rain`` are one category.
+        - An empty cell, ``NaN`` and a spreadsheet's errors such as ``#N/A`` are missing in any
+          column. ``NA``, ``n/a``, ``null``, ``None``, ``-``, ``.`` and ``?`` are missing among
+          numbers and dates, and are one more category among a predictor's labels.
+
+        **Rows.** A title above the header, a repeat of the header, a row of units and notes below
+        the table are left out. So are totals, subtotals, and a mean or the like at the foot, where
+        the numbers bear the label out.
+
+        **Ambiguity.** Nothing is guessed, and the error names the place and the option that settles
+        it. That holds for ``1,234`` where no other cell shows what the comma is; ``01/02/2024``
+        where no day is above 12; a number such as −999, 99 or 9999 far from the rest, or −1 well
+        below a column that is never negative; ``NA`` among the labels of the response or the
+        groups; labels such as ``AA`` and ``Aa``; text that is garbled in Windows-1252; and columns
+        that are on several sheets. A short row among cells that spaces separate needs ``NA`` in its
+        gap. A workbook whose formulas were never calculated must be saved by a spreadsheet program.
+
+        **Limits.** A file may be 200 MB of text, or a workbook of 50 MB. A table may have 2,000,000
+        rows and 20,000,000 cells. There may be 5,000 features, with one for each category, and
+        50,000,000 numbers in all. Numbers are at most 10⁷⁵ in size, in columns that vary by at
+        least 10⁻⁷⁵. Time and memory grow linearly with the rows.
+
     Example:
         >>> import pathlib, tempfile
         >>> import bothways as bw

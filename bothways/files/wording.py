@@ -4,14 +4,14 @@ The articles import this module, so it must compute nothing: see the contracts i
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby, takewhile
 from typing import TYPE_CHECKING
 
 from bothways.results import Estimate, estimates
 from bothways.results.document import Results
-from bothways.results.sections import Block, Cell, Heading, Section, Table, Text, text
-from bothways.studies.wording import sign
+from bothways.results.sections import Block, Heading, Section, Table, Text, text
+from bothways.studies.wording import sign, table
 
 if TYPE_CHECKING:
     from bothways.files.datasets import Dataset
@@ -19,13 +19,6 @@ if TYPE_CHECKING:
 
 RANGES_SHOWN = 8
 """The ranges of line numbers that are listed for one reason. A CSV table has all the lines."""
-
-
-def table(
-    id: str, caption: str, columns: list[str], rows: Iterable[Iterable[Cell]], shown: bool = True
-) -> Table:
-    """A table from any sequences of cells. One that is not ``shown`` is only a linked CSV file."""
-    return Table(id=id, caption=caption, columns=columns, rows=list(map(list, rows)), shown=shown)
 
 
 def account(data: "Dataset | Estimates") -> Section:

@@ -158,6 +158,11 @@ class Claim(Call):
         scale: The size of the quantity, for the record, where two simulations are compared.
         **options: Passed on to ``check``: the tolerances, budgets and declarations.
 
+    Notes:
+        A component's name follows the claim's after a slash. Each claim draws from a random stream
+        that is named after it, so adding one changes no other. An array of stored draws, or a
+        ``Measurement`` that returns one, may stand for the draw function.
+
     Example:
         >>> from bothways.studies import Claim
         >>> Claim("die", 3.5, lambda rng, n: rng.integers(1, 7, n), rtol=0.01).exact
@@ -273,6 +278,42 @@ class Study:
         settings: A subclass of ``Settings``, with the numbers that may be varied.
         article: ``article(settings, rng, findings)`` yields the blocks of the report. Its ``rng``
             starts where that of ``claims`` did, so both can draw the same data.
+
+    Notes:
+        The file is run as Python, with your rights. Modules beside it can be imported, and the
+        workers get them with any settings that you have made.
+
+        **Errors.** If a claim, a measurement or an article raises, the report still has everything
+        else, and opens with what went wrong. An article is left out if one of its study's
+        measurements raised. If nothing at all can be reported, or ``claims`` itself raises, any
+        earlier report stays as it was.
+
+        **Without checks.** Under ``--no-checks`` each record has the verdict "not checked", and its
+        ``checked`` is false. It keeps its ``exact`` value if the claim gave a number for each name.
+        Its other numbers are NaN, which text and tables show as a dash and figures as a gap.
+
+        **Resuming.** Each claim and measurement is saved as it finishes, in
+        ``.bothways-work.sqlite`` in the report's folder, which is removed once a checked report is
+        complete. If that file is damaged, the work in it that is still whole is kept. ``--resume``
+        uses saved work only if all of these are unchanged:
+
+        - the seed and the settings;
+        - the call's function and arguments, with the code, data and environment variables that they
+          name;
+        - each measurement that it was given;
+        - the study's file, the modules that it imports, and the files and SQLite databases that
+          Python opened for it on any worker;
+        - bothways, Python and every installed library.
+
+        This cannot see what a function fetches from elsewhere, such as from a server. Fetch that in
+        ``claims``, and pass it as an argument.
+
+        **Workers.** Each takes a whole claim, measurement, article or figure. When none is left, a
+        long claim shares its draws with the idle workers. A worker may lack a setting that your
+        file has made in a library. So the command's own process repeats the first chunk of each
+        part that uses your code, and repeats parts that have no chunks in full, for up to two
+        seconds in all. If a result differs, you are told, and that process does the rest of the
+        work.
 
     Example:
         >>> from bothways.studies import Claim, Study

@@ -5,6 +5,7 @@ import difflib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -23,31 +24,23 @@ MAX_SIGNAL = 1e10
 """The largest truth, in noise standard deviations. It leaves the noise 6 of a float's 16 digits."""
 
 
-class Function(NamedTuple):
-    """A function that a formula may call. Each # in ``tex`` stands for an argument."""
-
-    apply: Callable[..., Array]
-    tex: str
-
-
-def _named(apply: Callable[..., Array], tex: str, arguments: str = "#") -> Function:
-    return Function(apply, rf"{tex}\left({arguments}\right)")
-
-
 # NumPy and TeX have the same names for these.
 _TRIGONOMETRIC = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh")
-FUNCTIONS = {
-    **{name: _named(getattr(np, name), f"\\{name}") for name in (*_TRIGONOMETRIC, "exp", "log")},
-    "log10": _named(np.log10, r"\log_{10}"),
-    "log2": _named(np.log2, r"\log_2"),
-    "sqrt": Function(np.sqrt, r"\sqrt{#}"),
-    "abs": Function(np.abs, r"\left|#\right|"),
-    "sign": _named(np.sign, r"\text{sign}"),
-    "floor": Function(np.floor, r"\lfloor #\rfloor"),
-    "ceil": Function(np.ceil, r"\lceil #\rceil"),
-    "min": _named(np.minimum, r"\min", "#, #"),
-    "max": _named(np.maximum, r"\max", "#, #"),
+_ONE, _TWO = r"\left(#\right)", r"\left(#, #\right)"
+FUNCTIONS: dict[str, tuple[Callable[..., Array], str]] = {
+    **{name: (getattr(np, name), f"\\{name}{_ONE}") for name in (*_TRIGONOMETRIC, "exp", "log")},
+    "log10": (np.log10, r"\log_{10}" + _ONE),
+    "log2": (np.log2, r"\log_2" + _ONE),
+    "sqrt": (np.sqrt, r"\sqrt{#}"),
+    "abs": (np.abs, r"\left|#\right|"),
+    "sign": (np.sign, r"\text{sign}" + _ONE),
+    "floor": (np.floor, r"\lfloor #\rfloor"),
+    "ceil": (np.ceil, r"\lceil #\rceil"),
+    "min": (np.minimum, r"\min" + _TWO),
+    "max": (np.maximum, r"\max" + _TWO),
 }
+"""What a formula may call, with its TeX, in which each # stands for an argument."""
+
 CONSTANTS = {"pi": (np.pi, r"\pi "), "e": (np.e, "e")}
 OPERATORS: dict[type, tuple[Callable[..., Array], str]] = {
     ast.Add: (np.add, "+"),
@@ -73,6 +66,28 @@ _LABEL = re.compile(r"\s*(y|f|f\(x\))\s*=", re.IGNORECASE)
 _OPERAND = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|(?P<name>[a-z][a-z0-9]*)|\)")
 _NO_SIGN = "A product needs its sign: write 2*x, not 2x."
 _ALLOWED = "A formula has numbers, x, pi, e, + - * / ^, comparisons such as (x > 1), and"
+
+
+class Term(NamedTuple):
+    """A part of a formula. ``apply`` gives its value from those of its ``parts``; x has none."""
+
+    node: ast.expr
+    parts: Sequence[Any]
+    apply: Callable[..., Any] | None
+    tex: str
+
+    def at(self, x: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return self.apply(*[part.at(x) for part in self.parts]) if self.apply else x
+
+    @property
+    def is_sum(self) -> bool:
+        return isinstance(self.node, ast.BinOp) and isinstance(self.node.op, ast.Add | ast.Sub)
+
+    @property
+    def factor(self) -> str:
+        """TeX that can follow a sign: a sum, or a term with a sign of its own, is bracketed."""
+        return _bracketed(self.tex) if self.is_sum or self.tex[0] in "+-" else self.tex
 
 
 class Expression:
@@ -102,7 +117,7 @@ class Expression:
         self._places = [start + index for index, each in enumerate(spelt) for _ in each]
         self._require_known_tokens()
         try:
-            self._tree = ast.parse(self._source, mode="eval").body
+            tree = ast.parse(self._source, mode="eval").body
         except SyntaxError as error:
             at = (error.offset or 0) - 1
             if "zeros" in error.msg:
@@ -112,7 +127,8 @@ class Expression:
             unpaired = self._source[at] in "()" and re.search("unmatched|never closed", error.msg)
             why = "This bracket has no partner." if unpaired else "This cannot stand here."
             self._refuse(at, at + 1, why)
-        self._require_arithmetic(self._tree)
+        self._term = self._read(tree)
+        self.tex = " ".join(self._term.tex.split())
 
     def __call__(self, x: Any) -> Array:
         """The values at ``x``, which must all be finite."""
@@ -120,21 +136,17 @@ class Expression:
         if (undefined := np.isnan(values)).any():
             at = np.asarray(x, float)[undefined][0]
             # Descend to the innermost part that is not finite, although its own parts are.
-            node = self._tree
-            while inner := [part for part in _parts(node) if not np.isfinite(_value(part, at))]:
-                node = inner[0]
-            what = "is undefined" if np.isnan(_value(node, at)) else "is infinite"
-            self._refuse_node(node, f"This {what} at x = {at:g}, where the study needs the truth.")
+            term = self._term
+            while inner := [part for part in term.parts if not np.isfinite(part.at(at))]:
+                term = inner[0]
+            what = f"{'undefined' if np.isnan(term.at(at)) else 'infinite'} at x = {at:g}"
+            self._refuse_node(term.node, f"This is {what}, where the study needs the truth.")
         return values
 
     def drawn(self, x: Any) -> Array:
         """The values at ``x``, with NaN where there is no finite one."""
-        values = np.broadcast_to(_value(self._tree, np.asarray(x, float)), np.shape(x))
+        values = np.broadcast_to(self._term.at(np.asarray(x, float)), np.shape(x))
         return np.where(np.isfinite(values), values, np.nan)
-
-    @property
-    def tex(self) -> str:
-        return " ".join(_tex(self._tree).split())
 
     def _require_known_tokens(self) -> None:
         """Catch what the parser would take for Python, or explain badly."""
@@ -156,24 +168,34 @@ class Expression:
             elif rest.startswith("(") or rest[:1].isalnum():
                 self._refuse(operand.end() - 1, len(self._source) - len(rest) + 1, _NO_SIGN)
 
-    def _require_arithmetic(self, node: ast.expr) -> None:
+    def _read(self, node: ast.expr) -> Term:
+        """What a node means, and how it is typeset. Only the nodes of arithmetic are accepted."""
+        inner = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+        parts = [self._read(each) for each in inner if isinstance(each, ast.expr)]
+        term = partial(Term, node, parts)
         match node:
-            case ast.Name() | ast.Constant(value=int() | float()):
-                pass
-            case ast.BinOp(op=op) | ast.UnaryOp(op=op) if type(op) in OPERATORS:
-                pass
-            case ast.Compare(ops=ops) if all(type(op) in OPERATORS for op in ops):
-                pass
+            case ast.Constant(value=int() | float() as value):
+                tex = number(value, digits=15) if np.isfinite(float(value)) else r"\infty"
+                return term(partial(np.float64, value), tex)
+            case ast.Name(id="x"):
+                return term(None, "x")
+            case ast.Name(id=name):
+                return term(partial(np.float64, CONSTANTS[name][0]), CONSTANTS[name][1])
             case ast.Call(func=ast.Name(id=name), keywords=[]):
-                if len(node.args) != (count := _function(name).tex.count("#")):
+                apply, template = FUNCTIONS[ALIASES.get(name, name)]
+                if len(parts) != (count := template.count("#")):
                     takes = "two arguments" if count > 1 else "one argument"
                     self._refuse_node(node, f"The function {name} takes {takes}.")
+                return term(apply, _sized(template, [part.tex for part in parts]))
+            case ast.BinOp(op=op) | ast.UnaryOp(op=op) if type(op) in OPERATORS:
+                return term(OPERATORS[type(op)][0], _operation(op, *parts))
+            case ast.Compare(ops=ops) if all(type(op) in OPERATORS for op in ops):
+                tests, signs = zip(*(OPERATORS[type(op)] for op in ops), strict=True)
+                rest = " ".join(f"{sign} {parts[i].tex}" for i, sign in enumerate(signs, 1))
+                return term(partial(_holds, tests), rf"1\{{{parts[0].tex} {rest}\}}")
             case ast.Tuple(elts=[_, *_]):
                 self._refuse_node(node, "A comma cannot stand here. Write a decimal as 0.5.")
-            case _:
-                self._refuse_node(node, "This is not arithmetic in x.")
-        for part in _parts(node):
-            self._require_arithmetic(part)
+        self._refuse_node(node, "This is not arithmetic in x.")
 
     def _refuse_node(self, node: ast.expr, why: str) -> NoReturn:
         self._refuse(node.col_offset, node.end_col_offset or 0, why)
@@ -196,80 +218,33 @@ def _unknown(name: str) -> str:
     return f"This name is unknown.{near} {_ALLOWED} the functions {', '.join(FUNCTIONS)}."
 
 
-def _function(name: str) -> Function:
-    return FUNCTIONS[ALIASES.get(name, name)]
+def _holds(tests: Sequence[Callable[..., Array]], *sides: Any) -> Any:
+    """A chain of comparisons as 1 or 0. It is undefined wherever one of its sides is."""
+    holds: Any = np.float64(1)
+    for test, left, right in zip(tests, sides, sides[1:], strict=False):
+        holds = np.where(np.isnan(left) | np.isnan(right), np.nan, holds * test(left, right))
+    return holds
 
 
-def _parts(node: ast.expr) -> list[ast.expr]:
-    if isinstance(node, ast.Call):
-        return node.args
-    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
-
-
-@np.errstate(all="ignore")
-def _value(node: ast.expr, x: Any) -> Any:
-    parts = [_value(part, x) for part in _parts(node)]
-    match node:
-        case ast.Constant(value=int() | float() as value):
-            return np.float64(value)
-        case ast.Name(id=name):
-            return x if name == "x" else np.float64(CONSTANTS[name][0])
-        case ast.Call(func=ast.Name(id=name)):
-            return _function(name).apply(*parts)
-        case ast.BinOp(op=op) | ast.UnaryOp(op=op):
-            return OPERATORS[type(op)][0](*parts)
-        case ast.Compare(ops=ops):
-            # A comparison is 1 or 0, and undefined wherever one of its sides is.
-            holds: Any = np.float64(1)
-            for link, left, right in zip(ops, parts, parts[1:], strict=False):
-                known = ~(np.isnan(left) | np.isnan(right))
-                holds = np.where(known, holds * OPERATORS[type(link)][0](left, right), np.nan)
-            return holds
-    raise TypeError(f"A {type(node).__name__} has no value.")
-
-
-def _tex(node: ast.expr) -> str:
-    parts = _parts(node)
-    match node:
-        case ast.Constant(value=int() | float() as value):
-            return number(value, digits=15) if np.isfinite(float(value)) else r"\infty"
-        case ast.Name(id=name):
-            return "x" if name == "x" else CONSTANTS[name][1]
-        case ast.Call(func=ast.Name(id=name)):
-            return _sized(_function(name).tex, [_tex(part) for part in parts])
-        case ast.UnaryOp(op=op):
-            return OPERATORS[type(op)][1] + _factor(parts[0])
-        case ast.BinOp(op=ast.Add() | ast.Sub() as op):
-            return f"{_tex(parts[0])} {OPERATORS[type(op)][1]} {_factor(parts[1])}"
-        case ast.BinOp(op=ast.Div()):
-            return rf"\frac{{{_tex(parts[0])}}}{{{_tex(parts[1])}}}"
-        case ast.BinOp(op=ast.Pow()):
-            base = _tex(parts[0])
-            bare = re.fullmatch(r"[\d.]+|x|e|\\pi ", base)
-            return f"{base if bare else _bracketed(base)}^{{{_tex(parts[1])}}}"
-        case ast.BinOp(op=ast.Mult()):
-            left = _bracketed(_tex(parts[0])) if _is_sum(parts[0]) else _tex(parts[0])
-            right = _factor(parts[1])
+def _operation(op: ast.AST, first: Term, *second: Term) -> str:
+    """TeX for a sign before one term, or an operator between two."""
+    left, right = first.tex, (first, *second)[-1]
+    match op:
+        case ast.Div():
+            return rf"\frac{{{left}}}{{{right.tex}}}"
+        case ast.Pow():
+            bare = re.fullmatch(r"[\d.]+|x|e|\\pi ", left)
+            return f"{left if bare else _bracketed(left)}^{{{right.tex}}}"
+        case ast.Mult():
             # Side by side, 2 and 3 would read as 23, and 2 and ½ as 2½.
-            return left + (r" \cdot " if re.match(r"\d|\\frac", right) else " ") + right
-        case ast.Compare(ops=ops):
-            links = (f"{OPERATORS[type(op)][1]} {_tex(parts[i])}" for i, op in enumerate(ops, 1))
-            return rf"1\{{{_tex(parts[0])} {' '.join(links)}\}}"
-    raise TypeError(f"A {type(node).__name__} cannot be typeset.")
-
-
-def _is_sum(node: ast.expr) -> bool:
-    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
-
-
-def _factor(node: ast.expr) -> str:
-    """TeX that can follow a sign: a sum, or a term with a sign of its own, is bracketed."""
-    tex = _tex(node)
-    return _bracketed(tex) if _is_sum(node) or tex[0] in "+-" else tex
+            dot = r" \cdot " if re.match(r"\d|\\frac", right.factor) else " "
+            return (_bracketed(left) if first.is_sum else left) + dot + right.factor
+    sign = OPERATORS[type(op)][1]
+    return f"{left} {sign} {right.factor}" if second else sign + right.factor
 
 
 def _bracketed(tex: str) -> str:
-    return _sized(r"\left(#\right)", [tex])
+    return _sized(_ONE, [tex])
 
 
 def _sized(template: str, arguments: list[str]) -> str:

@@ -1,38 +1,68 @@
-"""What the articles share: prose, phrases, tables, plotted series and remarks on the checks."""
+"""What the articles share: passages, phrases, tables, figures and remarks on the checks."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from bothways.inputs import Vector
 from bothways.results import Estimate
-from bothways.results.sections import Block, Text
-from bothways.studies import Findings, Formula, Heading, Panel, Series, Table, text
+from bothways.results.sections import (
+    Block,
+    Figure,
+    Formula,
+    Heading,
+    Panel,
+    Series,
+    Table,
+    Text,
+    text,
+)
+from bothways.studies import Findings, Settings, Study
 
-Blocks: TypeAlias = Iterator[Block]
+Blocks: TypeAlias = Iterator[Block | str]
+"""What a built-in article yields. A string is a passage, which ``typeset`` turns into blocks."""
 
 TERM_LABELS = {"bias2": "Bias²", "variance": "Variance", "test-error": "Test error"}
 
 
-def prose(passage: str) -> Blocks:
-    """The paragraphs and formulas of a passage, which is usually written as an f-string.
+def study(name: str, settings: type[Settings], claims: Any, article: ModuleType) -> Study:
+    """A built-in study. The module of its ``article`` has a ``TITLE`` and ``PARTS``."""
+    write = partial(typeset, article.PARTS)
+    return Study(name, article.TITLE, claims, settings=settings, article=write)
 
-    A blank line ends a paragraph, and ``$$tex$$`` is a formula on a line of its own. A paragraph
-    has the markup of ``text``, and a hyphen before a digit is set as a minus sign.
+
+def typeset(parts: Any, settings: Settings, rng: Any, findings: Findings) -> Iterator[Block]:
+    """The blocks of an article, from what each ``part(settings, findings)`` yields in turn."""
+    for part in parts:
+        for each in part(settings, findings):
+            yield from _passage(each) if isinstance(each, str) else [each]
+
+
+def _passage(passage: str) -> Iterator[Block]:
+    """The heading, paragraphs and formulas of a passage, which is usually an f-string.
+
+    A first line that starts with # or ## is a heading. A blank line ends a paragraph, and
+    ``$$tex$$`` is a formula on a line of its own. A paragraph has the markup of ``text``, and a
+    hyphen before a digit is set as a minus sign.
 
     The whole passage is read as markup. So a user's own words, such as a column's name, must never
     be put into it: give those to ``text`` as values.
     """
+    if heading := re.match("(##?) (.*)", passage):
+        yield Heading(title=heading[2], level=1 if heading[1] == "#" else 2)
+        passage = passage[heading.end() :]
     for index, part in enumerate(passage.split("$$")):
         if index % 2:
             yield Formula(tex=" ".join(part.split()))
         elif part.strip():
             # The pattern's first branch matches inline mathematics, in order to leave it as it is.
-            typeset = re.sub(r"(\$[^$]+\$)|-(?=\d)", lambda match: match[1] or "−", part)
-            yield from map(text, re.split(r"\n\s*\n", typeset.strip()))
+            signs = re.sub(r"(\$[^$]+\$)|-(?=\d)", lambda match: match[1] or "−", part)
+            yield from map(text, re.split(r"\n\s*\n", signs.strip()))
 
 
 def polynomial(coef: Iterable[Any], variable: str = "x", digits: int = 6) -> str:
@@ -63,7 +93,7 @@ def rounded(value: float, digits: int) -> float:
 
 
 def signed(value: float, style: str = "g") -> str:
-    """A number with a true minus sign, for words that do not pass through ``prose``."""
+    """A number with a true minus sign, for words that are not part of a passage."""
     return format(value, style).replace("-", "−")
 
 
@@ -146,19 +176,37 @@ def outcome(findings: Findings, name: str) -> list[Any]:
     return [found, str(check.verdict)]
 
 
+def figure(id: str, caption: str, alt: str, *panels: Panel) -> Figure:
+    """A figure. Its words are never markup, and their line breaks are spaces."""
+    return Figure(id=id, caption=_unbroken(caption), alt=_unbroken(alt), panels=list(panels))
+
+
+def plot(id: str, caption: str, alt: str, x: str, y: str, series: Any, **axes: Any) -> Figure:
+    """A figure of one panel, whose axes are named ``x`` and ``y``."""
+    return figure(id, caption, alt, Panel(x_label=x, y_label=y, series=series, **axes))
+
+
+def table(id: str, caption: str, columns: Iterable[str], rows: Iterable[Any], **look: Any) -> Table:
+    """A table from any sequences of cells. ``look`` holds further fields of a ``Table``."""
+    cells = list(map(list, rows))
+    return Table(id=id, caption=_unbroken(caption), columns=list(columns), rows=cells, **look)
+
+
+def _unbroken(words: str) -> str:
+    return re.sub(r"\n *", " ", words)
+
+
+def column_table(id: str, caption: str, columns: Mapping[str, Iterable[Any]]) -> Table:
+    """A table from the name and the cells of each column."""
+    return table(id, caption, columns, zip(*columns.values(), strict=True))
+
+
 def checks_table(
     id: str, caption: str, columns: list[str], labels: Mapping[str, list[Any]], findings: Findings
 ) -> Table:
     """A row for each check named in ``labels``: its labels under ``columns``, then its result."""
     rows = [[*row, findings[name].exact, *outcome(findings, name)] for name, row in labels.items()]
-    columns = [*columns, "Exact", "Simulated", "Verdict"]
-    return Table(id=id, caption=caption, columns=columns, rows=rows)
-
-
-def column_table(id: str, caption: str, columns: Mapping[str, Iterable[Any]]) -> Table:
-    """A table from the name and the cells of each column."""
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Table(id=id, caption=caption, columns=list(columns), rows=rows)
+    return table(id, caption, [*columns, "Exact", "Simulated", "Verdict"], rows)
 
 
 def with_excerpt(table: Table, rows: Collection[int], caption: str) -> Blocks:
@@ -180,16 +228,13 @@ def close_call(findings: Findings, rivals: Mapping[str, str], where: str = "") -
     reach = checks[best[0]].exact + checks[best[0]].tolerance
     if near := [k for k, c in checks.items() if k not in best and c.exact - c.tolerance <= reach]:
         others = listed(near) if len(near) < 4 else f"{len(near)} others"
-        yield from prose(
-            f"""The lead of {listed(best)} over {others}{where} is within the checks' tolerances, so
-            that order rests on the formulas."""
-        )
+        yield f"""The lead of {listed(best)} over {others}{where} is within the checks' tolerances,
+        so that order rests on the formulas."""
 
 
 def answer(passage: str, findings: Findings) -> Blocks:
-    """The opening of an article: its answer as ``prose``, and whether the checks bear it out."""
-    yield Heading(title="The answer")
-    yield from prose(passage)
+    """The opening of an article: its answer as a passage, and whether the checks bear it out."""
+    yield f"# The answer\n{passage}"
     yield standing(findings)
 
 

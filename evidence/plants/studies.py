@@ -48,7 +48,7 @@ PLANTS = [
            "sims.predict(MEMBER, self.x, self.y,", "sims.predict(MEMBER, self.x[::2], self.y[::2],",
            "verified_by_refits"),
     _plant("a power is typeset without its brackets", "truths",
-           "base if bare else _bracketed(base)", "base", "on_paper"),
+           "left if bare else _bracketed(left)", "left", "on_paper"),
     _plant("ridge's risk has λ for λ²", "shrinkage/__init__",
            "(lam * mean) ** 2", "lam * mean**2", "away_from and shrinkage"),
     _plant("the penalty is tuned on the first coefficient", "shrinkage/__init__",

@@ -7,13 +7,13 @@ values, which are never read as markup.
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from bothways.files.wording import interval, on_grouping, table
+from bothways.files.wording import interval, on_grouping
 from bothways.results import Estimate
 from bothways.results.display import rounded
 from bothways.results.panels import LABELS
-from bothways.results.sections import Block, Figure, Formula, Heading, text
+from bothways.results.sections import Block, Formula, Heading, text
 from bothways.studies import Findings
-from bothways.studies.wording import listed
+from bothways.studies.wording import figure, listed, table
 
 if TYPE_CHECKING:
     from bothways.analysis.decompositions import Comparison, DataDecomposition, Difference
@@ -205,7 +205,7 @@ def _terms(result: "DataDecomposition") -> Iterator[Block]:
     terms = {_label(name): term for name, term in result.terms.items()}
     caption = "The error and its parts, with 95% intervals."
     alt = "; ".join(f"{name} {term}" for name, term in terms.items()) + "."
-    yield Figure(id="terms", caption=caption, alt=alt, panels=[result.panel()])
+    yield figure("terms", caption, alt, result.panel())
     caption = f"The terms {_sizes(result)}."
     rows = [[name, *_cells(term)] for name, term in terms.items()]
     yield table("terms", caption, ["Term", "Estimate", *ENDS], rows)
@@ -220,7 +220,7 @@ def _side_by_side(result: "Comparison") -> Iterator[Block]:
     gaps, less = _behind(result), f"Each model's terms less those of {result.best}"
     names, caption = list(gaps[0].terms), f"{less}, with paired 95% intervals."
     alt = " ".join(f"The error of {gap.first} is higher by {gap.error}." for gap in gaps)
-    yield Figure(id="differences", caption=caption, alt=alt, panels=[result.panel()])
+    yield figure("differences", caption, alt, result.panel())
     rows = [[gap.first, _label(n), *_cells(gap.terms[n])] for gap in gaps for n in gap.terms]
     yield table("differences", f"{less}.", ["Model", "Term", "Difference", *ENDS], rows)
     caption = f"Each model's own terms {_sizes(result[result.best])} of each."
@@ -236,14 +236,11 @@ def _excess(result: "Sweep | LearningCurve", value: Any, reference: Any) -> list
 def _along(sweep: Any) -> Iterator[Block]:
     """The figure and the table for a ``Sweep`` whose results are ``DataDecomposition``s."""
     name, best = sweep.parameter, sweep.best
-    yield Figure(
-        id="sweep",
-        caption=f"The error and its parts against {name}, with 95% intervals. Every value has the "
-        "same splits, so judge a difference by the table, and not by overlap.",
-        alt=f"Error, variance and bias² + noise against {name}. No error is lower than that at "
-        f"{best}.",
-        panels=[sweep.panel()],
-    )
+    caption = f"""The error and its parts against {name}, with 95% intervals. Every value has the
+    same splits, so judge a difference by the table, and not by overlap."""
+    alt = f"""Error, variance and bias² + noise against {name}. No error is lower than that at
+    {best}."""
+    yield figure("sweep", caption, alt, sweep.panel())
     rows = [
         [value, each.train_size, *map(each.terms.get, sweep.terms), *_excess(sweep, value, best)]
         for value, each in zip(sweep.values, sweep.results, strict=True)
@@ -270,13 +267,10 @@ def _learning_curve(curve: "LearningCurve", model: str, data: "Dataset") -> Iter
     yield text(trained, most=last.second, model=model, y=data.y.name, loss=loss, error=str(error))
     yield from on_grouping(data)
     yield Heading(title="The curve")
-    yield Figure(
-        id="learning-curve",
-        caption="The error against the size of the training set, with 95% intervals. All sizes "
-        "share their splits, so judge a gain by its own interval, and not by overlap.",
-        alt=f"The error is {curve.error[0]} at the smallest size, and {error} at {last.second}.",
-        panels=[curve.panel()],
-    )
+    caption = """The error against the size of the training set, with 95% intervals. All sizes share
+    their splits, so judge a gain by its own interval, and not by overlap."""
+    alt = f"The error is {curve.error[0]} at the smallest size, and {error} at {last.second}."
+    yield figure("learning-curve", caption, alt, curve.panel())
     caption = f"The error at each size, and its excess over that at {last.second}"
     columns = [curve.panel().x_label, "Error", "Excess", *ENDS]
     rows = [[n, curve.error[at], *_excess(curve, n, sizes[-1])] for at, n in enumerate(sizes)]

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bothways.files.wording import grouping, on_grouping, paired, removed, table, with_error
+from bothways.files.wording import grouping, on_grouping, paired, removed, with_error
 from bothways.results import Estimate
 from bothways.results.display import rounded
 from bothways.results.panels import path_panel
 from bothways.results.sections import Block, Figure, Formula, Heading, Series, Table, text
 from bothways.studies import Findings
-from bothways.studies.wording import column_table, standing
+from bothways.studies.wording import column_table, figure, standing, table
 
 if TYPE_CHECKING:
     from bothways.analysis.regularisation import RidgeTuning
@@ -46,14 +46,11 @@ def article(data: "Dataset", findings: Findings) -> Iterator[Block]:
     yield standing(findings)
     yield _coefficients(tuning, y)
     yield Heading(title="The path")
-    yield Figure(
-        id="errors",
-        caption="Two estimates of the mean squared error on new rows. The vertical line marks the "
-        "lowest leave-one-out error.",
-        alt=f"Leave-one-out error and GCV for {y} against the penalty. Leave-one-out is "
-        f"lowest at {tuning.chosen:.3g}.",
-        panels=[tuning.panel()],
-    )
+    caption = """Two estimates of the mean squared error on new rows. The vertical line marks the
+    lowest leave-one-out error."""
+    alt = f"""Leave-one-out error and GCV for {y} against the penalty. Leave-one-out is lowest at
+    {tuning.chosen:.3g}."""
+    yield figure("errors", caption, alt, tuning.panel())
     yield from _path_tables(tuning)
     yield _path_figure(tuning)
     yield Heading(title="The method")
@@ -160,17 +157,15 @@ def _path_figure(tuning: "RidgeTuning") -> Figure:
     df = [Series(role="fit", x=path.lams, y=path.df), Series(role="mark", x=[tuning.chosen])]
     label = "Coefficient" + ", standardised" * bool(tuning.scaled.any())
     some = f" Only the {PATHS_DRAWN} largest are drawn." * (slopes.shape[1] > PATHS_DRAWN)
-    return Figure(
-        id="path",
-        caption="The coefficients and the degrees of freedom at each penalty. The vertical line "
-        f"marks the lowest leave-one-out error.{some}",
-        alt="Coefficients and degrees of freedom against the penalty. At "
-        f"the best penalty no coefficient is larger in size than that of {names[0]}.",
-        panels=[
-            errors.model_copy(update={"y_label": label, "series": drawn.series}),
-            errors.model_copy(update={"y_label": "Degrees of freedom", "series": df}),
-        ],
-    )
+    caption = f"""The coefficients and the degrees of freedom at each penalty. The vertical line
+    marks the lowest leave-one-out error.{some}"""
+    alt = f"""Coefficients and degrees of freedom against the penalty. At the best penalty no
+    coefficient is larger in size than that of {names[0]}."""
+    panels = [
+        errors.model_copy(update={"y_label": label, "series": drawn.series}),
+        errors.model_copy(update={"y_label": "Degrees of freedom", "series": df}),
+    ]
+    return figure("path", caption, alt, *panels)
 
 
 def _method(tuning: "RidgeTuning", data: "Dataset") -> Iterator[Block]:

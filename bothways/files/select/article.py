@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bothways.files.wording import grouping, on_grouping, paired, removed, table, with_error
+from bothways.files.wording import grouping, on_grouping, paired, removed, with_error
 from bothways.results import Estimate
 from bothways.results.sections import Block, Figure, Formula, Heading, Panel, Series, text
 from bothways.spec import CubicSpline, NaturalSpline, Polynomial, SmoothingSpline, Step
 from bothways.studies import Findings
-from bothways.studies.wording import listed, signed, standing
+from bothways.studies.wording import figure, listed, signed, standing, table
 
 if TYPE_CHECKING:
     from bothways.analysis.fits import Fit
@@ -178,14 +178,12 @@ def _fit_figure(found: ChosenCurve, x: str, y: str) -> Figure:
     # A rival may swing far outside the data, so the points set the axis.
     low, high = min(points.y), max(points.y)
     limits = low - 0.08 * (high - low), high + 0.08 * (high - low)
-    return Figure(
-        id="fits",
-        caption="The chosen curve and the best of each family, fitted to all rows."
-        + f" The points are {len(points.x):,} of the rows." * (len(points.x) < len(fitted.y)),
-        alt=f"{chosen.label} and {len(found.rivals)} other curves over the points of {y} against "
-        f"{x}.",
-        panels=[Panel(x_label=x, y_label=y, y_limits=limits, series=series)],
+    caption = (
+        "The chosen curve and the best of each family, fitted to all rows."
+        + f" The points are {len(points.x):,} of the rows." * (len(points.x) < len(fitted.y))
     )
+    alt = f"{chosen.label} and {len(found.rivals)} other curves over the points of {y} against {x}."
+    return figure("fits", caption, alt, Panel(x_label=x, y_label=y, y_limits=limits, series=series))
 
 
 def _formula(found: ChosenCurve, x: str, y: str, independent: bool) -> Iterator[Block]:
@@ -239,15 +237,12 @@ def _candidates(found: ChosenCurve, y: str) -> Iterator[Block]:
         return [repr(trial.model), round(trial.df), with_error(trial.mse, trial.se)]
 
     result, columns = found.selection, ["Model", "df", "Cross-validated MSE"]
-    yield Figure(
-        id="errors",
-        caption="Cross-validated error against flexibility. The chosen curve is the one furthest "
-        "left in the band that no paired interval rules out. Errors far above the best lie off "
-        "the top.",
-        alt=f"Error in predicting {y} against degrees of freedom, a line for each family. "
-        f"None is lower than that of {result.best!r}.",
-        panels=[result.panel()],
-    )
+    caption = """Cross-validated error against flexibility. The chosen curve is the one furthest
+    left in the band that no paired interval rules out. Errors far above the best lie off the
+    top."""
+    alt = f"""Error in predicting {y} against degrees of freedom, a line for each family. None is
+    lower than that of {result.best!r}."""
+    yield figure("errors", caption, alt, result.panel())
     caption = "The best of each family, the chosen curve, and the mean."
     rows = [[*row(trial), result.standing(trial.model)] for trial in found.shown]
     yield table("winners", caption, [*columns, "Standing"], rows)

@@ -15,7 +15,7 @@ from bothways.sims import draws, trees
 from bothways.sims.draws import Draw, in_batches
 from bothways.sims.sampling import responses
 from bothways.spec import Bagged, FixedDesign, NearestNeighbors, Normal, Problem
-from bothways.studies import Calls, Claim, Identity, Measurement, Study
+from bothways.studies import Calls, Claim, Identity, Measurement, wording
 from bothways.studies.bagging import article
 from bothways.studies.bagging.settings import RANKS, SHIFTS, Bagging
 from bothways.studies.tolerances import FIRST_LOOK
@@ -217,4 +217,4 @@ def _bagged_indicator(n: int, members: int, rng: Generator) -> Estimate:
     return Estimate.mean_of(in_batches(batch, 256)(rng, 8 * SHOWN_DRAWS))
 
 
-STUDY = Study("bagging", article.TITLE, claims, settings=Bagging, article=article.write)
+STUDY = wording.study("bagging", Bagging, claims, article)

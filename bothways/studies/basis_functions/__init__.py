@@ -17,7 +17,7 @@ from bothways.analysis.fits import fit
 from bothways.inputs import Vector
 from bothways.sims import bases
 from bothways.spec import Basis, CubicSpline, Polynomial, Step
-from bothways.studies import Calls, Identity, Measurement, Study
+from bothways.studies import Calls, Identity, Measurement, wording
 from bothways.studies.basis_functions import article
 from bothways.studies.basis_functions.settings import BasisFunctions, Family
 from bothways.studies.tolerances import condition, decomposition_claim, subsets_condition
@@ -149,6 +149,4 @@ def _fitted_derivatives(settings: BasisFunctions, past: Vector) -> Vector:
     return taylor.ravel() * [factorial(order) for order in range(4)]
 
 
-STUDY = Study(
-    "basis-functions", article.TITLE, claims, settings=BasisFunctions, article=article.write
-)
+STUDY = wording.study("basis-functions", BasisFunctions, claims, article)

@@ -5,14 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
-from numpy.random import Generator
 
 from bothways.inputs import Vector
 from bothways.results import Estimate
 from bothways.results.sections import Math
-from bothways.studies import Figure, Findings, Heading, Panel, Series, Table, wording
+from bothways.studies import Findings, Panel, Series, wording
 from bothways.studies.basis_functions.settings import BasisFunctions, Family
-from bothways.studies.wording import TERM_LABELS, Blocks, listed, number, polynomial, prose, signed
+from bothways.studies.wording import TERM_LABELS, Blocks, listed, number, polynomial, signed
 
 TITLE = "Polynomials, steps and splines"
 # latex2mathml 3.77 cannot read three apostrophes in a row.
@@ -24,7 +23,7 @@ WHY_BIASED = {
 }
 
 
-def write(settings: BasisFunctions, rng: Generator, findings: Findings) -> Blocks:
+def write(settings: BasisFunctions, findings: Findings) -> Blocks:
     tried: list[Family] = findings.measured["families"]
     ranked = sorted(tried, key=lambda family: family.best_mse)
     levels = wording.exact(findings, (f"step/level{k}" for k in range(len(settings.step_coef))))
@@ -33,15 +32,13 @@ def write(settings: BasisFunctions, rng: Generator, findings: Findings) -> Block
     verdict = f"is a spline, whose third derivative {third}"
     if failures := findings.measured["spline"]["failures"]:
         verdict = f"is not a spline: {listed(failures)}"
-    yield Heading(title="The answer")
+    yield "# The answer"
     yield from _best(tried, *ranked[:2])
     yield from _worst(findings, *ranked)
-    yield from prose(
-        f"""The given step function has the levels {listed(levels)}. The given piecewise cubic
-        {verdict}."""
-    )
+    yield f"""The given step function has the levels {listed(levels)}. The given piecewise cubic
+    {verdict}."""
     yield wording.standing(findings)
-    yield Heading(title="The exercise")
+    yield "# The exercise"
     yield from _choosing(settings, tried)
     yield from _winners(settings, tried, ranked)
     yield from _step_function(settings, levels)
@@ -76,16 +73,14 @@ def _best(tried: list[Family], first: Family, second: Family) -> Blocks:
     if chosen not in best:
         saving = wording.percent(1 - lowest / errors[chosen])
         verdict = f"{listed(best, 'or')} would have had {lowest:.4g}, which is {saving} less"
-    yield from prose(
-        f"""**Prefer {chosen}.** It has the lowest cross-validated error, {first.best_mse:.4g}, with
-        {first.coefficients} coefficients. The best of another family is {_named(second)}, which has
-        {second.coefficients} coefficients and an error that is higher by
-        {second.best_mse - first.best_mse:.3g}. Compared fold by fold, that gap has a standard error
-        of {paired.se:.2g}, so {clear}.
+    yield f"""**Prefer {chosen}.** It has the lowest cross-validated error, {first.best_mse:.4g},
+    with {first.coefficients} coefficients. The best of another family is {_named(second)}, which
+    has {second.coefficients} coefficients and an error that is higher by
+    {second.best_mse - first.best_mse:.3g}. Compared fold by fold, that gap has a standard error of
+    {paired.se:.2g}, so {clear}.
 
-        The truth is known here, so the choice can be judged. Its expected test error is
-        {errors[chosen]:.4g}, and {verdict}."""
-    )
+    The truth is known here, so the choice can be judged. Its expected test error is
+    {errors[chosen]:.4g}, and {verdict}."""
 
 
 def _worst(findings: Findings, best: Family, second: Family, worst: Family) -> Blocks:
@@ -106,51 +101,41 @@ def _worst(findings: Findings, best: Family, second: Family, worst: Family) -> B
     unclear = ""
     if Estimate.mean_of(worst.fold_mse - second.fold_mse).low <= 0:
         unclear = f", though the folds hardly separate it from the {second.name.lower()}"
-    yield from prose(
-        f"""**The {worst.name.lower()} does worst**{unclear}. Its best, {_named(worst)}, has a
-        cross-validated error of {worst.best_mse:.4g}. Its exact bias² is {bias2[0]:.3g} and its
-        variance {variance[0]:.3g}, where the winner's are {bias2[1]:.3g} and {variance[1]:.3g}. So
-        {why}."""
-    )
+    yield f"""**The {worst.name.lower()} does worst**{unclear}. Its best, {_named(worst)}, has a
+    cross-validated error of {worst.best_mse:.4g}. Its exact bias² is {bias2[0]:.3g} and its
+    variance {variance[0]:.3g}, where the winner's are {bias2[1]:.3g} and {variance[1]:.3g}. So
+    {why}."""
 
 
 def _choosing(settings: BasisFunctions, tried: list[Family]) -> Blocks:
-    yield Heading(title="Choosing a model", level=2)
-    yield from prose(
-        f"""The data are {settings.n} points from the truth $f(x) = {settings.f.tex}$, with x
-        uniform between {settings.low:g} and {settings.high:g} and normal noise of standard
-        deviation {settings.noise_sd:g}. We fit three families. Each has a hyperparameter, a number
-        that is fixed before the fit: a polynomial's degree, or the number of knots at which the
-        pieces of a step function or a cubic spline meet. The knots are equally spaced.
+    yield f"""## Choosing a model
+    The data are {settings.n} points from the truth $f(x) = {settings.f.tex}$, with x uniform
+    between {settings.low:g} and {settings.high:g} and normal noise of standard deviation
+    {settings.noise_sd:g}. We fit three families. Each has a hyperparameter, a number that is fixed
+    before the fit: a polynomial's degree, or the number of knots at which the pieces of a step
+    function or a cubic spline meet. The knots are equally spaced.
 
-        Cross-validation deals the rows into {settings.folds} folds, and predicts each fold from a
-        fit to the others. The mean squared error of those predictions, the CV MSE, chooses the
-        hyperparameter."""
-    )
-    yield Figure(
-        id="cross-validation",
-        caption="Cross-validated error, with bars of one standard error.",
-        alt="Cross-validated error against size for three families, lowest for "
-        f"{listed(map(_named, tried))}.",
-        panels=[_validation_curve(family) for family in tried],
+    Cross-validation deals the rows into {settings.folds} folds, and predicts each fold from a fit
+    to the others. The mean squared error of those predictions, the CV MSE, chooses the
+    hyperparameter."""
+    caption = "Cross-validated error, with bars of one standard error."
+    alt = f"""Cross-validated error against size for three families, lowest for
+    {listed(map(_named, tried))}."""
+    yield wording.figure(
+        "cross-validation", caption, alt, *[_validation_curve(family) for family in tried]
     )
     rows = []
     for family in tried:
         for size, error in enumerate(family.errors, 1):
             note = "unusable" if np.isnan(error) else "best" * (size == family.size)
             rows.append([family.name, size, _validated(family, size), error, note])
-    yield Table(
-        id="cross-validation",
-        caption="Every candidate's cross-validated error, and its exact expected test error.",
-        columns=["Family", "Degree or knots", "CV MSE", "Test error", "Note"],
-        rows=rows,
-    )
+    caption = "Every candidate's cross-validated error, and its exact expected test error."
+    columns = ["Family", "Degree or knots", "CV MSE", "Test error", "Note"]
+    yield wording.table("cross-validation", caption, columns, rows)
     for family in tried:
         if (sizes := np.flatnonzero(np.isnan(family.mse)) + 1).size:
-            yield from prose(
-                f"""A {family.name.lower()} of size {listed(sizes, "or")} is unusable: some training
-                fold has an empty bin or too few points to determine it."""
-            )
+            yield f"""A {family.name.lower()} of size {listed(sizes, "or")} is unusable: some
+            training fold has an empty bin or too few points to determine it."""
 
 
 def _validation_curve(family: Family) -> Panel:
@@ -182,20 +167,17 @@ def _winners(settings: BasisFunctions, tried: list[Family], ranked: list[Family]
         finer = np.linspace(0, places[-1], places[-1] * max(400 // len(places), 1) + 1)
         grid, curve = (np.interp(finer, places, row) for row in family.curve)
         misses.append(line(x=grid, y=curve - settings.f.drawn(grid)))
-    yield Figure(
-        id="winners",
-        caption="Each family's best model, refitted on all the rows, and its error.",
-        alt=f"The data, with {listed(map(_named, tried))}.",
-        panels=[
-            Panel(x_label="x", y_label="y", series=fits),
-            Panel(x_label="x", y_label="Fit less the truth", series=misses),
-        ],
-    )
-    yield Table(
-        id="winners",
-        caption="The best of each family.",
-        columns=["Family", "Degree or knots", "Coefficients", "CV MSE"],
-        rows=[[f.name, f.size, f.coefficients, _validated(f, f.size)] for f in tried],
+    caption = "Each family's best model, refitted on all the rows, and its error."
+    alt = f"The data, with {listed(map(_named, tried))}."
+    panels = [
+        Panel(x_label="x", y_label="y", series=fits),
+        Panel(x_label="x", y_label="Fit less the truth", series=misses),
+    ]
+    yield wording.figure("winners", caption, alt, *panels)
+    caption = "The best of each family."
+    rows = [[f.name, f.size, f.coefficients, _validated(f, f.size)] for f in tried]
+    yield wording.table(
+        "winners", caption, ["Family", "Degree or knots", "Coefficients", "CV MSE"], rows
     )
 
 
@@ -206,32 +188,22 @@ def _step_function(settings: BasisFunctions, levels: Vector) -> Blocks:
     indicators = r", \quad ".join(rf"C_{k} = 1\{{{where}\}}" for k, where in enumerate(bins))
     terms = ["", *(f"C_{k}" for k in range(1, len(bins)))]
     written = wording.combination(settings.step_coef, terms)
-    yield Heading(title="A step function", level=2)
-    yield from prose(
-        f"""Cutting the line at {listed(settings.step_knots)} makes bins. Each has an indicator, a
-        function that is 1 in that bin and 0 outside it:
-        $${indicators}$$"""
-    )
-    yield Figure(
-        id="indicators",
-        caption="The indicators. A filled end belongs to its segment, and an open one does not.",
-        alt="Each indicator is 1 on its own bin and 0 on the others.",
-        panels=[
-            _staircase(edges, row, f"C{'₀₁₂₃₄₅'[k]}(x)", k)
-            for k, row in enumerate(np.eye(len(bins)))
-        ],
-    )
-    yield from prose(
-        f"""The indicators sum to 1, so a model with an intercept leaves $C_0$ out. In ${written}$,
-        the intercept is the first level and each coefficient is a difference from it, so **the
-        levels are {listed(levels)}**."""
-    )
-    yield Figure(
-        id="step",
-        caption=f"The step function with levels {listed(levels)}.",
-        alt=f"Flat segments at heights {listed(levels)}, closed on the left and open on the right.",
-        panels=[_staircase(edges, levels, "f(x)", 0)],
-    )
+    yield f"""## A step function
+    Cutting the line at {listed(settings.step_knots)} makes bins. Each has an indicator, a function
+    that is 1 in that bin and 0 outside it:
+    $${indicators}$$"""
+    caption = "The indicators. A filled end belongs to its segment, and an open one does not."
+    alt = "Each indicator is 1 on its own bin and 0 on the others."
+    panels = [
+        _staircase(edges, row, f"C{'₀₁₂₃₄₅'[k]}(x)", k) for k, row in enumerate(np.eye(len(bins)))
+    ]
+    yield wording.figure("indicators", caption, alt, *panels)
+    yield f"""The indicators sum to 1, so a model with an intercept leaves $C_0$ out. In
+    ${written}$, the intercept is the first level and each coefficient is a difference from it, so
+    **the levels are {listed(levels)}**."""
+    caption = f"The step function with levels {listed(levels)}."
+    alt = f"Flat segments at heights {listed(levels)}, closed on the left and open on the right."
+    yield wording.figure("step", caption, alt, _staircase(edges, levels, "f(x)", 0))
 
 
 def _staircase(edges: Vector, levels: Vector, label: str, group: int) -> Panel:
@@ -251,56 +223,47 @@ def _spline(settings: BasisFunctions, findings: Findings) -> Blocks:
     terms = ["", "x", "x^2", "x^3", f"(x {-knot:+g})_+^3"]
     written = wording.combination(settings.spline_coef, terms)
     left, right = found["pieces"]
-    yield Heading(title="A cubic spline", level=2)
-    yield from prose(
-        rf"""Write out $f(x) = {written}$, and show that it is a spline. Here $(u)_+$ is $u$ where
-        that is positive, and 0 elsewhere. Expanding the cube gives the pieces
-        $$f(x) = \begin{{cases}} {polynomial(left)} & x < {number(knot)} \\
-        {polynomial(right)} & x \ge {number(knot)} \end{{cases}}$$"""
-    )
+    yield rf"""## A cubic spline
+    Write out $f(x) = {written}$, and show that it is a spline. Here $(u)_+$ is $u$ where that is
+    positive, and 0 elsewhere. Expanding the cube gives the pieces
+    $$f(x) = \begin{{cases}} {polynomial(left)} & x < {number(knot)} \\
+    {polynomial(right)} & x \ge {number(knot)} \end{{cases}}$$"""
     below, above = np.linspace(knot - 6, knot), np.linspace(knot, knot + 6)
     series = [
         Series(role="exact", label="Left piece", x=below, y=polyval(below, left)),
         Series(role="exact", label="Right piece", x=above, y=polyval(above, right), group=1),
         Series(role="mark", label="Knot", x=[knot]),
     ]
-    yield Figure(
-        id="spline",
-        caption=f"The two pieces, on either side of the knot at {signed(knot)}.",
-        alt=f"A curve made of two pieces that join at x = {signed(knot)}.",
-        panels=[Panel(x_label="x", y_label="f(x)", series=series)],
-    )
-    yield from prose(
-        r"""A piecewise cubic is a spline when $f$ and its derivatives $f'$ and $f''$ are continuous
-        at every knot. For a knot $k$ and a factor $c$, the term $c\,(x - k)_+^3$ and its first two
-        derivatives vanish at $k$. So only $f^{\prime\prime\prime}$ can jump there, by $6c$. The
-        checks set these limits against those of a cubic fitted to samples of $f$ on each side."""
-    )
-    yield Table(
-        id="continuity",
-        caption=f"The limits at the knot {signed(knot)}, in exact arithmetic.",
-        columns=["Derivative", "From the left", "From the right", "Jump"],
-        rows=[[Math(tex=tex), *row] for tex, row in zip(DERIVATIVES, found["limits"], strict=True)],
-    )
+    caption = f"The two pieces, on either side of the knot at {signed(knot)}."
+    alt = f"A curve made of two pieces that join at x = {signed(knot)}."
+    yield wording.plot("spline", caption, alt, "x", "f(x)", series)
+    yield r"""A piecewise cubic is a spline when $f$ and its derivatives $f'$ and $f''$ are
+    continuous at every knot. For a knot $k$ and a factor $c$, the term $c\,(x - k)_+^3$ and its
+    first two derivatives vanish at $k$. So only $f^{\prime\prime\prime}$ can jump there, by $6c$.
+    The checks set these limits against those of a cubic fitted to samples of $f$ on each side."""
+    caption = f"The limits at the knot {signed(knot)}, in exact arithmetic."
+    rows = [[Math(tex=tex), *row] for tex, row in zip(DERIVATIVES, found["limits"], strict=True)]
+    columns = ["Derivative", "From the left", "From the right", "Jump"]
+    yield wording.table("continuity", caption, columns, rows)
 
 
 def _derivation(tried: list[Family], findings: Findings) -> Blocks:
-    yield Heading(title="The derivation")
-    yield from prose(
-        r"""Given the $n$ inputs, each fit is linear in the responses $y$: the fitted values are
-        $\hat{y} = Sy$, for a matrix $S$ that depends on the inputs alone. Let $f$ hold the true
-        values at the inputs, and $\sigma^2$ be the noise's variance. Then $\hat{y}$ has mean $Sf$.
-        A least-squares $S$ is a projection, so the variances of the $\hat{y}_i$ add up to
-        $\sigma^2 d$, where $d$ counts the coefficients. Averaged over the inputs,
-        $$\text{bias}^2 = \frac{1}{n}\sum_i ((Sf)_i - f_i)^2, \qquad
-        \text{variance} = \frac{\sigma^2 d}{n}.$$
-        The expected test error, on fresh responses at the same inputs, is their sum plus
-        $\sigma^2$. It takes the size as fixed, and leaves out the variance of choosing it. The
-        diagonal of $S$ gives leave-one-out cross-validation without refitting: a fit to all rows
-        but $i$ misses $y_i$ by $(y_i - \hat{y}_i)/(1 - S_{ii})$. The checks set that against real
-        refits."""
-    )
+    yield r"""# The derivation
+    Given the $n$ inputs, each fit is linear in the responses $y$: the fitted values are
+    $\hat{y} = Sy$, for a matrix $S$ that depends on the inputs alone. Let $f$ hold the true values
+    at the inputs, and $\sigma^2$ be the noise's variance. Then $\hat{y}$ has mean $Sf$. A
+    least-squares $S$ is a projection, so the variances of the $\hat{y}_i$ add up to $\sigma^2 d$,
+    where $d$ counts the coefficients. Averaged over the inputs,
+    $$\text{bias}^2 = \frac{1}{n}\sum_i ((Sf)_i - f_i)^2, \qquad
+    \text{variance} = \frac{\sigma^2 d}{n}.$$
+    The expected test error, on fresh responses at the same inputs, is their sum plus $\sigma^2$. It
+    takes the size as fixed, and leaves out the variance of choosing it. The diagonal of $S$ gives
+    leave-one-out cross-validation without refitting: a fit to all rows but $i$ misses $y_i$ by
+    $(y_i - \hat{y}_i)/(1 - S_{ii})$. The checks set that against real refits."""
     terms = TERM_LABELS | {"leave-one-out": "Leave-one-out MSE", "cross-validation": "CV MSE"}
     labels = {f"best-{f.key}/{term}": [f.name, terms[term]] for f in tried for term in terms}
     caption = "Each winner's errors, by formula and by simulating or refitting."
     yield wording.checks_table("exact", caption, ["Family", "Quantity"], labels, findings)
+
+
+PARTS = (write,)

@@ -1,4 +1,17 @@
-"""What averaging least-squares fits to random subsets gains, on Abalone or on a user's data."""
+"""What averaging least-squares fits to random subsets gains, on Abalone or on a user's data.
+
+An average of predictions never has more squared error than its members have on average, even if
+they are nonsense, so that is not the study's answer. The answer compares the largest ensemble with
+one fit to all the training rows, on the same test rows. Its 95% interval allows for the luck of
+those rows, and takes the fitted models as given. So the comparison is repeated on 12 random splits,
+each with and without its training row of largest Cook's distance. A winner is named only if most
+splits show the same clear lead both ways.
+
+On the first split, ``sims`` fits the members and ``theory`` refits the same subsets, so broken
+members are refuted. The mean gain over one member compares two simulations. Its tolerance is 5% of
+one member's variance, as a pilot run measured it, and members that vary more than five times as
+much as those that ``theory`` refits do not widen it further.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -286,10 +299,11 @@ def claims(settings: EnsembleSettings, rng: Generator) -> Calls:
     yield Measurement("leverage", theory.leverages(model, data.x).max())
 
 
-STUDY = Study("ensemble", article.TITLE, claims, settings=OnAbalone, article=article.write)
+STUDY = wording.study("ensemble", OnAbalone, claims, article)
 
 
 def study_on(data: Data, subset_share: float | None = None) -> Study:
     """The study on other data. A share of the training rows may stand for the setting `subset`."""
     on_data = partial(claims_on, data, subset_share=subset_share)
-    return replace(STUDY, claims=on_data, settings=EnsembleSettings, article=article.on_any_data)
+    write = partial(wording.typeset, article.ON_ANY_DATA)
+    return replace(STUDY, claims=on_data, settings=EnsembleSettings, article=write)

@@ -12,7 +12,7 @@ from bothways.checks import AtLeast, check_probability
 from bothways.experiments.experiment import Experiment
 from bothways.experiments.measures import performances
 from bothways.sims.draws import independent
-from bothways.studies import Calls, Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, wording
 from bothways.studies.intervals import article
 from bothways.studies.intervals.settings import METHODS, Intervals, name_of
 from bothways.studies.tolerances import FIRST_LOOK, near
@@ -107,4 +107,4 @@ def _example(n: int, p: float, level: float) -> list[int]:
     return np.flatnonzero((ends["low"] <= p) & (p <= ends["high"])).tolist()
 
 
-STUDY = Study("intervals", article.TITLE, claims, settings=Intervals, article=article.write)
+STUDY = wording.study("intervals", Intervals, claims, article)

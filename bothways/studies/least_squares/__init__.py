@@ -12,7 +12,7 @@ from bothways.inputs import Matrix, Vector
 from bothways.results import Estimate
 from bothways.sims import draws
 from bothways.spec import Polynomial, Problem
-from bothways.studies import Calls, Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, wording
 from bothways.studies.least_squares import article
 from bothways.studies.least_squares.settings import RTOL, Coefficients
 from bothways.studies.tolerances import FIRST_LOOK, near, without_rounding
@@ -84,4 +84,4 @@ def _many_lines(line: Problem, sets: int, rng: Generator) -> dict[str, Any]:
     return {"coef": coef, "mean": Estimate.mean_of(coef), "variance": Estimate.mean_of(squares)}
 
 
-STUDY = Study("least-squares", article.TITLE, claims, settings=Coefficients, article=article.write)
+STUDY = wording.study("least-squares", Coefficients, claims, article)

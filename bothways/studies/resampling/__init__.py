@@ -11,7 +11,7 @@ from bothways.inputs import Indices, Matrix, Vector
 from bothways.results import Estimate
 from bothways.sims import draws
 from bothways.spec import Polynomial, Problem
-from bothways.studies import Calls, Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, wording
 from bothways.studies.resampling import article
 from bothways.studies.resampling.settings import Resampling
 from bothways.studies.tolerances import FIRST_LOOK
@@ -104,4 +104,4 @@ def _winner(settings: Resampling, folds: Folds, means: Vector, rng: Generator) -
     }
 
 
-STUDY = Study("resampling", article.TITLE, claims, settings=Resampling, article=article.write)
+STUDY = wording.study("resampling", Resampling, claims, article)

@@ -10,7 +10,7 @@ from bothways import sims, theory
 from bothways.inputs import Matrix, Vector
 from bothways.sims.draws import fitted_coefficients, hat_trace, independent
 from bothways.spec import Ridge
-from bothways.studies import Calls, Claim, Identity, Measurement, Study
+from bothways.studies import Calls, Claim, Identity, Measurement, wording
 from bothways.studies.ridge import article
 from bothways.studies.ridge.settings import QUANTITIES, RidgeSettings, check_names
 from bothways.studies.tolerances import FIRST_LOOK
@@ -130,4 +130,4 @@ def _peak(settings: RidgeSettings, errors: Vector) -> dict[str, Any]:
     return {"index": index, "inner": bool(inner.size), "best-lam": lam, "best-error": error}
 
 
-STUDY = Study("ridge", article.TITLE, claims, settings=RidgeSettings, article=article.write)
+STUDY = wording.study("ridge", RidgeSettings, claims, article)

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from bothways.inputs import Vector
 from bothways.results import Estimate
-from bothways.studies import Figure, Findings, Heading, Panel, Series, wording
+from bothways.studies import Findings, Panel, Series, wording
 from bothways.studies.ridge.settings import QUANTITIES, RidgeSettings, check_names
-from bothways.studies.wording import Blocks, both_ways, column_table, exact, percent, prose, signed
+from bothways.studies.wording import Blocks, both_ways, exact, percent, signed
 
 TITLE = "Ridge and double descent"
 SLIPS = {
@@ -31,61 +30,57 @@ SLIPS = {
 }
 
 
-def write(settings: RidgeSettings, rng: Generator, findings: Findings) -> Blocks:
+def write(settings: RidgeSettings, findings: Findings) -> Blocks:
     sizes, peak = settings.sizes, findings.measured["peak"]
     errors = exact(findings, check_names(sizes, "test-mse"))
     df = exact(findings, check_names(sizes, "df", given=True))
     # These index the sizes: the peak, the least error, and the least error after an inner peak.
     top, best = peak["index"], int(errors.argmin())
     low = top + int(errors[top:].argmin()) if peak["inner"] else best
-    yield Heading(title="The answer")
-    yield from _answer(settings, errors, top, low, peak["inner"])
+    yield "# The answer"
+    yield _answer(settings, errors, top, low, peak["inner"])
     yield wording.standing(findings)
-    yield Heading(title="The exercise")
-    yield from prose(
-        rf"""There are N = {settings.n} rows of p independent standard normal features, which make
-        the design matrix $X$. The responses are $y = X\beta + \varepsilon$, where the first k =
-        {settings.k} entries of $\beta$ are 1 and the rest 0, and the noise $\varepsilon$ is normal
-        with standard deviation σ = {settings.noise_sd:g}. Ridge chooses the $\hat\beta$ that
-        minimises $\|y - X\hat\beta\|^2 + \lambda\|\hat\beta\|^2$, here with the penalty λ =
-        {settings.lam:g} and no intercept. We take its mean squared error, or MSE, on the training
-        rows and on {settings.test_rows} new ones. What happens as p grows from {settings.p_min} to
-        {settings.p_max}?"""
-    )
+    yield rf"""# The exercise
+    There are N = {settings.n} rows of p independent standard normal features, which make the design
+    matrix $X$. The responses are $y = X\beta + \varepsilon$, where the first k = {settings.k}
+    entries of $\beta$ are 1 and the rest 0, and the noise $\varepsilon$ is normal with standard
+    deviation σ = {settings.noise_sd:g}. Ridge chooses the $\hat\beta$ that minimises
+    $\|y - X\hat\beta\|^2 + \lambda\|\hat\beta\|^2$, here with the penalty λ = {settings.lam:g} and
+    no intercept. We take its mean squared error, or MSE, on the training rows and on
+    {settings.test_rows} new ones. What happens as p grows from {settings.p_min} to
+    {settings.p_max}?"""
     if settings.remarks:
-        yield from prose("The exercise is usually worded with three slips, which we correct.")
-        yield column_table("slips", "Where this study departs from the usual wording.", SLIPS)
+        yield "The exercise is usually worded with three slips, which we correct."
+        yield wording.column_table(
+            "slips", "Where this study departs from the usual wording.", SLIPS
+        )
     run = {**findings.measured["one-run"], "df": df}
     yield from _first_fit(settings, run)
     yield from _single_run(settings, run)
-    yield Heading(title="The derivation")
+    yield "# The derivation"
     yield from _given_design(settings, findings)
     yield from _over_designs(settings, findings, errors, [best, top, low, len(sizes) - 1])
 
 
-def _answer(settings: RidgeSettings, errors: Vector, top: int, low: int, inner: bool) -> Blocks:
+def _answer(settings: RidgeSettings, errors: Vector, top: int, low: int, inner: bool) -> str:
     sizes, best = settings.sizes, int(errors.argmin())
     if not sizes[1:]:
-        return prose(f"**At p = {sizes[0]} features the expected test error is {errors[0]:.3g}.**")
+        return f"**At p = {sizes[0]} features the expected test error is {errors[0]:.3g}.**"
     if not inner:
-        return prose(
-            f"""**The expected test error has no peak among the sizes tried**, from {sizes[0]} to
-            {sizes[-1]} features. It is {errors[top]:.3g} at its highest, at p = {sizes[top]}, and
-            {errors[low]:.3g} at its lowest, at p = {sizes[low]}."""
-        )
+        return f"""**The expected test error has no peak among the sizes tried**, from {sizes[0]} to
+        {sizes[-1]} features. It is {errors[top]:.3g} at its highest, at p = {sizes[top]}, and
+        {errors[low]:.3g} at its lowest, at p = {sizes[low]}."""
     rises = f", and then rises to {errors[-1]:.3g} at p = {sizes[-1]}" * (low < len(sizes) - 1)
     rank = f"no size beyond the peak does as well as p = {sizes[best]}"
     if best > top:
         rank = "the best of the sizes tried lies beyond the peak"
-    return prose(
-        f"""**The expected test error peaks at p = {sizes[top]} features, at {errors[top]:.3g}, and
-        is least at p = {sizes[best]}, at {errors[best]:.3g}.** After the peak it falls to
-        {errors[low]:.3g} at p = {sizes[low]}{rises}. So {rank}. A fall after such a peak is called
-        double descent. With about as many features as its {settings.n} rows, the design is almost
-        singular, and the fit chases noise along its weakest directions. With more, many fits match
-        the data, and ridge takes one with small coefficients. That tames the noise, but loses the
-        part of the signal that the rows do not span, which grows with p."""
-    )
+    return f"""**The expected test error peaks at p = {sizes[top]} features, at {errors[top]:.3g},
+    and is least at p = {sizes[best]}, at {errors[best]:.3g}.** After the peak it falls to
+    {errors[low]:.3g} at p = {sizes[low]}{rises}. So {rank}. A fall after such a peak is called
+    double descent. With about as many features as its {settings.n} rows, the design is almost
+    singular, and the fit chases noise along its weakest directions. With more, many fits match the
+    data, and ridge takes one with small coefficients. That tames the noise, but loses the part of
+    the signal that the rows do not span, which grows with p."""
 
 
 def _first_fit(settings: RidgeSettings, run: dict[str, Any]) -> Blocks:
@@ -99,36 +94,27 @@ def _first_fit(settings: RidgeSettings, run: dict[str, Any]) -> Blocks:
         Series(role="exact", label="Truth", x=range(1, p + 1), y=settings.coef(p)),
         Series(role="closed", label="Estimate", x=range(1, p + 1), y=coef, group=1),
     ]
-    yield Heading(title=f"The fit at p = {p}", level=2)
-    yield Figure(
-        id="coefficients",
-        caption=f"The ridge coefficients at p = {p}.",
-        alt=f"The estimates run {', and '.join(spans)}.",
-        panels=[Panel(x_label="Feature", y_label="Coefficient", series=series)],
-    )
-    yield from prose(
-        f"""The training MSE is {run["train-mse"][0]:.3g}, and the test MSE is
-        {run["test-mse"][0]:.3g}. The fit uses {run["df"][0]:.4g} effective degrees of freedom, or
-        df: its count of coefficients, less what the penalty shrinks away."""
-    )
+    yield f"## The fit at p = {p}"
+    caption = f"The ridge coefficients at p = {p}."
+    alt = f"The estimates run {', and '.join(spans)}."
+    yield wording.plot("coefficients", caption, alt, "Feature", "Coefficient", series)
+    yield f"""The training MSE is {run["train-mse"][0]:.3g}, and the test MSE is
+    {run["test-mse"][0]:.3g}. The fit uses {run["df"][0]:.4g} effective degrees of freedom, or df:
+    its count of coefficients, less what the penalty shrinks away."""
 
 
 def _single_run(settings: RidgeSettings, run: dict[str, Any]) -> Blocks:
     sizes, worst = settings.sizes, int(np.argmax(run["test-mse"]))
     lines = {q: Series(role="single-run", label="One run", x=sizes, y=run[q]) for q in QUANTITIES}
-    yield Heading(title="More features", level=2)
-    yield Figure(
-        id="single-run",
-        caption="One training set and one test set, as features are added.",
-        alt="Test error, training error and degrees of freedom against the number of features.",
-        panels=[_panel(settings, quantity, [line]) for quantity, line in lines.items()],
-    )
+    yield "## More features"
+    caption = "One training set and one test set, as features are added."
+    alt = "Test error, training error and degrees of freedom against the number of features."
+    panels = [_panel(settings, quantity, [line]) for quantity, line in lines.items()]
+    yield wording.figure("single-run", caption, alt, *panels)
     # A mean of m squared normal errors has a relative standard error of √(2/m).
-    yield from prose(
-        f"""In this run the test MSE is largest at p = {sizes[worst]}. Each value has a standard
-        error of {percent(np.sqrt(2 / settings.test_rows))} of itself from the choice of test rows
-        alone, and the exact curves below have none."""
-    )
+    yield f"""In this run the test MSE is largest at p = {sizes[worst]}. Each value has a standard
+    error of {percent(np.sqrt(2 / settings.test_rows))} of itself from the choice of test rows
+    alone, and the exact curves below have none."""
     columns = {
         "p": sizes,
         "Training MSE": run["train-mse"],
@@ -140,7 +126,9 @@ def _single_run(settings: RidgeSettings, run: dict[str, Any]) -> Blocks:
     }
     if not settings.remarks:
         columns = {name: columns[name] for name in ("p", "Training MSE", "Test MSE", "df")}
-    table = column_table("single-run", "The single run at each number of features.", columns)
+    table = wording.column_table(
+        "single-run", "The single run at each number of features.", columns
+    )
     caption = "The single run at its ends, and at its largest test error."
     yield from wording.with_excerpt(table, [0, worst, len(sizes) - 1], caption)
 
@@ -154,31 +142,27 @@ def _panel(settings: RidgeSettings, quantity: str, series: list[Series]) -> Pane
 
 def _given_design(settings: RidgeSettings, findings: Findings) -> Blocks:
     sizes = settings.sizes
-    yield Heading(title="Given the design", level=2)
-    yield from prose(
-        r"""A new row is standard normal, so the expected test MSE is
-        $\sigma^2 + E\|\hat\beta - \beta\|^2$, where $\|\cdot\|^2$ is a sum of squares. The estimate
-        is $\hat\beta = (X^\top X + \lambda I)^{-1}X^\top y$, with $I$ the identity matrix. Its mean
-        misses $\beta$ by $\lambda(X^\top X + \lambda I)^{-1}\beta$, which is the bias. Let $d$ run
-        over the singular values of $X$, so that the $d^2$ are eigenvalues of $X^\top X$. Along the
-        direction that belongs to $d$, the noise enters $\hat\beta$ with the factor
-        $d/(d^2 + \lambda)$. Adding noise, bias² and variance,
-        $$\text{test MSE} = \sigma^2 + \lambda^2\beta^\top(X^\top X + \lambda I)^{-2}\beta +
-        \sigma^2\sum\frac{d^2}{(d^2 + \lambda)^2}.$$
-        For $p > N$ the middle term includes all of $\beta$ that is perpendicular to the rows of
-        $X$, as the data say nothing of it. The degrees of freedom are $\sum d^2/(d^2 + \lambda)$.
-        A simulation finds them as $\sum_i \text{Cov}(\hat{y}_i, y_i)/\sigma^2$, which measures how
-        closely each fitted value $\hat{y}_i$ follows its own response."""
-    )
-    yield Figure(
-        id="given-design",
-        caption="The exercise's design, averaged over its noise and over test rows.",
-        alt="Expected test error, training error and df against the number of features.",
-        panels=[
-            _panel(settings, name, both_ways(findings, check_names(sizes, name, given=True), sizes))
-            for name in QUANTITIES
-        ],
-    )
+    yield r"""## Given the design
+    A new row is standard normal, so the expected test MSE is $\sigma^2 + E\|\hat\beta - \beta\|^2$,
+    where $\|\cdot\|^2$ is a sum of squares. The estimate is
+    $\hat\beta = (X^\top X + \lambda I)^{-1}X^\top y$, with $I$ the identity matrix. Its mean misses
+    $\beta$ by $\lambda(X^\top X + \lambda I)^{-1}\beta$, which is the bias. Let $d$ run over the
+    singular values of $X$, so that the $d^2$ are eigenvalues of $X^\top X$. Along the direction
+    that belongs to $d$, the noise enters $\hat\beta$ with the factor $d/(d^2 + \lambda)$. Adding
+    noise, bias² and variance,
+    $$\text{test MSE} = \sigma^2 + \lambda^2\beta^\top(X^\top X + \lambda I)^{-2}\beta +
+    \sigma^2\sum\frac{d^2}{(d^2 + \lambda)^2}.$$
+    For $p > N$ the middle term includes all of $\beta$ that is perpendicular to the rows of $X$, as
+    the data say nothing of it. The degrees of freedom are $\sum d^2/(d^2 + \lambda)$. A simulation
+    finds them as $\sum_i \text{Cov}(\hat{y}_i, y_i)/\sigma^2$, which measures how closely each
+    fitted value $\hat{y}_i$ follows its own response."""
+    caption = "The exercise's design, averaged over its noise and over test rows."
+    alt = "Expected test error, training error and df against the number of features."
+    panels = [
+        _panel(settings, name, both_ways(findings, check_names(sizes, name, given=True), sizes))
+        for name in QUANTITIES
+    ]
+    yield wording.figure("given-design", caption, alt, *panels)
 
 
 def _over_designs(
@@ -189,41 +173,37 @@ def _over_designs(
     found = wording.simulated(findings, names)
     shortfall = (errors - limit) / (errors - settings.noise_sd**2)
     worst = int(np.abs(shortfall).argmax())
-    yield Heading(title="Averaged over designs", level=2)
-    yield from prose(
-        r"""A Gaussian design points in no special direction, so on average each of the $p$
-        directions holds $\|\beta\|^2/p$ of the signal. There are $m = \min(N, p)$ singular values,
-        and the other $p - m$ directions are lost whole. With $E$ the mean over designs,
-        $$\text{test MSE} = \sigma^2 +
-        \frac{\|\beta\|^2}{p}\left(E\sum\frac{\lambda^2}{(d^2 + \lambda)^2} + p - m\right) +
-        \sigma^2 E\sum\frac{d^2}{(d^2 + \lambda)^2}.$$
-        Both means have the form $E\sum h(d^2)$, for a function $h$. The joint law of the $d^2$
-        is known as the real Wishart law, and an identity of de Bruijn turns such a mean into
-        $\text{tr}(A^{-1}B)/2$, where tr sums the diagonal. Entry $j, l$ of the matrix $A$ is the
-        integral of $\text{sign}(t - s)\,\varphi_j(s)\varphi_l(t)$ over positive $s$ and $t$, and
-        $\varphi_j(s)$ is the $j$-th Laguerre function of order $|N - p|$ at $s^2$. The matrix $B$
-        has the extra factor $h(s^2) + h(t^2)$ in its integrals. For an odd $m$, each gains a row
-        and a column of single integrals. This is exact at every size."""
-    )
-    yield from prose(
-        f"""The usual approximation, the Marchenko–Pastur limit, lets N and p grow together without
-        end. It is low at {(shortfall > 0).sum()} of the {len(sizes)} sizes, and is farthest off at
-        p = {sizes[worst]}, by {percent(abs(shortfall[worst]))} of the error above the noise."""
-    )
+    yield r"""## Averaged over designs
+    A Gaussian design points in no special direction, so on average each of the $p$ directions holds
+    $\|\beta\|^2/p$ of the signal. There are $m = \min(N, p)$ singular values, and the other $p - m$
+    directions are lost whole. With $E$ the mean over designs,
+    $$\text{test MSE} = \sigma^2 +
+    \frac{\|\beta\|^2}{p}\left(E\sum\frac{\lambda^2}{(d^2 + \lambda)^2} + p - m\right) +
+    \sigma^2 E\sum\frac{d^2}{(d^2 + \lambda)^2}.$$
+    Both means have the form $E\sum h(d^2)$, for a function $h$. The joint law of the $d^2$ is known
+    as the real Wishart law, and an identity of de Bruijn turns such a mean into
+    $\text{tr}(A^{-1}B)/2$, where tr sums the diagonal. Entry $j, l$ of the matrix $A$ is the
+    integral of $\text{sign}(t - s)\,\varphi_j(s)\varphi_l(t)$ over positive $s$ and $t$, and
+    $\varphi_j(s)$ is the $j$-th Laguerre function of order $|N - p|$ at $s^2$. The matrix $B$ has
+    the extra factor $h(s^2) + h(t^2)$ in its integrals. For an odd $m$, each gains a row and a
+    column of single integrals. This is exact at every size."""
+    yield f"""The usual approximation, the Marchenko–Pastur limit, lets N and p grow together
+    without end. It is low at {(shortfall > 0).sum()} of the {len(sizes)} sizes, and is farthest off
+    at p = {sizes[worst]}, by {percent(abs(shortfall[worst]))} of the error above the noise."""
     series = [
         Series(role="single-run", label="One run", x=sizes, y=measured["one-run"]["test-mse"]),
         *both_ways(findings, names, sizes),
         Series(role="limit", label="Marchenko–Pastur limit", x=sizes, y=limit, group=1),
     ]
-    yield Figure(
-        id="double-descent",
-        caption="Test error over all Gaussian designs, and the gaps magnified."
+    caption = (
+        "Test error over all Gaussian designs, and the gaps magnified."
         + " Bars are 95% intervals, which neighbouring sizes miss together, as they share draws."
-        * any(findings[name].checked for name in names),
-        alt=f"The expected test error, highest at p = {sizes[errors.argmax()]}, with one "
-        "noisy run and the large-sample limit.",
-        panels=[_panel(settings, "test-mse", series), _gaps(sizes, errors, found, limit)],
+        * any(findings[name].checked for name in names)
     )
+    alt = f"""The expected test error, highest at p = {sizes[errors.argmax()]}, with one noisy run
+    and the large-sample limit."""
+    panels = [_panel(settings, "test-mse", series), _gaps(sizes, errors, found, limit)]
+    yield wording.figure("double-descent", caption, alt, *panels)
     columns = {
         "p": sizes,
         "Test MSE": errors,
@@ -232,15 +212,15 @@ def _over_designs(
         "Training MSE": exact(findings, check_names(sizes, "train-mse")),
         "df": exact(findings, check_names(sizes, "df")),
     }
-    table = column_table("averaged", "The exact averages over designs, at every size.", columns)
+    table = wording.column_table(
+        "averaged", "The exact averages over designs, at every size.", columns
+    )
     caption = "The exact averages over designs, at the sizes that the text names."
     yield from wording.with_excerpt(table, [*discussed, worst], caption)
-    yield from prose(
-        rf"""Each singular value's part of the formula is least at one and the same penalty. At p =
-        {sizes[peak["index"]]} that is
-        $\lambda = p\sigma^2/\|\beta\|^2 = {wording.number(peak["best-lam"])}$, for which the
-        formula gives a test MSE of {peak["best-error"]:.3g}."""
-    )
+    yield rf"""Each singular value's part of the formula is least at one and the same penalty. At p
+    = {sizes[peak["index"]]} that is
+    $\lambda = p\sigma^2/\|\beta\|^2 = {wording.number(peak["best-lam"])}$, for which the formula
+    gives a test MSE of {peak["best-error"]:.3g}."""
 
 
 def _gaps(sizes: range, errors: Vector, found: Estimate, limit: Vector) -> Panel:
@@ -252,3 +232,6 @@ def _gaps(sizes: range, errors: Vector, found: Estimate, limit: Vector) -> Panel
         Series(role="limit", label="Marchenko–Pastur limit", x=sizes, y=approximate, group=1),
     ]
     return Panel(x_label="Features, p", y_label="Difference from exact, %", series=series)
+
+
+PARTS = (write,)

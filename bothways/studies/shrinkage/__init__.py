@@ -12,7 +12,7 @@ from bothways.inputs import Matrix, Vector
 from bothways.results import Estimate
 from bothways.sims import draws
 from bothways.spec import BestSubset, FixedDesign, HardThreshold, Lasso, Normal, Problem, Ridge
-from bothways.studies import Calls, Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, wording
 from bothways.studies.shrinkage import article
 from bothways.studies.shrinkage.settings import LASSO_PENALTIES, MAX_PENALTY, Shrinkage
 from bothways.studies.tolerances import FIRST_LOOK, near
@@ -115,4 +115,4 @@ def _means(*simulations: draws.Draw, rng: Generator) -> list[Estimate]:
     return [Estimate.mean_of(draw(rng, SHOWN_DRAWS)) for draw in simulations]
 
 
-STUDY = Study("shrinkage", article.TITLE, claims, settings=Shrinkage, article=article.write)
+STUDY = wording.study("shrinkage", Shrinkage, claims, article)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from bothways import sims, theory
 from bothways.sims import draws
 from bothways.spec import CubicSpline, Model, Problem
-from bothways.studies import Calls, Claim, Measurement, Study
+from bothways.studies import Calls, Claim, Measurement, wording
 from bothways.studies.smoothers import article
 from bothways.studies.smoothers.settings import Smoothers
 from bothways.studies.tolerances import FIRST_LOOK, decomposition_claim
@@ -47,4 +47,4 @@ def _one_set(problem: Problem, model: Model, rng: Generator) -> dict[str, Any]:
     return {"x": x, "y": y, "grid": grid, "curve": curve, "model": repr(model)}
 
 
-STUDY = Study("smoothers", article.TITLE, claims, settings=Smoothers, article=article.write)
+STUDY = wording.study("smoothers", Smoothers, claims, article)

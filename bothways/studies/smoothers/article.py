@@ -3,11 +3,10 @@
 from functools import partial
 
 import numpy as np
-from numpy.random import Generator
 
-from bothways.studies import Figure, Findings, Heading, Panel, wording
+from bothways.studies import Findings, Panel, wording
 from bothways.studies.smoothers.settings import Smoothers
-from bothways.studies.wording import TERM_LABELS, Blocks, exact, least, listed, prose
+from bothways.studies.wording import TERM_LABELS, Blocks, exact, least, listed
 
 TITLE = "Smoothers side by side"
 ESTIMATES = {
@@ -17,13 +16,6 @@ ESTIMATES = {
     "gcv": "GCV",
     "leave-one-out": "Leave-one-out, against real refits",
 }
-
-
-def write(settings: Smoothers, rng: Generator, findings: Findings) -> Blocks:
-    yield from _answer(settings, findings)
-    yield from _exercise(settings, findings)
-    yield from _derivation(settings, findings)
-    yield from _estimates(findings)
 
 
 def _answer(settings: Smoothers, findings: Findings) -> Blocks:
@@ -46,37 +38,31 @@ def _answer(settings: Smoothers, findings: Findings) -> Blocks:
 
 
 def _exercise(settings: Smoothers, findings: Findings) -> Blocks:
-    yield Heading(title="The exercise")
-    yield from prose(
-        f"""{settings.seen_at(settings.inputs())} A smoother is a rule for drawing a curve through
-        such points. Each family has its own way to set how flexible it is, but the degrees of
-        freedom, df, put them on one scale. How do bias and variance trade off along it, and which
-        model has the least error?"""
-    )
+    yield f"""# The exercise
+    {settings.seen_at(settings.inputs())} A smoother is a rule for drawing a curve through such
+    points. Each family has its own way to set how flexible it is, but the degrees of freedom, df,
+    put them on one scale. How do bias and variance trade off along it, and which model has the
+    least error?"""
     one = findings.measured["one-set"]
-    yield Figure(
-        id="problem",
-        caption="One training set, and the fit of a model with the least expected error.",
-        alt=f"{settings.n} noisy points, the true curve, and the fit of {one['model']}.",
-        panels=[wording.fit_panel(one, settings.f.drawn(one["grid"]), one["model"])],
-    )
+    caption = "One training set, and the fit of a model with the least expected error."
+    alt = f"{settings.n} noisy points, the true curve, and the fit of {one['model']}."
+    panel = wording.fit_panel(one, settings.f.drawn(one["grid"]), one["model"])
+    yield wording.figure("problem", caption, alt, panel)
 
 
 def _derivation(settings: Smoothers, findings: Findings) -> Blocks:
-    yield Heading(title="The derivation")
-    yield from prose(
-        r"""Every one of these smoothers is linear: its fitted values are $\hat{y} = Sy$, where $y$
-        holds the responses and the $n \times n$ matrix $S$ depends on the inputs alone. Let $f$
-        hold the true values at the inputs. Then $\hat{y}$ has mean $Sf$ and covariance
-        $\sigma^2 SS^\top$. Write tr for the sum of a matrix's diagonal, and $\|\cdot\|^2$ for a sum
-        of squares. The degrees of freedom are defined as tr $S$, and averaged over the inputs,
-        $$\text{bias}^2 = \frac{\|Sf - f\|^2}{n}, \qquad
-        \text{variance} = \frac{\sigma^2\,\text{tr}\,SS^\top}{n}.$$
-        The test error, on fresh responses at those inputs, is their sum plus $\sigma^2$. A
-        least-squares fit is a projection, with $SS^\top = S$, so its variance is
-        $\sigma^2\,\text{df}/n$ whatever its basis. Nearest neighbours have that variance too. A
-        penalised fit shrinks, and has less variance for its degrees of freedom."""
-    )
+    yield r"""# The derivation
+    Every one of these smoothers is linear: its fitted values are $\hat{y} = Sy$, where $y$ holds
+    the responses and the $n \times n$ matrix $S$ depends on the inputs alone. Let $f$ hold the true
+    values at the inputs. Then $\hat{y}$ has mean $Sf$ and covariance $\sigma^2 SS^\top$. Write tr
+    for the sum of a matrix's diagonal, and $\|\cdot\|^2$ for a sum of squares. The degrees of
+    freedom are defined as tr $S$, and averaged over the inputs,
+    $$\text{bias}^2 = \frac{\|Sf - f\|^2}{n}, \qquad
+    \text{variance} = \frac{\sigma^2\,\text{tr}\,SS^\top}{n}.$$
+    The test error, on fresh responses at those inputs, is their sum plus $\sigma^2$. A
+    least-squares fit is a projection, with $SS^\top = S$, so its variance is
+    $\sigma^2\,\text{df}/n$ whatever its basis. Nearest neighbours have that variance too. A
+    penalised fit shrinks, and has less variance for its degrees of freedom."""
     largest = max(c.exact for name, c in findings.items() if name.endswith(("/bias2", "/variance")))
     panel = partial(Panel, x_label="Degrees of freedom", y_label="Squared error")
     panels, falling = [], 0
@@ -87,29 +73,25 @@ def _derivation(settings: Smoothers, findings: Findings) -> Blocks:
             series += wording.both_ways(findings, names, df, TERM_LABELS[term], group)
         falling += bool(np.all(np.diff(series[0].y) < 0))  # The first series is the exact bias².
         panels.append(panel(title=family, y_limits=(0, 1.08 * largest), series=series))
-    yield Figure(
-        id="trade-off",
-        caption="Bias² and variance against degrees of freedom.",
-        alt=f"Bias² and variance against the degrees of freedom, a panel for each family. Bias² "
-        f"falls at every step in {falling} of the {len(panels)}.",
-        panels=panels,
-    )
+    caption = "Bias² and variance against degrees of freedom."
+    alt = f"""Bias² and variance against the degrees of freedom, a panel for each family. Bias²
+    falls at every step in {falling} of the {len(panels)}."""
+    yield wording.figure("trade-off", caption, alt, *panels)
 
 
-def _estimates(findings: Findings) -> Blocks:
-    yield Heading(title="Estimating the error from one data set", level=2)
-    yield from prose(
-        r"""On average the training error falls short of the test error by the optimism,
-        $2\sigma^2\,\text{df}/n$. Mallows' Cp adds that back. Generalised cross-validation, GCV,
-        instead divides by $(1 - \text{df}/n)^2$, and needs no $\sigma$. Leave-one-out predicts each
-        row from a fit to all the others."""
-    )
+def _estimates(settings: Smoothers, findings: Findings) -> Blocks:
+    yield r"""## Estimating the error from one data set
+    On average the training error falls short of the test error by the optimism,
+    $2\sigma^2\,\text{df}/n$. Mallows' Cp adds that back. Generalised cross-validation, GCV, instead
+    divides by $(1 - \text{df}/n)^2$, and needs no $\sigma$. Leave-one-out predicts each row from a
+    fit to all the others."""
     labels = {f"estimates/{name}": [label] for name, label in ESTIMATES.items()}
     caption = "What each estimate gives on average, for a cubic spline with 8 knots."
     yield wording.checks_table("estimates", caption, ["Quantity"], labels, findings)
     means = exact(findings, ["estimates/leave-one-out", "estimates/gcv"])
     loo, gcv = map(wording.change, means / findings["estimates/cp"].exact - 1)
-    yield from prose(
-        f"""The mean of Cp is the test error. That of leave-one-out is {loo} it, and that of GCV is
-        {gcv} it."""
-    )
+    yield f"""The mean of Cp is the test error. That of leave-one-out is {loo} it, and that of GCV
+    is {gcv} it."""
+
+
+PARTS = _answer, _exercise, _derivation, _estimates

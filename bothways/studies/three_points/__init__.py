@@ -13,7 +13,7 @@ from bothways.runner import Stream
 from bothways.sims import draws
 from bothways.sims.decomposition import squared_bias
 from bothways.spec import Polynomial, Problem
-from bothways.studies import Calls, Claim, Identity, Measurement, Study
+from bothways.studies import Calls, Claim, Identity, Measurement, wording
 from bothways.studies.three_points import article
 from bothways.studies.three_points.settings import ThreePoints
 from bothways.studies.tolerances import near, square_without_rounding, without_rounding
@@ -108,4 +108,4 @@ def _many_sets(settings: ThreePoints, rng: Generator) -> dict[str, dict[str, Any
     return found
 
 
-STUDY = Study("three-points", article.TITLE, claims, settings=ThreePoints, article=article.write)
+STUDY = wording.study("three-points", ThreePoints, claims, article)

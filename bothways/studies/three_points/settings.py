@@ -33,3 +33,9 @@ class ThreePoints(OneInput):
     @property
     def models(self) -> dict[str, Polynomial]:
         return {f"M{degree}": Polynomial(degree) for degree in range(self.max_degree + 1)}
+
+    @property
+    def shapes(self) -> dict[str, str]:
+        """Each model in a word."""
+        words = "constant", "line", "quadratic", "cubic", "quartic", "quintic", "sextic"
+        return dict(zip(self.models, words, strict=False))
