@@ -9,7 +9,6 @@ Dates become years with a fraction, so that mid-2024 is 2024.5.
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
@@ -71,7 +70,7 @@ class Column:
 def kind_of(cells: Cells) -> Kind:
     """What most of the column holds. Its other cells are then errors, unless it holds labels."""
     if cells.numeric:
-        return "date" if _numbers_are_dates(cells.name, cells.distinct(cells.numbers)) else "number"
+        return "date" if _numbers_are_dates(cells) else "number"
     words = cells.distinct(cells.words)
     return "date" if words and 2 * sum(map(_is_date, words)) >= len(words) else "category"
 
@@ -111,7 +110,7 @@ def numbers(table: Records, cells: Cells, others: list[Cells]) -> Column:
         remedy = f"Give --missing {code} to leave such rows out, or --genuine {code} to keep them."
         raise _refusal(table, cells, coded, "looks like a code for a missing value", remedy)
     details = {
-        "with a decimal comma": mark == "comma" and cells.shows("comma", ","),
+        "with a decimal comma": mark == "comma" and "," in cells.evidence["comma"],
         "from percentages, so 50% is 0.5": unit == "%",
         f"in {unit}": unit not in ("", "%"),
     }
@@ -150,8 +149,9 @@ def _decimal_mark(table: Records, cells: Cells, others: list[Cells]) -> str:
     """
     ambiguous = ~np.isnan(cells.point) & ~np.isnan(cells.comma) & (cells.point != cells.comma)
     settled = []
-    for sign in ",." if ambiguous.any() else ():
-        rows = ambiguous & np.array([sign in cell for cell in cells.text])
+    # Such a cell has one sign. If that is a comma, a decimal point makes the cell the larger.
+    larger = np.abs(cells.point) > np.abs(cells.comma)
+    for sign, rows in ((",", ambiguous & larger), (".", ambiguous & ~larger)):
         if not rows.any():
             continue
         marks = _marks_shown([cells], sign) or _marks_shown(others, sign)
@@ -169,7 +169,7 @@ def _decimal_mark(table: Records, cells: Cells, others: list[Cells]) -> str:
 def _marks_shown(columns: list[Cells], sign: str) -> list[str]:
     """The decimal marks that some cell with ``sign`` in it needs in order to be a number."""
     marks = ("point", "comma")
-    return [mark for mark in marks if any(cells.shows(mark, sign) for cells in columns)]
+    return [mark for mark in marks if any(sign in cells.evidence[mark] for cells in columns)]
 
 
 def dated(table: Records, cells: Cells) -> Column:
@@ -197,13 +197,13 @@ def categories(table: Records, cells: Cells, *, literal: bool, strict: bool) -> 
     column is the response or the groups, where that could change the answer.
     """
     doubtful = cells.marked & ~cells.absent
-    if strict and not literal:
-        unclear = doubtful & np.array([cell.lower() != "none" for cell in cells.text])
-        if unclear.any():
-            fix = f"Give {_as_missing(cells, unclear)}, or {_as_labels(cells)} to keep the label."
-            raise _refusal(table, cells, unclear, "may be a label or a missing value", fix)
+    unclear = cells.where(lambda cell: cell.lower() != "none", doubtful)
+    if strict and not literal and unclear.any():
+        fix = f"Give {_as_missing(cells, unclear)}, or {_as_labels(cells)} to keep the label."
+        raise _refusal(table, cells, unclear, "may be a label or a missing value", fix)
     merged = {} if literal else _merged_spellings(table, cells)
-    values = np.array([merged.get(cell) or str(cell) for cell in cells.text], dtype=object)
+    codes, labels = pd.factorize(cells.text)
+    values = np.array([str(merged.get(cell, cell)) for cell in labels], dtype=object)[codes]
     details = [f"{len(set(values[~cells.absent])):,} categories"]
     details += [f"{cell!r} taken as {usual!r}" for cell, usual in sorted(merged.items())[:3]]
     details += [f"{len(merged) - 3} more spellings merged"] * (len(merged) > 3)
@@ -221,7 +221,7 @@ def _merged_spellings(table: Records, cells: Cells) -> dict[str, str]:
     Short labels and odd capitals are refused instead, since AA and Aa could be different genotypes.
     """
     spellings = defaultdict(list)
-    for cell, _ in Counter(np.array(cells.text, dtype=object)[~cells.absent]).most_common():
+    for cell, _ in Counter(cells.text[~cells.absent]).most_common():
         spellings[folded(cell).removesuffix(".")].append(cell)
     merged = {}
     for key, (usual, *rest) in spellings.items():
@@ -229,8 +229,8 @@ def _merged_spellings(table: Records, cells: Cells) -> dict[str, str]:
             ordinary = _ordinary_case(usual) and _ordinary_case(cell)
             if not (cell.split() == usual.split() or (ordinary and (len(key) > 2 or key == "no"))):
                 fix = f"Spell them alike, or give {_as_labels(cells)} if they are different labels."
-                rows = np.array([other == cell for other in cells.text])
-                raise _refusal(table, cells, rows, f"is nearly the label {usual!r}", fix)
+                fault = f"is nearly the label {usual!r}"
+                raise _refusal(table, cells, cells.text == cell, fault, fix)
             merged[cell] = usual
     return merged
 
@@ -265,17 +265,18 @@ def _refusal(table: Records, cells: Cells, rows: Flags, fault: str, remedy: str)
     )
 
 
-def _numbers_are_dates(heading: str, numbers: set[str]) -> bool:
-    """Whether these different numbers are dates.
+def _numbers_are_dates(cells: Cells) -> bool:
+    """Whether the column's numbers are dates.
 
     Numbers are not all like 20240131 by chance. A count of days or seconds could be anything, so
     its heading must say that it is a date. R, SAS and Stata count days from later origins than a
     spreadsheet does, and stay below 30,000.
     """
-    if len(numbers) > 2 and all(map(_YYYYMMDD, numbers)):
-        return True
-    counts = bool(_DATE_HEADING(heading)) and all(map(_ELAPSED, numbers))
-    return counts and any(float(cell.replace(",", ".")) >= 30_000 for cell in numbers)
+    if np.nanmax(cells.likeliest) < 30_000:
+        return False
+    numbers = cells.distinct(cells.numbers)
+    compact = len(numbers) > 2 and all(map(_YYYYMMDD, numbers))
+    return compact or bool(_DATE_HEADING(cells.name) and all(map(_ELAPSED, numbers)))
 
 
 def _is_date(cell: str) -> bool:
@@ -291,12 +292,14 @@ def _short_year(cell: str) -> str | None:
 def date_readings(table: Records, cells: Cells) -> list[Vector]:
     """The dates under each allowed order of day and month, from the one that fits most cells."""
     orders = [table.source.dates] if table.source.dates else ["day-first", "month-first"]
+    if not any(map(_YEAR_LAST, cells.text)):
+        del orders[1:]
     return sorted((_years(cells.text, order) for order in orders), key=lambda t: np.isnan(t).sum())
 
 
-def _years(cells: Sequence[str], order: str) -> Vector:
+def _years(cells: NDArray[Any], order: str) -> Vector:
     """Each date in years, or NaN. ``order`` is "day-first" or "month-first", for 01/02/2024."""
-    codes, distinct = pd.factorize(np.array(cells, dtype=object))
+    codes, distinct = pd.factorize(cells)
     full = _centuries({short for cell in distinct if (short := _short_year(cell))})
     # A spreadsheet leaves numbers among written dates where it has swapped the day and the month.
     written = any(map(_is_date, distinct))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from os import PathLike
 from pathlib import Path
@@ -217,6 +217,7 @@ def load(
     if twice := [table.columns[place].name for place in named if named.count(place) > 1]:
         raise ValueError(f"Column {twice[0]!r} is named twice; give each column one role.")
 
+    @cache
     def kind(place: int) -> Kind:
         return "category" if place in literal else columns.kind_of(table.columns[place])
 
@@ -265,31 +266,41 @@ def load(
     # These dates only put the rows in order, so no doubt about one need stop the command.
     dated = [cells for p, cells in enumerate(table.columns) if p != y and kind(p) == "date"]
     dates = [columns.date_readings(table, cells)[0][kept] for cells in dated]
-    whole_rows = compress(zip(*(cells.text for cells in table.columns), strict=True), kept)
-    copies = pd.Series(list(whole_rows)).duplicated().to_numpy()
     roles = used[y], [used[place] for place in x], used[group[0]] if group else None
-    dataset = Dataset(source, table.sheet, *roles, unused, left_out, dates, copies)
+    dataset = Dataset(source, table.sheet, *roles, unused, left_out, dates, _copies(table, kept))
     _require_usable(dataset, least_rows)
     return dataset
+
+
+def _copies(table: tables.Records, kept: Flags) -> Flags:
+    """Which of the ``kept`` rows agree with an earlier one in every column."""
+    # Only rows whose numbers have the same hash can be copies, and numbers are quick to hash.
+    numbers = pd.DataFrame({c.name: np.fmin(c.point, c.comma) for c in table.columns})
+    tied = kept & pd.util.hash_pandas_object(numbers, index=False).duplicated(keep=False).to_numpy()
+    copies = np.zeros_like(kept)
+    copies[tied] = pd.DataFrame({c.name: c.text[tied] for c in table.columns}).duplicated()
+    return copies[kept]
 
 
 def _unsuitable(table: tables.Records, place: int, y: int, kind: Kind) -> str | None:
     """Why a column that nobody named should not be a predictor."""
     cells, heading = table.columns[place], table.headings[place]
     missing = cells.absent if kind == "category" else cells.marked
-    distinct, present = len(cells.distinct(~missing)), int((~missing).sum())
+    present = np.count_nonzero(~missing)
     if not present:
         return "empty"
     if _UNNAMED.fullmatch(heading):
         return "unnamed"
     if 2 * present < (~table.columns[y].marked).sum():
         return "missing in most rows"
-    if distinct == 1:
+    if all(map(cells.first(~missing).__eq__, compress(cells.text, ~missing))):
         return "constant"
-    if list(cells.text) == list(table.columns[y].text):
+    if all(map(str.__eq__, cells.text, table.columns[y].text)):
         return "a copy of the response"
     if kind == "category":
-        free = distinct > MAX_CATEGORIES or 2 * distinct > present
+        free = (
+            distinct := len(cells.distinct(~missing))
+        ) > MAX_CATEGORIES or 2 * distinct > present
         return f"free text or an identifier, with {distinct:,} different values" if free else None
     return _identifier(heading, cells, table.columns[y]) if kind == "number" else None
 
@@ -305,7 +316,7 @@ def _identifier(heading: str, cells: Cells, response: Cells) -> str | None:
     values = values[present]
     if not len(values) or (values % 1).any():
         return None
-    y = response.likeliest if response.numeric else np.array(response.text, dtype=object)
+    y = response.likeliest if response.numeric else response.text
     y = y[present]
     distinct, first, which = np.unique(values, return_index=True, return_inverse=True)
     # A copied row repeats its number, and its response with it.

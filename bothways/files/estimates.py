@@ -82,9 +82,8 @@ def load(
 
     def infinite(cells: Cells) -> Vector:
         """The value of each infinite cell, and NaN for the others."""
-        values = np.full(len(cells.text), np.nan)
-        rows = np.flatnonzero(cells.absent).tolist()
-        values[rows] = [infinities.get(cells.text[row].lower(), np.nan) for row in rows]
+        values, absent = np.full(len(cells.text), np.nan), cells.absent
+        values[absent] = [infinities.get(cell.lower(), np.nan) for cell in cells.text[absent]]
         return values
 
     def labels(place: int) -> Column:

@@ -40,9 +40,8 @@ _GARBLED = re.compile(
 )
 
 # Colour codes, control characters and zero-width marks: unseen in a cell, harmful in a terminal.
-_UNSEEN = re.compile(
-    r"\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\ufeff]"
-)
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Source:
 class Grid:
     """The rows that hold anything, with no spaces round their cells."""
 
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str]]
     lines: list[int]
     sheet: str | None = None
     separator: str | None = None
@@ -105,7 +104,7 @@ def _within(count: int, limit: int, unit: str, path: Path) -> None:
 
 
 def _visible(text: str) -> str:
-    return unicodedata.normalize("NFC", _UNSEEN.sub("", text))
+    return unicodedata.normalize("NFC", _UNSEEN.sub("", _COLOURS.sub("", text)))
 
 
 def _detected(raw: bytes) -> str | None:
@@ -158,7 +157,8 @@ def _delimited(source: Source, response: str) -> Grid:
         for cells in reader:
             if reader.line_num > line and _swallows_rows(cells, separator):
                 raise csv.Error
-            if any(row := [cell.strip() for cell in cells]):
+            # The garbage collector stops visiting a tuple of strings, but never a list.
+            if any(row := tuple(map(str.strip, cells))):
                 rows.append(row)
                 lines.append(line)
             line = reader.line_num + 1

@@ -137,7 +137,7 @@ def _pick_sheet(sheets: list[Grid], source: Source, names: Sequence[str]) -> Gri
     return best[0]
 
 
-def _names_held(row: list[str], names: Sequence[str]) -> int:
+def _names_held(row: Sequence[str], names: Sequence[str]) -> int:
     return len(set(map(folded, row)) & set(map(folded, names)))
 
 
@@ -187,28 +187,29 @@ def _notes(table: Records, response: int) -> Flags:
     note &= (misplaced > 0) | table.columns[response].marked
     no_data = numberless & ~worded | note
     outside = np.logical_and.accumulate(no_data) | np.logical_and.accumulate(no_data[::-1])[::-1]
-    comment = np.array([cell.startswith("#") for cell in table.columns[0].text], dtype=bool)
+    comment = table.columns[0].where(lambda cell: cell.startswith("#"), note)
     return note & (outside | comment)
 
 
-def _require_aligned(table: Records, body: list[list[str]], lines: Indices) -> None:
+def _require_aligned(table: Records, body: Sequence[Sequence[str]], lines: Indices) -> None:
     """Refuse a row whose cells may have moved, as there is no telling which.
 
     That is a row longer than the header, or a shorter one where an empty cell would leave no trace.
     """
-    width, kept = len(table.columns), set(table.lines.tolist())
-    for row, line in zip(body, lines.tolist(), strict=True):
-        if table.separator == " " and len(row) < width and line in kept:
+    width, spaced = len(table.columns), table.separator == " "
+    uneven = np.fromiter(map(len, body), int) != width
+    for place in np.flatnonzero(uneven & np.isin(lines, table.lines)):
+        row, extra = body[place], next(filter(None, body[place][width:]), "")
+        fault = f"Line {lines[place]} of {table.source.path} has {len(row)} cells, but the header"
+        if spaced and len(row) < width:
             raise ValueError(
-                f"Line {line} of {table.source.path} has {len(row)} cells, but the header has "
-                f"{width}, and spaces do not show which are missing. Write NA for a missing value, "
-                "and put quotes round any name that holds a space."
+                f"{fault} has {width}, and spaces do not show which are missing. Write NA for a "
+                "missing value, and put quotes round any name that holds a space."
             )
-        if any(row[width:]) and line in kept:
+        if extra:
             raise ValueError(
-                f"Line {line} of {table.source.path} has {len(row)} cells, but the header has "
-                f"{width}; the first extra one is {next(filter(None, row[width:]))[:60]!r}. Put "
-                f"quotes round any cell that holds {table.separator!r}, or name every column."
+                f"{fault} has {width}; the first extra one is {extra[:60]!r}. Put quotes round "
+                f"any cell that holds {table.separator!r}, or name every column."
             )
 
 
@@ -225,7 +226,8 @@ def _summaries(columns: list[Cells]) -> Flags:
     values = np.column_stack([column.likeliest for column in numeric])
     values[np.isinf(values)] = np.nan
     footer = _footer(columns)
-    totals = [_labelled_total(column) for column in columns]
+    # A longer cell is prose that has the word "total" in it.
+    totals = [c.where(lambda t: len(t) < 40 and _TOTAL.search(t), c.words) for c in columns]
     plain = ~np.any(totals, axis=0)
     plain[list(footer)] = False
     summary = np.zeros(rows, dtype=bool)
@@ -243,21 +245,15 @@ def _summaries(columns: list[Cells]) -> Flags:
     return summary
 
 
-def _labelled_total(column: Cells) -> Flags:
-    """The cells that call their row a total. Longer ones are prose that has the word in it."""
-    labels = {cell for cell in column.distinct(column.words) if len(cell) < 40}
-    totals = set(filter(_TOTAL.search, labels))
-    return np.array([cell in totals for cell in column.text])
-
-
 def _footer(columns: list[Cells]) -> dict[int, Callable[[Vector], float]]:
     """The statistic that each of the last rows names, as far up as they are all summaries."""
     footer = {}
     for row in reversed(range(len(columns[0].text))[-10:]):
         cells = [column.text[row] for column in columns]
         # A label that other rows share is a category.
-        lone = (c.text[row] for c in columns if c.words[row] and c.text.count(c.text[row]) == 1)
-        if found := next(filter(None, map(_STATISTIC.fullmatch, lone)), None):
+        named = [(c, name) for c in columns if (name := _STATISTIC.fullmatch(c.text[row]))]
+        lone = (name for c, name in named if c.words[row] and (c.text == name[0]).sum() == 1)
+        if found := next(lone, None):
             footer[row] = list(_STATISTICS.values())[(found.lastindex or 1) - 1]
         elif not any(map(_TOTAL.search, cells)):
             break

@@ -103,7 +103,7 @@ PLANTS = [
     Plant(
         "a row with a gap among spaces is read from the left",
         "bothways/files/tables.py",
-        'table.separator == " " and',
+        "spaced and",
         "False and",
         "tests/files/test_grids.py -k gap_among_spaces",
     ),
