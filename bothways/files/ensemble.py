@@ -9,8 +9,8 @@ from bothways.analysis.units import Units, dates_of, split_note
 from bothways.files.request import Request, call, expression
 from bothways.files.wording import grouping
 from bothways.results.document import Results
-from bothways.studies.engine import Engine, StudyRun
-from bothways.studies.ensemble import MEMBER, Data, EnsembleSettings, study_on
+from bothways.runner import Stream
+from bothways.studies.ensemble import MEMBER, STUDY, Data, EnsembleSettings, Split, study_on
 
 LEAST_ROWS = 20
 """Chosen, not derived: it leaves three rows for testing."""
@@ -69,10 +69,8 @@ def compare_ensemble(X: Any, y: Any, members: int = 100, *, rng: int = 0) -> Dif
     x, settings = encoded(X), EnsembleSettings(members=members)
     response = inputs.response("y", y, len(x))
     units = Units.found(X, response, dates=dates_of(y))
-    study = study_on(Data(x, response, "y", "X", units.groups), SUBSET_SHARE)
-    request = StudyRun(study, settings, inputs.whole("rng", rng, least=0))
-    outcome = Engine(checking=False).run([request])
-    if outcome.failures:
-        raise ValueError(outcome.failures[0].error)
-    gap = outcome.findings[study.name].measured["curve"]["gap"]
+    # This is the command's first split, as the engine gives this stream to the study's claims.
+    stream = Stream(inputs.whole("rng", rng, least=0), (STUDY.name,))
+    data = Data(x, response, "y", "X", units.groups)
+    gap = Split(data, settings, stream.generator(), SUBSET_SHARE).gap()
     return Difference(f"the average of {members} fits", "one fit", gap, _note=split_note(units))

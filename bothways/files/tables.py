@@ -198,7 +198,7 @@ def _require_aligned(table: Records, body: Sequence[Sequence[str]], lines: Indic
     """
     width, spaced = len(table.columns), table.separator == " "
     uneven = np.fromiter(map(len, body), int) != width
-    for place in np.flatnonzero(uneven & np.isin(lines, table.lines)):
+    for place in np.flatnonzero(uneven & np.isin(lines, table.lines)).tolist():
         row, extra = body[place], next(filter(None, body[place][width:]), "")
         fault = f"Line {lines[place]} of {table.source.path} has {len(row)} cells, but the header"
         if spaced and len(row) < width:
