@@ -12,7 +12,7 @@ from bothways.sims.models import FITS, Fits
 from bothways.sims.sampling import LAWS
 from bothways.theory.decomposition import NON_LINEAR, Predictions
 from bothways.theory.smoother import SMOOTHERS
-from tests.both_ways.kinds import assert_terms_agree
+from tests.both_ways.catalogue.decompositions import terms
 
 X = np.linspace(0, 1, 30)
 FLAT = bw.Problem(lambda x: 0, bw.FixedDesign(X), bw.Uniform(sd=3**-0.5))
@@ -75,7 +75,7 @@ def test_strategies_draw_a_new_model_from_its_description(case):
 
 def test_a_model_that_is_not_linear_may_still_have_a_closed_form(simulated, monkeypatch):
     monkeypatch.setitem(NON_LINEAR, Ranked, ranked_uniform)
-    assert_terms_agree(FLAT, Ranked(10), bw.UniformDesign(0, 1, n=1))
+    terms(theory.decompose, FLAT, Ranked(10), bw.UniformDesign(0, 1, n=1)).verify()
 
 
 def test_a_noise_of_ones_own_has_its_own_law_or_none(monkeypatch):

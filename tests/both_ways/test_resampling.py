@@ -1,57 +1,27 @@
-"""Cross-validation and bagging, against real refits and real resamples."""
+"""What the two sides make of folds and bags, beyond the closed forms of the catalogue."""
 
 import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import KFold, RepeatedKFold
 
 import bothways as bw
-from bothways import sims, strategies, theory
+from bothways import sims, theory
 from bothways.folds import given_folds
 from bothways.sims.simulation import FoldFits
-from bothways.testing import assert_variance
-from tests.both_ways.kinds import assert_agrees, assert_terms_agree, few
+from tests.both_ways.catalogue.cases import SINE
+from tests.both_ways.catalogue.entries import mean
 
 draws = sims.draws
-X = np.linspace(0, 3, 14)
-SINE = bw.Problem(np.sin, bw.FixedDesign(X), bw.Normal(sd=0.5))
-FOLDS = [5, "loo", [range(3)], ShuffleSplit(3, test_size=3), TimeSeriesSplit(2, test_size=2)]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("folds", FOLDS, ids=["count", "loo", "hold-out", "shuffled", "in time"])
-@settings(max_examples=settings().max_examples // 8)
-@given(strategies.cases([bw.Ridge, bw.KernelRidge]))
-def test_the_cross_validated_error_has_the_stated_mean_and_variance(folds, case):
-    problem, model, _ = case
-    if getattr(model, "basis", None):
-        model = bw.Ridge(model.lam)
-    exact = theory.cross_validation(problem, model, folds)
-    draw = draws.cross_validation(problem, model, folds)
-    assert_agrees(exact.mean, draw, rtol=0.04)
-    assert_variance(exact.variance, draw, rtol=0.12, min_draws=2**11)
-
-
-@pytest.mark.parametrize(
-    "noise", [bw.Normal(sd=1), bw.Uniform(sd=1), bw.Exponential(sd=1), bw.Bernoulli()], ids=repr
-)
-def test_the_variance_of_cross_validation_follows_the_law_of_the_noise(noise):
-    problem = bw.Problem(lambda x: np.exp(-x), bw.FixedDesign(X[:6] * 2), noise)
-    case = problem, bw.Polynomial(0), 3
-    exact = theory.cross_validation(*case).variance
-    assert_variance(exact, draws.cross_validation(*case), rtol=0.04, min_draws=2**11)
+X = SINE.design.x
 
 
 def test_with_correlated_noise_cross_validation_misses_the_error_of_its_own_fits():
     noise, model = bw.Normal(sd=1, correlation=bw.AR1(0.7)), bw.Polynomial(1)
     exact = theory.cross_validation(bw.Problem(np.sin, SINE.design, noise), model, [range(10, 14)])
-    held_out = draws.error(bw.Problem(np.sin, bw.FixedDesign(X[:10]), noise), model, X[10:])
-    assert_agrees(exact.held_out_error, held_out, rtol=0.02)
     assert exact.mean < 0.97 * exact.held_out_error
 
 
@@ -66,7 +36,7 @@ def test_a_record_has_each_folds_error_and_the_test_error_of_each_model(at):
         return np.c_[record.fold_mse.reshape(n, -1), record.mse, record.test_error]
 
     folds, means = ([getattr(e, name) for e in exact] for name in ("fold_means", "mean"))
-    assert_agrees(np.r_[np.ravel(folds), means, errors], draw, rtol=0.04)
+    mean(np.r_[np.ravel(folds), means, errors], draws.independent(draw), rtol=0.04).verify()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +66,7 @@ def test_on_a_random_design_k_folds_estimate_the_error_of_a_smaller_training_set
         bw.Problem(lambda x: x, bw.UniformDesign(0, 1, n=n), bw.Normal(sd=1)) for n in (24, 12)
     )
     exact = theory.decompose(part, bw.Polynomial(1), part.design).error
-    assert_agrees(exact, draws.cross_validation(whole, bw.Polynomial(1), 2), rtol=0.02)
+    mean(exact, draws.cross_validation(whole, bw.Polynomial(1), 2), rtol=0.02).verify()
     with pytest.raises(theory.NoClosedForm, match="FixedDesign"):
         theory.cross_validation(whole, bw.Polynomial(1))
 
@@ -117,57 +87,6 @@ def test_bad_folds_are_named_on_both_sides(folds, message):
     for side in (theory, sims, draws):
         with pytest.raises(ValueError, match=message):
             side.cross_validation(SINE, bw.Polynomial(0), folds)
-
-
-@pytest.mark.slow
-@few
-@given(strategies.cases([bw.Bagged]))
-def test_the_bagged_neighbour_has_the_terms_of_real_resamples(case):
-    assert_terms_agree(*case, rtol=0.06)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("correlation", [None, bw.AR1(0.6)], ids=str)
-def test_tied_rows_share_their_place_in_a_bag(correlation):
-    design = bw.FixedDesign([0.1, 0.1, 0.3, 0.3, 0.3, 0.7])
-    problem = bw.Problem(lambda x: 9 * x, design, bw.Normal(sd=1, correlation=correlation))
-    model = bw.Bagged(bw.NearestNeighbors(1), 2, size=4)
-    assert_terms_agree(problem, model, [0.2, 0.5], rtol=0.02)
-    assert_agrees(
-        theory.expected_df(problem, model), draws.degrees_of_freedom(problem, model), rtol=0.04
-    )
-
-
-def test_the_weight_of_a_row_is_how_often_it_is_a_resamples_nearest():
-    problem = bw.Problem(lambda x: x, bw.FixedDesign(range(5)), bw.Normal(sd=0))
-    weights = theory.weights(bw.Bagged(bw.NearestNeighbors(1), math.inf), range(5), 0.8)[0]
-    nearest = draws.members(problem, bw.NearestNeighbors(1), 0.8, 1)
-    assert_agrees(weights[:4], lambda rng, n: nearest(rng, n)[:, 0] == np.arange(4), atol=0.008)
-
-
-@few
-@given(st.integers(2, 50), st.none() | st.integers(2, 60))
-def test_a_resample_holds_the_stated_share_of_the_rows(n, size):
-    exact, draw = theory.chance_in_resample(n, size), draws.in_resample(n, size)
-    if (1 - exact) * n > 0.01:
-        assert_agrees(exact, draw, rtol=0.01)
-    else:
-        assert draw(np.random.default_rng(0), 1000).mean() > 0.99
-
-
-@pytest.mark.slow
-@few
-@given(st.integers(2, 6))
-def test_an_average_of_members_has_the_variance_that_their_correlation_gives(members):
-    one, all_ = (
-        theory.decompose(SINE, bw.Bagged(bw.NearestNeighbors(1), count), 1).variance
-        for count in (1, math.inf)
-    )
-    each = draws.members(SINE, bw.NearestNeighbors(1), 1, members)
-    exact = theory.variance_of_average(one, all_ / one, members)
-    assert_variance(
-        exact, lambda rng, n: each(rng, n).mean(axis=(1, 2)), rtol=0.05, min_draws=2**10
-    )
 
 
 def test_a_bagged_fit_predicts_alike_at_every_call_and_an_infinite_bag_is_not_simulated():

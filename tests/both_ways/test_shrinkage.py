@@ -1,74 +1,29 @@
-"""Thresholding and James and Stein's estimator, against real fits."""
+"""The lasso where it has no closed form: what still holds, and what ``theory`` says."""
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from sklearn.linear_model import Lasso
 
 import bothways as bw
-from bothways import sims, strategies, theory
-from bothways.testing import assert_same_mean
-from tests.both_ways.kinds import assert_agrees, assert_coefficients_agree, assert_terms_agree, few
+from bothways import sims, theory
+from bothways.testing import assert_agrees, assert_same_mean
 
 draws = sims.draws
-each_rule = pytest.mark.parametrize("kind", [bw.Lasso, bw.HardThreshold])
-halves = st.integers(-6, 6).map(lambda count: count / 2)
-sds = st.sampled_from([2, 0.5, 1])
-
-
-@st.composite
-def orthogonal_cases(draw, kind):
-    """With an intercept the columns need only be orthogonal once they are centred."""
-    intercept, sd = draw(st.booleans()), draw(sds)
-    design = bw.FixedDesign(draw(strategies.orthogonal_designs()).x + intercept * draw(halves))
-    problem = bw.Problem(draw(strategies.truths(design)), design, bw.Normal(sd=sd))
-    model = kind(sd * draw(st.sampled_from([1, 0.5, 1.5])), intercept=intercept)
-    return problem, model, draw(strategies.points(design))
 
 
 @pytest.mark.slow
-@each_rule
-@few
-@given(data=st.data())
-def test_on_an_orthogonal_design_the_terms_are_those_of_thresholding(kind, data):
-    assert_terms_agree(*data.draw(orthogonal_cases(kind)), rtol=0.06)
+def test_the_lassos_df_is_its_expected_count_of_nonzero_coefficients():
+    x = np.random.default_rng(0).standard_normal((20, 12))
+    problem = bw.Problem(lambda x: x[:, :6].sum(axis=1), bw.FixedDesign(x), bw.Normal(sd=1))
+    lasso = Lasso(alpha=0.15, fit_intercept=False)
 
+    def nonzero(rng, n):
+        y = problem.truth(x)[:, None] + rng.standard_normal((len(x), n))
+        return np.count_nonzero(Lasso(**lasso.get_params()).fit(x, y).coef_, axis=1)
 
-@pytest.mark.slow
-@each_rule
-@few
-@given(data=st.data())
-def test_df_the_count_and_the_training_error_agree(kind, data):
-    case = data.draw(orthogonal_cases(kind))[:2]
-    assert_agrees(theory.expected_df(*case), draws.degrees_of_freedom(*case), rtol=0.05)
-    assert_agrees(theory.expected_nonzero(*case), draws.nonzero(*case), rtol=0.05)
-    assert_agrees(theory.training_error(*case), draws.training_error(*case), rtol=0.03)
-
-
-@pytest.mark.slow
-@each_rule
-@settings(max_examples=3)
-@given(data=st.data())
-def test_thresholded_coefficients_have_the_stated_moments(kind, data):
-    assert_coefficients_agree(*data.draw(orthogonal_cases(kind))[:2])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("kind", "rule"), [(bw.Lasso, theory.soft_threshold), (bw.HardThreshold, theory.hard_threshold)]
-)
-@few
-@given(st.lists(halves, min_size=1, max_size=3), st.sampled_from([1.5, 0.5, 1]), sds)
-def test_the_risk_of_a_threshold_rule_is_that_of_the_solved_problem(kind, rule, mean, lam, sd):
-    problem = bw.Problem(lambda x: x @ mean, bw.FixedDesign(np.eye(len(mean))), bw.Normal(sd=sd))
-    exact = rule(mean, lam * sd, sd).risk.sum()
-    assert_agrees(exact, draws.risk(problem, kind(lam * sd, intercept=False)), rtol=0.06)
-
-
-@few
-@given(st.lists(halves, min_size=10, max_size=20), sds)
-def test_james_and_steins_risk_is_the_mean_of_its_loss(mean, sd):
-    assert_agrees(theory.james_stein_risk(mean, sd), draws.james_stein(mean, sd), rtol=0.03)
+    count = sims.estimate(nonzero, draws=4000, rng=1)
+    assert 6 < count.value < 11
+    assert_agrees(count.value, draws.degrees_of_freedom(problem, lasso), rtol=0.1, min_draws=2**11)
 
 
 def test_the_lassos_df_is_its_count_on_a_correlated_design_too():

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 import bothways as bw
 from bothways import sims, theory
 from bothways.sims import models
-from tests.both_ways.kinds import assert_agrees, assert_coefficients_agree, assert_terms_agree
 from tests.sims import twins
 
 RNG = np.random.default_rng(0)
@@ -73,23 +72,6 @@ def test_a_standardised_fit_is_the_same_in_any_units(kind):
     same = bw.fit(model, X, Y).predict(X)
     assert_allclose(bw.fit(model, moved, Y).predict(moved), same, rtol=1e-8)
     assert_allclose(sims.predict(model, moved, Y, moved), same, rtol=1e-8)
-
-
-@pytest.mark.slow
-@each([SMOOTHERS[0], SMOOTHERS[6], SMOOTHERS[-1]])
-def test_a_standardised_smoother_has_the_stated_terms_and_coefficients(model, x):
-    problem = bw.Problem(lambda x: np.sin(x[:, 0]) + x[:, 0], bw.FixedDesign(x), bw.Normal(sd=1))
-    assert_terms_agree(problem, model, x[:2])
-    assert_coefficients_agree(problem, model)
-    exact = theory.expected_leave_one_out(problem, model)
-    assert_agrees(exact, sims.draws.leave_one_out(problem, model), rtol=0.02)
-
-
-def test_a_standardised_lasso_on_orthogonal_columns_has_the_stated_terms():
-    x = np.linalg.qr(X - X.mean(axis=0)).Q * [1, 30, 0.05, 4] + 2
-    problem = bw.Problem(lambda x: x @ [1, 0.05, -20, 0], bw.FixedDesign(x), bw.Normal(sd=1))
-    assert_terms_agree(problem, bw.Lasso(3, standardise=True), x[:2])
-    assert_coefficients_agree(problem, bw.Lasso(3, standardise=True))
 
 
 def test_on_a_random_design_standardising_has_a_closed_form_only_where_it_changes_nothing():

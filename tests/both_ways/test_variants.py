@@ -2,16 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import expit
 from sklearn.neighbors import KNeighborsClassifier
 
 import bothways as bw
-from bothways import sims, strategies, theory
-from tests.both_ways.kinds import assert_agrees, assert_terms_agree, few
+from bothways import sims, theory
+from tests.both_ways.catalogue.decompositions import terms
+from tests.both_ways.catalogue.entries import mean
 
 draws = sims.draws
 X = np.linspace(0, 1, 12)
@@ -21,7 +19,7 @@ def test_a_uniform_design_has_independent_features():
     design = bw.UniformDesign(1, 3, n=5, p=3)
     problem = bw.Problem(lambda x: x.sum(axis=1), design, bw.Normal(sd=0))
     assert sims.sample(problem, rng=0)[0].shape == (5, 3)
-    assert_agrees([6, 0.2], lambda rng, n: _mean_and_spread(problem, rng, n), rtol=0.05)
+    mean([6, 0.2], lambda rng, n: _mean_and_spread(problem, rng, n), rtol=0.05).verify()
     with pytest.raises(theory.NoClosedForm, match="one feature"):
         theory.decompose(problem, bw.LeastSquares(), [2, 2, 2])
     given_x = bw.Problem(problem.truth, bw.FixedDesign(np.eye(3)), problem.noise)
@@ -42,7 +40,7 @@ def test_a_design_of_ones_own_may_sort_its_rows():
         for design in (own, bw.UniformDesign(0, 2, n=20))
     )
     exact = theory.decompose(known, bw.Polynomial(1), 3).error
-    assert_agrees(exact, draws.error(mine, bw.Polynomial(1), 3), rtol=0.06)
+    mean(exact, draws.error(mine, bw.Polynomial(1), 3), rtol=0.06).verify()
     with pytest.raises(theory.NoClosedForm, match="CustomDesign"):
         theory.decompose(mine, bw.Polynomial(1), 3)
 
@@ -50,7 +48,7 @@ def test_a_design_of_ones_own_may_sort_its_rows():
 def test_test_points_of_ones_own_design_are_spread_as_its_training_rows_are():
     grid = bw.CustomDesign(lambda rng, n: np.arange(n) + rng.random(n), n=4)
     problem = bw.Problem(lambda x: 0, grid, bw.Normal(sd=np.sqrt))
-    assert_agrees(2, draws.noise(problem, grid), rtol=0.08)
+    mean(2, draws.noise(problem, grid), rtol=0.08).verify()
 
 
 # SciPy has had these classes since 1.15.
@@ -84,7 +82,9 @@ def test_a_faulty_design_is_named(draw, message):
 
 @pytest.mark.parametrize("law", [stats.gamma(4, loc=7), stats.poisson(3), *NEWER[1:]])
 def test_a_noise_of_ones_own_is_centred_and_keeps_its_variance(law):
-    assert_terms_agree(bw.Problem(np.sin, bw.FixedDesign(X), law), bw.Polynomial(1), 2)
+    terms(
+        theory.decompose, bw.Problem(np.sin, bw.FixedDesign(X), law), bw.Polynomial(1), 2
+    ).verify()
 
 
 def test_a_noise_of_ones_own_is_drawn_from_its_own_law_at_any_sd():
@@ -115,32 +115,6 @@ def test_a_smoothing_spline_with_two_degrees_of_freedom_is_the_line(x):
     assert_allclose(*errors)
 
 
-@st.composite
-def labelled(draw):
-    design = draw(strategies.fixed_designs() | strategies.fixed_designs(columns=(2, 3)))
-    curve = draw(strategies.truths(design))
-    problem = bw.Problem(lambda x: 0.15 + 0.7 * expit(curve(x)), design, bw.Bernoulli())
-    return problem, bw.NearestNeighbors(draw(st.integers(1, 6))), draw(strategies.points(design))
-
-
-@pytest.mark.parametrize("loss", ["zero-one", "squared"])
-@few
-@given(labelled())
-def test_the_terms_of_two_classes_are_those_of_real_fits(loss, case):
-    exact = theory.decompose(*case, loss=loss)
-    terms = [exact.bias2, exact.variance, exact.error]
-    assert_agrees(terms, draws.terms(*case, loss=loss), atol=0.008, min_draws=2**12)
-
-
-@few
-@given(labelled())
-def test_the_bayes_error_is_that_of_the_likelier_class_and_no_fit_beats_it(case):
-    problem, _, at = case
-    exact = theory.decompose(*case, loss="zero-one")
-    assert_agrees(exact.bayes_error, draws.bayes_error(problem, at), atol=0.01)
-    assert exact.bayes_error <= exact.error + 1e-12
-
-
 @pytest.mark.parametrize("model", [bw.NearestNeighbors(4), bw.Polynomial(1)], ids=repr)
 @pytest.mark.parametrize("truth", [lambda x: x, lambda x: x > 0.7], ids=["noisy", "noise-free"])
 def test_an_error_rate_agrees_at_points_and_for_noise_free_labels(model, truth):
@@ -151,16 +125,6 @@ def test_an_error_rate_agrees_at_points_and_for_noise_free_labels(model, truth):
         found = getattr(simulated, term)
         assert found.value == pytest.approx(getattr(exact, term), abs=5 * found.se + 1e-12)
     assert list(simulated.to_frame().term) == list(exact.to_frame().term)
-
-
-@pytest.mark.parametrize(
-    ("truth", "model"),
-    [(lambda x: x, bw.NearestNeighbors(3)), (lambda x: np.sin(9 * x) > 0.2, bw.Polynomial(3))],
-)
-def test_an_error_rate_agrees_over_a_test_design(truth, model):
-    case = bw.Problem(truth, bw.FixedDesign(X), bw.Bernoulli()), model, bw.UniformDesign(0, 1, n=1)
-    exact = theory.decompose(*case, loss="zero-one").error
-    assert_agrees(exact, draws.error(*case, loss="zero-one"), rtol=0.02)
 
 
 def test_a_classifier_and_a_thresholded_regression_err_alike_where_the_bayes_error_is_zero():
