@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from bothways import spec
 from bothways.inputs import Array, Matrix
@@ -68,6 +69,18 @@ class LeastSquaresFits(_LinearFits):
             predictions = mT(columns) @ (left @ (right @ (y - origin)))
         predictions += origin
         return predictions
+
+
+class StepFits(LeastSquaresFits):
+    """Least squares on the indicators of bins is the mean of each bin, however many there are."""
+
+    def predict(self, y: Array, at: Array) -> Array:
+        knots = bases.place_knots(self.model, self.x[..., 0])
+        # The bins of all the sets are numbered in one run. None is empty.
+        starts = np.arange(len(y))[:, None] * (knots.shape[1] + 1)
+        own = (starts + bases.bins(knots, self.x[..., 0])).ravel()
+        members = csc_array((1 / np.bincount(own)[own], own, np.arange(len(own) + 1)))
+        return (members @ y.reshape(len(own), -1))[starts + bases.bins(knots, at[..., 0])]
 
 
 class CentredFits(Fits):
@@ -225,8 +238,9 @@ class ComponentFits(NormalisedFits):
         return y @ mT(self.inverse) @ self.directions * mT(self.lengths)
 
 
-FITS[spec.LeastSquares] = FITS[spec.Polynomial] = FITS[spec.Step] = LeastSquaresFits
+FITS[spec.LeastSquares] = FITS[spec.Polynomial] = LeastSquaresFits
 FITS[spec.CubicSpline] = FITS[spec.NaturalSpline] = LeastSquaresFits
+FITS[spec.Step] = StepFits
 FITS[Ridge] = RidgeFits
 FITS[spec.PrincipalComponents] = ComponentFits
 

@@ -67,6 +67,12 @@ def sample(problem: Problem, *, rng: Seed = None) -> tuple[Array, Vector]:
     return x[0].reshape(problem.design.shape).copy(), y[0, :, 0]
 
 
+@lru_cache(maxsize=2)
+def _root(description: Any, matrix: str) -> Array:
+    """The Cholesky factor of a design's or a noise's ``matrix``, which every batch needs."""
+    return np.linalg.cholesky(getattr(description, matrix))
+
+
 def training_inputs(design: Design, rng: Generator, sets: int) -> Array:
     """(sets, n, p), or (1, n, p) for a fixed design."""
     if isinstance(design, FixedDesign):
@@ -81,7 +87,7 @@ def random_rows(design: Design, rng: Generator, sets: int, rows: int) -> Array:
             return rng.uniform(design.low, design.high, (sets, rows, design.p))
         case spec.GaussianDesign():
             x = rng.standard_normal((sets, rows, design.p))
-            return x if design.cov is None else x @ np.linalg.cholesky(design.cov).T
+            return x if design.cov is None else np.tensordot(x, _root(design, "cov").T, 1)
         case spec.CustomDesign() if rows == design.n:
             return np.stack([design.rows(rng) for _ in range(sets)])
         case spec.CustomDesign():
@@ -105,7 +111,7 @@ def responses(problem: Problem, x: Array, rng: Generator, count: int) -> Array:
         y[:, 1:] *= np.sqrt(1 - correlation.rho**2)
         y = lfilter([1], [1, -correlation.rho], y, axis=1)
     elif correlation is not None:
-        y = np.linalg.cholesky(correlation) @ y
+        y = _root(problem.noise, "correlation") @ y
     y *= problem.sd(x)[..., None]
     y += problem.mean(x)[..., None]
     return y

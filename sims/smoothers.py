@@ -18,15 +18,19 @@ from bothways.sims.models import FITS, Fits
 from bothways.sims.solvers import cholesky_factors, invert, mT, slices, solve_triangular
 from bothways.spec import UndeterminedFit
 
-BLOCK_CELLS = 2**17
-"""About the most pairs of a point and a row that are compared at once."""
+BLOCK_CELLS = 2**15
+"""About the most pairs of a point and a row that are compared at once. With four times as many,
+getting the memory from the system took as long as the work."""
 
 MAX_KERNEL_CONDITION = 1e11
 """A kernel system with this condition number leaves a prediction five digits."""
 
 
 class _PairwiseFits(Fits):
-    """Predicts ``weights(at) @ y``, for a block of points at a time."""
+    """Predicts ``weights(at) @ y``, for a block of points at a time.
+
+    ``sizes`` holds the largest magnitude of each feature, (sets, p).
+    """
 
     max_rows = 20_000
 
@@ -37,7 +41,8 @@ class _PairwiseFits(Fits):
                 f"sims fits {model!r} to at most {self.max_rows:,} rows, not {x.shape[1]:,}; "
                 "use fewer rows or a regression spline."
             )
-        if np.abs(x).max() > 1e150:
+        self.sizes = np.abs(mT(x), order="C").max(axis=2)
+        if self.sizes.max() > 1e150:
             raise UndeterminedFit("Squared distances among these x would overflow; rescale x.")
 
     @abstractmethod
@@ -45,7 +50,8 @@ class _PairwiseFits(Fits):
         """(sets, points, rows)."""
 
     def predict(self, y: Array, at: Array) -> Array:
-        blocks = slices(at.shape[1], BLOCK_CELLS // (max(len(self.x), len(at)) * self.x.shape[1]))
+        # Each block reads all of y, so it may as well be as large.
+        blocks = slices(at.shape[1], max(BLOCK_CELLS // y[..., 0].size, y.shape[2]))
         return np.concatenate([self.weights(at[:, block]) @ y for block in blocks], axis=1)
 
     def squared_distances(self, at: Array) -> Array:
@@ -66,7 +72,7 @@ class NeighborFits(_PairwiseFits):
         radius = np.partition(distance, k - 1, axis=2)[..., k - 1 : k]
         # On a decimal grid, equal distances differ by the rounding of the coordinates. So distances
         # tie if they are within eight times that, and within a millionth of each other.
-        size = np.linalg.norm(np.abs(self.x).max(axis=1), axis=1)[:, None, None]
+        size = np.linalg.norm(self.sizes, axis=1)[:, None, None]
         rounding = (2.0**-49 * np.maximum(size * np.sqrt(radius), radius)).clip(max=radius / 1e6)
         near = distance <= radius + rounding
         if np.count_nonzero(near) == k * radius.size:  # There is no tie to share out.

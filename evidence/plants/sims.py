@@ -21,7 +21,7 @@ PLANTS = [
     Plant("AR(1) innovations keep variance 1", "sims/sampling.py",
           "np.sqrt(1 - correlation.rho**2)", "1", BOTH + "bias2_variance_and_test_error"),
     Plant("the covariance's root is transposed", "sims/sampling.py",
-          "cholesky(design.cov).T", "cholesky(design.cov)", BOTH + "gaussian"),
+          '"cov").T', '"cov")', BOTH + "gaussian"),
     Plant("subsets are drawn with replacement", "sims/sampling.py",
           "taken[starts + place] = True", "pass", BOTH + "ensembles_gain", in_suite=True),
     Plant("the sample variance divides by n", "sims/draws.py",

@@ -1,13 +1,21 @@
 """Simulations beside a loop of scikit-learn fits, and beside NumPy vectorised by hand.
 
 Every side draws its own data, and must land near the same answer.
+
+Three targets are 0.6 of the ratio in 0.2.0, whose own normal sampler was faster than NumPy's but
+cut the tails: the cubic against the loop without a pipeline, the ridge sweep, and the lasso on
+fresh x.
 """
+
+from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy import interpolate, linalg, spatial
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
+from sklearn.tree import DecisionTreeRegressor
 
 import bothways as bw
 from bothways import sims
@@ -113,7 +121,7 @@ class TestCubic:
         assert result.variance.value == pytest.approx(self.variance, 0.1)
 
     @pytest.mark.parametrize(
-        ("by", "fit", "target"), [(LOOP, pipeline_fit, 150), (BARE, bare_fit, 120)]
+        ("by", "fit", "target"), [(LOOP, pipeline_fit, 150), (BARE, bare_fit, 90)]
     )
     def test_loop(self, timed, by, fit, target):
         found = timed(
@@ -162,7 +170,7 @@ class TestRidgeSweep:
             for p in self.sizes:
                 yield Ridge(0.05, fit_intercept=False).fit(x[:200, :p], y).predict(x[:, :p])
 
-        errors = timed(lambda: self.sweep(fitted, 5), work=self.work, by=LOOP, units=5, target=20)
+        errors = timed(lambda: self.sweep(fitted, 5), work=self.work, by=LOOP, units=5, target=13)
         assert errors[:, 1, 0].mean() == pytest.approx(0.8, 0.25)
 
     def test_by_hand(self, timed):
@@ -259,5 +267,123 @@ class TestLasso:
                 found.append(Lasso(10 / 100).fit(x, y).predict(self.at))
             return found
 
-        found = timed(predictions, work=self.work(design), by=LOOP, units=200, target=20)
+        target = 20 if design == "fixed" else 14.5
+        found = timed(predictions, work=self.work(design), by=LOOP, units=200, target=target)
         assert np.var(found) == pytest.approx(0.09, 0.5)
+
+
+def smoothing_spline(x, y, at):
+    order = x[:, 0].argsort()
+    return interpolate.make_smoothing_spline(x[order, 0], y[order], lam=0.1)(at[:, 0])
+
+
+def regression_spline(x, y, at):
+    order = x[:, 0].argsort()
+    knots = np.quantile(x, np.r_[0, 0, 0, np.linspace(0, 1, 10), 1, 1, 1])
+    return interpolate.make_lsq_spline(x[order, 0], y[order], knots)(at[:, 0])
+
+
+def bin_means(x, y, at):
+    knots = np.quantile(x, np.arange(1, 20) / 20)
+    bins = knots.searchsorted(x[:, 0], "right")
+    return (np.bincount(bins, y) / np.bincount(bins))[knots.searchsorted(at[:, 0], "right")]
+
+
+def neighbours(x, y, at):
+    return y[spatial.KDTree(x).query(at, 9)[1]].mean(axis=1)
+
+
+def loess(x, y, at):
+    for point in at:
+        distance = np.linalg.norm(x - point, axis=1)
+        near = distance.argpartition(len(x) // 4 - 1)[: len(x) // 4]
+        rows = np.c_[np.ones(len(near)), x[near] - point]
+        weighted = rows.T * (1 - (distance[near] / distance[near[-1]]) ** 3) ** 3
+        yield np.linalg.solve(weighted @ rows, weighted @ y[near])[0]
+
+
+def kernel_ridge(x, y, at):
+    kernel, test = (np.exp(-spatial.distance.cdist(a, x, "sqeuclidean") / 2) for a in (x, at))
+    return test @ linalg.cho_solve(linalg.cho_factor(kernel + np.eye(len(x))), y)
+
+
+def least_squares(x, y, at):
+    coef = np.linalg.lstsq(np.c_[np.ones(len(x)), x], y, rcond=None)[0]
+    return coef[0] + at @ coef[1:]
+
+
+def components(x, y, at):
+    directions = np.linalg.svd(x - x.mean(axis=0), full_matrices=False).Vh[:5].T
+    return least_squares(x @ directions, y, at @ directions)
+
+
+def best_three(x, y, at):
+    z, subsets = x - x.mean(axis=0), np.array(list(combinations(range(x.shape[1]), 3)))
+    grams, products = (z.T @ z)[subsets[..., None], subsets[:, None]], (y @ z)[subsets, None]
+    best = subsets[np.sum(products * np.linalg.solve(grams, products), axis=(1, 2)).argmax()]
+    return least_squares(x[:, best], y, at[:, best])
+
+
+def by_estimator(estimator):
+    return lambda x, y, at: estimator.fit(x, y).predict(at)
+
+
+TREE = DecisionTreeRegressor(max_depth=3)
+SCIPY, NUMPY = "SciPy loop", "NumPy loop"
+
+# The model, its rows and features, our training sets, and the loop with its fit and its target.
+KINDS = {
+    "a smoothing spline": (bw.SmoothingSpline(0.1), 300, 1, 1000, SCIPY, smoothing_spline, 5),
+    # The loop is told a penalty that gives about this df, which ours finds for each training set.
+    "a spline of 8 df": (bw.SmoothingSpline(df=8), 300, 1, 256, SCIPY, smoothing_spline, 5),
+    "a cubic spline": (bw.CubicSpline(8), 500, 1, 1000, SCIPY, regression_spline, 1),
+    "20 steps": (bw.Step(19), 1000, 1, 1000, NUMPY, bin_means, 1),
+    "9 neighbours": (bw.NearestNeighbors(9), 1000, 4, 512, SCIPY, neighbours, 1),
+    "local regression": (bw.LocalRegression(0.25), 400, 2, 512, NUMPY, loess, 1),
+    "kernel ridge": (bw.KernelRidge(1), 200, 3, 256, SCIPY, kernel_ridge, 1),
+    "least squares": (bw.LeastSquares(), 1000, 30, 256, NUMPY, least_squares, 1),
+    "5 components": (bw.PrincipalComponents(5), 500, 30, 256, NUMPY, components, 1),
+    "the best 3 columns": (bw.BestSubset(3), 100, 15, 1000, NUMPY, best_three, 1),
+    "a wide lasso": (bw.Lasso(15), 60, 200, 128, LOOP, by_estimator(Lasso(15 / 60)), 1),
+    "a scikit-learn tree": (TREE, 200, 3, 128, LOOP, by_estimator(TREE), 1),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", ["fixed", "fresh"])
+@pytest.mark.parametrize("kind", KINDS)
+class TestEachKind:
+    """Every kind of model at 20 points. The two sides must find about the same risk."""
+
+    @pytest.fixture(autouse=True)
+    def case(self, kind, design):
+        self.model, n, p, self.sets, self.by, self.fit, self.target = KINDS[kind]
+        rng = np.random.default_rng(0)
+        self.x, self.at = rng.uniform(-2, 2, (n, p)), rng.uniform(-1.5, 1.5, (20, p))
+        self.work = f"{kind} on {n:,}{f' × {p}' if p > 1 else ''} {design} x"
+
+    def truth(self, x):
+        return np.sin(x.reshape(len(x), -1)[:, 0])
+
+    def simulated(self, design, sets):
+        n, p = self.x.shape
+        rows = bw.FixedDesign(self.x) if design == "fixed" else bw.UniformDesign(-2, 2, n=n, p=p)
+        problem = bw.Problem(self.truth, rows, bw.Normal(sd=1))
+        result = sims.decompose(problem, self.model, self.at, draws=sets, rng=0)
+        return result.bias2.value + result.variance.value
+
+    def looped(self, design, sets):
+        rng, found = np.random.default_rng(0), []
+        for _ in range(sets):
+            x = self.x if design == "fixed" else rng.uniform(-2, 2, self.x.shape)
+            found.append(list(self.fit(x, self.truth(x) + rng.standard_normal(len(x)), self.at)))
+        return np.mean((found - self.truth(self.at)) ** 2)
+
+    def test_bothways(self, timed, design):
+        risk = timed(lambda: self.simulated(design, self.sets), work=self.work, units=self.sets)
+        assert risk == pytest.approx(self.looped(design, 40), 0.4)
+
+    def test_loop(self, timed, design):
+        labels = {"work": self.work, "by": self.by, "units": 40, "target": self.target}
+        risk = timed(lambda: self.looped(design, 40), **labels)
+        assert risk == pytest.approx(self.simulated(design, 64), 0.4)
