@@ -66,10 +66,10 @@ PLANTS = [
         DECOMPOSE,
     ),
     Plant(
-        "the baseline is the least response",
+        "the baseline predicts 0, and not the mean",
         f"{FILES}/decompose/__init__.py",
-        "DummyRegressor()",
-        'DummyRegressor(strategy="quantile", quantile=0)',
+        "naive = Polynomial(0)",
+        "naive = Ridge(1, intercept=False)",
         DECOMPOSE,
     ),
     Plant(
@@ -92,6 +92,27 @@ PLANTS = [
         "groups, self.dates)",
         "groups)",
         f"{TESTS} dates_are_unused",
+    ),
+    Plant(
+        "a cell's shape forgets its leading zero",
+        "bothways/files/cells.py",
+        '(digit | (text == ord(".")) | (text == ord(",")))[:-1]',
+        "True",
+        "tests/files/test_columns.py -k read_together",
+    ),
+    Plant(
+        "a workbook's 1.234 may be a thousand",
+        "bothways/files/cells.py",
+        "comma[exact] = point[exact]",
+        "pass",
+        "tests/files/test_columns.py -k same_text",
+    ),
+    Plant(
+        "rows that differ only in a label are copies",
+        "bothways/files/datasets.py",
+        "c.name: c.text[tied] for",
+        "c.name: c.point[tied] for",
+        "tests/files/test_datasets.py -k agrees_in_every_cell",
     ),
     Plant(
         "the word after a label's number is taken for a unit",

@@ -1,9 +1,11 @@
+from math import nan
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from bothways.files.cells import Cells
+from bothways.files.cells import Cells, Exact, numeral, numerals
 
 
 def column(cells, separator="\t", x="{}"):
@@ -266,3 +268,32 @@ def test_a_code_for_missing_is_not_taken_for_a_measurement(read, values, code):
 )
 def test_a_measurement_is_not_taken_for_a_code(read, values):
     assert read(column(list(map(str, values))), x=["x"]).rows == len(values)
+
+
+WRITTEN = st.builds(
+    "{}{}".format,
+    st.sampled_from(["", "-", "−", "+"]),
+    st.from_regex(r"[019]{1,3}([.,' ][019]{1,3}){0,2}(e-?[12])?", fullmatch=True),
+)
+
+
+@settings(max_examples=100)
+@given(st.lists(WRITTEN, max_size=12), st.sampled_from(["", "%", " €", " m2"]))
+@example(["1,234", "0,234", "1.234", "0.234"], "")
+def test_cells_that_are_read_together_have_the_values_that_each_has_alone(numbers, unit):
+    cells = [number + unit for number in numbers]
+    alone = [numeral(cell).values([cell])[:, 0] if numeral(cell) else [nan] * 2 for cell in cells]
+    np.testing.assert_array_equal(np.transpose(numerals(cells)[:2]), np.reshape(alone, (-1, 2)))
+
+
+def test_a_percentage_with_an_exponent_is_a_fraction():
+    assert numerals(["1.5e1%", "2E2%", "0.7%"])[0].tolist() == [0.15, 2, 0.007]
+
+
+def test_square_and_cubic_metres_are_different_units():
+    assert np.isnan(numerals(["4 m2", "5 m2", "6 m3"])[0]).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_workbooks_number_keeps_its_value_beside_the_same_text(order):
+    assert numerals([Exact("1.234"), "1.234"][::order])[1].tolist() == [1.234, 1234][::order]

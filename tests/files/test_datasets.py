@@ -121,3 +121,8 @@ def test_a_counter_is_found_among_copied_rows(read):
 )
 def test_a_measurement_is_used_even_if_equally_spaced_in_a_sorted_file(read, name, values):
     assert uses(read, name, values, SORTED)
+
+
+def test_a_row_is_a_copy_only_if_it_agrees_in_every_cell_with_an_earlier_one_that_is_used(read):
+    data = read("x,y,g\n1,,a\n1,2,a\n1,2,b\n3,2,a\n1,2,a\n3,5,a\n", x=["x"])
+    assert data.copies.tolist() == [False, False, False, True, False]

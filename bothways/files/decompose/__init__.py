@@ -15,10 +15,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -32,7 +33,7 @@ from bothways.files.decompose.article import ModelErrors, article
 from bothways.files.request import Request, call, expression
 from bothways.results.document import Results
 from bothways.sims.estimators import failure_of, require_estimator
-from bothways.spec import Model, Ridge, is_smoother
+from bothways.spec import Model, Polynomial, Ridge, is_smoother
 from bothways.spec.problems import Loss
 from bothways.studies import Measurement
 
@@ -224,8 +225,9 @@ def _errors(
         errors = ModelErrors(kind, result, words, best, list(models[best].python()))
         if terms is None:
             return errors
-        naive = DummyRegressor() if options["loss"] == "squared" else DummyClassifier()
-        baseline = decompose_data(naive, first.x, y, **options)
+        # The baseline needs no predictors, as the splits depend only on the units and the seed.
+        naive = Polynomial(0) if options["loss"] == "squared" else DummyClassifier()
+        baseline = decompose_data(naive, np.zeros((len(y), 1)), y, **options)
         gap = difference(terms, baseline, "model", "baseline")
         return errors._replace(terms=terms, baseline=baseline.error.value, gap=gap)
 
