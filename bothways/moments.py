@@ -27,7 +27,7 @@ class Moments:
         """Moments of ``draws``, which lie along the first axis and may be arrays of any shape."""
         # With draws along the last axis NumPy sums pairwise: faster, and more accurate.
         centred = np.subtract(np.moveaxis(draws, 0, -1), draws[0, ..., None], order="C")
-        shift = centred.mean(axis=-1)
+        shift = centred.sum(axis=-1) / len(draws)
         centred -= shift[..., None]
         squares = centred * centred
         return cls(

@@ -22,7 +22,9 @@ def called(draw: Draw, rng: Generator, n: int) -> Any:
     try:
         return draw(rng, n)
     except Exception as error:
-        error.add_note(f"Raised by draw(rng, {n}), so there is no verdict.")
+        # Our own draw functions call the user's, whose call is the one to name.
+        if "Raised by draw" not in str(getattr(error, "__notes__", "")):
+            error.add_note(f"Raised by draw(rng, {n}), so there is no verdict.")
         raise
 
 
@@ -44,8 +46,9 @@ def as_array(result: Any, n: int) -> NDArray[Any]:
         raise ValueError(f"The draws of draw(rng, {n}) must have one shape: {error}") from None
     if draws.shape[:1] != (n,):
         raise ValueError(
-            f"draw(rng, {n}) must return {n} draws along its first axis, but returned shape "
-            f"{draws.shape}. Wrap a function that makes a single draw in one_at_a_time."
+            f"draw(rng, {n}) must return {n} draw{'s' * (n != 1)} along its first axis, but "
+            f"returned shape {draws.shape}. Wrap a function that makes a single draw in "
+            "one_at_a_time."
         )
     return draws
 
@@ -81,6 +84,16 @@ def is_value(draw: Any) -> bool:
     return isinstance(draw, np.generic) or not hasattr(draw, "__array__")
 
 
+def kept(value: Any) -> Any:
+    """One draw, or a copy if it could change, as a function may hand back one buffer each time."""
+    if hasattr(value, "keys"):
+        return dict(value)
+    if isinstance(value, list):
+        plain = all(issubclass(kind, float | int | str) for kind in set(map(type, value)))
+        return value.copy() if plain else list(map(kept, value))
+    return value if is_value(value) else inputs.as_numpy(value).copy()
+
+
 def one_at_a_time(single: Callable[[Generator], Any]) -> Draw:
     """Make a draw function from a function that makes a single draw.
 
@@ -96,12 +109,6 @@ def one_at_a_time(single: Callable[[Generator], Any]) -> Draw:
         >>> len(one_at_a_time(lambda rng: rng.random())(np.random.default_rng(0), 3))
         3
     """
-
-    def kept(value: Any) -> Any:
-        # A copy, as a function may hand back the same buffer each time.
-        if hasattr(value, "keys"):
-            return dict(value)
-        return value if is_value(value) else inputs.as_numpy(value).copy()
 
     def draw(rng: Generator, n: int) -> Any:
         values = [kept(single(rng)) for _ in range(n)]

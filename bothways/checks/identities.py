@@ -7,7 +7,6 @@ import numpy as np
 
 from bothways import inputs
 from bothways.checks import hints, labels, targets
-from bothways.checks.hints import MISTAKES
 from bothways.checks.reasons import joined
 from bothways.checks.targets import Layout, claim_fields, middle
 from bothways.results import Check, Estimate, Verdict
@@ -80,21 +79,13 @@ def check_identity(
     coarse, sizes = allowed * step / inputs.epsilon(float), np.maximum(sizes, terms)
     tolerance, doubt = np.clip(MAX_ROUNDING, allowed, coarse) * sizes, coarse * sizes
     rows = np.array([least, most, middle(least, most), found, tolerance, doubt, allowed]).T.tolist()
-    parts = [_compared(layout.name(index), *row) for index, row in enumerate(rows)]
+    parts = [_compared(layout.name(index), row) for index, row in enumerate(rows)]
     return joined(parts, layout.shape)
 
 
-def _compared(
-    name: str,
-    least: float,
-    most: float,
-    expected: float,
-    found: float,
-    tolerance: float,
-    doubt: float,
-    allowed: float,
-) -> Check:
+def _compared(name: str, row: list[float]) -> Check:
     """One entry's verdict. A gap between ``tolerance`` and ``doubt`` may be low precision's."""
+    least, most, expected, found, tolerance, doubt, allowed = row
     gap = max(least - found, found - most, 0)
     if allowed > MAX_ROUNDING:
         verdict = Verdict.INCONCLUSIVE
@@ -111,27 +102,22 @@ def _compared(
         verdict, why = Verdict.REFUTED, f"Rounding allows only {doubt:.2g}."
         if least == most:
             error = max(doubt, 1e-9 * abs(found))
-            ratio, hint = (
-                hints.ratio(expected, found, error),
-                hints.hint(MISTAKES, expected, found, error),
-            )
-            why = " ".join(filter(None, [why, ratio, hint]))
-    fields = claim_fields(least, most, expected, tolerance)
-    estimate = Estimate(found, 0.0, found, found)
+            hint = hints.hint(hints.MISTAKES, expected, found, error)
+            why = " ".join(filter(None, [why, hints.ratio(expected, found, error), hint]))
+    gist = f"expected {expected:.15g} and computed {found:.15g}, which differ by {gap:.2g}"
     check = Check(
         verdict,
-        "",
-        estimate=estimate,
+        f"{verdict.capitalize()}: {gist}. {why}",
+        estimate=Estimate(found, 0.0, found, found),
         low=found,
         high=found,
         draws=0,
         kind="identity",
         quantity="identity",
         name=name,
-        **fields,
+        **claim_fields(least, most, expected, tolerance),
     )
     if least == most:
-        finding = f"expected {expected:.15g} and computed {found:.15g}, which differ by {gap:.2g}"
-    else:
-        finding = f"expected {check.claimed}, and computed {found:.15g}"
-    return replace(check, reason=f"{verdict.capitalize()}: {finding}. {why}")
+        return check
+    bounded = f"expected {check.claimed}, and computed {found:.15g}"
+    return replace(check, reason=check.reason.replace(gist, bounded))

@@ -23,9 +23,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.fft import irfft, rfft
 from scipy.special import betaln, xlogy
 
-from bothways.inputs import Array, Indices, Matrix, Vector
+from bothways.inputs import Array, Flags, Indices, Matrix, Vector
 from bothways.runner.workers import holding
 
 WATCHED_CALLS = 4
@@ -50,23 +51,23 @@ class Trace:
     used_rng: bool = False
     length: int = 0
 
+    @np.errstate(all="ignore")
     def see(self, draws: NDArray[Any], length: int | None = None) -> None:
         """Note the draws of one call, or of several of this ``length``. Only the first counts."""
         if self.moments is not None:
             return
         self.length = min(length or len(draws), len(draws))
         # The shortest calls have no spread of their own, and so are taken several together.
-        starts = np.arange(0, len(draws), max(self.length, 4))
-        counts = np.diff(starts, append=len(draws))
+        starts = np.arange(0, len(draws), step := max(self.length, 4))
         if self.index < WATCHED_CALLS or self.index * len(draws) < WATCHED_DRAWS:
             self.draws = draws[:LONGEST_WATCHED].copy()
-        with np.errstate(all="ignore"):
-            columns = draws.reshape(len(draws), -1).T
-            centred = np.subtract(columns, columns[:, :1], dtype=float, order="C")
-            shift = np.add.reduceat(centred, starts, axis=1) / counts
-            squares = np.add.reduceat(np.square(centred, out=centred), starts, axis=1)
-            parts = counts, columns[:, :1] + shift, (squares - counts * shift**2).clip(0)
-            self.moments = np.array(np.broadcast_arrays(*parts)).swapaxes(1, 2)
+        columns, counts = draws.reshape(len(draws), -1).T, np.minimum(len(draws) - starts, step)
+        centred = np.subtract(columns, columns[:, :1], dtype=float, order="C")
+        shift = np.add.reduceat(centred, starts, axis=1) / counts
+        squares = np.add.reduceat(np.square(centred, out=centred), starts, axis=1)
+        spread = np.maximum(squares - counts * shift**2, 0)
+        parts = np.ones_like(shift) * counts, columns[:, :1] + shift, spread
+        self.moments = np.array(parts).swapaxes(1, 2)
 
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -172,13 +173,13 @@ class Guard:
     suspicious: bool = False
     _calls_differed: bool = False
     _totals: dict[tuple[Any, ...], Matrix] = field(default_factory=dict)
-    _growing: set[tuple[Any, ...]] = field(default_factory=set)
+    _surprises: dict[tuple[Any, ...], Vector] = field(default_factory=dict)
+    _peak: float = -math.inf
     _seen: set[int] = field(default_factory=set)
     _inspections: int = 0
     _draws: int = 0
-    _length: int = 0
     _firsts: dict[bool, Matrix] = field(default_factory=dict)
-    _watched: list[tuple[NDArray[Any], Indices]] = field(default_factory=list)
+    _watched: list[Any] = field(default_factory=list)
     _moments: list[Array] = field(default_factory=list)
 
     @property
@@ -194,59 +195,57 @@ class Guard:
         self.used_rng |= trace.used_rng
         if trace.moments is None:
             return
-        lengths = trace.moments[0, :, 0].astype(np.intp)
-        self._length = self._length or trace.length
         if trace.draws is not None:
-            ends = np.unique(lengths.cumsum().clip(max=len(trace.draws)))
-            self._watched.append((trace.draws, np.diff(ends, prepend=0)))
+            self._watched.append(trace)
         if len(self._moments) < COMPARED_CHUNKS:
             self._moments.append(trace.moments)
         # One call may run several kinds of chain, whose drifts must not cancel.
-        kinds = max(len(trace.drifts) // len(lengths), 1)
+        kinds = max(len(trace.drifts) // trace.moments.shape[1], 1)
         for place, sums in enumerate(trace.drifts):
             self._count(("drift", place % kinds), sums)
 
+    @np.errstate(all="ignore")
     def inspect(self) -> None:
         """Raise ``ValueError`` if the calls that were added show dependence."""
-        (chunks, lengths), moments = zip(*self._watched, strict=True), np.hstack(self._moments)
-        self._watched, self._moments = [], []
-        whole = [np.ascontiguousarray(each.reshape(len(each), -1).T, float) for each in chunks]
-        n, width = min(map(len, chunks)), len(whole[0])
-        length, self._length = self._length, 0
-        runs = [run[:, :n] for run in whole]
+        traces, moments = self._watched, np.concatenate(self._moments, axis=1)
+        self._watched, self._moments, length = [], [], traces[0].length
+        whole = [np.ascontiguousarray(t.draws.reshape(len(t.draws), -1).T, float) for t in traces]
+        n, width = min(each.shape[1] for each in whole), len(whole[0])
+        runs = np.array([run[:, :n] for run in whole])
         self._refuse_copied_generators(runs)
-        self.varies = self.varies | np.any([(run != run[:, :1]).any(1) for run in runs], axis=0)
-        few = np.linspace(0, width - 1, min(width, DETAILED_COLUMNS)).astype(np.intp)
-        early = self._draws < DETAILED_DRAWS
-        with np.errstate(all="ignore"):
-            for first, second in zip(runs[::2], runs[1::2], strict=False):
-                self._calls_differed |= not np.array_equal(first, second, equal_nan=True)
-                # A longer call than any before it can depend on itself at a new distance.
-                in_detail = early or length > self.longest_call
-                for test, sums in _sums(first, second, few, in_detail, min(length, n)):
-                    # Single draws cannot show dependence within a call, and must not dilute it.
-                    self._count((*test, length > 1), sums)
-            self._compare_lengths(np.hstack(whole), few, length)
-            self.longest_call = max(self.longest_call, length)
-            if early:
-                self._count(("odd call", 0), _odd_calls(np.hstack(whole), np.concatenate(lengths)))
-            # What calls share shows more in long ones, so short ones must not dilute it.
-            self._count(("mean", length.bit_length()), _means(moments))
+        self.varies = self.varies | (runs != runs[:, :, :1]).any(axis=(0, 2))
+        few = np.arange(count := min(width, DETAILED_COLUMNS)) * (width - 1) // max(count - 1, 1)
+        early, call = self._draws < DETAILED_DRAWS, min(length, n)
+        if pairs := len(runs) // 2:
+            # The even chunks make one run and the odd ones the other, each of whole calls.
+            sides = runs[: 2 * pairs, :, : n - n % call].reshape(pairs, 2, width, -1)
+            first, second = sides.transpose(1, 2, 0, 3).reshape(2, width, -1)
+            self._calls_differed |= self.replaying and not np.array_equal(first, second, True)
+            # A longer call than any before it can depend on itself at a new distance.
+            lags = n - n % call if early else call * (length > self.longest_call)
+            for test, sums in _sums(first, second, few, lags, call):
+                # Single draws cannot show dependence within a call, and must not dilute it.
+                self._count((*test, length > 1), sums)
+        self._compare_lengths(draws := np.concatenate(whole, axis=1), few, length)
+        self.longest_call = max(self.longest_call, length)
+        if early:
+            places = [np.arange(len(t.draws)) % max(t.length, 4) for t in traces]
+            self._count(("odd call", 0), _odd_calls(draws, np.concatenate(places) == 0))
+        # What calls share shows more in long ones, so short ones must not dilute it.
+        self._count(("mean", length.bit_length()), _means(moments))
         self._inspections, self._draws = self._inspections + 1, self._draws + n * len(runs)
         self._judge(np.concatenate([np.arange(width), few]), few)
 
     def _judge(self, columns: Indices, few: Indices) -> None:
         """Set ``suspicious``, or raise with the cause that the evidence points to most."""
-        surprises = [(kind, _SURPRISES[kind](sums)) for (kind, *_), sums in self._totals.items()]
-        tests = sum(len(surprise) for _, surprise in surprises)
+        tests = sum(map(len, self._surprises.values()))
         alarm = math.log(tests * self._inspections * (self._inspections + 1) / FALSE_ALARM)
-        # A test that gets no more draws could never shed a chance suspicion.
-        each = zip(self._totals, surprises, strict=True)
-        peak = max(surprise.max() for test, (_, surprise) in each if test in self._growing)
-        self._growing = set()
-        self.suspicious = bool(peak > math.log(tests / FALSE_SUSPICION))
-        if not (alarms := [pair for pair in surprises if pair[1].max() > alarm]):
+        # Only the tests that have just had draws count. Any other could never shed a suspicion.
+        peak, self._peak = self._peak, -math.inf
+        self.suspicious = peak > math.log(tests / FALSE_SUSPICION)
+        if peak <= alarm:
             return
+        alarms = [(test[0], each) for test, each in self._surprises.items() if each.max() > alarm]
         # These two come with most kinds of dependence, so they are the last to be blamed.
         vague = ("tie", "length")
         kind, surprise = max(alarms, key=lambda pair: (pair[0] not in vague, pair[1].max()))
@@ -280,9 +279,10 @@ class Guard:
 
     def _count(self, test: tuple[Any, ...], sums: Matrix) -> None:
         self._totals[test] = _added(self._totals.get(test), sums)
-        self._growing.add(test)
+        self._surprises[test] = _SURPRISES[test[0]](self._totals[test])
+        self._peak = max(self._peak, float(self._surprises[test].max()))
 
-    def _refuse_copied_generators(self, runs: list[Matrix]) -> None:
+    def _refuse_copied_generators(self, runs: Array) -> None:
         """Workers each copy a generator that draw keeps for itself, and so repeat some calls."""
         for run in () if self.used_rng else runs:
             if np.count_nonzero(_neighbours(run[:1])) >= REPLAY_SIGNS:
@@ -292,30 +292,35 @@ class Guard:
 
 
 def _sums(
-    first: Matrix, second: Matrix, few: Indices, in_detail: bool, length: int
+    first: Matrix, second: Matrix, few: Indices, lags: int, length: int
 ) -> Iterator[tuple[tuple[str, int], Matrix]]:
-    """What two runs add to every test. Each is (columns, n), made by calls of this ``length``."""
+    """What two runs add to every test. Each is (columns, n), made by calls of this ``length``.
+
+    Up to so many ``lags`` are tested. With none, the costly test of ties is left out too.
+    """
     signs = _signs_and_sizes(first, second, few)
 
     # Each test has a kind and a size. Products of distinct fair coins are fair coins again, as
     # long as they form no cycle, which is what the tests of neighbours and of lags rest on.
     yield ("replay", 0), _replays(first, second)
     yield ("position", 0), _coins(_neighbours(first) * _neighbours(second))
-    yield ("call", 0), _blocks(signs, length)
+    if length > 1:
+        yield ("call", 0), _blocks(signs, length)
     yield ("neighbour", 0), _coins(signs[:, 1:] * signs[:, :-1])
-    if in_detail:
-        yield ("lag", 0), _lags(np.vstack([signs[few], signs[len(first) :]]))
+    if lags:
+        yield ("lag", 0), _lags(np.vstack([signs[few], signs[len(first) :]]), lags)
+        yield ("tie", 0), np.transpose(list(map(_ties, first[few], second[few])))
     for size in BLOCKS:
         if size < length:
             yield ("block", size), _blocks(signs, size)
-    if in_detail:
-        yield ("tie", 0), np.transpose(list(map(_ties, first[few], second[few])))
 
 
 def _signs_and_sizes(first: Matrix, second: Matrix, few: Indices) -> NDArray[np.int8]:
     """Which run is higher in each column, and then which is further out in a ``few`` of them."""
     one, other = first[few], second[few]
-    centre = np.median(np.hstack([one[:, :32], other[:, :32]]), axis=1, keepdims=True)
+    ordered = np.sort(np.concatenate([one[:, :32], other[:, :32]], axis=1))
+    half = ordered.shape[1] // 2
+    centre = ordered[:, half - 1, None] / 2 + ordered[:, half, None] / 2
     # Draws can depend on each other in size alone, and a variance would suffer from that.
     return np.vstack([_signs(first, second), _signs(np.abs(one - centre), np.abs(other - centre))])
 
@@ -334,13 +339,13 @@ def _coins(coins: NDArray[np.int8]) -> Matrix:
     return np.array([np.abs(coins).sum(axis=1), coins.sum(axis=1)], dtype=float)
 
 
-def _lags(signs: NDArray[np.int8]) -> Matrix:
-    """A bound on the number of coins, and the sum of the products at each lag."""
+def _lags(signs: NDArray[np.int8], n: int) -> Matrix:
+    """A bound on the number of coins, and the sum of the products at each lag, in runs of n."""
     # The Wiener–Khinchin theorem gives all the lags at once. Padding stops any wrapping round.
-    n = signs.shape[1]
     length = 1 << (2 * n - 1).bit_length()
-    power = np.abs(np.fft.rfft(signs.astype(np.float32), length)) ** 2
-    return np.rint(np.fft.irfft(power, length)[:, :n].T).astype(float)
+    waves = rfft(signs.reshape(len(signs), -1, n).astype(np.float32), length)
+    power = (waves.real**2 + waves.imag**2).sum(axis=1)
+    return np.rint(irfft(power, length)[:, :n].T).astype(float)
 
 
 def _blocks(signs: NDArray[np.int8], size: int) -> Matrix:
@@ -350,7 +355,8 @@ def _blocks(signs: NDArray[np.int8], size: int) -> Matrix:
     of a χ² on one degree of freedom, or less. Chernoff's bound needs no more than that.
     """
     blocks = signs[:, : signs.shape[1] // size * size].reshape(len(signs), -1, size)
-    sums, counts = (part.sum(axis=2, dtype=np.float32) for part in (blocks, np.abs(blocks)))
+    ones = np.ones(size, np.float32)
+    sums, counts = (part.astype(np.float32) @ ones for part in (blocks, np.abs(blocks)))
     return np.array([(sums**2 / np.maximum(counts, 1)).sum(axis=1), (counts > 0).sum(axis=1)])
 
 
@@ -361,19 +367,20 @@ def _means(moments: Array) -> Matrix:
     split between its two sides is random. By Barber's (2024) Hoeffding inequality for exchangeable
     signs, a χ² on one degree of freedom then bounds the squared gap, but for a factor near 1.
     """
-    total = np.zeros((2, moments.shape[2]))
+    levels, moments = [np.empty((6, 0, moments.shape[2]))], moments.copy()
     while pairs := moments.shape[1] // 2:
-        n, mean, squares = moments[:, 0 : 2 * pairs : 2]
+        n, mean, squares = kept = moments[:, 0 : 2 * pairs : 2]
         m, other, more = moments[:, 1::2]
-        weight = n * m / (n + m)
-        gap = (mean - other) ** 2 * weight
-        statistic = 4 * weight * gap / (squares + more + gap) / (1 + 2 * np.log(n + m) / (n + m))
-        # Rounding in the means of nearly constant draws is no evidence.
-        known = np.isfinite(statistic) & (np.abs(mean - other) > 1e-13 * np.abs(mean))
-        total += np.sum([np.where(known, statistic, 0), np.ones_like(n)], axis=1)
-        merged = [n + m, mean + (other - mean) * m / (n + m), squares + more + gap]
-        moments = np.hstack([merged, moments[:, 2 * pairs :]])
-    return total
+        step, share = other - mean, m / (n + m)
+        # The first of each pair becomes the two together. An odd one out goes up as it is.
+        kept += m, step * share, more + step * step * n * share
+        levels.append(np.array([n, mean, squares, step, share, m]))
+        moments = moments[:, ::2]
+    n, mean, squares, step, share, m = np.concatenate(levels, axis=1)
+    statistic = (2 * m * (1 - share) * step) ** 2 / squares / (1 + 2 * np.log(n) / n)
+    # Rounding in the means of nearly constant draws is no evidence.
+    known = np.isfinite(statistic) & (np.abs(step) > 1e-13 * np.abs(mean))
+    return np.array([np.where(known, statistic, 0).sum(axis=0), np.full(n.shape[1], len(n))])
 
 
 def _replays(first: Matrix, second: Matrix) -> Matrix:
@@ -382,12 +389,13 @@ def _replays(first: Matrix, second: Matrix) -> Matrix:
     If k of the n values lie above their mean, they have at least C(n, k) equally likely orders.
     """
     surprise, same = np.full(len(first), -np.inf), (first == second).all(axis=1)
-    above = (first[same] > first[same].mean(axis=1, keepdims=True)).sum(axis=1)
-    surprise[same] = _log_choose(first.shape[1], above)
+    if same.any():
+        above = (first[same] > first[same].mean(axis=1, keepdims=True)).sum(axis=1)
+        surprise[same] = _log_choose(first.shape[1], above)
     return surprise[None]
 
 
-def _odd_calls(draws: Matrix, lengths: Indices) -> Matrix:
+def _odd_calls(draws: Matrix, starting: Flags) -> Matrix:
     """The surprise that some calls have their own share of the draws above the overall mean.
 
     Given that k of all n draws lie above it, each of the C(n, k) ways to place them is equally
@@ -396,7 +404,9 @@ def _odd_calls(draws: Matrix, lengths: Indices) -> Matrix:
     own, from Jeffreys's prior, and leaves the rest at k / n.
     """
     high = draws > draws.mean(axis=1, keepdims=True)
-    counts = np.add.reduceat(high, lengths.cumsum() - lengths, axis=1, dtype=np.intp)
+    starts = starting.nonzero()[0]
+    lengths = np.append(starts[1:], len(starting)) - starts
+    counts = np.add.reduceat(high, starts, axis=1, dtype=np.intp)
     share, odd = high.mean(axis=1, keepdims=True), 1 / (len(lengths) + 1)
     common = xlogy(counts, share) + xlogy(lengths - counts, 1 - share)
     own = betaln(counts + 0.5, lengths - counts + 0.5) - betaln(0.5, 0.5)
@@ -414,8 +424,9 @@ def _ties(first: Vector, second: Vector) -> tuple[float, float, float]:
     The third number is the log of the factor that allows for the calls' having equal lengths.
     """
     both = np.sort(np.concatenate([first, second]))
-    if not len(values := np.unique(both[1:][both[1:] == both[:-1]])):
+    if not len(repeats := both[1:][both[1:] == both[:-1]]):
         return 0.0, 0.0, 0.0
+    values = repeats[np.append(repeats[1:] != repeats[:-1], True)]
     here, total = (
         np.searchsorted(run, values, "right") - np.searchsorted(run, values)
         for run in (np.sort(first), both)

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln, expit, logit, ndtr, ndtri, stdtrit, xlogy
+from scipy.special import expit, gammaln, logit, ndtr, ndtri, stdtrit, xlogy
 
 from bothways.checks.quantity import FALSE_REFUTATION, FALSE_VERIFICATION, MIN_DRAWS
 from bothways.checks.targets import Interval, Layout, Target
@@ -122,7 +122,7 @@ class Asymptotic(Rule):
         centres = np.array([self.centre, np.where(self.squared, -self.centre, self.centre)])
         spreads = 1 + moments.count / PRIOR_DRAWS[:, None, None]
         with np.errstate(all="ignore"):
-            gaps = np.nan_to_num(((moments.mean - centres) / moments.se) ** 2)
+            gaps = np.fmax(((moments.mean - centres) / moments.se) ** 2, 0)
             near = np.exp(-gaps / 2 / spreads)
         # The widest law is centred on m itself, so that it serves however far off the claim is.
         near[0] = 1
@@ -171,7 +171,10 @@ def binomial_sequence(events: Any, count: int, claimed: Any, risk: float) -> Int
     weights = (PRIOR_DRAWS - 1).reshape(-1, *[1] * events.ndim)
     a, b = weights * claimed + 0.5, weights * (1 - claimed) + 0.5
     best = xlogy(events, events / count) + xlogy(others, others / count)
-    spread = np.exp(betaln(events + a, others + b) - betaln(a, b) - best).mean(axis=0)
+    ways = gammaln(events + a) - gammaln(a) + (gammaln(others + b) - gammaln(b))
+    spread = np.exp(ways - (gammaln(count + weights + 1) - gammaln(weights + 1)) - best).mean(
+        axis=0
+    )
     exact = np.exp(xlogy(events, claimed) + xlogy(others, 1 - claimed) - best)
     divergence = -np.log(risk * (exact + spread) / 2) / count
     # A lower bound on a chance is 1 less an upper bound on its complement's.
@@ -193,8 +196,9 @@ def _largest_log_odds(share: Any, divergence: Any) -> Any:
     with np.errstate(divide="ignore", invalid="ignore"):
         odds = np.fmin(logit(share + gap), -entropy / (1 - share))
         for _ in range(5):
-            excess = entropy + (1 - share) * odds + np.logaddexp(0, -odds)
-            odds = odds - excess / (expit(odds) - share)
+            against = np.exp(-odds)
+            excess = entropy + (1 - share) * odds + np.log1p(against)
+            odds = odds - excess / (1 / (1 + against) - share)
     return np.where(share < 1, odds, np.inf)
 
 

@@ -26,7 +26,7 @@ from bothways.checks.intervals import (
 )
 from bothways.checks.quantity import FIRST_LOOK, MAX_DRAWS, MIN_DRAWS, Options, made_of
 from bothways.checks.sequential import Setup, judge
-from bothways.checks.sources import as_draw
+from bothways.checks.sources import AnyLength, as_draw
 from bothways.checks.targets import Interval, Layout, tolerances
 from bothways.inputs import Array, Flags, Matrix, Vector
 from bothways.results import Check, Estimate
@@ -108,21 +108,7 @@ def check(
         >>> print(result.verdict)
         verified
     """
-    return check_statistic(
-        MEAN,
-        expected,
-        draw,
-        rng,
-        rtol=rtol,
-        atol=atol,
-        min_draws=min_draws,
-        max_draws=max_draws,
-        squared=squared,
-        bounds=bounds,
-        max_variance=max_variance,
-        jobs=jobs,
-        label=label,
-    )
+    return check_statistic(MEAN, **locals())
 
 
 def check_statistic(
@@ -240,6 +226,9 @@ class Mean(Average):
         se[self.squared] = error * np.hypot(2 * mean, math.sqrt(2) * error)
         # The unbiased estimate of a square can be negative, and its interval must still hold it.
         return Estimate(value, se, np.minimum(low, value), high)
+
+    def value(self, summary: TermSummary) -> Vector:
+        return np.asarray((summary.moments.mean * self.rule.unit) ** (1 + self.squared))
 
     def spread(self, summary: TermSummary, distance: Vector) -> tuple[Vector, Vector]:
         square = (summary.moments.mean * self.rule.unit * self.squared) ** 2
@@ -398,7 +387,11 @@ def check_same_mean(
 
     zero = dict.fromkeys(layout.axes[0], 0) if layout.axes else np.zeros(layout.shape)
     options["atol"] = (atol + rtol * scale.ravel()).reshape(layout.shape)
-    check = check_statistic(_DIFFERENCE, zero, made_of(pairs, first, second), stream, **options)
+    # Paired calls each start from the same numbers, however short they are.
+    both = made_of(
+        AnyLength(pairs) if paired and not setup.schedule.stored else pairs, first, second
+    )
+    check = check_statistic(_DIFFERENCE, zero, both, stream, **options)
     parts = (
         replace(part, scale=float(s)) for part, s in zip(check.components, scale.flat, strict=False)
     )

@@ -7,22 +7,19 @@ So a bound can be wrong only if the count at the last edge on that side of the q
 number of edges needs no allowance.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import betainc
+from scipy.special import betainc, rel_entr
 
 from bothways.checks import labels
 from bothways.checks.draws import Draw, as_array, as_numbers, called
 from bothways.checks.hints import MISTAKES
 from bothways.checks.intervals import binomial_sequence, counts_for, reach
 from bothways.checks.laws import arguments, values
-from bothways.checks.laws.law import bolder
-from bothways.checks.quantity import FALSE_VERIFICATION, MIN_DRAWS, Options, Quantity
+from bothways.checks.quantity import MIN_DRAWS, Options, Quantity
 from bothways.checks.sequential import Setup
 from bothways.checks.sources import as_draw
 from bothways.checks.targets import Interval
@@ -87,115 +84,104 @@ def check_quantile(
         pilot = np.vstack([pilot.copy(), typed(generator, more)[0]])
     pilot = np.broadcast_to(np.sort(pilot.T), (layout.size, len(pilot)))
     each = zip(pilot, levels, target.lower, target.upper, target.expected, strict=True)
-    edges, cuts = zip(*(_edges(*one, dtype) for one in each), strict=True)
+    ragged = [_edges(*one, dtype) for one in each]
+    # Each row is made as long as the longest, by repeating its last edge, which is ∞.
+    places = np.arange(max(len(edges) for edges, _ in ragged))
+    edges, cuts = np.stack([np.take(pair, places, axis=1, mode="clip") for pair in ragged], axis=1)
     noun = f"{levels[0]:g}-quantile" if len(set(levels)) == 1 else "quantile"
     # Only a wrong sign is hinted at, as a whole-numbered quantile would fit others by chance.
-    fields = {
-        "noun": noun,
-        "mistakes": MISTAKES[:1],
-        "levels": levels,
-        "edges": edges,
-        "cuts": cuts,
-    }
-    return setup.judge(Quantiles, lambda rng, n: typed(rng, n)[0], **fields)
+    fields = {"noun": noun, "mistakes": MISTAKES[:1], "q": levels[:, None]}
+    return setup.judge(Quantiles, lambda rng, n: typed(rng, n)[0], edges=edges, cuts=cuts, **fields)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Quantiles(Quantity[Indices]):
-    """The summary counts the draws up to each quantile's edges, which run from −∞ to ∞.
+    """The summary counts the draws up to the edges: a row from −∞ to ∞ for each level ``q``.
 
     A draw that is one of the law's values but for rounding counts as that value. So the draws up to
     an edge are those up to its entry in ``cuts``, which lies clear of such rounding.
     """
 
-    levels: Vector
-    edges: Sequence[Vector]
-    cuts: Sequence[Vector]
+    q: Matrix
+    edges: Matrix
+    cuts: Matrix
 
     def summary(self, draws: Matrix, look: int) -> Indices:
         ordered = np.broadcast_to(np.sort(draws.T), (len(self.edges), len(draws)))
         pairs = zip(ordered, self.cuts, strict=True)
-        return np.concatenate([column.searchsorted(cuts, "right") for column, cuts in pairs])
+        return np.array([column.searchsorted(cuts, "right") for column, cuts in pairs])
 
     def interval(self, summary: Indices, risk: float) -> Interval:
-        least, most = binomial_sequence(summary, summary[-1], self._level_at_edges, risk)
-        return self._between(most < self._level_at_edges, least >= self._level_at_edges)
+        # The sequence rules out q where n·KL passes log(1/risk) and a regret, which lies from 0 to
+        # 20 at any budget. So it need be worked out only at the few edges in between.
+        n, q, share = summary[0, -1], self.q.repeat(len(summary.T), 1), summary / summary[0, -1]
+        excess = n * (rel_entr(share, q) + rel_entr(1 - share, 1 - q)) + np.log(risk)
+        shown, near = excess >= 20, (excess > 0) & (excess < 20)
+        least, most = binomial_sequence(summary[near], n, q[near], risk)
+        shown[near] = (most < q[near]) | (least >= q[near])
+        return self._between(shown & (share < q), shown & (share > q))
 
     def estimate(self, summary: Indices) -> Estimate:
         """The order statistic, with the usual 95% interval for a sample of a fixed size."""
-        q, above = self._level_at_edges, summary[-1] - summary
+        q, above = self.q, summary[0, -1] - summary
         so_few, so_many = betainc(above, summary + 1, 1 - q), betainc(summary, above + 1, q)
         low, high = self._between((so_few < 0.025) & (above > 0), (so_many < 0.025) & (summary > 0))
-        value = np.array(
-            [edges[upto.searchsorted(q * upto[-1])] for q, edges, upto in self._each(summary)]
-        )
-        return Estimate(value, (high - low) / (2 * 1.96), low, high)
+        return Estimate(self.value(summary), (high - low) / (2 * 1.96), low, high)
 
-    def shortfall(self, summary: Indices, narrow: Interval, wide: Interval) -> Matrix:
+    def value(self, summary: Indices) -> Vector:
+        return np.where(summary >= self.q * summary[0, -1], self.edges, np.inf).min(axis=1)
+
+    def shortfall(self, summary: Indices, interval: Interval) -> Matrix:
         """This goes by the counts at the target's ends, as the intervals may move only in jumps.
 
         About 4.5 standard errors of the count verify, and 7 refute.
         """
-        inside, n = [], summary[-1]
-        each = zip(self._each(summary), self.target.lower, self.target.upper, strict=True)
-        for (q, edges, upto), lower, upper in each:
-            below, above = upto[edges.searchsorted([_before(lower), upper])]
-            room = np.where(np.isinf([lower, upper]), np.inf, [q * n - below, above - q * n])
-            inside.append(room.min() / np.sqrt(n * q * (1 - q)))
-        # The count is supposed to move by one standard error in the verdict's favour.
-        return bolder(np.array([[4.5], [7]]) / np.maximum(1 + np.outer([1, -1], inside), 0.1), n)
+        n, q, ends = summary[0, -1], self.q[:, 0], [_before(self.target.lower), self.target.upper]
+        below, above = (self._upto(summary, end) for end in ends)
+        se, one_sided = np.sqrt(n * q * (1 - q)), np.isinf(ends)
+        inside = np.where(one_sided, np.inf, [q * n - below, above - q * n]).min(axis=0) / se
+        # The count is supposed to move by one standard error in the verdict's favour, but no
+        # further than the middle of the target. Past 2, the growth is held to what would do there.
+        half = np.where(one_sided.any(axis=0), np.inf, (np.sqrt(above - below) + 1) ** 2 / 2 / se)
+        to_verify = np.minimum(4.5 / np.clip(1 + inside, 0.1, half), ((4.5 / half) ** 2).clip(2))
+        return np.array([to_verify, 7 / np.maximum(1 - inside, 0.1)])
 
     def needed(self, summary: Indices, distance: Vector, risk: float, miss: float) -> Vector:
         # The draws' own cdf, on both sides of the quantile, turns each distance into a chance.
-        estimate, room = self.estimate(summary), []
-        each = zip(self._each(summary), estimate.value, distance, strict=True)
-        for (q, edges, upto), value, step in each:
-            ends = [_before(value - step), value + step]
-            below, above = np.interp(ends, edges[1:-1], upto[1:-1] / upto[-1])
-            room.append(min(q - below, above - q))
-        spread, rare = self.levels * (1 - self.levels), np.minimum(self.levels, 1 - self.levels)
+        n, q, estimate = summary[0, -1], self.q[:, 0], self.estimate(summary)
+        ends = np.transpose([_before(estimate.value - distance), estimate.value + distance])
+        each = zip(ends, self.edges, summary / n, np.isfinite(self.edges), strict=True)
+        below, above = np.transpose([np.interp(at, x[k], cdf[k]) for at, x, cdf, k in each])
+        spread, rare, room = q * (1 - q), np.minimum(q, 1 - q), np.minimum(q - below, above - q)
         counted = counts_for(np.clip(room, 0, rare), spread, risk, miss)
         # The counts are too coarse to show the chance within a very short distance.
-        scaled = (reach(risk, miss) * estimate.se / distance) ** 2 * summary[-1]
+        scaled = (reach(risk, miss) * estimate.se / distance) ** 2 * n
         unbounded = counts_for(rare / 2, spread, risk, miss)
         cases = [np.isinf(estimate.se), distance < 2 * estimate.se]
         return np.select(cases, [unbounded, scaled], counted)
 
     def obstacle(self, summary: Indices, index: int) -> tuple[str, str] | None:
-        low, high = (end[index] + 0.0 for end in self.interval(summary, FALSE_VERIFICATION))
-        q, edges, upto = self._each(summary)[index]
+        low, high = (end[index] + 0.0 for end in self.interval(summary, self.risk_of_verifying))
         if np.isinf([low, high]).any():
             return "Too few draws lie beyond the quantile to bound it:", "{remedy}."
-        first, last = upto[edges.searchsorted([low, _before(high)], "right") - 1]
+        first, last = (self._upto(summary, end)[index] for end in (low, _before(high)))
         if low < high and first == last:
             return (
-                f"The cdf stays at about {q:g} from {low:.6g} to {high:.6g}, so the quantile could "
-                "be either.",
+                f"The cdf stays at about {self.q[index, 0]:g} from {low:.6g} to {high:.6g}, so the "
+                "quantile could be either.",
                 f"Expect Between({low:.6g}, {high:.6g}), or check that chance itself.",
             )
         return None
 
-    @cached_property
-    def _level_at_edges(self) -> Vector:
-        return self.levels.repeat([len(edges) for edges in self.edges])
-
     def _between(self, short: Flags, reached: Flags) -> Interval:
         """From just past the last edge where the cdf is ``short`` of q, to the first not."""
-        ends = []
-        for edges, below, above in zip(
-            self.edges, *map(self._split, (short, reached)), strict=True
-        ):
-            last, first = edges[1:][below[1:]], edges[:-1][above[:-1]].min(initial=np.inf)
-            ends.append((-_before(-last[-1]) if len(last) else -np.inf, first))
-        low, high = np.transpose(ends)
-        return low, high
+        last = np.where(short, self.edges, -np.inf).max(axis=1)
+        first = np.where(reached, self.edges, np.inf).min(axis=1)
+        return np.where(last > -np.inf, -_before(-last), last), first
 
-    def _each(self, summary: Indices) -> list[tuple[float, Vector, Indices]]:
-        """Each quantile's level, its edges, and the counts up to them."""
-        return list(zip(self.levels, self.edges, self._split(summary), strict=True))
-
-    def _split(self, at_edges: Any) -> list[Any]:
-        return np.split(at_edges, np.cumsum([len(edges) for edges in self.edges])[:-1])
+    def _upto(self, summary: Indices, x: Any) -> Indices:
+        """Each quantile's count at its last edge that is not past x."""
+        return np.where(self.edges <= np.reshape(x, (-1, 1)), summary, 0).max(axis=1)
 
 
 def _before(x: Any) -> Any:

@@ -1,7 +1,6 @@
 """The promised error rates, where a check may look, and what the loop needs of a quantity."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypedDict, TypeVar
 
@@ -46,6 +45,9 @@ it 8 times in 10¹⁰. That is within the rates for verifying and for refuting."
 SEARCH_NUMBERS = 2**26
 """The search for rare events stops at this many numbers, so over 64 quantities shorten it."""
 
+WIDER_TO_REFUTE = 1.7
+"""About how many times as far as the interval for verifying that for refuting reaches."""
+
 _FEWEST_DRAWS = 16
 
 
@@ -75,9 +77,10 @@ class Schedule:
         if min_draws is not None:
             first = -(-inputs.whole("min_draws", min_draws, least=_FEWEST_DRAWS) // batch)
         if last < first:
+            unit = f" batches of {batch} draws" * (batch > 1)
             raise ValueError(
-                f"max_draws ({last:,}) is below min_draws ({min_draws:,}); raise one or lower the "
-                "other."
+                f"max_draws ({last:,}{unit}) is below min_draws ({min_draws:,}); raise one or "
+                "lower the other."
             )
         least, independent = MIN_ASYMPTOTIC_DRAWS // batch, getattr(draw, "independent", False)
         if stored := getattr(draw, "stored", ()):
@@ -88,6 +91,15 @@ class Schedule:
         return cls(
             first, last, max(min(horizon, MIN_DRAWS, last), least), False, horizon, independent
         )
+
+    @property
+    def inflation(self) -> float:
+        """By what factor dependence among stored rows seems to raise the variance of a mean.
+
+        An interval reaches about √(2·log(1/risk)) standard errors, so a risk is raised to this
+        power. That can only widen the interval, and so leaves a theorem one.
+        """
+        return max((each.inflation for each in self.stored), default=1)
 
     def of_unused_rows(self, batch: int) -> "Schedule":
         """Stored draws cost nothing, so they get one look, at all that no pilot has taken."""
@@ -159,14 +171,14 @@ class Quantity(ABC, Generic[Summary]):
     exhaustive: bool = True
 
     @property
+    def risk_of_verifying(self) -> float:
+        """The risk for one bound. Each has the whole of ``FALSE_VERIFICATION``."""
+        return float(FALSE_VERIFICATION**self.schedule.inflation)
+
+    @property
     def risk_of_refuting(self) -> float:
         """The share of ``FALSE_REFUTATION`` for one bound of one quantity."""
-        return FALSE_REFUTATION / (2 * self.target.size)
-
-    def collected(self, calls: Iterator[Any]) -> Any:
-        """The draws of several calls together."""
-        # Copies, as a function may hand back the same buffer each time.
-        return np.concatenate([draws.copy() for draws in calls])
+        return float((FALSE_REFUTATION / (2 * self.target.size)) ** self.schedule.inflation)
 
     @abstractmethod
     def summary(self, draws: Any, look: int) -> Summary:
@@ -187,22 +199,29 @@ class Quantity(ABC, Generic[Summary]):
     def needed(self, summary: Summary, distance: Vector, risk: float, miss: float) -> Vector:
         """Draws that bring the interval within ``distance`` of the quantity, but for ``miss``."""
 
-    def shortfall(self, summary: Summary, narrow: Interval, wide: Interval) -> Matrix:
-        """By what factor the ``narrow`` interval must shrink to verify, and ``wide`` to refute.
+    def shortfall(self, summary: Summary, interval: Interval) -> Matrix:
+        """By what factor the ``interval`` must shrink to verify, and the wider one to refute.
 
         These only choose the next look. They suppose that the estimate will move a little in the
         verdict's favour, by an eighth of the interval's reach, so that no likely stop is passed.
-        They are NaN where there is no interval yet.
+        They are NaN where there is no interval yet. A large factor may come of an unlucky estimate,
+        so past 2 it is held to the growth that would verify after a move of half the reach.
         """
-        target, value = self.target, self.estimate(summary).value
+        target, value = self.target, self.value(summary)
         with np.errstate(all="ignore"):
-            reach = np.abs(np.array([narrow, wide]) - value)
+            reach = np.abs(np.array(interval) - value)
             inside = np.array([value - target.lower, target.upper - value])
-            room = np.minimum(inside + reach[0] / 8, target.upper / 2 - target.lower / 2)
-            factors = np.where(np.isinf(reach[0]), np.nan, reach[0] / room.clip(0))
+            half = target.upper / 2 - target.lower / 2
+            likely, lucky = (reach / (inside + reach / k).clip(0, half) for k in (8, 2))
+            factors = np.where(np.isinf(reach), np.nan, np.minimum(likely, (lucky**2).clip(2)))
             to_verify = np.where(np.isinf(inside), 0, factors).max(axis=0)
-            to_refute = (reach[1, ::-1] / (reach[1, ::-1] / 8 - inside).clip(0)).min(axis=0)
+            wide = WIDER_TO_REFUTE * reach[::-1]
+            to_refute = (wide / (wide / 8 - inside).clip(0)).min(axis=0)
         return np.array([to_verify, to_refute])
+
+    def value(self, summary: Summary) -> Vector:
+        """The estimate alone, or something close to it, which every look needs."""
+        return self.estimate(summary).value
 
     def room(self, summary: Summary) -> Vector:
         """How far from the target's edge the quantity lies, if the claim is right."""

@@ -5,9 +5,10 @@ the draws, by the same formulas that ``plan_draws`` uses.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -26,8 +27,12 @@ CHANCES = (*np.logspace(-12, -0.5, 24).tolist(), 1.0)
 
 
 def budget(quantity: Quantity[Any], summary: Any) -> Vector:
-    """Draws that leave a right formula inconclusive about as rarely as it is refuted."""
-    return needed(quantity, summary, quantity.room(summary), FALSE_VERIFICATION, FALSE_REFUTATION)
+    """Draws that leave a right formula inconclusive about as rarely as it is refuted.
+
+    An unused budget is free, but every stored row must be made. So those may fail 1 time in 100.
+    """
+    miss = 0.01 if quantity.schedule.stored else FALSE_REFUTATION
+    return needed(quantity, summary, quantity.room(summary), quantity.risk_of_verifying, miss)
 
 
 def to_settle(quantity: Quantity[Any], summary: Any) -> Vector:
@@ -35,7 +40,7 @@ def to_settle(quantity: Quantity[Any], summary: Any) -> Vector:
     target, estimate = quantity.target, quantity.estimate(summary)
     beyond = np.maximum(target.lower - estimate.value, estimate.value - target.upper)
     distance = np.maximum(np.abs(beyond), estimate.se / 2)
-    to_verify = needed(quantity, summary, distance, FALSE_VERIFICATION, 0.01)
+    to_verify = needed(quantity, summary, distance, quantity.risk_of_verifying, 0.01)
     to_refute = needed(quantity, summary, distance, quantity.risk_of_refuting, 0.01)
     return np.where(beyond > 0, to_refute, to_verify)
 
@@ -59,9 +64,15 @@ def false_failure(sample: Sample) -> float:
     if sample.guard.stored:
         return FALSE_REFUTATION  # Another seed gives the same rows.
     room, chances = quantity.room(summary), np.ones(quantity.target.size)
-    for chance in CHANCES:
-        draws = needed(quantity, summary, room, FALSE_VERIFICATION, chance)
-        chances = np.where(draws <= quantity.schedule.last, np.minimum(chances, chance), chances)
+
+    @cache
+    def enough(chance: float) -> Flags:
+        return needed(quantity, summary, room, FALSE_VERIFICATION, chance) <= quantity.schedule.last
+
+    # A larger chance takes fewer draws, so the first that suits any quantity is found by bisection.
+    first = 0 if enough(CHANCES[0]).any() else bisect_left(CHANCES, 1, key=lambda c: any(enough(c)))
+    for chance in CHANCES[first:]:
+        chances = np.where(enough(chance), np.minimum(chances, chance), chances)
         if chances.max() < 1:
             break
     return min(FALSE_REFUTATION + float(chances.sum()), 1.0)
@@ -99,9 +110,12 @@ class Adviser:
             return "Every call returned the same numbers. Take all randomness from rng."
         if sample.guard.stored and sample.guard.suspicious:
             return f"The stored draws seem to be sorted, or to be dependent. {STORED_ADVICE}"
+        why = self._why(index, part)
         if sample.guard.stored and (shown := self._shown(part)):
-            return f"{self._why(index, part)} These rows do verify it with {shown}."
-        return self._why(index, part)
+            why += f" These rows do verify it with {shown}."
+        if (inflation := sample.quantity.schedule.inflation) > 1.5:
+            why += f" Neighbouring rows seem to go together, so {inflation:.2g} count as one."
+        return why
 
     def _shown(self, part: Check) -> str:
         """A tolerance that holds the interval, and a fifth more, as some bounds depend on it."""
@@ -146,8 +160,10 @@ class Adviser:
             return f"no budget up to the limit of 2**{DRAWS_LIMIT.bit_length() - 1} would settle it"
         if self.sample.guard.stored:
             # A pilot takes an eighth of the rows, and a refutation may rest on each half of them.
-            rows = 2 ** math.ceil(math.log2(needed * self.sample.quantity.batch * 8 / 7))
-            return f"{rows * (2 if draws is self._settling else 1):,} rows {verb} settle it"
+            quantity, summary = self.sample.quantity, self.sample.summary
+            halves = 2 if draws is self._settling and not quantity.proven(summary) else 1
+            rows = float(f"{1.05 * needed * quantity.batch * halves * 8 / 7:.2g}")
+            return f"{rows:,.0f} rows {verb} settle it"
         return f"max_draws=2**{math.ceil(math.log2(needed))} {verb} settle it"
 
     def _wider(self, index: int) -> str:

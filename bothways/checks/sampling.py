@@ -36,6 +36,7 @@ import numpy as np
 from bothways import runner
 from bothways.checks.independence import WATCHED_CALLS, Guard, Trace, position, tracing
 from bothways.checks.quantity import COSTLY_DRAWS, HORIZON, HORIZON_RARITY, MIN_DRAWS, Quantity
+from bothways.checks.sources import longest_call
 from bothways.checks.targets import Interval
 from bothways.inputs import Flags
 from bothways.runner import Stream
@@ -135,10 +136,9 @@ def _chunk(
 ) -> tuple[Any, Trace]:
     """The summary of one chunk's draws, and what the guard is to see of them."""
     index, n = item
-    rng, (calls, rest) = stream.child(look, index).generator(), divmod(n * quantity.batch, length)
-    with tracing(rng, index) as trace:
-        lengths = [length] * calls + [rest] * bool(rest)
-        draws = quantity.collected(quantity.draw(rng, each) for each in lengths)
+    rng = stream.child(look, index).generator()
+    with tracing(rng, index) as trace, holding(longest_call, length):
+        draws = quantity.draw(rng, n * quantity.batch)
     trace.see(quantity.watched(draws), length)
     return quantity.summary(draws, look), trace
 
@@ -153,6 +153,10 @@ MEASURABLE_SECONDS = 0.2
 """A smaller difference between the times of two calls may be the scheduler's doing."""
 
 _advice: ContextVar[list[str] | None] = ContextVar("advice on slow searches", default=None)
+
+deferred_searches: ContextVar[list[Any] | None] = ContextVar("deferred searches", default=None)
+"""While this holds a list, ``require_affordable`` only adds its arguments to it. A range of
+conditions has one limit for all of its checks, and so judges their cost itself."""
 
 
 @contextmanager
@@ -234,6 +238,9 @@ def require_affordable(
 
     ``call(n)`` makes n draws.
     """
+    if (deferred := deferred_searches.get()) is not None:
+        deferred.append((call, length, batch))
+        return
     cores = os.cpu_count() or 1
     workers = cores if jobs == -1 else min(jobs or 1, cores)
     seconds = _cost_above(call, MAX_SECONDS * workers / (length * batch))

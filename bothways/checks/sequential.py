@@ -25,14 +25,7 @@ import numpy as np
 from bothways.checks import reasons, sampling
 from bothways.checks.draws import Draw, as_array
 from bothways.checks.independence import LONG_CALL, WATCHED_CALLS, Guard
-from bothways.checks.quantity import (
-    FALSE_VERIFICATION,
-    MAX_DRAWS,
-    MIN_ASYMPTOTIC_DRAWS,
-    MIN_DRAWS,
-    Quantity,
-    Schedule,
-)
+from bothways.checks.quantity import MAX_DRAWS, MIN_ASYMPTOTIC_DRAWS, MIN_DRAWS, Quantity, Schedule
 from bothways.checks.sampling import Sample, Search
 from bothways.checks.targets import Interval, Target
 from bothways.inputs import Flags, Matrix
@@ -79,8 +72,8 @@ def judge(
     look, aim = schedule.first, 0.0
     while True:
         sample.extend(look, sample.call_length(look, aim))
-        wide = sample.interval(quantity.risk_of_refuting)
-        outside = _shown_outside(sample, confirming, wide, unrefuted)
+        interval = sample.interval(quantity.risk_of_verifying)
+        outside = _shown_outside(sample, confirming, interval, unrefuted)
         # A user who chose the first look wants no draw that a verdict can do without.
         if outside.any() or not (schedule.chosen and np.all(guard.varies)):
             _show_long_calls(probe, WATCHED_CALLS * LONG_CALL if outside.any() else LONG_CALL)
@@ -97,7 +90,6 @@ def judge(
             unrefuted[indices] = False
 
         # A verification is judged anew at each look, so a late rare event can still withdraw it.
-        interval = sample.interval(FALSE_VERIFICATION)
         verified = unrefuted & target.holds(interval)
         undecided = unrefuted & ~verified
         if refuted:
@@ -111,7 +103,7 @@ def judge(
             # The intervals alone would have settled it, so they cannot say how far to go.
             step, aim = 2.0, 0.0
         else:
-            shortfall = quantity.shortfall(sample.summary, interval, wide)
+            shortfall = quantity.shortfall(sample.summary, interval)
             step, aim = _step(shortfall[:, undecided], look)
         look = next_look(look, step, schedule.last)
     search.advise()
@@ -124,15 +116,16 @@ def _step(shortfall: Matrix, look: int) -> tuple[float, float]:
     """The factor by which to go on, and the draws by which the claim is expected to be verified.
 
     An interval shrinks as 1/√n in the end, but as fast as 1/n at first and for a rare event. The
-    step counts on the faster rate, so it falls short of the verdict and does not overshoot it.
+    step counts on the faster rate, so it falls short of the verdict and does not overshoot it. Past
+    ``MIN_DRAWS`` the draws are likely to be cheaper than a look, and the least step is longer.
     """
     to_verify, to_refute = shortfall
     # With no interval to go by, the looks are at the powers of two and the quarters between them.
     quarter = 2 ** (look.bit_length() - 3)
     blind = (look // quarter + 1) * quarter / look
     verifying = np.where(np.isnan(to_verify), blind, to_verify).max()
-    step = min(verifying, np.nan_to_num(to_refute, nan=np.inf).min())
-    return float(np.clip(step, MIN_STEP, MAX_STEP)), look * min(float(verifying), 1e6) ** 2
+    step = max(np.fmin.reduce(to_refute, initial=verifying), 1.2 if look >= MIN_DRAWS else MIN_STEP)
+    return float(min(step, MAX_STEP)), look * min(float(verifying), 1e6) ** 2
 
 
 def next_look(look: int, step: float, last: int) -> int:
@@ -142,14 +135,16 @@ def next_look(look: int, step: float, last: int) -> int:
     return last if wanted > last - 8 else wanted
 
 
-def _shown_outside(sample: Sample, confirming: Sample, wide: Interval, unrefuted: Flags) -> Flags:
-    """Where the ``wide`` interval lies beyond the tolerance, and any second stream's does too.
+def _shown_outside(sample: Sample, confirming: Sample, narrow: Interval, unrefuted: Flags) -> Flags:
+    """Where the interval for refuting lies beyond the tolerance, and any second stream's does too.
 
-    The confirming stream is drawn only when there is something to confirm. Stored draws have no
-    second stream, so each of their halves must show it.
+    That interval holds the ``narrow`` one, and so is worked out only if that lies beyond. The
+    confirming stream is drawn only when there is something to confirm. Stored draws have no second
+    stream, so each of their halves must show it.
     """
     quantity = sample.quantity
-    side = quantity.target.side(wide) * unrefuted
+    if (side := quantity.target.side(narrow) * unrefuted).any():
+        side = quantity.target.side(sample.interval(quantity.risk_of_refuting)) * unrefuted
     if side.any() and not quantity.proven(sample.summary):
         if not sample.halves:
             confirming.extend(sample.count)
@@ -234,12 +229,13 @@ class Setup:
     def asymptotic_floor(self, batch: int = 1) -> int:
         """The first look of an interval that is not a theorem, which the options must allow."""
         schedule = self.schedule
-        most = schedule.first if schedule.chosen else schedule.last
+        most, unit = (schedule.first, 1) if schedule.chosen else (schedule.last, batch)
         if most < schedule.floor and not schedule.stored:
             raise ValueError(
                 f"{'min' if schedule.chosen else 'max'}_draws must be at least "
-                f"{MIN_ASYMPTOTIC_DRAWS} for the default rule, not {most * batch:,}. A mean can "
-                "start with fewer if you declare bounds or max_variance."
+                f"{MIN_ASYMPTOTIC_DRAWS // unit} for the default rule, not "
+                f"{most * batch // unit:,}. A mean can start with fewer if you declare bounds "
+                "or max_variance."
             )
         return schedule.floor
 

@@ -27,7 +27,8 @@ def check_variance(
         draw: ``draw(rng, n)`` returns n independent draws.
         rng: A seed or a NumPy ``Generator``.
         **options: Those of ``check``. The variance is the mean of s² over batches of 16 draws,
-            so declarations and all counts but ``min_draws`` refer to those batches.
+            so declarations, ``max_draws`` and the result's ``draws`` refer to those batches.
+            ``min_draws`` counts the function's own draws, since it sets the horizon.
 
     Returns:
         The verdict, with its reason and its estimate.

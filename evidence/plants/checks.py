@@ -114,6 +114,27 @@ PLANTS = [
         f"{TESTS}/test_sources.py -k few_sorted",
     ),
     Plant(
+        "stored rows that go together count in full",
+        f"{RULE}/sources.py",
+        "float((1 + rho) / (1 - rho))",
+        "1.0",
+        f"{TESTS}/test_sources.py -k go_together",
+    ),
+    Plant(
+        "a short call's buffer is not copied",
+        f"{RULE}/sources.py",
+        "        return result.copy()",
+        "        return result",
+        f"{TESTS}/test_sources.py -k short_calls",
+    ),
+    Plant(
+        "a row is taken for the label in its slot",
+        f"{RULE}/laws/arguments.py",
+        "!= own).T.copy().any(axis=0)",
+        "!= own).T.copy().all(axis=0)",
+        f"{TESTS}/laws/test_arguments.py -k hash_table",
+    ),
+    Plant(
         "a variance is over 16",
         f"{RULE}/variances.py",
         "sum(axis=1) / (BATCH - 1)",
@@ -165,8 +186,8 @@ PLANTS = [
     Plant(
         "a quantile's upper bound is taken from the wrong end of the counts' interval",
         "bothways/checks/quantiles.py",
-        "least >= self._level_at_edges",
-        "most >= self._level_at_edges",
+        "(least >= q[near])",
+        "(most >= q[near])",
         "tests/checks/test_quantiles.py -k order_statistics",
     ),
     Plant(

@@ -1,7 +1,6 @@
 """How often the guard refuses dependent draws, and that it spares independent ones."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -160,11 +159,10 @@ def on_few_draws(name: str, runs: int, stream: Stream) -> Row:
 
 
 def stored(rho: float, runs: int, stream: Stream) -> Row:
-    """Stored draws cannot be made singly, so this measures a limit and holds to no promise."""
+    """Stored draws cannot be made singly, so their own correlation must widen the interval."""
     chains = (ar1(rho)(stream.child(run).generator(), 256) for run in range(runs))
     outcomes = [_outcome(rows, stream, JUST_OUTSIDE * 0.3, atol=0.3) for rows in chains]
-    row = _tallied("Dependence at few draws", f"256 stored states of AR(1), ρ = {rho}", outcomes)
-    return replace(row, broken=[])
+    return _tallied("Dependence at few draws", f"256 stored states of AR(1), ρ = {rho}", outcomes)
 
 
 def odd_singles(name: str, runs: int, stream: Stream) -> Row:

@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 import bothways as bw
+from bothways.checks.draws import as_array
+from bothways.checks.sources import as_draw, longest_call
+from bothways.runner.workers import holding
 from evidence.verdicts.dependence import ar1
 
 FEW = {"atol": 0.3, "min_draws": 128, "rng": 0}
@@ -169,3 +173,65 @@ def test_a_few_sorted_rows_get_no_verdict():
 def test_bad_rows_are_named(rows, message):
     with pytest.raises(ValueError, match=message):
         bw.check(0, rows, atol=1)
+
+
+def test_stored_rows_that_go_together_count_for_fewer():
+    def widths(rho):
+        chains = (
+            lfilter([1], [1, -rho], z) for z in np.random.default_rng(0).normal(size=(40, 256))
+        )
+        results = [(bw.check(0, rows, atol=1e-3), rows) for rows in chains]
+        return [(r.high - r.low) / rows.std() for r, rows in results if np.isfinite(r.high)]
+
+    # The mean of an autoregression has (1 + ρ)/(1 − ρ) times the variance.
+    assert np.median(widths(0.3)) / np.median(widths(0)) == pytest.approx(1.86**0.5, rel=0.1)
+
+
+def test_the_rows_that_are_advised_are_enough_and_not_far_more():
+    rng = np.random.default_rng(0)
+    reason = bw.check(0, rng.normal(size=500), atol=0.05).reason
+    rows = int(re.search(r"([\d,]+) rows should", reason)[1].replace(",", ""))
+    assert bw.check(0, rng.normal(size=rows), atol=0.05)
+    assert not bw.check(0, rng.normal(size=rows // 4), atol=0.05)
+
+
+def test_what_is_neither_a_function_nor_rows_is_told_of_both():
+    for given in (3, None, "waits.npy"):
+        with pytest.raises(TypeError, match=r"function draw\(rng, n\), or stored draws"):
+            bw.check(0, given, atol=1)
+
+
+FORMS = {
+    "an array": lambda x: x,
+    "rows in a list": lambda x: list(x),
+    "lists in a list": lambda x: [[row[:1], row[1:]] for row in x],
+    "columns in a tuple": lambda x: tuple(x.T),
+    "tuples in a tuple": lambda x: tuple(zip(*x.tolist(), strict=True)),
+    "a dict": lambda x: {"a": x[:, 0], "b": x[:, 1].tolist()},
+    "a frame": lambda x: pd.DataFrame(x, columns=["a", "b"], copy=False),
+}
+
+
+@pytest.mark.parametrize("length", [1, 2, 3])
+@pytest.mark.parametrize("form", FORMS)
+def test_short_calls_are_joined_into_what_one_long_call_gives(form, length):
+    buffer, asked = np.empty((8, 2)), []
+
+    def draw(rng, n):
+        asked.append(n)
+        return FORMS[form](rng.random(out=buffer[:n]))
+
+    source = as_draw(draw)
+    whole = as_array(source(np.random.default_rng(0), 8), 8).copy()
+    asked.clear()
+    with holding(longest_call, length):
+        joined = source(np.random.default_rng(0), 8)
+    assert max(asked) == length
+    assert np.array_equal(as_array(joined, 8), whole)
+
+
+def test_short_calls_keep_mixed_labels_and_must_have_one_shape():
+    with holding(longest_call, 1):
+        assert as_draw(lambda rng, n: [["a", 1]] * n)(None, 2) == [["a", 1]] * 2
+        with pytest.raises(ValueError, match="one shape"):
+            as_draw(lambda rng, n: np.ones((n, rng.integers(1, 4))))(np.random.default_rng(0), 9)

@@ -8,7 +8,7 @@ import inspect
 import math
 import sys
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -46,8 +46,52 @@ LOW_PRECISION = (np.float16, np.float32)
 LawFunction = Callable[[Vector], Vector]
 """A cdf, a survival function, a pmf or a density, evaluated at an array of points."""
 
-Codes = Mapping[Hashable, int]
-"""The number that stands for each label. Codes count from 1, for the least likely label."""
+ROW = {"row": True}
+"""The mark on a structured dtype whose items are each one label, and not named coordinates."""
+
+
+class Codes(dict[Hashable, int]):
+    """The number that stands for each label. Codes count from 1, for the least likely label."""
+
+    def of(self, column: NDArray[Any]) -> Vector:
+        """The code of each draw, or 0 if it has none.
+
+        Making a Python object of a row or a word takes far longer than drawing it. So those are
+        first sought by their bytes in a hash table, and only the ones that it lacks become objects.
+        """
+        codes, missed = np.zeros(len(column)), np.ones(len(column), bool)
+        if column.dtype.kind in "VU" and (table := self._table(column.dtype)):
+            (words, places), own = table, _words(column)
+            found = places.take(_slots(own, len(places)))
+            missed = (words.take(found - 1, axis=0) != own).T.copy().any(axis=0)
+            codes, column = found.astype(float), column[missed]
+        codes[missed] = np.fromiter(map(self.get, column.tolist(), repeat(0)), float, len(column))
+        return codes
+
+    def _table(self, dtype: np.dtype[Any]) -> Any:
+        """The labels' bytes and a code for each slot, if the labels can all be of this dtype."""
+        if dtype not in (tables := vars(self).setdefault("tables", {})):
+            tables[dtype] = None
+            with suppress(TypeError, ValueError, OverflowError):
+                if (rows := np.array(list(self), dtype)).tolist() == list(self):
+                    # Of the labels that share a slot, the likeliest keeps it.
+                    words, places = _words(rows), np.ones(16 << len(self).bit_length(), np.int32)
+                    places[_slots(words, len(places))] = 1 + np.arange(len(self))
+                    tables[dtype] = words, places
+        return tables[dtype]
+
+
+def _words(items: NDArray[Any]) -> NDArray[np.uint64]:
+    """The bytes of each item, as a row of 64-bit words."""
+    padded = np.ascontiguousarray(items).view(f"S{items.itemsize}")
+    return padded.astype(f"S{-(-items.itemsize // 8) * 8}").view(np.uint64).reshape(len(items), -1)
+
+
+def _slots(words: NDArray[np.uint64], size: int) -> Any:
+    """A multiply-shift hash of each row. A float's bits are all high, and so are folded down."""
+    multipliers = np.cumprod(np.full(words.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    hashes = np.einsum("ij,j", words ^ (words >> np.uint64(32)), multipliers)
+    return (hashes >> np.uint64(65 - size.bit_length())).view(np.int64)
 
 
 # The tolerance
@@ -361,7 +405,7 @@ def _from_chances(keys: Sequence[Hashable], given: Sequence[Any]) -> KnownLaw:
         order = order[chances[order] > 0]
         return _tabulated(values[order], chances[order] / total)
     order = chances.argsort(kind="stable")[-possible:]
-    codes = {keys[at]: code for code, at in enumerate(order.tolist(), 1)}
+    codes = Codes({keys[at]: code for code, at in enumerate(order.tolist(), 1)})
     return _tabulated(1.0 + np.arange(possible), chances[order] / total, codes)
 
 
@@ -417,13 +461,18 @@ def columns_of(draw: Draw, layout: Layout, rng: Generator, n: int) -> list[NDArr
 def as_floats(column: NDArray[Any], codes: Codes | None = None) -> Vector:
     """Real numbers as floats, or labels as their ``codes``. A label that has no code becomes 0."""
     if codes is not None:
-        return np.fromiter(map(codes.get, column.tolist(), repeat(0)), float, len(column))
+        return codes.of(column)
     if odd := list(column[:1]) if column.dtype.kind in "cmM" else first_label(column):
         raise TypeError(
             f"The draws must be real numbers, as the law's values are, but one is {odd[0]!r}. A "
             "law of labels is a dict of each label's chance."
         )
-    numbers = column.astype(float_type(column), copy=False)
+    return column.astype(float_type(column), copy=False)
+
+
+def pilot_floats(column: NDArray[Any], codes: Codes | None) -> Vector:
+    """``as_floats``, for a run that is long enough to show whether huge integers differ."""
+    numbers = as_floats(column, codes)
     size = abs(numbers[0]) if column.dtype.kind in "iu" else 0
     if size > MAX_INTEGER and np.ptp(numbers) < size / 2**30:
         raise ValueError(
@@ -450,7 +499,8 @@ def _named_columns(result: Any, n: int) -> dict[Hashable, NDArray[Any]]:
     """The coordinates of a dict, a data frame, a record array or a tuple of arrays, by name."""
     if isinstance(result, tuple) and all(map(np.ndim, result)):
         result = dict(enumerate(result))
-    (names,) = labels.columns(result) or [getattr(getattr(result, "dtype", None), "names", ())]
+    fields = isinstance(result, np.ndarray) and result.dtype.metadata != ROW and result.dtype.names
+    (names,) = labels.columns(result) or [fields]
     parts: dict[Hashable, NDArray[Any]] = {}
     for name in names or ():
         draws = _array_of_labels(result[name], n)

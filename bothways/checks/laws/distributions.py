@@ -28,7 +28,7 @@ from bothways.checks.quantity import FALSE_REFUTATION, MIN_DRAWS, Options
 from bothways.checks.sequential import Setup
 from bothways.checks.sources import as_draw
 from bothways.checks.targets import Layout
-from bothways.inputs import Array, Vector
+from bothways.inputs import Array
 from bothways.results import Check
 from bothways.runner import Seed
 
@@ -174,7 +174,7 @@ def _coordinate(
     band: Band, naming: Naming, strict: bool, law: KnownLaw, drawn: NDArray[Any]
 ) -> tuple[Coordinate, bool]:
     """One coordinate's edges and values, and whether they rest on what the pilot has ``drawn``."""
-    pilot = arguments.as_floats(drawn, law.codes)
+    pilot = arguments.pilot_floats(drawn, law.codes)
     naming = Naming(labels=list(law.codes)) if law.codes else naming
     law, listed, grid = edges.from_law(law, np.sort(pilot), band)
     missed = pilot[listed.read(pilot)[1] == 0]
@@ -192,23 +192,23 @@ def _coordinate(
 
 def _read(strict: bool, law: KnownLaw, drawn: NDArray[Any]) -> CoordinateDraws:
     """One coordinate's draws as floats. An unknown label is named now, before it is lost."""
-    numbers = floats_of_call(drawn, law.codes)
+    numbers = arguments.as_floats(drawn, law.codes)
     if strict and law.codes and numbers.min() == 0:
         (label,) = drawn[numbers == 0][:1].tolist()
         return CoordinateDraws([numbers], f"a draw is {label!r}, to which the law gives no chance")
     return CoordinateDraws([numbers])
 
 
-def floats_of_call(drawn: NDArray[Any], codes: arguments.Codes | None) -> Vector:
-    """``as_floats``, for a call that may be too short to show whether huge integers differ."""
-    whole = codes is None and drawn.dtype.kind in "iu"
-    return drawn.astype(float) if whole else arguments.as_floats(drawn, codes)
-
-
 def rows_as_labels(draw: Draw, rng: Generator, n: int) -> NDArray[Any]:
     """The draws with each row as one tuple, for a law on orderings or on pairs."""
     result = called(draw, rng, n)
-    rows = result if isinstance(result, list) else as_array(result, n).tolist()
+    rows = result if isinstance(result, list) else as_array(result, n)
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "if":
+        # An item of a structured array becomes a tuple only when it is asked for.
+        kind = f"{rows.dtype.kind}8"
+        dtype = np.dtype([("", kind)] * rows.shape[1], metadata=arguments.ROW)
+        return np.ascontiguousarray(rows, kind).view(dtype)[:, 0]
+    rows = rows if isinstance(rows, list) else rows.tolist()
     tuples = (tuple(row) if isinstance(row, list | np.ndarray) else row for row in rows)
     return np.fromiter(tuples, object)
 

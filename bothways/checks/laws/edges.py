@@ -81,9 +81,14 @@ def of_ranks(chances: Vector, band: Band) -> EdgeGrid:
     They surround 0, and each rank at which the cdf passes a whole step of the band's scale.
     """
     ranks, upto = np.arange(len(chances), dtype=float), np.r_[0, chances.cumsum()].clip(0, 1)
-    crossing = np.diff(np.floor(_refined(band).scale(upto))) > 0
-    edges = _with_infinities(_around(ranks[crossing | (ranks == 0)]))
+    edges = _with_infinities(_landmarks(ranks, chances, band))
     return EdgeGrid(edges, upto[ranks.searchsorted(edges, "right")])
+
+
+def _landmarks(points: Vector, chances: Vector, band: Band) -> Vector:
+    """The edges of the first value, and of each at which the cdf passes a step of the scale."""
+    steps = np.floor(_refined(band).scale(chances.cumsum().clip(0, 1)))
+    return _around(points[np.diff(steps, prepend=-1) > 0])
 
 
 def from_law(law: KnownLaw, pilot: Vector, band: Band) -> tuple[KnownLaw, values.Values, EdgeGrid]:
@@ -95,7 +100,7 @@ def from_law(law: KnownLaw, pilot: Vector, band: Band) -> tuple[KnownLaw, values
     finite = _without_subnormals(pilot[np.isfinite(pilot)])
     finite = finite if len(finite) else np.zeros(1, pilot.dtype)
     if law.table is None:
-        search = CdfSearch(law, band, finite, for_atoms=True)
+        search = CdfSearch(law, band, finite)
         found = values.of_cdf(law, search.x, search.cdf, band, search.lattice)
         # The cdf of a lattice law is flat between whole numbers, so the move leaves it as it is.
         if not len(found.points) or (search.lattice and values.are_integers(found.points)):
@@ -107,7 +112,8 @@ def from_law(law: KnownLaw, pilot: Vector, band: Band) -> tuple[KnownLaw, values
         law, cdf=lambda x: cdf(found.unmoved(x)), sf=sf and (lambda x: sf(found.unmoved(x)))
     )
     moved = rounded_to(found.read(finite)[0], pilot.dtype)
-    return law, found, CdfSearch(law, band, moved, for_atoms=False).grid()
+    atoms = np.append(_landmarks(found.points, found.weights, band), _around(found.points[-1:]))
+    return law, found, CdfSearch(law, band, moved, atoms).grid()
 
 
 class CdfSearch:
@@ -118,10 +124,13 @@ class CdfSearch:
     refused. Beyond that range the law is taken to end where its cdf stops being valid, which lets
     a formula such as 1 − exp(−x) stand for its law.
 
-    If the search is ``for_atoms`` and meets one, it leaves no gap that could hide a likely atom.
+    If the law's values are known, ``atoms`` has edges round some of them, from which to start.
+    Otherwise a search that meets an atom leaves no gap that could hide a likely one.
     """
 
-    def __init__(self, law: KnownLaw, band: Band, pilot: Vector, for_atoms: bool) -> None:
+    def __init__(
+        self, law: KnownLaw, band: Band, pilot: Vector, atoms: Vector | None = None
+    ) -> None:
         # 1. Start from a quarter as many of the pilot draws as there will be edges.
         self.law, self.band, self.spacing, self.guessed = law, band, _refined(band), False
         start = _thinned(pilot, Band(4 * self.spacing.rtol, 4 * self.spacing.atol))
@@ -129,7 +138,9 @@ class CdfSearch:
         self.x, self.cdf = _with_infinities(start[:0]), np.array([0.0, 1.0])
         self._add(start)
         self.lattice = law.pmf is not None and bool((law.pmf(np.unique(np.rint(start))) > 0).any())
-        self.for_atoms = for_atoms and not self.lattice
+        self.for_atoms = atoms is None and not self.lattice
+        if atoms is not None:
+            self._add(atoms)
         # 2. Go out into both tails, which the pilot is too short to have reached.
         self._extend_tail(-1)
         self._extend_tail(1)

@@ -10,7 +10,7 @@ impossible, or a kernel's unbalanced crossings. No check has both.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import add
@@ -63,15 +63,6 @@ def judge_law(setup: Setup, layout: Layout, draw: Draw, **fields: Any) -> Check:
     """The verdict on a ``Law`` with these ``fields``, once a pilot has shown its ``layout``."""
     target = replace(Target.of(np.zeros(layout.size), rtol=0, atol=1), layout=layout)
     return replace(setup, target=target).judge(Law, draw, **fields)
-
-
-def bolder(factor: Any, draws: int) -> Any:
-    """The step to take where an interval of counts must shrink by this ``factor``.
-
-    A look at many edges costs as much as 10⁵ cheap draws. Past ``MIN_DRAWS`` the draws are likely
-    to be cheap and the intervals shrink as 1/√n, so one step goes most of the way.
-    """
-    return factor if draws < MIN_DRAWS else np.maximum(0.65 * factor**2, 1.2)
 
 
 class Coordinate(NamedTuple):
@@ -176,14 +167,6 @@ class Law(Quantity[LawSummary]):
     mistakes: Mistakes = ()
     exhaustive: bool = False
 
-    def collected(self, calls: Iterator[list[CoordinateDraws]]) -> list[CoordinateDraws]:
-        # Copies, as a function may hand back the same buffer each time.
-        kept = [[(np.array(each.samplers), each.violation) for each in call] for call in calls]
-        return [
-            CoordinateDraws(list(np.hstack(parts)), next(filter(None, violations), ""))
-            for parts, violations in (zip(*each, strict=True) for each in zip(*kept, strict=True))
-        ]
-
     def watched(self, draws: list[CoordinateDraws]) -> Matrix:
         by_sampler = np.array([each.samplers for each in draws], dtype=float).swapaxes(0, 1)
         return by_sampler.reshape(-1, by_sampler.shape[-1]).T
@@ -199,8 +182,7 @@ class Law(Quantity[LawSummary]):
         ends = []
         for found in self._assessments(summary):
             low = found.lower_bound(risk)
-            # At the risk of refuting, the upper end serves only to report a refutation.
-            high = found.upper_bound(risk) if low > 1 or risk > FALSE_REFUTATION else np.inf
+            high = found.upper_bound(risk)
             if found.violation and low <= 1:
                 low = np.inf  # A violation refutes, even where the counts do not.
             elif found.premature and not found.violation:
@@ -218,20 +200,23 @@ class Law(Quantity[LawSummary]):
             rows.append((sizes.max(), se[sizes.argmax()], found.lower_bound(0.025), high))
         return Estimate(*np.transpose(rows))
 
-    def shortfall(self, summary: LawSummary, narrow: Interval, wide: Interval) -> Matrix:
+    def shortfall(self, summary: LawSummary, interval: Interval) -> Matrix:
         """Noise inflates the largest error seen, so this goes by what lies clear of the noise.
 
         To verify, all the rest of the upper bound must shrink into the room that is left. To
         refute, some event's error must grow in standard errors, as the root of the draws does.
         """
         factors = []
-        for found, high in zip(self._assessments(summary), narrow[1], strict=True):
+        for found, high in zip(self._assessments(summary), interval[1], strict=True):
             sizes, se = found.errors()
             clear, beyond = max((sizes - 3 * se).max(), 0), max(((sizes - 1) / se).max(), 1)
             to_verify = (high - clear) / (1 - clear) if clear < 1 else np.inf
             to_refute = max((ERRORS_TO_REFUTE / beyond) ** 2, 1.25)
-            to_verify = bolder(to_verify, summary[0].draws) if high < np.inf else 2
-            factors.append((to_verify, to_refute))
+            if summary[0].draws >= MIN_DRAWS:
+                # A look at many edges costs as much as 10⁵ cheap draws, and by now the intervals
+                # shrink as 1/√n. So one step goes most of the way.
+                to_verify *= 0.65 * to_verify
+            factors.append((to_verify if high < np.inf else 2, to_refute))
         return np.transpose(factors)
 
     def room(self, summary: LawSummary) -> Vector:
@@ -301,10 +286,16 @@ class Law(Quantity[LawSummary]):
         atol = 1 / math.sqrt(summary[0].draws)
         while (atol := float(f"{atol:.2g}")) < 1:
             other = replace(self, band=Band(0, atol))
-            if (high := other.interval(LawSummary(summary), FALSE_VERIFICATION)[1].max()) < 0.85:
+            if (
+                high := other.interval(LawSummary(summary), self.risk_of_verifying)[1].max()
+            ) < 0.85:
                 break
             atol *= high / 0.8
         return atol
+
+    @cached_property
+    def _rank_edges(self) -> list[edges.EdgeGrid]:
+        return [edges.of_ranks(each.values.chances, self.band) for each in self.coordinates]
 
     @cached_property
     def _pilot_counts(self) -> LawSummary:
@@ -360,9 +351,9 @@ class Law(Quantity[LawSummary]):
         parts: list[bounds.EventErrors] = [cdf]
         if counts.ranks:
             halves = np.array([each.halves() for each in counts.ranks])
-            by_rank, order = halves.sum(axis=1), edges.of_ranks(values.chances, band)
-            upto = np.pad(by_rank.cumsum(axis=1), ((0, 0), (1, 0)))
-            upto = upto[:, np.arange(len(values.chances)).searchsorted(order.edges, "right")]
+            by_rank, order = halves.sum(axis=1), self._rank_edges[index]
+            last = np.floor(order.edges).clip(-1, len(values.chances) - 1).astype(np.intp)
+            upto = by_rank.cumsum(axis=1)[:, last] * (last >= 0)
             parts += [
                 each := bounds.EventErrors(band, draws, by_rank, values.chances, self.paired),
                 bounds.OrderErrors(band, draws, upto, order, self.paired),
@@ -408,8 +399,9 @@ class Law(Quantity[LawSummary]):
             shown[0] = low  # Nobody tests at a level near 1.
         # A value's own chance is the plainest way to say it, unless that value is only the rest.
         plainest = (1, 0, 2, 3) if len(parts) > 1 and shown[1].argmax() else range(len(parts))
-        part, at = next((parts[k], int(shown[k].argmax())) for k in plainest if shown[k].max() > 1)
-        where = messages.discrepancy(part, at, values, naming, self.samplers)
+        k = next(k for k in plainest if shown[k].max() > 1)
+        at = int(shown[k].round(4).argmax())  # Of two values that are as wrong, the rarer is named.
+        where = messages.discrepancy(parts[k], at, values, naming, self.samplers)
         also = f" Also, {violation}." if violation and not self.exact else ""
         return f"{claim}. After {summary[index].draws:,} draws, {where}.{also} {note}"
 

@@ -21,7 +21,7 @@ from bothways.checks.draws import Draw, called
 from bothways.checks.intervals import binomial_sequence
 from bothways.checks.laws import arguments, edges, law, values
 from bothways.checks.laws.arguments import Band, Codes, as_floats, columns_of
-from bothways.checks.laws.distributions import floats_of_call, rows_as_labels
+from bothways.checks.laws.distributions import rows_as_labels
 from bothways.checks.laws.messages import Naming
 from bothways.checks.quantity import FALSE_VERIFICATION, Options, made_of
 from bothways.checks.sampling import CHUNK_DRAWS
@@ -270,7 +270,7 @@ class Pilot:
                 return reader, drawn
 
 
-class DistinctCodes(dict[Hashable, int]):
+class DistinctCodes(Codes):
     """Codes in which the labels that have none lie just below 0, each at a place of its own.
 
     They are all counted as 0 is. But the pilot of sorted rows misses every later label, and the
@@ -346,9 +346,7 @@ class DrawReader:
     def _floats(self, drawn: Columns) -> list[Vector]:
         each = zip(drawn, self.codes, self.dtypes, strict=True)
         with np.errstate(over="ignore"):
-            floats = [
-                inputs.rounded_to(floats_of_call(x, codes), dtype) for x, codes, dtype in each
-            ]
+            floats = [inputs.rounded_to(as_floats(x, codes), dtype) for x, codes, dtype in each]
         if any(np.isnan(column).any() for column in floats):
             raise ValueError(law.NAN_MESSAGE)
         return floats
@@ -359,17 +357,14 @@ class DrawReader:
 
 
 def _coarser_dtype(first: NDArray[Any], second: NDArray[Any], codes: Codes | None) -> Any:
-    dtypes = (
-        floats_of_call(first[:1], codes).dtype,
-        as_floats(second[:MIN_PILOT_DRAWS], codes).dtype,
-    )
-    return max(dtypes, key=inputs.epsilon)
+    reference = arguments.pilot_floats(second[:MIN_PILOT_DRAWS], codes)
+    return max(as_floats(first[:1], codes).dtype, reference.dtype, key=inputs.epsilon)
 
 
 def _codes_of(labels: NDArray[Any]) -> Codes:
     """Codes from 1 for the rarest label. Ties stay in the order drawn, which a seed fixes."""
     seen = Counter(labels.tolist())
-    return {key: code for code, key in enumerate(sorted(seen, key=seen.__getitem__), 1)}
+    return Codes({key: code for code, key in enumerate(sorted(seen, key=seen.__getitem__), 1)})
 
 
 def _row_bytes(columns: Sequence[Vector]) -> NDArray[Any]:

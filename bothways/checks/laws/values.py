@@ -109,8 +109,17 @@ class Values:
     def _nearest(self, x: Vector) -> tuple[Indices, Flags]:
         """The one value that could reach each x, and whether it does."""
         low, high = self.ends
-        at = high[:-1].searchsorted(x)
+        if self._consecutive:
+            first, last = self.points[[0, -1]].astype(float)
+            at = (np.fmin(np.fmax(x, first, dtype=float), last) - (first - 0.5)).astype(np.intp)
+        else:
+            at = high[:-1].searchsorted(x)
         return at, (low[at] < x) & (x <= high[at])
+
+    @cached_property
+    def _consecutive(self) -> bool:
+        """Whether the values lie 1 apart, as counts and codes do, so that none need be sought."""
+        return len(self.points) > 1 and bool((np.diff(self.points) == 1).all())
 
     @cached_property
     def _ranks(self) -> Indices:

@@ -12,7 +12,8 @@ import pytest
 from scipy import stats
 
 import bothways as bw
-from bothways.checks.laws.arguments import MAX_GAP_IN_TOLERANCES, Band
+from bothways.checks.laws.arguments import MAX_GAP_IN_TOLERANCES, Band, Codes
+from bothways.checks.laws.distributions import rows_as_labels
 from bothways.testing import one_at_a_time
 
 Colour = enum.Enum("Colour", "RED GREEN")
@@ -230,3 +231,20 @@ def test_rtol_alone_keeps_the_default_atol_and_atol_alone_has_no_rtol(rtol, atol
 def test_a_tolerance_that_cannot_work_is_refused(rtol, atol, cause):
     with pytest.raises(ValueError, match=cause):
         Band().overridden(rtol, atol)
+
+
+@pytest.mark.parametrize("kind", ["whole rows", "rows of floats", "words"])
+def test_the_hash_table_gives_each_draw_the_code_that_a_dict_does(kind):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(-9, 9, (6000, 3)) * (0.5 if kind == "rows of floats" else 1)
+    column = rows_as_labels(lambda rng, n: rows, rng, len(rows))
+    if kind == "words":
+        column = np.array([" ".join(map(str, row)) for row in rows])
+    # Some labels share a slot, and about half of the draws are no label.
+    codes = Codes({label: 1 + at for at, label in enumerate(set(column[:3000].tolist()))})
+    assert codes.of(column).tolist() == [codes.get(label, 0) for label in column.tolist()]
+
+
+def test_a_row_is_not_matched_to_a_label_that_its_dtype_would_round():
+    column = rows_as_labels(lambda rng, n: np.array([[0, 1], [1, 1]]), None, 2)
+    assert Codes({(0.5, 1): 1, (1.0, 1): 2}).of(column).tolist() == [0, 2]
