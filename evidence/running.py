@@ -1,6 +1,7 @@
 """Running a command's experiments, printing their tables, and failing if a promise is broken."""
 
 import argparse
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -17,6 +18,12 @@ Parts = Mapping[str, Sequence[Callable[[], Row]]]
 """A command's experiments, under the names by which they can be asked for."""
 
 
+def _logged(row: Row) -> Row:
+    """A table can take an hour, so each row also goes to stderr as soon as it is known."""
+    print(row.title, *row.cells.values(), *row.broken, sep=" | ", file=sys.stderr, flush=True)
+    return row
+
+
 def run(command: str, experiments: Callable[[int, int], Parts], arguments: Sequence[str]) -> int:
     """Run ``experiments(divisor, seed)``, and return the exit status."""
     parser = argparse.ArgumentParser(f"python -m evidence.{command}")
@@ -31,7 +38,7 @@ def run(command: str, experiments: Callable[[int, int], Parts], arguments: Seque
     work = [experiment for name in options.parts or parts for experiment in parts[name]]
     broken = []
     results = runner.run(lambda experiment: experiment(), work, jobs=options.jobs)
-    for title, group in groupby(results, attrgetter("title")):
+    for title, group in groupby(map(_logged, results), attrgetter("title")):
         rows = list(group)
         cells = [row.cells for row in rows]
         table = tabulate(cells, "keys", tablefmt="github", intfmt=",", floatfmt=".2f")

@@ -29,6 +29,10 @@ def chains(
     Returns:
         A function ``draw(rng, n)`` for ``check`` or ``assert_agrees``.
 
+    Notes:
+        Comparing the halves cannot show that a chain is stuck in one mode, nor a bias of the
+        burn-in that is below about seven standard errors.
+
     Example:
         >>> import bothways as bw
         >>> from scipy.signal import lfilter

@@ -102,6 +102,41 @@ def check(
     Returns:
         The verdict, with its reason and its estimate. It is true only if verified.
 
+    Notes:
+        **The draw function.** It must take all its randomness from ``rng``, and seed any other
+        library on each call with ``int(rng.integers(2**32))``. Everything must be drawn afresh for
+        each draw: if a model is fitted once and scored n times, the scores are not independent. A
+        draw may hold up to 16,384 quantities, and all of them must be verified. If ``expected`` is
+        a dict or a pandas object, the tolerances may be given by name too. The budget is 2²⁴ draws
+        by default, and may be up to 2³⁶.
+
+        NaN, infinity, a wrong shape and draws that depend on each other raise ``ValueError``. An
+        exception in ``draw`` passes through. Draws that never vary are inconclusive, so compare a
+        constant with ``check_identity``.
+
+        **How it is called.** Separate calls are independent whatever a function does within one. So
+        a check that takes under about 3,000 draws asks for them one at a time, and each call should
+        be cheap to start. A function that drops an axis or raises when n is 1 is asked for the
+        fewest draws that it can make, and the rest are thrown away. Such a check judges what the
+        function does for one draw. It also makes a few longer calls, which show a gross fault such
+        as a stray cumulative sum, but with ``min_draws`` it does so only before a refutation. To
+        test a sampler's vectorised path, give ``min_draws=16384``.
+
+        **Stored draws.** An array, a list, a Series or a data frame has one row for each draw. The
+        rows are the whole budget, and none is used twice. If they are too few, the reason gives a
+        tolerance that they do verify. NaN, fewer than 10 rows, and rows that are sorted or depend
+        on each other are errors.
+
+        **Tensors.** PyTorch's and JAX's tensors, with or without a gradient, may be draws, stored
+        draws, expected values, tolerances, bounds and chances. Neither library is imported. JAX
+        compiles a sampler for each length of call, and a check uses about ten lengths. A complex
+        number is two claims, about its real and its imaginary part, so write an expected mean of
+        zero as ``0j``. Its ``rtol`` is a share of the modulus.
+
+        **Hints.** A refutation names a usual mistake only when the draws already made single it
+        out. Those are a wrong sign, a factor of 2, a standard deviation for a variance or the
+        reverse, and a ratio upside down.
+
     Example:
         >>> import bothways as bw
         >>> result = bw.check(3.5, lambda rng, n: rng.integers(1, 7, n), rtol=0.01, rng=0)
@@ -265,6 +300,10 @@ def check_probability(
 
     Returns:
         The verdict, with its reason and its estimate.
+
+    Notes:
+        The event must take its randomness from ``rng``. If it takes none and every answer is the
+        same, the check cannot tell that from one answer replayed, and is inconclusive.
 
     Example:
         >>> import bothways as bw

@@ -49,6 +49,11 @@ def check_quantile(
     Returns:
         The verdict, with its reason and its estimate.
 
+    Notes:
+        Both promises are theorems, for any law. Where the cdf is flat at q, as at the median of a
+        fair coin, no sample decides the quantile. The check is then inconclusive, and names a
+        ``Between`` that holds.
+
     Example:
         >>> import bothways as bw
         >>> result = bw.check_quantile(1.645, lambda r, n: r.normal(size=n), 0.95, rtol=0.02, rng=0)

@@ -35,6 +35,12 @@ def check_ratio(
     Returns:
         The verdict, with its reason and its estimate.
 
+    Notes:
+        The method is Fieller's. It judges the means of A − r·B at both ends r of the tolerance, and
+        that of B, which must be shown not to be 0. Without a fourth moment the check may stay
+        inconclusive. Do not average ratios of small batches instead, since their bias makes the
+        true value fail.
+
     Example:
         >>> import numpy as np
         >>> import bothways as bw
@@ -128,6 +134,11 @@ def check_correlation(
 
     Returns:
         The verdict, with its reason and its estimate.
+
+    Notes:
+        The check judges the means of five terms, of which one is the correlation's influence
+        function, so nothing is assumed to be normal. Without an eighth moment it may stay
+        inconclusive.
 
     Example:
         >>> import bothways as bw

@@ -124,8 +124,10 @@ def _step(shortfall: Matrix, look: int) -> tuple[float, float]:
     quarter = 2 ** (look.bit_length() - 3)
     blind = (look // quarter + 1) * quarter / look
     verifying = np.where(np.isnan(to_verify), blind, to_verify).max()
-    step = max(np.fmin.reduce(to_refute, initial=verifying), 1.2 if look >= MIN_DRAWS else MIN_STEP)
-    return float(min(step, MAX_STEP)), look * min(float(verifying), 1e6) ** 2
+    step, least = np.fmin.reduce(to_refute, initial=verifying), MIN_STEP
+    if look >= MIN_DRAWS:
+        least = 8 / 7  # No blind step is shorter, so none of those looks is passed.
+    return float(min(max(step, least), MAX_STEP)), look * min(float(verifying), 1e6) ** 2
 
 
 def next_look(look: int, step: float, last: int) -> int:

@@ -21,6 +21,12 @@ class AtMost:
     Args:
         high: The bound: a number, or one for each quantity.
 
+    Notes:
+        A bound can stand wherever an expected number does, and its tolerance may be left out. But
+        if the quantity equals its bound, no number of draws can show that it lies on the right
+        side. The result is then inconclusive, and its reason names an ``atol`` that would do. The
+        same holds for ``AtLeast`` and ``Between``.
+
     Example:
         >>> import bothways as bw
         >>> print(bw.check(bw.AtMost(0.6), lambda rng, n: rng.random(n), rng=0).verdict)

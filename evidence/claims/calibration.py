@@ -12,7 +12,14 @@ from scipy.special import ndtri, pdtr
 import bothways as bw
 from bothways import Check, Verdict
 from bothways.runner import Stream
-from evidence.verdicts.findings import JUST_OUTSIDE, Row, count, unless, verified_too_often
+from evidence.verdicts.findings import (
+    JUST_OUTSIDE,
+    Row,
+    count,
+    unless,
+    upper_bound,
+    verified_too_often,
+)
 
 FEWER = 20
 """A right claim is run this many times less often, as no number of runs resolves 10⁻⁹."""
@@ -68,6 +75,7 @@ def wrong_verdicts(case: Case, runs: int, stream: Stream) -> Row:
         "inconclusive": inconclusive,
         "wrong: runs": runs,
         "verified": verified,
+        "in 1,000, at most": upper_bound(verified, runs),
     }
     name = case.name
     promises = {
@@ -78,6 +86,12 @@ def wrong_verdicts(case: Case, runs: int, stream: Stream) -> Row:
         ),
     }
     return Row("Wrong verdicts", cells, unless(promises))
+
+
+def _choice(values: Any, chances: Any) -> Any:
+    """``rng.choice``, which would spend most of a short call on checking the chances."""
+    listed, upto = np.array(values), np.cumsum(chances)[:-1]
+    return lambda rng, n: listed[upto.searchsorted(rng.random(n), "right")]
 
 
 @case("AtMost", "an event of chance 0.05", 2048)
@@ -113,9 +127,10 @@ def _far_out(off: float, **options: Any) -> Check:
     def cdf(x: Any) -> Any:
         return 0.5 + np.arctan(x) / np.pi
 
+    # Just below 1,000 the cdf falls short by this share of itself.
+    moved = off * (0.04 + 0.3 * (1 - cdf(1000))) / cdf(1000)
+
     def cauchy(rng: Generator, n: int) -> Any:
-        # Just below 1,000 the cdf falls short by this share of itself.
-        moved = off * (0.04 + 0.3 * (1 - cdf(1000))) / cdf(1000)
         return np.where(rng.random(n) < moved, 1000, rng.standard_cauchy(n))
 
     return bw.check_distribution(cdf, cauchy, rtol=0.3, atol=0.04, **options)
@@ -126,13 +141,13 @@ def _own_chance(off: float, **options: Any) -> Check:
     chances = np.diff(pdtr(np.arange(13), 3), prepend=0, append=1)
     drawn = chances + 0.15 * off * np.pad([-0.5, 1, -0.5], (2, 9))
     law = dict(enumerate(chances))
-    return bw.check_distribution(law, lambda r, n: r.choice(14, n, p=drawn), atol=0.15, **options)
+    return bw.check_distribution(law, _choice(range(14), drawn), atol=0.15, **options)
 
 
 def _uneven(off: float, values: Any) -> Any:
     """Draws of these values at a total variation distance of 0.15·off from the uniform law."""
     chances = (1 + 0.3 * off * (-1) ** np.arange(len(values))) / len(values)
-    return lambda rng, n: rng.choice(values, n, p=chances)
+    return _choice(values, chances)
 
 
 @case("distribution", "100 values, of which every other is too likely", 2048)
@@ -151,9 +166,7 @@ def _tenths(off: float, **options: Any) -> Check:
 def _rare_half(off: float, **options: Any) -> Check:
     chances = np.tile([0.1, 0.9], 20) / 20
     drawn = chances + off * (0.02 + 0.5 * 0.1) * np.tile([-1, 1], 20) / 20
-    return bw.check_distribution(
-        chances, lambda r, n: r.choice(40, n, p=drawn), rtol=0.5, atol=0.02, **options
-    )
+    return bw.check_distribution(chances, _choice(range(40), drawn), rtol=0.5, atol=0.02, **options)
 
 
 @case("p-values", "uniform, with an atom at 0.05", 512)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from scipy.stats import binom
+from scipy.stats import beta, binom
 
 from bothways import Check, Verdict, check
 from bothways.checks import Draw
@@ -42,6 +42,11 @@ def mean_draws(results: Sequence[Check]) -> int:
 def exceeds(errors: int, runs: int, rate: float) -> bool:
     """Whether so many errors are beyond what chance allows at ``rate``."""
     return bool(binom.sf(errors - 1, runs, rate) < 1e-4)
+
+
+def upper_bound(errors: int, runs: int) -> float:
+    """Clopper and Pearson's one-sided 95% bound on the errors in 1,000 runs."""
+    return 1000 * float(beta.ppf(0.95, errors + 1, runs - errors)) if errors < runs else 1000.0
 
 
 def verified_too_often(verified: int, runs: int) -> bool:

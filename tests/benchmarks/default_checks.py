@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 from scipy import stats
 
 import bothways as bw
@@ -39,10 +40,23 @@ def claims(normal, uniform):
     }
 
 
+LEVELS = np.arange(1, 10) / 10
+
 CHECKS = {
     f"check {claim}, {library}": call
     for library, samplers in SAMPLERS.items()
     for claim, call in claims(*samplers).items()
+} | {
+    "check 500 means": (
+        "check",
+        (np.zeros(500), lambda rng, n: rng.normal(size=(n, 500))),
+        {"atol": 0.2, "min_draws": 1024},
+    ),
+    "check 9 quantiles": (
+        "check_quantile",
+        (stats.norm.ppf(LEVELS), SAMPLERS["NumPy"][0]),
+        {"q": LEVELS, "atol": 0.05},
+    ),
 }
 
 if __name__ == "__main__":

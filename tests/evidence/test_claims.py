@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bothways.checks import sequential
+from bothways.checks import quantity
 from bothways.runner import Stream
 from evidence.claims import __main__ as command
 from evidence.claims import calibration, classical, libraries, survey, zoo
@@ -22,7 +22,7 @@ def test_every_setting_that_is_named_is_in_the_survey():
 
 
 def test_bounds_with_far_too_much_risk_break_the_promise(monkeypatch):
-    monkeypatch.setattr(sequential, "FALSE_VERIFICATION", 0.9)
+    monkeypatch.setattr(quantity, "FALSE_VERIFICATION", 0.9)
     (coin,) = (case for case in calibration.CASES if case.draws == "a coin")
     assert "1 time in 1,000" in calibration.wrong_verdicts(coin, 40, Stream(0)).broken[-1]
 

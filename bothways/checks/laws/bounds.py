@@ -16,6 +16,13 @@ it is an intersection–union test (Berger, 1982).
 Every bound here holds at all counts of draws at once, so a look costs no risk. One event's chance
 is bounded by ``binomial_sequence``. ``margin`` serves where there is no one count to go by: for the
 difference between two samplers' chances, and for an event that is fixed but not known.
+
+The margin between two samplers comes from a martingale of their counts' difference, by Bennett's
+inequality, so that their variances add and not their widths. A kernel's states before and after
+depend on each other, and there the widths do add. The total variation distance is attained by one
+fixed set of values, so it is at most the draws' own distance plus the margin for one event. To
+refute it, half of the draws choose the values that came too often, and the other half bound the
+chance of that set.
 """
 
 import math

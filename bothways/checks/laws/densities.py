@@ -71,6 +71,28 @@ def from_density(
     Returns:
         A law for ``check_distribution`` or ``assert_distribution``.
 
+    Notes:
+        Heavy tails, jumps, several modes, and poles at 0 or at an end of the support all work. A
+        draw outside the support refutes. A function that wraps a PyTorch distribution's
+        ``log_prob`` needs ``support``. The check raises ``ValueError`` in these cases.
+
+        - The integral differs from 1 by more than atol/4 or 10⁻⁴. The error gives it, so correct
+          the constant or give ``normalise=True``. A ``log_prob`` with large parameters in single
+          precision is off by its rounding, so give such parameters as doubles.
+        - The density is negative, or is NaN or infinite among the draws or beside its mass. Correct
+          it, or narrow the support.
+        - It has no mass in the support, or an infinite integral. Correct the support. A discrete
+          law is given by its chances.
+        - It cannot be integrated to atol/16. Compute it in double precision, or give a cdf.
+
+        Romberg's rule integrates it on panels, and mass that floats cannot reach, at a pole or far
+        out in a tail, comes from a fitted power law. If the total is not 1, and always with
+        ``normalise=True``, 21 / atol further draws show where else to look. So a peak that the
+        sampler does visit cannot get it wrongly refuted. A peak that it never visits is sought on a
+        grid of 10,000 to 20,000 points, and ``logpdf`` shows it from further away than ``pdf``
+        does. One that is narrow enough can still hide, and ``normalise=True`` then leaves it out of
+        the law. So give the constant where you know it.
+
     Example:
         >>> import bothways as bw
         >>> law = bw.from_density(pdf=lambda x: 3 * x**2, support=(0, 1))

@@ -86,6 +86,62 @@ def check_distribution(
     Returns:
         A ``LawCheck``. A refutation says where the law is wrong, and ``bw.plot`` draws the error.
 
+    Notes:
+        **Laws.** A law may be continuous, discrete or mixed, and any number of its chances may be
+        0.
+
+        - Any object with a ``cdf`` will do, such as ``stats.gamma(2.5)``, ``stats.Normal()``,
+          ``statistics.NormalDist()`` or a PyTorch distribution.
+        - A cdf may be a function of an array or of one number. It has to be valid only where there
+          are draws.
+        - A dict or a Series gives up to 2²⁰ values or labels with their chances. A label is
+          anything that a dict takes as a key, so ``{(0, 1): 0.5, (1, 0): 0.5}`` is a law of rows.
+        - Up to 256 coordinates may each have a law, as in ``[stats.norm(), stats.expon()]``,
+          ``{"x": stats.norm()}`` or ``stats.norm([0, 1])``. Their draws may be an array, a tuple of
+          arrays, a dict or a data frame, and named ones are matched by name. Only each coordinate's
+          own law is checked; ``check_same_distribution`` also sees their dependence.
+
+        **Laws on many values.** A cdf says little about tokens, labels or permutations: leave out
+        every other one of 50,000 values, and it hardly changes. That is why a law on values has the
+        further conditions above. The order of the chances shows a cut tail, such as that of top-k
+        sampling. The total variation distance is the largest error in the chance of any set of
+        values. To bound it, every value must be drawn many times: K equally likely values take at
+        least K / (2π·atol²) draws with ``atol`` alone. So give a slow sampler of many values a
+        wider ``atol``, or group its values.
+
+        Some laws have too many values for the budget, which is 2²⁶ by default. Examples are a
+        Poisson law of mean 10¹⁵, and 50,000 equally likely values at ``atol=0.01``. What the draws
+        do show still refutes. Numbers can then be verified without the bound on the distance, and
+        the reason says that they were judged on their cdf alone. Labels are inconclusive, and the
+        reason names a tolerance that would do.
+
+        **Impossible draws.** One of them refutes at once, and the reason shows it. That is a NaN, a
+        value outside the support, such as 2.5 from a Poisson, or one so far out that the law gives
+        it a chance below 10⁻⁹ in that many draws. With ``approximate=True``, continuous draws are
+        set against a cdf with steps on that cdf alone. The reason names a shift, a scale or a
+        missing tail only if that one change explains all the counts, and a larger ``min_draws``
+        makes it sharper.
+
+        **Rounding.** Draws may have any real dtype. A draw counts as one of a law's values if it
+        differs only in the last 15% of its digits, on the scale of the whole law, and no other
+        value lies that near. So a sum of ten steps of ±0.1 follows a law on tenths. Any other draw
+        is allowed one step of its own dtype, since a law can have much of its chance within one
+        float: ``stats.rdist(0.048)`` rightly puts 22% of its draws at exactly −1. Return a draw in
+        bfloat16 as it is, since ``.float()`` hides its step.
+
+        **Stored draws.** A pilot run takes the first rows, and at most an eighth of them. Rows that
+        were rounded have a law on many values, which takes many rows for each value, so store all
+        the digits.
+
+        **Limits.** These things can go unseen.
+
+        - An error within the tolerance passes. By default that includes anything that happens in
+          fewer than 1 in 10,000 draws, unless such a draw turns up and is impossible.
+        - The law is the cdf as it computes. One without an ``sf`` rounds to 1 where the tail is
+          below 10⁻¹⁶, which adds about 10⁻¹⁶ for each draw to the chance of a wrong refutation.
+        - A bare cdf is seen to be discrete only if it is computed in double precision, and much of
+          its chance is in steps above 2⁻²². Otherwise give the pmf or a table.
+
     Example:
         >>> import bothways as bw
         >>> from scipy import stats
@@ -244,6 +300,11 @@ def check_calibrated(
 
     Returns:
         A ``LawCheck``, with a component for each coordinate of θ and for the log-likelihood.
+
+    Notes:
+        Even a right posterior has the wrong ranks if its draws depend on each other, so the check
+        first fits up to a few hundred data sets twice to find out. Calibration averages over the
+        prior, so it can miss a posterior that is wrong only on rare data.
 
     Example:
         >>> import bothways as bw

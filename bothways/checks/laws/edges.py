@@ -12,6 +12,10 @@ so an atom at a gets four edges, from two floats below a to one float above it.
 The bounds in ``bounds`` hold for any edges that are fixed before the draws that decide. Poor edges
 can leave a right law inconclusive, but they cannot verify a wrong one. So the search is free to
 use rules of thumb, and its constants were chosen by trial, not derived.
+
+The search takes a few thousand values of the cdf, and no quantile function. A formula that is a cdf
+only on the law's support gets a longer pilot, of up to 32 / atol draws. All subnormal floats count
+as one step of rounding, and so does a stretch where a continuous cdf climbs in stairs of rounding.
 """
 
 from collections.abc import Sequence

@@ -215,7 +215,7 @@ class Law(Quantity[LawSummary]):
             if summary[0].draws >= MIN_DRAWS:
                 # A look at many edges costs as much as 10⁵ cheap draws, and by now the intervals
                 # shrink as 1/√n. So one step goes most of the way.
-                to_verify *= 0.65 * to_verify
+                to_verify = max(0.65 * to_verify**2, 1.2)
             factors.append((to_verify if high < np.inf else 2, to_refute))
         return np.transpose(factors)
 
@@ -285,10 +285,8 @@ class Law(Quantity[LawSummary]):
         """
         atol = 1 / math.sqrt(summary[0].draws)
         while (atol := float(f"{atol:.2g}")) < 1:
-            other = replace(self, band=Band(0, atol))
-            if (
-                high := other.interval(LawSummary(summary), self.risk_of_verifying)[1].max()
-            ) < 0.85:
+            other, risk = replace(self, band=Band(0, atol)), self.risk_of_verifying
+            if (high := other.interval(LawSummary(summary), risk)[1].max()) < 0.85:
                 break
             atol *= high / 0.8
         return atol

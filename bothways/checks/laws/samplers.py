@@ -79,6 +79,27 @@ def check_same_distribution(
     Returns:
         A ``LawCheck``, with a component for each coordinate and direction.
 
+    Notes:
+        Several coordinates are compared along up to 16 projections, which are their sums with
+        random weights, and a refutation spells out the sum. If every coordinate is discrete and the
+        rows repeat, as permutations do, the whole draw is also compared as one label. Two samplers
+        have no known order of chances, so the order in a pilot run can only refute. The pilot takes
+        100 / atol draws of the second sampler, and at least 1,024.
+
+        Two stored samples are compared on as many rows as the shorter has, and need about 200 rows
+        each before any tolerance can be verified. They may have been made from one seed, which
+        costs a wider interval than two samplers get.
+
+        **Limits.** These are in addition to those of ``check_distribution``.
+
+        - Projections can miss a link between two of a hundred coordinates, a constraint such as a
+          sum of 1 that fails only slightly, or fine structure such as a lattice. Add the function
+          that you care about as a coordinate of its own.
+        - Samplers are seen to be discrete if their draws are whole numbers, or repeat in the pilot.
+          A grid of decimals that is too fine for that is compared as a continuous law is.
+        - Labels must repeat, and the check is refused if there are many more than 2²⁰. At the
+          default tolerance there may be up to 51 coordinates.
+
     Example:
         >>> import bothways as bw
         >>> def inverted(rng, n):
@@ -139,6 +160,16 @@ def check_invariant(
 
     Returns:
         A ``LawCheck``.
+
+    Notes:
+        A small leak in five steps can be a large error in the long run. Under invariance a state is
+        as likely to cross any value upward as downward, whether or not the kernel is reversible. So
+        the check goes on drawing while any imbalance has a chance below 1 in 10,000. It is
+        inconclusive unless a share of more than 2·atol of the states move, and the reason names any
+        coordinate that never moved.
+
+        An invariant kernel need not reach the whole target. A leak can also be too slow to show in
+        the crossings, so raise ``steps`` if they are small.
 
     Example:
         >>> import bothways as bw

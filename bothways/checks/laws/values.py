@@ -7,6 +7,10 @@ but rounding. All that is not listed, such as a law's continuous part, is *the r
 
 The list is fixed before the draws that decide. A poor list can therefore cost draws, but it cannot
 break a promise. That is why the thresholds of the searches below could be chosen by trial.
+
+A law's values come from its table, from its pmf, or from a search for the steps of its cdf. Far
+tails that hold a small share of ``atol`` count as one value. For two samplers, the pilot goes on
+until the values that it has missed hold 1/64 of the distance allowed, and those count as one.
 """
 
 from dataclasses import dataclass, replace
