@@ -367,17 +367,19 @@ def _means(moments: Array) -> Matrix:
     split between its two sides is random. By Barber's (2024) Hoeffding inequality for exchangeable
     signs, a χ² on one degree of freedom then bounds the squared gap, but for a factor near 1.
     """
-    levels, moments = [np.empty((6, 0, moments.shape[2]))], moments.copy()
+    levels, moments = [np.empty((5, 0, moments.shape[2]))], moments.copy()
     while pairs := moments.shape[1] // 2:
         n, mean, squares = kept = moments[:, 0 : 2 * pairs : 2]
         m, other, more = moments[:, 1::2]
         step, share = other - mean, m / (n + m)
+        weight = n * share
         # The first of each pair becomes the two together. An odd one out goes up as it is.
-        kept += m, step * share, more + step * step * n * share
-        levels.append(np.array([n, mean, squares, step, share, m]))
+        kept += m, step * share, more + step**2 * weight
+        levels.append(np.array([n, mean, squares, step, weight]))
         moments = moments[:, ::2]
-    n, mean, squares, step, share, m = np.concatenate(levels, axis=1)
-    statistic = (2 * m * (1 - share) * step) ** 2 / squares / (1 + 2 * np.log(n) / n)
+    n, mean, squares, step, weight = np.concatenate(levels, axis=1)
+    # The step is squared by itself, so that it underflows no later than the sum of squares does.
+    statistic = 4 * weight * (step**2 * weight / squares) / (1 + 2 * np.log(n) / n)
     # Rounding in the means of nearly constant draws is no evidence.
     known = np.isfinite(statistic) & (np.abs(step) > 1e-13 * np.abs(mean))
     return np.array([np.where(known, statistic, 0).sum(axis=0), np.full(n.shape[1], len(n))])

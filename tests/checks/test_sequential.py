@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.stats import norm, t
 
@@ -192,6 +192,7 @@ def test_the_estimate_of_a_square_is_unbiased():
 
 @pytest.mark.slow
 @given(st.integers(-290, 290), st.sampled_from([1.0, 1.5]))
+@example(power=-163, expected=1.5)
 def test_the_verdict_does_not_depend_on_the_unit(power, expected):
     def skewed(unit):
         return bw.check(expected * unit, lambda r, n: r.exponential(unit, n), rtol=0.1, rng=0)
