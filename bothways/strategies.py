@@ -511,6 +511,11 @@ def cases(
     Returns:
         A strategy of ``(problem, model, at)``.
 
+    Notes:
+        Every example of this and the other strategies is valid as it is drawn, so none needs
+        ``assume()``. ``KINDS`` lists the classes of built-in model, and ``LINEAR_KINDS`` those with
+        coefficients. Parametrise a test over them to be sure that each is drawn.
+
     Example:
         >>> from hypothesis import given, settings
         >>> import bothways as bw

@@ -9,8 +9,8 @@ class, and the terms are those of Kohavi and Wolpert (1996).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -92,6 +92,25 @@ def decompose(
     Raises:
         NoClosedForm: Where no exact answer is known. ``sims.decompose`` estimates it.
 
+    Notes:
+        Over a uniform or Gaussian design of one feature, the terms are averaged by adaptive
+        quadrature, split where the fit has knots or jumps. The estimated relative error is 10⁻¹⁰,
+        or 10⁻⁶ for a rough integrand or x far from 0, and anything worse is an error. A Gaussian
+        design may have 3,000 features.
+
+        The truth is known only as a function. It counts as linear, or polynomial, if it matches one
+        to rounding at 1,024 or more fixed points spread over the design. Neither that test nor the
+        quadrature can see a spike narrower than the gaps between its points. A bias that is only
+        rounding error is returned as exactly 0.
+
+        A variance that needs the weights at every point is limited to 4·10⁸ rows × points. Least
+        squares, ridge and bases have no limit. A smoothing spline's variance at m points takes time
+        in n + m if the errors are uncorrelated, except at points where it nearly interpolates or
+        lies far beyond the data.
+
+        For an error rate, the labels that share a weight add up to a count with a known law, and
+        the chance of saying class 1 is a sum over at most 65,536 combinations of those counts.
+
     Example:
         >>> import bothways as bw
         >>> problem = bw.Problem(lambda x: 1 + x, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1))
@@ -101,23 +120,17 @@ def decompose(
     """
     at = require_problem(problem).test_inputs(at)
     problem.require_loss(loss)
-    if loss == "squared":
-        return _decomposition(problem, model, _predictions(problem, model), at)
-    result = _decomposition(problem, model, _class_predictions(problem, model), at)
-    return replace(result, loss=loss, bayes_error=bayes_error(problem, at))
-
-
-def _decomposition(
-    problem: Problem, model: Any, predictions: Predictions, at: Matrix | RandomDesign
-) -> Decomposition[float]:
+    predictions = (_predictions if loss == "squared" else _class_predictions)(problem, model)
     if isinstance(at, RandomDesign):
         bias2, variance, noise = map(float, _averaged(problem, model, predictions, at))
-        return Decomposition(bias2, variance, noise, bias2 + variance + noise)
-    bias, variances, noises = _terms(problem, predictions, at)
-    terms = bias**2, variances, noises, bias**2 + variances + noises
-    bias2, variance, noise, error = (float(term.mean()) for term in terms)
-    points = at.reshape(-1, *problem.design.shape[1:]).copy()
-    return Decomposition(bias2, variance, noise, error, Pointwise(points, bias, *terms))
+        error, pointwise = bias2 + variance + noise, None
+    else:
+        bias, variances, noises = _terms(problem, predictions, at)
+        terms = bias**2, variances, noises, bias**2 + variances + noises
+        bias2, variance, noise, error = (float(term.mean()) for term in terms)
+        pointwise = Pointwise(at.reshape(-1, *problem.design.shape[1:]).copy(), bias, *terms)
+    least = None if loss == "squared" else bayes_error(problem, at)
+    return Decomposition(bias2, variance, noise, error, pointwise, loss=loss, bayes_error=least)
 
 
 def non_linear(problem: Problem, model: Any) -> Predictions | None:
@@ -205,7 +218,8 @@ def bayes_error(problem: Problem, at: Any) -> float:
     Args:
         problem: A problem with ``Bernoulli`` noise, whose truth p is the chance of class 1.
         at: Points, or a design to average over. With several features a random design has a
-            closed form only where the labels have no noise, so that the result is 0.
+            closed form only where the labels have no noise, so that the result is 0. The truth
+            must then be 0 or 1 at each of the 1,024 or more points that are tried.
 
     Returns:
         The error rate of always saying the likelier class.
@@ -236,14 +250,15 @@ def _chance_of_class_one(smoother: Smoother, chances: Vector, at: Matrix) -> Vec
     certain = (chances == 0) | (chances == 1)
     if certain.all():
         return 1.0 * (smoother.predictor(chances[:, None])(at)[:, 0] > MAJORITY)
+    laws = np.c_[1 - chances, chances]
 
     def at_point(weights: Vector) -> float:
         sums, law = np.array([weights[certain] @ chances[certain]]), np.ones(1)
-        counted = ~certain & (np.abs(weights) > 1e-14)
+        counted = np.flatnonzero(~certain & (np.abs(weights) > 1e-14))
         # Weights that differ only by rounding count as one weight.
         sizes = weights[counted].round(13)
-        for size in np.unique(sizes):
-            counts = _poisson_binomial(chances[counted][sizes == size])
+        for size in sorted(set(sizes)):
+            counts = reduce(np.convolve, laws[counted[sizes == size]])
             if len(law) * len(counts) > MAX_OUTCOMES:
                 raise NoClosedForm(
                     f"The error rate of {smoother.model!r} needs a sum over too many sets of "
@@ -255,15 +270,8 @@ def _chance_of_class_one(smoother: Smoother, chances: Vector, at: Matrix) -> Vec
         return min(float(law @ (sums > MAJORITY)), 1.0)
 
     def of_block(part: Matrix) -> Vector:
-        distinct, which = np.unique(smoother.weights(part), axis=0, return_inverse=True)
-        return np.array([at_point(weights) for weights in distinct])[which.ravel()]
+        # Neighbouring points often have the very same weights.
+        once = cache(lambda key: at_point(np.frombuffer(key)))
+        return np.array([once(weights.tobytes()) for weights in smoother.weights(part)])
 
     return blockwise(of_block, at, smoother.n)
-
-
-def _poisson_binomial(chances: Vector) -> Vector:
-    """The law of the number of successes in independent trials with these chances."""
-    law = np.ones(1)
-    for chance in chances:
-        law = np.convolve(law, [1 - chance, chance])
-    return law

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtrc, gammaln, xlog1py, xlogy
+from scipy.special import bdtri, gammaln, xlog1py, xlogy
 
 from bothways import inputs
-from bothways.inputs import Array, Vector
-from bothways.theory.numerics import EPS
+from bothways.inputs import Array, Matrix, Vector
+from bothways.theory.numerics import EPS, blockwise
 
 MAX_TRIALS = 10_000
 
@@ -37,14 +37,11 @@ def _agresti_coull(k: Vector, n: int, z: float, tail: float) -> Vector:
 
 
 def _clopper_pearson(k: Vector, n: int, z: float, tail: float) -> Vector:
-    """The p at which k or more successes have the chance ``tail``, by bisection.
+    """The p at which k or more successes have the chance ``tail``, and 0 for k = 0.
 
     That is the definition itself. The simulated interval that it checks uses a beta quantile.
     """
-    low = np.zeros(len(k))
-    for step in 0.5 ** np.arange(1, 60):
-        low += step * (bdtrc(k - 1, n, low + step) < tail)
-    return low
+    return np.r_[0, bdtri(k[1:] - 1, n, 1 - tail)]
 
 
 _LOWER_ENDS: dict[str, Callable[[Vector, int, float, float], Vector]] = {
@@ -111,15 +108,18 @@ def _ends(method: str, n: int, level: float) -> tuple[Vector, Vector]:
 
 def _binomial_mean(of_count: Callable[[Any], Any], n: int, p: ArrayLike) -> Array | float:
     """E of_count(p)[K] for K ~ Binomial(n, p), at each p. The values lie from 0 to 1."""
-    chances, k = inputs.finite("p", p), np.arange(n + 1)
+    chances, k = inputs.finite("p", p), np.arange(n + 1.0)
     if ((chances < 0) | (chances > 1)).any():
         raise ValueError("p must be between 0 and 1.")
     ways = math.lgamma(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-    means = []
-    for chance in chances.ravel():
-        binomial = np.exp(ways + xlogy(k, chance) + xlog1py(n - k, -chance))
-        means.append(min(float(binomial @ of_count(chance)), 1.0))
-    return np.reshape(means, chances.shape) if chances.ndim else means[0]
+
+    def means(p: Matrix) -> Vector:
+        # A finite stand-in for log 0 gives 0 · log 0 = 0.
+        success, failure = np.maximum([xlogy(1, p), xlog1py(1, -p)], -1e300)
+        return np.sum(np.exp(ways + k * success + (n - k) * failure) * of_count(p), axis=1)
+
+    result = np.minimum(blockwise(means, chances.reshape(-1, 1), 16 * n), 1)
+    return result.reshape(chances.shape) if chances.ndim else float(result[0])
 
 
 def t_test_power(effect: float, n: int, m: int | None = None, *, alpha: float = 0.05) -> float:

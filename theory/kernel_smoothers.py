@@ -5,9 +5,9 @@ from math import comb
 from typing import Any
 
 import numpy as np
-from scipy import sparse, spatial
+from scipy import linalg, sparse, spatial
 
-from bothways.inputs import Array, Indices, Matrix, Vector
+from bothways.inputs import Array, Matrix, Vector
 from bothways.spec import (
     KernelRidge,
     LocalRegression,
@@ -52,14 +52,17 @@ class NeighborSmoother(Smoother):
 
     def __init__(self, model: NearestNeighbors, x: Matrix) -> None:
         super().__init__(model, x)
-        sites, site_of, self._counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
-        self._site_of, self._sites = site_of.ravel(), sites
-        self._unit = distance_unit(x)
-        self._tree = spatial.KDTree(np.ldexp(sites, -self._unit))
+        # Sorting whole rows is slow, and is needed only if the first feature has ties.
+        tied = x.shape[1] > 1 and len(np.unique(x[:, 0])) < self.n
+        keys, axis = (x, 0) if tied else (x[:, 0], None)
+        _, firsts, site_of = np.unique(keys, axis=axis, return_index=True, return_inverse=True)
+        self._site_of, self._sites, self._unit = site_of.ravel(), x[firsts], distance_unit(x)
+        self._counts = np.bincount(self._site_of)
+        self._tree = spatial.KDTree(np.ldexp(self._sites, -self._unit), balanced_tree=False)
         if (np.abs(np.diff(self._tree.data, axis=0)).max(axis=1) < 1e-150).any():
             raise UndeterminedFit("One x is so far off that the others' distances are lost.")
         self._sums = sparse.csr_array((np.ones(self.n), (self._site_of, np.arange(self.n))))
-        self._cells = 8 * min(model.k + 2, len(sites)) * x.shape[1]
+        self._cells = 8 * min(model.k + 2, len(firsts))
 
     def weights(self, at: Matrix) -> Matrix:
         return (self._site_weights(at) @ self._sums).toarray()
@@ -85,7 +88,7 @@ class NeighborSmoother(Smoother):
         sums, sites = self._sums @ y, np.arange(len(self._sites))
         totals = np.empty_like(sums)
         for block in blocks(len(sites), self._cells):
-            totals[block] = self._site_weights(self._sites[block], sites[block]) @ sums
+            totals[block] = self._site_weights(self._sites[block], sites[block, None]) @ sums
         own_weight = (self._counts > 1) / np.maximum(self._counts - 1, self.model.k)
         return y - (totals[self._site_of] - own_weight[self._site_of, None] * y)
 
@@ -94,12 +97,12 @@ class NeighborSmoother(Smoother):
         ordered, k = np.sort(self.x[:, 0]), self.model.k
         return (ordered[:-k] + ordered[k:]) / 2
 
-    def _site_weights(self, at: Matrix, absent: Indices | None = None) -> sparse.csr_array:
+    def _site_weights(self, at: Matrix, absent: Any = -1, candidates: int = 0) -> sparse.csr_array:
         """(m, sites): the weight of one row at each site.
 
-        ``absent`` names a site for each point, which has one row fewer there. A k-d tree gives the
-        nearest sites as candidates. A point is done once its farthest candidate is beyond every tie
-        with the k-th row, and until then the number of its candidates doubles.
+        ``absent`` may name a site for each point, (m, 1), which has one row fewer there. A k-d tree
+        gives the nearest sites as candidates, in order. If the farthest could still tie with some
+        point's k-th row, that point is tried again with twice as many.
         """
         k, sites, points = self.model.k, len(self._sites), np.ldexp(at, -self._unit)
         if sites > 1 and np.abs(points - self._tree.mins).max() > _MAX_REMOTENESS:
@@ -107,41 +110,24 @@ class NeighborSmoother(Smoother):
                 f"A point lies over {_MAX_REMOTENESS:g} times the range of x from it, where "
                 "rounding hides which rows are nearest; check the points' units."
             )
-        total = sparse.csr_array((len(at), sites))
-        size = float(np.linalg.norm(np.maximum(-self._tree.mins, self._tree.maxes)))
-        pending, candidates = np.arange(len(at)), k + 2
-        while len(pending):
-            candidates, unfinished = min(candidates, sites), []
-            for block in blocks(len(pending), candidates * at.shape[1]):
-                rows = pending[block]
-                found = self._tree.query(points[rows], candidates)[1].reshape(len(rows), candidates)
-                distance = np.sum((self._tree.data[found] - points[rows, None]) ** 2, axis=2)
-                counts = self._counts[found]
-                if absent is not None:
-                    counts -= found == absent[rows, None]
-                weight, radius = _row_weights(distance, counts, k, size)
-                done = (distance[:, -1] > radius * (1 + 1e-12)) | (candidates == sites)
-                entries = weight[done].ravel(), (rows[done].repeat(candidates), found[done].ravel())
-                total += sparse.csr_array(entries, shape=total.shape)
-                unfinished.append(rows[~done])
-            pending, candidates = np.concatenate(unfinished), 2 * candidates
+        candidates = min(candidates or k + 2, sites)
+        distances, found = self._tree.query(points, range(1, candidates + 1))
+        squared, counts = distances**2, self._counts[found] - (found == absent)
+        radius = np.take_along_axis(squared, (counts.cumsum(axis=1) >= k).argmax(1)[:, None], 1)
+        margin = tie_margin(radius, np.linalg.norm(np.maximum(-self._tree.mins, self._tree.maxes)))
+        closer = squared < radius - margin
+        tied = ~closer & (squared <= radius + margin)
+        share = (k - np.sum(counts * closer, axis=1)) / np.sum(counts * tied, axis=1)
+        weights = (counts > 0) * (closer + tied * share[:, None]) / k
+        again = np.flatnonzero(tied[:, -1] & (candidates < sites))
+        weights[again] = 0
+        entries = weights.ravel(), found.ravel(), candidates * np.arange(len(at) + 1)
+        total = sparse.csr_array(entries, shape=(len(at), sites))
+        for rows in (again[block] for block in blocks(len(again), 16 * candidates)):
+            left_out = np.broadcast_to(absent, (len(at), 1))[rows]
+            placed = sparse.eye_array(len(at), format="csc")[:, rows]
+            total += placed @ self._site_weights(at[rows], left_out, 2 * candidates)
         return total
-
-
-def _row_weights(distance: Matrix, counts: Indices, k: int, size: float) -> tuple[Matrix, Vector]:
-    """The weight of one row at each candidate site, and the largest squared distance that counts.
-
-    ``distance`` is squared. It and ``counts`` are (points, candidates).
-    """
-    order = np.argsort(distance, axis=1, kind="stable")
-    points = np.arange(len(distance))
-    kth = (np.take_along_axis(counts, order, axis=1).cumsum(axis=1) >= k).argmax(axis=1)
-    radius = distance[points, order[points, kth]]
-    margin = tie_margin(radius, size)
-    closer = distance < (radius - margin)[:, None]
-    tied = ~closer & (distance <= (radius + margin)[:, None])
-    share = (k - np.sum(counts * closer, axis=1)) / np.sum(counts * tied, axis=1)
-    return (counts > 0) * (closer + tied * share[:, None]) / k, radius + margin
 
 
 class LocalSmoother(Smoother):
@@ -171,10 +157,10 @@ class LocalSmoother(Smoother):
     def _weights(self, at: Matrix) -> Matrix:
         x, points = np.ldexp(self.x, -self._unit), np.ldexp(at, -self._unit)
         distances = spatial.distance.cdist(points, x)
-        h = np.sort(distances, axis=1)[:, self._neighbors - 1, None]
+        h = np.partition(distances, self._neighbors - 1)[:, self._neighbors - 1, None]
         ratio = np.divide(distances, h, out=np.sign(distances), where=h > 0)
-        inside = 1 - np.minimum(ratio, 1) ** 3
-        root_weight = np.where(inside < _EDGE, 0, inside) ** 1.5
+        inside = 1 - np.minimum(ratio * ratio * ratio, 1)
+        root_weight = (inside >= _EDGE) * inside * np.sqrt(inside)
         weighted = root_weight[..., None] * self._powers(x - points[:, None])
         lengths = np.linalg.norm(weighted, axis=1, keepdims=True)
         u, d, vt = np.linalg.svd(weighted / np.where(lengths > 0, lengths, 1), full_matrices=False)
@@ -197,7 +183,7 @@ class LocalSmoother(Smoother):
 
 
 class KernelSmoother(Smoother):
-    """Kernel ridge, w(x₀) = (K + λI)⁻¹k(x₀), from the eigenvalues of the kernel matrix K.
+    """Kernel ridge, w(x₀) = (K + λI)⁻¹k(x₀), by a Cholesky factor.
 
     With A = (K + λI)⁻¹, the residuals are λAy and the leave-one-out residuals (Ay)ᵢ/Aᵢᵢ.
     """
@@ -205,14 +191,17 @@ class KernelSmoother(Smoother):
     def __init__(self, model: KernelRidge, x: Matrix) -> None:
         super().__init__(model, x)
         limit_rows(self.n, "KernelRidge factorises an n × n matrix", _SAMPLE_OR_SPLINE, most=5000)
-        values, self._vectors = np.linalg.eigh(self._kernel(x))
-        self._values = np.maximum(values, 0)
-        self._damped = self._values + model.lam
-        if self._damped[-1] > MAX_CONDITION * self._damped[0]:
-            raise UndeterminedFit(
-                f"{model!r} is too ill-conditioned on these x to give 6 correct digits; raise lam "
-                f"above {1.1 * values[-1] / MAX_CONDITION:.2g}."
-            )
+        gram = self._kernel(x)
+        # No eigenvalue exceeds the largest sum of a row, so they are seldom needed.
+        if gram.sum(axis=1).max() > (MAX_CONDITION - 1) * model.lam:
+            least, most = np.linalg.eigvalsh(gram)[[0, -1]].clip(0)
+            if most + model.lam > MAX_CONDITION * (least + model.lam):
+                raise UndeterminedFit(
+                    f"{model!r} is too ill-conditioned on these x to give 6 correct digits; raise "
+                    f"lam above {1.1 * most / MAX_CONDITION:.2g}."
+                )
+        gram.flat[:: self.n + 1] += model.lam
+        self._factor = linalg.cholesky(gram.T, overwrite_a=True, check_finite=False)
 
     def weights(self, at: Matrix) -> Matrix:
         return self._solve(self._kernel(at).T).T
@@ -225,15 +214,21 @@ class KernelSmoother(Smoother):
         return self.model.lam * self._solve(y)
 
     def leave_one_out(self, y: Matrix) -> Matrix:
-        return self._solve(y) / (self._vectors**2 @ (1 / self._damped))[:, None]
+        return self._solve(y) / self._inverse_diagonal[:, None]
 
     @cached_property
     def leverage(self) -> Vector:
-        return self._vectors**2 @ (self._values / self._damped)
+        """1 − λAᵢᵢ, unless a heavy penalty leaves so little that the subtraction costs digits."""
+        leverage = 1 - self.model.lam * self._inverse_diagonal
+        return leverage if leverage.min() > 1e-4 else super().leverage
 
     @property
     def residual_df(self) -> float:
-        return float(np.sum(self.model.lam / self._damped))
+        return float(self.model.lam * self._inverse_diagonal.sum())
+
+    @cached_property
+    def _inverse_diagonal(self) -> Vector:
+        return np.sum(linalg.lapack.dtrtri(self._factor)[0] ** 2, axis=1)
 
     def breakpoints(self) -> Vector:
         """Steps of one length scale near the data, so that no bump falls between two nodes."""
@@ -247,7 +242,7 @@ class KernelSmoother(Smoother):
 
     def _solve(self, right: Matrix) -> Matrix:
         """(K + λI)⁻¹·right."""
-        return self._vectors @ (self._vectors.T @ right / self._damped[:, None])
+        return linalg.cho_solve((self._factor, False), right, check_finite=False)
 
 
 SMOOTHERS[NearestNeighbors] = NeighborSmoother

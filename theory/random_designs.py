@@ -17,7 +17,6 @@ from scipy import linalg, special
 
 from bothways.inputs import Matrix, Vector
 from bothways.spec import (
-    AR1,
     GaussianDesign,
     LinearModel,
     Model,
@@ -29,11 +28,11 @@ from bothways.spec import (
     UniformDesign,
     require_shape,
 )
-from bothways.theory.noise import noise_sd
+from bothways.theory.noise import NoiseCovariance, noise_sd
 from bothways.theory.numerics import EPS
 from bothways.theory.numerics.quadrature import integral
 from bothways.theory.regression import Regression, regression
-from bothways.theory.ridge_averages import RealWishart, unpenalised_sums
+from bothways.theory.ridge_averages import RealWishart, SpectralSums, unpenalised_sums
 from bothways.theory.smoother import NoClosedForm, require_linear
 
 Function: TypeAlias = Callable[[Matrix], Matrix]
@@ -212,12 +211,7 @@ def _sample_mean(problem: Problem, design: RandomDesign) -> AffineFit:
     # Rounding is all that is left of a symmetric truth's mean.
     if abs(level) <= 16 * EPS * np.sqrt(truth_variance):
         level = 0.0
-    if isinstance(correlation, AR1):
-        # Further lags have a correlation below exp(−50).
-        lags = np.arange(1, min(n, int(50 / (1 - abs(correlation.rho)))))
-        pairs = float(2 * (n - lags) @ correlation.rho**lags)
-    else:
-        pairs = 0 if correlation is None else correlation.sum() - n
+    pairs = NoiseCovariance(np.ones(n), correlation).times(np.ones((n, 1))).sum() - n
     variance = (truth_variance + noise) / n + sd**2 * pairs / n**2
     zero = np.zeros(1)
     return AffineFit(zero, level, zero, variance, 0, np.eye(1), truth_variance + noise - variance)
@@ -281,7 +275,7 @@ def _gaussian_ridge(design: GaussianDesign, coef: Vector, noise: float, lam: flo
         total, df_variance = unpenalised_sums(n, p, abs(n - p) - 1), 0.0
     else:
         law = RealWishart(n, p, lam)
-        total = law.spectrum().sums(lam)
+        total = SpectralSums.over(*law.spectrum(), lam)
         # The shares kept and lost have one variance, and the smaller of them gives more digits.
         small = total.kept < min(n, p) / 2
         df_variance = law.variance_of_sum(lambda d2: (d2 if small else lam) / (d2 + lam))

@@ -1,8 +1,9 @@
 """Ridge without an intercept, averaged over n × p standard Gaussian designs.
 
 The singular vectors of such a design are uniformly oriented, so every error depends on β only
-through its norm, and is a sum over the squared singular values d². Their average law is a
-``Spectrum``: exactly that of a real Wishart matrix, or in the limit Marchenko and Pastur's.
+through its norm, and is a sum over the squared singular values d². Their average law, the
+spectrum, is exactly that of a real Wishart matrix, or in the limit Marchenko and Pastur's. Either
+is held as a quadrature rule ``(values, mass)``, by which E Σ h(d²) = mass · h(values).
 """
 
 from collections.abc import Callable
@@ -15,19 +16,21 @@ from bothways import inputs
 from bothways.inputs import Array, Matrix, Vector
 from bothways.results.decompositions import term_table
 from bothways.results.display import DataFrame, TableText, Tabular, frame
-from bothways.theory.numerics.quadrature import gauss_panels
+from bothways.theory.numerics.quadrature import GAUSS_NODES, GAUSS_WEIGHTS, gauss_panels
 
 MAX_SMALLER_SIDE = 1000
 """The exact law takes time in min(n, p)³."""
 MAX_SIDE = 10**12
 MIN_PENALTY = 1e-200
-_ORDER = 20
-"""The Gauss–Legendre nodes in each panel."""
 _TAIL_REACH = 8
 """A singular value lies this far past √n ± √p with probability below exp(−8²/2), or 10⁻¹⁴.
 
 That is Theorem II.13 of Davidson and Szarek (2001).
 """
+
+_CARDINAL = np.linalg.inv(legendre.legvander(GAUSS_NODES, len(GAUSS_NODES) - 1))
+_BEFORE = legendre.legval(GAUSS_NODES, legendre.legint(_CARDINAL, lbnd=-1)) / GAUSS_WEIGHTS[:, None]
+"""Entry (i, j) is the share of node i's weight in the integral up to node j of one panel."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,6 +72,13 @@ class SpectralSums:
     lost_signal: float  # Σ d²(1 − s)²
     noise_gain: float  # Σ d²/(d² + λ)²
 
+    @classmethod
+    def over(cls, values: Vector, mass: Vector, lam: float) -> "SpectralSums":
+        damped = values + lam
+        kept, lost = values / damped, lam / damped
+        terms = kept, kept**2, lost**2, values * lost**2, kept / damped
+        return cls(*(float(mass @ term) for term in terms))
+
     def risk(self, n: int, p: int, coef_norm: float, noise_sd: float) -> RidgeRisk:
         """Each of the p right singular vectors holds ‖β‖²/p of the signal on average.
 
@@ -80,20 +90,6 @@ class SpectralSums:
         excess = signal * (self.lost_squared + (p - count)) + (noise and noise * self.noise_gain)
         rss = signal * self.lost_signal + noise * (self.lost_squared + (n - count))
         return RidgeRisk(float(excess), float(excess + noise), float(rss / n), self.kept)
-
-
-@dataclass(frozen=True)
-class Spectrum:
-    """A quadrature rule for sums over the min(n, p) values: E Σ h(d²) = mass · h(values)."""
-
-    values: Vector
-    mass: Vector
-
-    def sums(self, lam: float) -> SpectralSums:
-        damped = self.values + lam
-        kept, lost = self.values / damped, lam / damped
-        terms = kept, kept**2, lost**2, self.values * lost**2, kept / damped
-        return SpectralSums(*(float(self.mass @ term) for term in terms))
 
 
 def ridge_risk(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: float) -> RidgeRisk:
@@ -110,6 +106,11 @@ def ridge_risk(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: float)
     Returns:
         The expected test error, training error and degrees of freedom.
 
+    Notes:
+        With a penalty, the means over the singular values are taken under the law of a real Wishart
+        matrix, by de Bruijn's identity. That needs min(n, p) ≤ 1,000 and lam ≥ 10⁻²⁰⁰.
+        ``ridge_risk_limit`` takes larger sizes.
+
     Example:
         >>> from bothways import theory
         >>> theory.ridge_risk(n=21, p=10, lam=0, coef_norm=1, noise_sd=1).test_mse
@@ -118,7 +119,9 @@ def ridge_risk(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: float)
     n, p, lam = _validated(n, p, lam, coef_norm, noise_sd)
     if lam == 0:
         return unpenalised_sums(n, p, abs(n - p) - 1).risk(n, p, coef_norm, noise_sd)
-    return RealWishart(n, p, lam).spectrum().sums(lam).risk(n, p, coef_norm, noise_sd)
+    return SpectralSums.over(*RealWishart(n, p, lam).spectrum(), lam).risk(
+        n, p, coef_norm, noise_sd
+    )
 
 
 def ridge_risk_limit(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: float) -> RidgeRisk:
@@ -142,7 +145,7 @@ def ridge_risk_limit(*, n: int, p: int, lam: float, coef_norm: float, noise_sd: 
     n, p, lam = _validated(n, p, lam, coef_norm, noise_sd)
     if lam == 0:
         return unpenalised_sums(n, p, abs(n - p)).risk(n, p, coef_norm, noise_sd)
-    return marchenko_pastur(n, p, lam).sums(lam).risk(n, p, coef_norm, noise_sd)
+    return SpectralSums.over(*marchenko_pastur(n, p, lam), lam).risk(n, p, coef_norm, noise_sd)
 
 
 def best_ridge_penalty(*, n: int, p: int, coef_norm: float, noise_sd: float) -> float:
@@ -186,7 +189,7 @@ def _validated(
     return n, p, lam
 
 
-def marchenko_pastur(n: int, p: int, lam: float) -> Spectrum:
+def marchenko_pastur(n: int, p: int, lam: float) -> tuple[Vector, Vector]:
     """The limiting law, with nodes fine enough near 0 for functions of d² + lam.
 
     Between the ends a, b = (√n ∓ √p)², the values have the intensity √((b − v)(v − a))/(2πv).
@@ -194,9 +197,9 @@ def marchenko_pastur(n: int, p: int, lam: float) -> Spectrum:
     """
     gap, width = abs(n - p) / (np.sqrt(n) + np.sqrt(p)), 4 * np.sqrt(float(n) * p)
     edges = _graded(np.linspace(0, np.pi, 9), (gap or np.sqrt(lam)) / np.sqrt(width))
-    angle, weights = (part.ravel() for part in gauss_panels(edges, _ORDER))
+    angle, weights = (part.ravel() for part in gauss_panels(edges))
     values = gap**2 + width * np.sin(angle / 2) ** 2
-    return Spectrum(values, (width * np.sin(angle)) ** 2 / (8 * np.pi * values) * weights)
+    return values, (width * np.sin(angle)) ** 2 / (8 * np.pi * values) * weights
 
 
 class RealWishart:
@@ -223,19 +226,19 @@ class RealWishart:
         low = max(abs(np.sqrt(n) - np.sqrt(p)) - _TAIL_REACH, 0)
         high = np.sqrt(n) + np.sqrt(p) + _TAIL_REACH
         edges = np.linspace(low, high, int((high - low) * np.sqrt(count + 16) / 4) + 2)
-        nodes, self._weights = gauss_panels(edges if low else _graded(edges, np.sqrt(lam)), _ORDER)
+        nodes, self._weights = gauss_panels(edges if low else _graded(edges, np.sqrt(lam)))
         self._values = nodes.ravel() ** 2
         self._phi = _laguerre_functions(count, abs(n - p), self._values)
         self._phi_mass = self._phi * self._weights.ravel()
         self._signed_phi = self._signed_integrals(self._phi)
         self._inverse = np.linalg.inv(self._pairing(1.0, self._signed_phi, border=1))
 
-    def spectrum(self) -> Spectrum:
+    def spectrum(self) -> tuple[Vector, Vector]:
         """E Σ h = tr(A⁻¹A′)/2, which is linear in h."""
         count = len(self._phi)
         partner = self._inverse[:count, :count] @ self._signed_phi
         partner += self._inverse[:count, count:].sum(axis=1, keepdims=True)
-        return Spectrum(self._values, -np.einsum("jn,jn->n", self._phi_mass, partner))
+        return self._values, -np.einsum("jn,jn->n", self._phi_mass, partner)
 
     def variance_of_sum(self, function: Callable[[Vector], Vector]) -> float:
         """Var Σ h = E Σ h² + tr(A⁻¹A″) − tr (A⁻¹A′)²/2, where A is A + εA′ + ε²A″."""
@@ -243,7 +246,7 @@ class RealWishart:
         first = self._inverse @ (2 * self._pairing(h, self._signed_phi, border=0.5))
         second = self._pairing(h, self._signed_integrals(self._phi * h), border=0)
         pairs = np.sum(self._inverse * second.T) - np.sum(first * first.T) / 2
-        return float(self.spectrum().mass @ h**2 + pairs)
+        return float(self.spectrum()[1] @ h**2 + pairs)
 
     def _signed_integrals(self, functions: Matrix) -> Matrix:
         """∫ sgn(t − s) f(t) dt at each node s, for each row f of ``functions``.
@@ -251,13 +254,10 @@ class RealWishart:
         That is the whole integral less twice the part before s. Within the panel of s, that part is
         the integral of the polynomial through the panel's nodes.
         """
-        nodes, weights = legendre.leggauss(_ORDER)
-        cardinal = np.linalg.inv(legendre.legvander(nodes, _ORDER - 1))
-        partial = legendre.legval(nodes, legendre.legint(cardinal, lbnd=-1)) / weights[:, None]
         mass = functions.reshape(-1, *self._weights.shape) * self._weights
         panels = mass.sum(axis=2, keepdims=True)
         after = panels.sum(axis=1, keepdims=True) - 2 * (panels.cumsum(axis=1) - panels)
-        signed = (mass.reshape(-1, _ORDER) @ (-2 * partial)).reshape(mass.shape)
+        signed = (mass.reshape(-1, len(_BEFORE)) @ (-2 * _BEFORE)).reshape(mass.shape)
         signed += after
         return signed.reshape(functions.shape)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
-from scipy.special import gammaln, ndtr, xlogy
+from scipy.special import ndtr
 
 from bothways import inputs
 from bothways.inputs import Array
@@ -17,6 +17,7 @@ from bothways.spec import FixedDesign, HardThreshold, Lasso, Normal, Problem, re
 from bothways.theory.decomposition import NON_LINEAR, Predictions
 from bothways.theory.noise import response_moments
 from bothways.theory.numerics import column_norms
+from bothways.theory.numerics.quadrature import gauss_panels
 from bothways.theory.random_designs import AffineFit
 from bothways.theory.smoother import NoClosedForm
 from bothways.theory.standardised import scales
@@ -30,8 +31,8 @@ MAX_COSINE = 1e-10
 _MAX_Z = 40.0
 """Standard deviations, beyond which the normal density underflows."""
 
-_MAX_SUMMED_RATE = 1e4
-"""Beyond this Poisson mean, an expansion in its inverse has every digit after a few terms."""
+_TIMES, _TIME_WEIGHTS = gauss_panels(np.r_[0, 2.0 ** np.arange(11)])
+"""A rule for James and Stein's integral, whose integrand is below exp(−70) by its last node."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -172,20 +173,20 @@ def orthogonal_fit(problem: Problem, model: Any) -> tuple[AffineFit, Thresholdin
         raise refusal("the sd depends on x" if callable(noise.sd) else "the errors are correlated")
     x = inputs.as_matrix(design.x)
     centre = (x[0] + (x - x[0]).mean(axis=0)) * model.intercept
-    lengths = column_norms(x - centre)
+    lengths = column_norms(centred := x - centre)
     if (varying := np.count_nonzero(lengths)) > design.n:
         raise refusal(f"{varying:,} columns cannot be orthogonal in {design.n:,} rows")
     used, lengths = lengths > 0, np.where(lengths > 0, lengths, 1)
-    unit = (x - centre) / lengths
-    cosines = np.abs(np.triu(unit[:, used].T @ unit[:, used], 1))
+    unit = (centred / lengths).compress(used, axis=1)
+    cosines = np.abs(np.triu(unit.T @ unit, 1))
     if cosines.max(initial=0) > MAX_COSINE:
         i, j = np.flatnonzero(used)[list(np.unravel_index(cosines.argmax(), cosines.shape))]
         raise refusal(f"columns {i} and {j} (counting from 0) have a cosine of {cosines.max():.2g}")
     truth = problem.mean(x)
     level = float(truth.mean()) * model.intercept
-    means = (truth - level) @ unit[:, used]
+    means = (truth - level) @ unit
     # Standardising changes a column's length, and so the lasso's threshold, but not its score.
-    penalised = lengths / scales(x, model.standardise)
+    penalised = lengths / scales(x, model.standardise) if model.standardise else lengths
     hard = isinstance(model, HardThreshold)
     scores = _thresholded(means, model.lam if hard else model.lam / penalised[used], noise.sd, hard)
     slopes, variances = np.zeros((2, design.p))
@@ -204,6 +205,10 @@ def expected_nonzero(problem: Problem, model: Any) -> float:
 
     Returns:
         The expected count. With the intercept, the lasso's is its degrees of freedom.
+
+    Notes:
+        The columns must be orthogonal to a cosine of 10⁻¹⁰, once they are centred if there is an
+        intercept. The same holds wherever ``theory`` takes one of these two models.
 
     Example:
         >>> import numpy as np
@@ -254,16 +259,9 @@ def james_stein_risk(mean: Any, noise_sd: float = 1) -> float:
     """
     mean, sd = inputs.several_means(mean), inputs.real("noise_sd", noise_sd, above=0)
     with np.errstate(over="ignore"):
-        rate, half = float(np.sum((mean / sd) ** 2)) / 2, len(mean) / 2 - 1
-    # With a = p/2 − 1 the risk is 2 + 2a·E[K/(a + K)], in which nothing cancels.
-    if rate <= _MAX_SUMMED_RATE:
-        # The Poisson law has no mass, to rounding, beyond 12 standard deviations and 40 more.
-        k = np.arange(int(rate + 12 * np.sqrt(rate) + 40))
-        chances = np.exp(xlogy(k, rate) - rate - gammaln(k + 1))
-        share = chances @ (k / (half + k)) / chances.sum()
-    else:
-        # Taylor's series about the mean of K, whose central moments are polynomials in it.
-        u = 1 / (half + rate)
-        r = 1 / (1 + half / rate)
-        share = r - half * u * u * r * (1 - u + 3 * r * u + u * u * (1 - 10 * r + 15 * r * r))
-    return sd**2 * float(2 + 2 * half * share)
+        rate, a = min(float(np.sum((mean / sd) ** 2)) / 2, 1e300), len(mean) / 2 - 1
+    # The risk is 2 + 2a·E[K/(a + K)], in which nothing cancels. That mean is rate·E[1/(a + 1 + K)],
+    # or rate·∫E exp(−(a + 1 + K)s) ds. In this unit of s, the integrand starts as exp(−s).
+    unit = 1 / (a + 1 + rate)
+    integrand = np.exp(rate * np.expm1(-unit * _TIMES) - (a + 1) * unit * _TIMES)
+    return sd**2 * float(2 + 2 * a * (rate * unit) * np.sum(_TIME_WEIGHTS * integrand))

@@ -41,12 +41,8 @@ class Smoother(ABC):
     def leave_one_out(self, y: Matrix) -> Matrix:
         """Each y less its prediction from a fit to the other rows, here by n real refits."""
         limit_rows(self.n, f"Leave-one-out refits {self.model!r} each time", "use cross_validate")
-        residuals = y.copy()
-        for row in range(self.n):
-            with without_row(row):
-                refit = smoother_of(self.model, np.delete(self._x_as_given, row, axis=0))
-                residuals[row] -= np.insert(refit.weights(self.x[[row]])[0], row, 0) @ y
-        return residuals
+        x, rows = self._x_as_given, np.arange(self.n)
+        return np.vstack([residual_without(row, self.model, x, y, rows) for row in range(self.n)])
 
     def predictor(self, y: Matrix) -> Predictor:
         """The fit to y, as a function from points to predictions (m, c)."""
@@ -83,8 +79,6 @@ class Smoother(ABC):
 
     def covariance_df(self, noise: NoiseCovariance) -> float:
         """Σᵢ Cov(ŷᵢ, yᵢ)/σᵢ², which is tr S if the errors are uncorrelated."""
-        if noise.correlation is None:
-            return self.df
         return float(np.sum(self.covariances_with_y(noise) / noise.sd**2))
 
     @cached_property
@@ -139,11 +133,11 @@ def without_row(row: int) -> AbstractContextManager[None]:
     return fitting(f"With row {row} (counting from 0) left out")
 
 
-def residual_without(row: int, model: Any, x: Matrix, y: Matrix, rows: Indices) -> Matrix:
+def residual_without(row: int, model: Any, x: Array, y: Matrix, rows: Indices) -> Matrix:
     """The residual at ``row`` of a real fit to ``rows``, from which all its copies are removed."""
     rest = rows[rows != row]
     with without_row(row):
-        return y[row] - smoother_of(model, x[rest]).predictor(y[rest])(x[[row]])
+        return y[row] - smoother_of(model, x[rest]).predictor(y[rest])(x[row].reshape(1, -1))
 
 
 SMOOTHERS: ByKind[Callable[[Any, Matrix], Smoother]] = ByKind("theory has no weights for")
@@ -176,6 +170,15 @@ def weights(model: Any, x: Any, at: Any) -> Matrix:
 
     Returns:
         A row of weights for each point, with a column for each row of x.
+
+    Notes:
+        On one feature, fits and leave-one-out take time and memory about linear in the rows, and
+        form no n × n matrix. So do least squares and ridge for a given p. Nearest neighbours take
+        time in n·k. The smoothing spline is solved by two information filters, which never divide
+        by a gap in x. These limits hold throughout ``theory``:
+
+        - ``KernelRidge`` takes 5,000 rows, and a condition number of 10¹⁰ for K + λI.
+        - ``LocalRegression`` takes 20,000 rows.
 
     Example:
         >>> import bothways as bw

@@ -58,6 +58,20 @@ def test_kernel_ridge_is_the_mean_of_a_gaussian_process(kernel, nu):
     np.testing.assert_allclose(fitted.predict(at), process.fit(x, y).predict(at), atol=1e-12)
 
 
+def test_kernel_ridge_is_refused_by_its_condition_number_and_not_by_its_penalty():
+    with pytest.raises(bw.UndeterminedFit, match="raise lam above 2e-09"):
+        theory.degrees_of_freedom(bw.KernelRidge(1e-9), X)
+    far_apart = 100 * np.arange(5)
+    assert theory.degrees_of_freedom(bw.KernelRidge(1e-30), far_apart) == pytest.approx(5)
+
+
+@pytest.mark.parametrize("lam", [1e-3, 1e3, 1e15])
+def test_kernel_ridges_leverages_keep_their_digits_under_any_penalty(lam):
+    values, vectors = np.linalg.eigh(np.exp(-np.abs(X[:, None] - X)))
+    found = theory.leverages(bw.KernelRidge(lam, kernel="exponential"), X)
+    assert_allclose(found, vectors**2 @ (values / (values + lam)), rtol=1e-10)
+
+
 def test_kernel_ridge_has_a_row_limit():
     with pytest.raises(ValueError, match="at most 5,000 rows"):
         theory.degrees_of_freedom(bw.KernelRidge(1), np.arange(5001))

@@ -49,8 +49,8 @@ def test_with_one_row_or_column_the_risk_is_a_chi_square_integral(n, p, lam):
 )
 def test_the_wishart_law_has_its_known_moments(n, p):
     law = RealWishart(n, p, 1.0)
-    spectrum = law.spectrum()
-    moments = [spectrum.mass @ spectrum.values**power for power in range(3)]
+    values, mass = law.spectrum()
+    moments = [mass @ values**power for power in range(3)]
     np.testing.assert_allclose(moments, [min(n, p), n * p, float(n * p) * (n + p + 1)], rtol=1e-10)
     mean = max(n, p)
     assert law.variance_of_sum(lambda x: x - mean) == pytest.approx(2 * n * p, rel=1e-8)

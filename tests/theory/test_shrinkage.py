@@ -40,7 +40,7 @@ def test_without_noise_a_threshold_rule_is_its_own_value():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("p", [3, 10, 5000])
-@pytest.mark.parametrize("signal", [0, 10, 19_000, 21_000, 1e9])
+@pytest.mark.parametrize("signal", [0, 10, 40, 21_000, 1e9])
 def test_james_and_steins_risk_is_that_of_an_inverse_noncentral_chi_square(p, signal):
     with mp.workdps(30):
         # E 1/χ² is the integral of its moment generating function over the negative axis.

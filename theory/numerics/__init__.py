@@ -35,7 +35,7 @@ def blocks(count: int, cells_each: int) -> list[slice]:
 
 def blockwise(function: Callable[[Matrix], Array], at: Matrix, cells_each: int) -> Array:
     """``function(at)``, where it needs about ``cells_each`` numbers of work space per point."""
-    return np.concatenate([function(at[block]) for block in blocks(len(at), cells_each)])
+    return np.concatenate([function(at[block]) for block in blocks(len(at) or 1, cells_each)])
 
 
 def exponent(values: Any) -> Any:
@@ -48,6 +48,9 @@ def exponent(values: Any) -> Any:
 
 def column_norms(matrix: Matrix) -> Array:
     """Euclidean norms that neither overflow nor underflow."""
+    squares = np.einsum("i...,i...->...", matrix, matrix)
+    if ((squares > 1e-280) & (squares < 1e280)).all():
+        return np.sqrt(squares)
     power = exponent(np.abs(matrix).max(axis=0, initial=0))
     return np.ldexp(np.linalg.norm(np.ldexp(matrix, -power), axis=0), power)
 

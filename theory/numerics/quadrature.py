@@ -28,6 +28,9 @@ _P7 = legendre.Legendre.basis(7)
 _ROOTS = np.r_[-1, _P7.deriv().roots().real, 1]
 _NODES, _WEIGHTS = (_ROOTS + 1) / 2, 1 / (56 * _P7(_ROOTS) ** 2)
 
+GAUSS_NODES, GAUSS_WEIGHTS = legendre.leggauss(20)
+"""The fixed rule on [−1, 1], for integrands that are known to be smooth."""
+
 
 def integral(
     function: Callable[[Matrix], Matrix],
@@ -91,8 +94,7 @@ def integral(
     )
 
 
-def gauss_panels(edges: Vector, order: int) -> tuple[Matrix, Matrix]:
+def gauss_panels(edges: Vector) -> tuple[Matrix, Matrix]:
     """Gauss–Legendre nodes and weights, one row for each panel between ``edges``."""
-    nodes, weights = legendre.leggauss(order)
     half = np.diff(edges)[:, None] / 2
-    return edges[:-1, None] + half * (nodes + 1), half * weights
+    return edges[:-1, None] + half * (GAUSS_NODES + 1), half * GAUSS_WEIGHTS

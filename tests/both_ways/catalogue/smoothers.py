@@ -63,6 +63,23 @@ def the_weight_of_a_row_is_how_often_it_is_a_resamples_nearest(weights, x, at, s
     yield mean(exact, is_nearest, atol=0.008)
 
 
+@st.composite
+def _lattices(draw):
+    """Rows with copies and many equal distances, a count of neighbours, and a step between rows."""
+    n, p = draw(st.integers(3, 30)), draw(st.integers(1, 3))
+    x = np.random.default_rng(draw(st.integers(0, 999))).integers(4, size=(n, p))
+    return x, draw(st.integers(1, n - 1)), draw(st.sampled_from([1, 0.1]))
+
+
+@entry(theory.weights, _lattices(), examples=25, drawn="ties", computed="unit fits")
+def neighbours_on_a_lattice_share_their_weights_alike(weights, x, k, step):
+    model, at = bw.NearestNeighbors(k), np.r_[x, x + 0.5]
+    yield close(weights(model, step * x, step * at), unit_fits(model, 1.0 * x, at), scale=1)
+    y = np.cos(np.arange(len(x)))
+    refitted = draws.leave_one_out_residuals(model, 1.0 * x[None], y[None, :, None])
+    yield close(theory.leave_one_out(model, step * x, y), refitted.ravel(), scale=1)
+
+
 @entry(theory.leverages, each_kind(), examples=3, drawn="smoothers", computed="unit fits")
 def a_leverage_is_the_fit_at_a_row_to_its_own_unit_response(leverages, problem, model, _):
     x = problem.design.x
