@@ -457,7 +457,7 @@ class SmoothingSpline(Model):
     lam: float | None = None
     _: KW_ONLY
     df: float | None = None
-    linear = local = one_feature = True
+    linear = one_feature = True
 
     def __post_init__(self) -> None:
         if (self.lam is None) == (self.df is None):
