@@ -17,7 +17,7 @@ from bothways.spec import (
     require_shape,
 )
 from bothways.theory.noise import NoiseCovariance, response_moments
-from bothways.theory.numerics import EPS, blockwise, refusing_overflow
+from bothways.theory.numerics import EPS, blockwise, column_norms, refusing_overflow
 from bothways.theory.numerics.extended import extended
 from bothways.theory.random_designs import no_closed_form, polynomial_truth, random_design_fit
 from bothways.theory.regression import Regression
@@ -119,8 +119,8 @@ class CoefficientMap:
 
     M is ``loadings``, shaped (coefficients, directions). If columns are redundant, β̂ is the
     solution of smallest norm. The working coefficients are those of the columns that were
-    factorised, which may be conditioned or standardised. Converting them can cancel many digits, so
-    it is done in extended precision.
+    factorised, which may be conditioned. Converting them can cancel many digits, so it is
+    done in extended precision.
     """
 
     def __init__(self, smoother: Smoother) -> None:
@@ -132,13 +132,10 @@ class CoefficientMap:
         self._fit, self._directions = smoother, smoother.directions
         self._constants = int(smoother.directions.intercept)
         expansion, svd = smoother.directions.expansion, smoother.directions.svd
-        # A coefficient of x is that of the standardised column, over the standard deviation.
-        factors = smoother.directions.factors
-        self._units = 1.0 if factors is None else np.r_[np.ones(self._constants), factors][:, None]
         with refusing_overflow(f"The coefficients of {smoother.model!r}"):
             self._change = change = expansion.to_textbook() if expansion else None
             if change is None:
-                self.loadings = self._units * self._working_loadings
+                self.loadings = self._working_loadings
             else:
                 coordinates = svd.coordinates(change[:, 1:], change[:, :1])
                 self.loadings = smoother.from_coordinates(coordinates, change.hi[:, :1])
@@ -147,12 +144,12 @@ class CoefficientMap:
         """The coefficients for one response (n,)."""
         working = self._apply(self._working_loadings, y[:, None])
         if self._fit.lam:
-            return (self._units * working)[:, 0]
+            return working[:, 0]
         # One step of refinement recovers coefficients that are tiny beside the largest y.
         with refusing_overflow(f"The coefficients of {self._fit.model!r}"):
             correction = self._apply(self.loadings, self._residuals(y, working))
             if self._change is None:
-                return (self._units * working + correction)[:, 0]
+                return (working + correction)[:, 0]
             sizes = np.r_[np.sqrt(len(y)), self._directions.svd.passes[0].sizes]
             return (self._change.times(working, sizes) + correction).hi[:, 0]
 
@@ -186,9 +183,16 @@ class CoefficientMap:
         return coef
 
     def _residuals(self, y: Vector, working: Matrix) -> Matrix:
-        """y less the fit with these working coefficients, subtracted in extended precision."""
+        """y less the fit with these working coefficients, in extended precision if need be."""
         level, slopes = np.split(working, [self._constants])
         sizes = self._directions.svd.passes[0].sizes
+        if self._directions.expansion is None:
+            # Floats will do where the residuals are not small beside a typical row's terms. Their
+            # rounding then moves a coefficient by under 10·√n·eps of its standard error.
+            plain = y[:, None] - level.sum() - self._fit.x @ slopes
+            centre = np.abs(self._directions.svd.passes[0].centre.hi)
+            if (centre + sizes / np.sqrt(len(y))) @ np.abs(slopes) < 10 * column_norms(plain):
+                return plain
 
         def exactly(rows: Matrix) -> Matrix:
             fitted = self._directions.columns(rows[:, 1:]).times(slopes, sizes) + level.sum()

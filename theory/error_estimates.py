@@ -84,6 +84,13 @@ def leave_one_out(model: Any, x: Any, y: Any) -> Vector:
     Returns:
         Each response less its prediction from the other rows.
 
+    Notes:
+        Standardised ridge takes its scales from the other rows, nearest neighbours are the k
+        nearest of the other rows, and an ensemble's row leaves every subset that holds it.
+        Principal components, local regression, the bagged neighbour and your own smoother are
+        really refitted, on at most 20,000 rows. So is a regression's row whose leverage is within
+        10⁻⁶ of 1. There may be at most 200 knots by count.
+
     Example:
         >>> import bothways as bw
         >>> bw.theory.leave_one_out(bw.Polynomial(0), [1, 2, 3], [0, 2, 7]).round(6).tolist()
@@ -105,6 +112,11 @@ def training_error(problem: Problem, model: Any) -> float:
 
     Returns:
         The expected training error.
+
+    Notes:
+        A smoother for which this takes time in n² may have at most 20,000 rows, here and in
+        ``optimism``, ``expected_cp`` and ``expected_gcv``. Least squares, ridge and bases have no
+        limit.
 
     Example:
         >>> import bothways as bw
@@ -242,6 +254,9 @@ def expected_leave_one_out(problem: Problem, model: Any) -> float:
     Returns:
         The mean of the leave-one-out error over training sets.
 
+    Notes:
+        There may be at most 20,000 rows.
+
     Example:
         >>> import bothways as bw
         >>> problem = bw.Problem(lambda x: 1 + x, bw.FixedDesign([1, 2, 3]), bw.Normal(sd=1))
@@ -355,6 +370,10 @@ def cross_validation(
 
     Returns:
         A ``CrossValidationMoments``, with ``mean``, ``variance`` and the errors estimated.
+
+    Notes:
+        There may be at most 4,000 rows. Every fold is refitted, so ``SmoothingSpline(df=)`` finds
+        its penalty anew in each, even with "loo".
 
     Example:
         >>> import bothways as bw

@@ -40,33 +40,38 @@ from bothways.theory.smoother import SMOOTHERS, Predictor, Smoother, residual_wi
 
 _ACCURACY = 1e-8
 """A fit is refused unless its bound on the relative error of rounding is within this."""
+_NEGLIGIBLE = 1e-9
+"""The most that a direction which ridge drops could have added to its coefficients, relatively."""
 _MIN_SLACK = 1e-6
 """Below this 1 − leverage, dividing by it costs too many digits, and the row is really refitted."""
 
 
 @dataclass(frozen=True)
 class Directions:
-    """What a fit needs of x, whatever the penalty. ``expansion`` is None for plain features.
-
-    The SVD is of the columns times ``factors``, which is None unless they were standardised.
-    """
+    """What a fit needs of x, whatever the penalty. ``expansion`` is None for plain features."""
 
     expansion: Expansion | None
     rows: Condensed
     svd: Svd
     intercept: bool
-    factors: Vector | None
 
     def columns(self, at: Matrix) -> Extended:
         """The columns that were factorised, at points (m, p), before they are centred."""
-        columns = self.expansion.columns(at) if self.expansion else extended(at)
-        return columns if self.factors is None else columns * self.factors
+        return self.expansion.columns(at) if self.expansion else extended(at)
 
     @cached_property
     def condensed_u(self) -> Matrix:
         """U with a row for each node. With an intercept, its first column is the constant."""
         constant = self.rows.ones[:, None] / np.sqrt(self.rows.q.shape[0])
-        return np.c_[constant[:, : self.intercept], self.svd.u[:, self.svd.kept]]
+        return np.hstack([constant[:, : self.intercept], self.svd.u])
+
+    def scores(self, y: Matrix) -> Matrix:
+        """Uᵀy."""
+        svd, condensed = self.svd, self.rows.q.T @ y
+        constant = self.rows.ones @ condensed / np.sqrt(len(y))
+        return np.vstack(
+            [constant] * self.intercept + [(svd.mix.T @ (svd.span.T @ condensed))[svd.kept]]
+        )
 
     @cached_property
     def u(self) -> Matrix:
@@ -105,13 +110,30 @@ class Regression(Smoother):
         self._shrinkage = self._with_constant(1, (d / self._damped) ** 2)
         self._residual_share = self._with_constant(0, (np.sqrt(self.lam) / self._damped) ** 2)
         self._saturated = len(self._shrinkage) == self.n
+        # Only a point in the row space of x has the same prediction from every solution.
+        self._may_be_undetermined = isinstance(model, LeastSquares) and self.redundant
+        # The work space for a point. It is generous, so that a block of them stays in the cache.
+        self._cells = 32 * len(svd.v)
 
     def weights(self, at: Matrix) -> Matrix:
         return self._loadings(at) @ self.directions.u.T
 
     def predictor(self, y: Matrix) -> Predictor:
         level, scores = self.level_and_scores(y)
-        return lambda at: level + self._loadings(at) @ scores
+        if self._may_be_undetermined:
+            return lambda at: level + self._loadings(at) @ scores
+        # Multiplying from the right spares every point its loadings.
+        svd, columns = self.directions.svd, self.directions.columns
+
+        def predict(at: Matrix) -> Matrix:
+            with refusing_overflow("A prediction"):
+                slopes = self.from_coordinates(svd.passes[-1].v, 0.0) @ scores
+                fitted = blockwise(
+                    lambda part: svd.centred(columns(part)) @ slopes, at, self._cells
+                )
+                return level + (fitted + scores[: self.directions.intercept].sum(0) * self.n**-0.5)
+
+        return predict
 
     def residuals(self, y: Matrix) -> Matrix:
         return self._residuals(y, self.directions.u, slice(None), self._residual_share)
@@ -144,9 +166,14 @@ class Regression(Smoother):
         return self.directions.expansion.knots if self.directions.expansion else np.empty(0)
 
     def penalised(self, lam: float) -> "Regression":
-        """The same ridge with another penalty, sharing the SVD if both are positive."""
+        """The same ridge with another penalty, sharing the SVD where that serves."""
         model = replace(self.model, lam=lam)
-        if lam and self.lam:
+        # A direction that was dropped as harmless may matter under a smaller penalty.
+        if (
+            lam
+            and self.lam
+            and (lam > self.lam or self._saturated or self.directions.svd.kept.all())
+        ):
             return Regression(model, self.x, self.directions)
         return regression(model, self.x) if lam != self.lam else self
 
@@ -209,7 +236,7 @@ class Regression(Smoother):
     def level_and_scores(self, y: Matrix) -> tuple[Vector, Matrix]:
         """A level that the intercept absorbs, so that it costs no digits, and Uᵀ(y − level)."""
         level = y.mean(axis=0) * self.directions.intercept
-        return level, self.directions.condensed_u.T @ (self.directions.rows.q.T @ (y - level))
+        return level, self.directions.scores(y - level)
 
     def _residuals(self, y: Matrix, u: Matrix, rows: Indices | slice, share: Vector) -> Matrix:
         level, scores = self.level_and_scores(y)
@@ -224,12 +251,10 @@ class Regression(Smoother):
     def _loadings(self, at: Matrix) -> Matrix:
         """L, shaped (m, directions), such that the predictions are L·Uᵀy."""
         svd, columns = self.directions.svd, self.directions.columns
-        cells = 32 * len(svd.v)
         with refusing_overflow("A prediction"):
-            coordinates = blockwise(lambda part: svd.coordinates(columns(part)), at, cells)
+            coordinates = blockwise(lambda part: svd.coordinates(columns(part)), at, self._cells)
             loadings = self.from_coordinates(coordinates)
-        # Only a point in the row space of x has the same prediction from every solution.
-        if isinstance(self.model, LeastSquares) and self.redundant:
+        if self._may_be_undetermined:
             rounding = 4 * np.outer(1 + column_norms(loadings.T), svd.floor[~svd.kept])
             if (unseen := (np.abs(coordinates[:, ~svd.kept]) > rounding).any(axis=1)).any():
                 raise UndeterminedFit(
@@ -256,27 +281,30 @@ def regression(model: LinearModel, x: Matrix) -> Regression:
 
 def feature_directions(model: Any, x: Matrix) -> Directions:
     """The SVD of the features themselves, centred if the model has an intercept."""
-    intercept, rows = model.intercept, uncondensed(x)
-    # With a penalty, the floats as given have one answer. Without, rank has to be decided.
-    exact = model.penalty > 0 and x.shape[1] <= max(len(x), MAX_FULL_COLUMNS)
-    with refusing_overflow(f"The fit of {model!r}"):
+    columns, rows, (n, p) = extended(x), uncondensed(x), x.shape
+
+    def rounding(norms: Vector, spread: Vector) -> Vector:
         # Features arrive rounded, and the SVD rounds again: less than this is no information.
-        spread = column_norms(x - intercept * x.mean(axis=0))
-        rounding = EPS * (2 * column_norms(x) + (16 + np.sqrt(len(x))) * spread)
-        return _directions(model, None, extended(x), rows, rounding=0 if exact else rounding)
+        of_svd = EPS * (16 + np.sqrt(n)) * spread
+        if not model.penalty or p > max(n, MAX_FULL_COLUMNS):
+            return of_svd + 2 * EPS * norms
+        # With a penalty, the floats as given have one answer. A direction of singular value d adds
+        # at most d·‖y‖/λ to coefficients of about ‖y‖/spread. Where that is harmless it is dropped,
+        # which spares a tall matrix the passes in extended precision.
+        scaled = spread if factors is None else spread * factors
+        with np.errstate(all="ignore"):
+            harmless = spread * (_NEGLIGIBLE * model.penalty / scaled.max() / scaled)
+        return np.fmin(of_svd, harmless) * (n > 2 * p)
+
+    with refusing_overflow(f"The fit of {model!r}"):
+        factors = _factors(model, columns, rows)
+        svd = factorise(columns, rows, centred=model.intercept, factors=factors, rounding=rounding)
+    return Directions(None, rows, svd, model.intercept)
 
 
-def _directions(
-    model: Any, expansion: Expansion | None, columns: Extended, rows: Condensed, **bounds: Any
-) -> Directions:
-    """``bounds`` are those that ``factorise`` takes, in the units of the given columns."""
-    factors = None
-    # A basis is conditioned only where the fit is the same in any units.
-    if model.standardise and (expansion is None or expansion.centres is None):
-        factors = 1 / standardised.scales(columns, model.standardise, rows)
-        columns, bounds = columns * factors, {name: factors * b for name, b in bounds.items()}
-    svd = factorise(columns, rows, centred=model.intercept, **bounds)
-    return Directions(expansion, rows, svd, model.intercept, factors)
+def _factors(model: Any, columns: Extended, rows: Condensed) -> Vector | None:
+    """What multiplies each column, if the model standardises."""
+    return 1 / standardised.scales(columns, model.standardise, rows) if model.standardise else None
 
 
 def _on_basis(
@@ -295,15 +323,16 @@ def _on_basis(
         expansion = expansion.conditioned(np.sort(rows.nodes[:, 0]))
     with refusing_overflow(f"The fit of {model!r}"):
         columns, error = expansion.columns(rows.nodes), expansion.error(rows.nodes, len(x))
-        directions = _directions(model, expansion, columns, rows, error=error)
-    svd = directions.svd
+        # A basis is conditioned only where the fit is the same in any units.
+        factors = _factors(model, columns, rows) if expansion.centres is None else None
+        svd = factorise(columns, rows, centred=intercept, factors=factors, error=error)
     # The exact rank is known. A direction that rounding lost beyond it matters unless the penalty
     # would have removed it anyway.
     lost = svd.kept.sum() < len(svd.v) - len(missing)
     underflows = not lam and svd.d[svd.kept].min(initial=1) < 1e-280
     if underflows or (lost and (svd.floor[~svd.kept] >= _ACCURACY * np.sqrt(lam)).any()):
         raise _ill_conditioned(model)
-    return Regression(model, x, directions)
+    return Regression(model, x, Directions(expansion, rows, svd, intercept))
 
 
 def _ill_conditioned(model: LinearModel) -> UndeterminedFit:

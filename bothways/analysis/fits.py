@@ -6,7 +6,7 @@ and standard errors. Any other is fitted by ``sims``.
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ from bothways.inputs import Array, Vector
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.results.sections import Panel, Series
 from bothways.sims.models import Fits, prepare
-from bothways.spec import Basis, Model, Polynomial, Step, UndeterminedFit
+from bothways.spec import Basis, Model, Polynomial, Ridge, Step, UndeterminedFit
 from bothways.theory import basis_matrix
 from bothways.theory.coefficients import CoefficientMap
 from bothways.theory.numerics import column_norms
@@ -32,6 +32,10 @@ MAX_DRAWN_ROWS = 2000
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Tabular):
     """What ``fit`` returns. A model that is not linear in y has no df, and no standard errors.
+
+    It prints as a table, and ``bw.plot`` draws it if there is one feature. Every model has
+    ``predict``, ``residuals`` and ``train_mse``. A linear smoother has ``df`` and ``residual_sd``
+    too. For a model without coefficients, ``coef`` is a ``TypeError``.
 
     Attributes:
         model: The model, as it was given.
@@ -58,6 +62,13 @@ class Fit(Tabular):
 
     def _at(self, x: Any) -> Vector:
         return self._predictor(inputs.points("x", x, self.x[0].size, self.columns))[:, 0]
+
+    def _as(self, model: Any) -> "Fit":
+        """The fit to the same data of this model with another value of one parameter."""
+        other = replace(self, model=model)
+        if isinstance(model, Ridge) and isinstance(self._smoother, Regression):
+            vars(other)["_smoother"] = self._smoother.penalised(model.lam)
+        return other
 
     @property
     def df(self) -> float:
@@ -99,13 +110,12 @@ class Fit(Tabular):
 
     @property
     def coef_names(self) -> list[str]:
-        basis = getattr(self.model, "basis", None)
         if self._fits:
             width = len(self.coef) - (intercept := getattr(self.model, "intercept", True))
             names = ["intercept"] * intercept + [f"x{place + 1}" for place in range(width)]
         else:
             names = self._coefficients.names()
-        if self.columns and basis is None:
+        if self.columns and getattr(self.model, "basis", None) is None:
             names[-len(self.columns) :] = self.columns
         return names
 
@@ -260,6 +270,11 @@ def fit(model: Any, x: Any, y: Any) -> Fit:
 
     Returns:
         A ``Fit``, with ``predict``, ``coef``, ``df`` and ``residuals``.
+
+    Notes:
+        Least squares, ridge, polynomials and regression splines are fitted by an SVD, which is
+        repeated in double-double arithmetic, of about 32 digits, until the problem is well
+        conditioned. A fit that could not keep 8 digits is refused.
 
     Example:
         >>> import bothways as bw

@@ -8,6 +8,7 @@ import pytest
 import bothways as bw
 from bothways import theory
 from bothways.spec import UndeterminedFit
+from bothways.theory.numerics import svd
 from tests.theory.catalogue import MODELS, X, Y
 
 
@@ -169,3 +170,49 @@ def test_a_fit_without_standard_errors_or_coefficients_still_has_a_frame():
     assert exact.se.isna().all()
     near = bw.fit(bw.NearestNeighbors(2), [0, 1, 5], [2, 4, 9]).to_frame()
     assert near.fitted.tolist() == pytest.approx([3, 3, 6.5])
+
+
+def tall(kind):
+    """3,000 rows, which are factorised by blocks, with columns that are awkward in some way."""
+    rng = np.random.default_rng(0)
+    x, labels = rng.normal(size=(3000, 3)), np.eye(3)[rng.integers(3, size=3000)]
+    x = {
+        "plain": x,
+        "graded": x * [1e-9, 1, 1e9] + [0, 1e6, 0],
+        "collinear": np.c_[x, x[:, 0] + 1e-11 * rng.normal(size=3000)],
+        "redundant": np.c_[x, labels, np.zeros(3000)],
+    }[kind]
+    return x, x[:, 1] + labels[:, 0] + rng.normal(size=3000)
+
+
+@pytest.mark.parametrize("kind", ["plain", "graded", "collinear", "redundant"])
+@pytest.mark.parametrize(
+    "model", [bw.LeastSquares(), bw.Ridge(1e-18), bw.Ridge(5), bw.Ridge(5, standardise=True)]
+)
+def test_many_rows_give_the_fit_of_the_method_for_few(kind, model, monkeypatch):
+    def results():
+        fitted = bw.fit(model, *tall(kind))
+        return fitted.coef, fitted.coef_se, fitted.df, fitted.predict(fitted.x), fitted.residuals
+
+    ours = results()
+    monkeypatch.setattr(svd, "_BLOCK_ROWS", 10**6)
+    for own, twin in zip(ours, results(), strict=True):
+        np.testing.assert_allclose(own, twin, rtol=1e-9, atol=1e-9 * (np.size(own) > 10) + 1e-13)
+
+
+@pytest.mark.parametrize("lam", [1e-18, 5])
+def test_ridge_drops_a_direction_only_where_its_penalty_makes_that_harmless(lam):
+    # The columns are orthogonal to 1, and their difference is 2⁻⁴⁸ of them: less than rounding.
+    a, b = np.tile([1.0, -1, 1, -1], 750), np.tile([1.0, 1, -1, -1], 750)
+    x, small = np.c_[a + 2.0**-48 * b, a - 2.0**-48 * b], 2 * 3000 * 2.0**-96
+    fitted = bw.fit(bw.Ridge(lam), x, a + b)
+    along, across = 3000 / (6000 + lam), 3000 * 2.0**-48 / (small + lam)
+    assert fitted.coef[1:] == pytest.approx([along + across, along - across], rel=1e-9)
+    assert len(fitted._smoother.directions.svd.passes) == 1 or lam < 1
+    assert fitted._smoother.penalised(1e-18).df == pytest.approx(2 + small / 1e-18, abs=1e-12)
+
+
+def test_a_tiny_coefficient_of_an_exact_fit_to_many_rows_keeps_its_digits():
+    x = np.random.default_rng(0).integers(-9, 9, size=(3000, 2))
+    coef = bw.fit(bw.LeastSquares(), x, x @ [2.0**22, 2.0**-22]).coef
+    assert coef[1:] == pytest.approx([2.0**22, 2.0**-22], rel=1e-12, abs=0)

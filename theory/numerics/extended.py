@@ -47,6 +47,16 @@ class Extended:
         other = extended(other)
         return self + Extended(-other.hi, -other.lo)
 
+    def less(self, other: "Extended") -> Array:
+        """``(self - other).hi`` to within a rounding, in a quarter of the operations.
+
+        Where the two nearly cancel, the difference of their ``hi`` is exact (Sterbenz's lemma).
+        """
+        difference = self.hi - other.hi
+        # Plain floats have one 0 for all of their ``lo``, which need not be spread out.
+        difference += (self.lo if any(self.lo.strides) else 0.0) - other.lo
+        return difference
+
     def __mul__(self, other: Any) -> "Extended":
         """Dekker's product: halves of 26 bits multiply exactly, which recovers what was lost."""
         other = extended(other)
@@ -96,7 +106,8 @@ def extended(values: Any) -> Extended:
     if isinstance(values, Extended):
         return values
     hi = np.asarray(values, dtype=np.float64)
-    return Extended(hi, np.broadcast_to(0.0, hi.shape))
+    # One 0 stands in every place. ``np.broadcast_to`` gives the same, in ten times as long.
+    return Extended(hi, np.ndarray(hi.shape, buffer=bytes(8), strides=(0,) * hi.ndim))
 
 
 def joined(parts: Sequence[Extended], axis: int) -> Extended:

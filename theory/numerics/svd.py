@@ -10,8 +10,10 @@ Extended precision is slow, so for polynomials and splines the n rows are first 
 and only those are computed in it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -31,8 +33,8 @@ class Condensed:
     """
 
     nodes: Matrix
-    q: sparse.csr_array
-    r: sparse.csr_array
+    q: Any
+    r: Any
 
     @cached_property
     def ones(self) -> Vector:
@@ -44,12 +46,26 @@ class Condensed:
         shares = self.ones @ self.r / self.q.shape[0]
         # The second pass averages the deviations from the first, in which no digits are lost.
         rough = shares @ columns.hi
-        return extended(rough) + shares @ ((columns.hi - rough) + columns.lo)
+        return extended(rough) + shares @ columns.less(extended(rough))
+
+
+@dataclass(frozen=True)
+class _Identity:
+    """An identity matrix, by which a product costs nothing."""
+
+    shape: tuple[int, int]
+    T = property(lambda self: self)
+    __array_ufunc__ = None  # An array on the left then defers to ``__rmatmul__``.
+
+    def __matmul__(self, other: Matrix) -> Matrix:
+        return other
+
+    __rmatmul__ = __matmul__
 
 
 def uncondensed(x: Matrix) -> Condensed:
     """Every row as its own node, for features that follow no polynomial."""
-    identity = sparse.eye_array(len(x), format="csr")
+    identity = _Identity((len(x), len(x)))
     return Condensed(x, identity, identity)
 
 
@@ -61,12 +77,16 @@ def condensed(x: Vector, knots: Vector, degree: int) -> Condensed:
     diagonal.
     """
     order = np.argsort(x)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(x))
     bins = [part for part in np.split(x[order], np.searchsorted(x[order], knots)) if len(part)]
     nodes, lagrange = zip(*(leja_interpolation(part, degree) for part in bins), strict=True)
     q, r = zip(*map(np.linalg.qr, lagrange), strict=True)
+    if len(bins) == 1:
+        return Condensed(nodes[0][:, None], q[0][places], r[0])
     # One sparse array among the blocks makes the result an array and not a matrix.
     whole_q, whole_r = (sparse.block_diag([sparse.coo_array(a), *b], "csr") for a, *b in (q, r))
-    return Condensed(np.concatenate(nodes)[:, None], whole_q[np.argsort(order)], whole_r)
+    return Condensed(np.concatenate(nodes)[:, None], whole_q[places], whole_r)
 
 
 def leja_interpolation(x: Vector, degree: int) -> tuple[Vector, Matrix]:
@@ -94,6 +114,8 @@ _MAX_PASSES = 6
 """Two or three passes use up the digits of ``Extended``; this only ensures that the loop ends."""
 _HARMLESS_CONDITION = 1e3
 """A singular value this much smaller than the columns that make it up still has 13 digits."""
+_BLOCK_ROWS = 512
+"""A tall matrix is reduced in blocks of this many rows, which stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -107,14 +129,17 @@ class _Pass:
 
 @dataclass(frozen=True)
 class Svd:
-    """The centred columns are u·diag(d)·vᵀ. Every array has one entry or column per direction.
+    """The centred columns times v are u·diag(d). Every array has an entry or column per direction.
 
-    ``u`` has a row for each node. ``error`` bounds the error in ``d``. A direction is not ``kept``
+    v is orthogonal, but for any factors by which the columns were scaled, which are in its rows.
+    u has a row for each node. It is kept as the product ``span @ mix``, since a fit to many rows
+    never needs it whole. ``error`` bounds the error in ``d``. A direction is not ``kept``
     if ``d`` is below its ``floor``, the rounding in the columns that make it up. ``passes`` lets
     new rows be rotated as accurately as the training rows were.
     """
 
-    u: Matrix
+    span: Matrix
+    mix: Matrix
     d: Vector
     v: Matrix
     error: Vector
@@ -122,16 +147,25 @@ class Svd:
     kept: np.ndarray
     passes: list[_Pass]
 
+    @property
+    def u(self) -> Matrix:
+        """For the directions that are kept."""
+        return self.span @ self.mix[:, self.kept]
+
     def coordinates(self, columns: Extended, constant: Extended | None = None) -> Matrix:
         """(columns − centre)·v, for any rows; ``constant`` is their intercept column, if not 1."""
 
-        def centred(columns: Extended, step: _Pass) -> Extended:
-            return columns - (step.centre if constant is None else step.centre * constant)
+        return self.centred(columns, constant) @ self.passes[-1].v
 
-        *earlier, last = self.passes
-        for step in earlier:
-            columns = centred(columns, step).times(step.v, step.sizes)
-        return centred(columns, last).hi @ last.v
+    def centred(self, columns: Extended, constant: Extended | None = None) -> Matrix:
+        """The same before the last pass's rotation, which is accurate in floats."""
+
+        def centre(step: _Pass) -> Extended:
+            return step.centre if constant is None else step.centre * constant
+
+        for step in self.passes[:-1]:
+            columns = (columns - centre(step)).times(step.v, step.sizes)
+        return columns.less(centre(self.passes[-1]))
 
 
 def factorise(
@@ -139,35 +173,56 @@ def factorise(
     rows: Condensed,
     *,
     centred: bool,
+    factors: Vector | None = None,
     error: Vector | float = 0.0,
-    rounding: Vector | float = 0.0,
+    rounding: Callable[[Vector, Vector], Vector] | None = None,
 ) -> Svd:
     """The SVD of ``rows.r @ columns``, where ``columns`` are given at the nodes of ``rows``.
 
-    For each column, in norm: ``error`` is what computing it may have cost, beyond its storage, and
-    ``rounding`` is how much of it is no information. Passes repeat until no direction that is kept
-    comes from the cancellation of much larger columns.
+    Any ``factors`` scale the columns first. For each column as given, in norm: ``error`` is what
+    computing it may have cost, beyond its storage, and ``rounding(norm, centred norm)`` is how much
+    of it is no information. Passes repeat until no direction that is kept comes from the
+    cancellation of much larger columns.
     """
     height, width = columns.hi.shape
-    stored_error = error + EXTENDED_EPS * column_norms(rows.r @ columns.hi)
+    norms = column_norms(rows.r @ columns.hi)
+    stored_error = error + EXTENDED_EPS * norms
     v: Matrix = np.empty(0)
     passes: list[_Pass] = []
     while True:
         centre = rows.mean(columns) if centred else extended(np.zeros(width))
-        columns = columns - centre
-        matrix = rows.r @ columns.hi
+        matrix = rows.r @ columns.less(centre)
         sizes = column_norms(matrix)
-        u, d, rotation, magnitude = _float_svd(matrix, sizes)
+        if factors is None or passes:
+            span, mix, d, rotation, magnitude = _tall_svd(matrix, sizes)
+        else:
+            span, mix, d, rotation, magnitude = _tall_svd(matrix * factors, sizes * factors)
+            rotation = factors[:, None] * rotation
         v = v @ rotation if passes else rotation
         passes.append(_Pass(centre, sizes, rotation))
-        floor = (rounding + stored_error) @ np.abs(v)
+        floor = ((rounding(norms, passes[0].sizes) if rounding else 0) + stored_error) @ np.abs(v)
         # A direction stays while its error leaves it a chance of being above the floor. Centring
         # takes one from the rank.
         kept = (d + EPS * magnitude > floor) & (np.arange(len(d)) < height - centred)
         settled = (magnitude <= _HARMLESS_CONDITION * d)[kept].all()
         if settled or len(d) < width or len(passes) == _MAX_PASSES:
-            return Svd(u, d, v, EPS * magnitude + stored_error @ np.abs(v), floor, kept, passes)
-        columns = columns.times(rotation, sizes)
+            bound = EPS * magnitude + stored_error @ np.abs(v)
+            return Svd(span, mix, d, v, bound, floor, kept, passes)
+        columns = (columns - centre).times(rotation, sizes)
+
+
+def _tall_svd(matrix: Matrix, sizes: Vector) -> tuple[Matrix, Matrix, Vector, Matrix, Vector]:
+    """``_float_svd``, with u as two factors. For many rows they are the matrix itself and v/d.
+
+    The triangle of its QR has the same d and v. The error of that u is the rounding over d, as from
+    any SVD, and it spares the reflections, which would take most of the time.
+    """
+    if not len(matrix) > 4 * _BLOCK_ROWS > 16 * len(sizes):
+        u, d, v, magnitude = _float_svd(matrix, sizes)
+        return u, np.eye(len(d)), d, v, magnitude
+    _, d, v, magnitude = _float_svd(triangle(matrix), sizes)
+    lengths = np.maximum(d, EPS * magnitude)
+    return matrix, v / np.where(lengths > 0, lengths, 1), d, v, magnitude
 
 
 def _float_svd(matrix: Matrix, sizes: Vector) -> tuple[Matrix, Vector, Matrix, Vector]:
@@ -185,6 +240,13 @@ def _float_svd(matrix: Matrix, sizes: Vector) -> tuple[Matrix, Vector, Matrix, V
     else:
         u, d, v = _jacobi_svd(np.pad(matrix, ((0, max(width - height, 0)), (0, 0))))
     return u[:height], d, v, column_norms(sizes[:, None] * v)
+
+
+def triangle(matrix: Matrix) -> Matrix:
+    """R of a tall matrix's QR, from those of its blocks of rows (Demmel and others 2012, TSQR)."""
+    whole, width = len(matrix) - len(matrix) % _BLOCK_ROWS, matrix.shape[1]
+    blocks = np.linalg.qr(matrix[:whole].reshape(-1, _BLOCK_ROWS, width), "r")
+    return np.asarray(np.linalg.qr(np.vstack([*blocks, matrix[whole:]]), "r"))
 
 
 def _jacobi_svd(matrix: Matrix) -> tuple[Matrix, Vector, Matrix]:
