@@ -1,18 +1,20 @@
-"""A table of numbers and labels as the features of a linear model."""
+"""A table of numbers and labels as the features of a linear model.
 
+pandas is slow to import, and a fit to an array of numbers never needs it, so functions import it.
+"""
+
+import math
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bothways import inputs
 from bothways.inputs import Flags, Matrix, Vector
 from bothways.spec import Model
-
-if TYPE_CHECKING:
-    # pandas is slow to import, and a fit to an array of numbers never needs it.
-    import pandas as pd
 
 LEAST_ROWS = 5
 
@@ -36,11 +38,14 @@ class Encoding:
     @classmethod
     def of(cls, x: Any) -> Self:
         """The encoding that the labels of this table call for."""
-        table = _table(x)
-        found = cls({name: _labels(name, table[name]) for name in table}, hasattr(x, "columns"))
-        if (width := len(found.names)) > MAX_FEATURES or width * len(table) > MAX_NUMBERS:
+        columns = _columns(x)
+        found = cls(
+            {name: _labels(name, own) for name, own in columns.items()}, hasattr(x, "columns")
+        )
+        width, rows = len(found.names), max(map(len, columns.values()))
+        if width > MAX_FEATURES or width * rows > MAX_NUMBERS:
             raise ValueError(
-                f"With a column for each label there are {width:,} features in {len(table):,} "
+                f"With a column for each label there are {width:,} features in {rows:,} "
                 f"rows, over the limit of {MAX_FEATURES:,} features or {MAX_NUMBERS:,} numbers."
             )
         return found
@@ -61,31 +66,38 @@ class Encoding:
 
     def __call__(self, x: Any) -> Matrix:
         """The features of some rows. Columns match by name where both sides have names."""
-        import pandas as pd
+        plain = type(x) is np.ndarray and _is_numeric(x) and not any(self.labels.values())
+        if plain and x.shape[1:] == (len(self.labels),) and len(x) and np.isfinite(x).all():
+            return x.astype(float, order="C")
+        if self.named and _is_series(x) and set(self.labels) <= set(map(str, x.index)):
+            x = x.to_frame().T
+        columns = _columns(x, len(self.labels))
+        if not (self.named and hasattr(x, "columns")):
+            if len(columns) != len(self.labels):
+                raise ValueError(f"X must have {len(self.labels)} column(s), not {len(columns)}.")
+            columns = dict(zip(self.labels, columns.values(), strict=True))
+        if missing := [name for name in self.labels if name not in columns]:
+            raise ValueError(f"X has no column {missing[0]!r}, which the fit was made on.")
+        blocks = [_features(name, columns[name], own) for name, own in self.labels.items()]
+        return np.ascontiguousarray(np.vstack(blocks, dtype=float).T)
 
-        if self.named and isinstance(x, pd.Series) and set(self.labels) <= set(map(str, x.index)):
-            x = x.to_frame().T.infer_objects()
-        by_name = self.named and hasattr(x, "columns")
-        table = _table(x, len(self.labels))
-        if not by_name and table.shape[1] != len(self.labels):
-            raise ValueError(f"X must have {len(self.labels)} column(s), not {table.shape[1]}.")
-        table = table if by_name else table.set_axis(list(self.labels), axis=1)
-        blocks: list[Any] = []
-        for name, labels in self.labels.items():
-            if name not in table:
-                raise ValueError(f"X has no column {name!r}, which the fit was made on.")
-            if labels is None:
-                values = table[name] if (years := in_years(table[name])) is None else years
-                blocks.append(inputs.finite(f"Column {name!r}", values)[:, None])
-                continue
-            codes = pd.Index(labels, dtype=object).get_indexer(table[name].astype(object))
-            if codes.min() < 0:
-                raise ValueError(
-                    f"Column {name!r} has {table[name].iloc[codes.argmin()]!r}, which is not a "
-                    "label of the rows that were fitted."
-                )
-            blocks.append(codes[:, None] == np.arange(len(labels)))
-        return np.hstack(blocks, dtype=float)
+
+def _features(name: str, column: Any, labels: list[Any] | None) -> NDArray[Any]:
+    """One column's features, with a row for each."""
+    import pandas as pd
+
+    if labels is None:
+        return inputs.finite(
+            f"Column {name!r}", column if (years := in_years(column)) is None else years
+        )
+    codes, seen = pd.factorize(column, use_na_sentinel=False)
+    places = pd.Index(labels, dtype=object).get_indexer(seen.astype(object))
+    if places.min() < 0:
+        raise ValueError(
+            f"Column {name!r} has {seen.tolist()[places.argmin()]!r}, which is not a label of the "
+            "rows that were fitted."
+        )
+    return places[codes] == np.c_[: len(labels)]
 
 
 def has_text(x: Any) -> bool:
@@ -94,14 +106,20 @@ def has_text(x: Any) -> bool:
         return False
     import pandas as pd
 
-    for _, column in pd.DataFrame(x).select_dtypes(exclude=["number", "bool"]).items():
-        cells = column.dropna().astype(object)
-        words = cells[pd.to_numeric(cells, errors="coerce").isna()]
-        if isinstance(column.dtype, pd.CategoricalDtype) or any(
-            map(pd.api.types.is_hashable, words)
-        ):
-            return True
-    return False
+    table = pd.DataFrame(x)
+    return any(
+        isinstance(kind, pd.CategoricalDtype) or any(map(_is_word, table.iloc[:, place].dropna()))
+        for place, kind in enumerate(table.dtypes)
+        if kind.kind not in "biufcm"
+    )
+
+
+def _is_word(cell: Any) -> bool:
+    """Whether a cell is a label: neither a number, nor a container such as a dictionary."""
+    try:
+        return math.isnan(float(cell))
+    except (TypeError, ValueError):
+        return isinstance(cell, Hashable)
 
 
 def numeric(x: Any) -> Any:
@@ -132,29 +150,40 @@ def require_learnable(x: Matrix, y: Vector, units: int) -> None:
             raise ValueError(f"Every row has the same {name}, so there is nothing to learn.")
 
 
-def _table(x: Any, width: int = 1) -> "pd.DataFrame":
-    """x as a data frame. A flat list is a column if ``width`` is 1, and else one row."""
+def _columns(x: Any, width: int = 1) -> dict[str, Any]:
+    """The columns of x by name. A flat list is a column if ``width`` is 1, and else one row."""
     import pandas as pd
 
     if hasattr(x, "columns"):
         columns = {str(name): x[name] for name in x.columns}
         if len(columns) < len(x.columns):
             raise ValueError("Two columns of X have one name; give each its own.")
-        table = pd.DataFrame(columns)
+    elif _is_series(x) and width == 1:
+        columns = {"x1": x}
     else:
         if np.ma.is_masked(x):
             raise ValueError("X has masked values; remove or fill them.")
-        if isinstance(x, pd.Series) and width == 1:
-            return _table(x.to_frame("x1"))
-        array = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
-        array = array.reshape(1) if np.isscalar(x) else array
-        if array.ndim not in (1, 2):
+        array = np.asarray(x, dtype=None if isinstance(x, np.ndarray) else object)
+        if array.ndim not in (1, 2) and not np.isscalar(x):
             raise TypeError(f"X must be a data frame or a dense array, not {type(x).__name__}.")
-        table = pd.DataFrame(array[None] if array.ndim == 1 and width > 1 else array)
-        table.columns = [f"x{place + 1}" for place in range(table.shape[1])]
-    if table.empty:
+        by_column = (
+            np.atleast_2d(array) if array.ndim < 2 and width == 1 else np.atleast_2d(array).T
+        )
+        columns = {f"x{place + 1}": column for place, column in enumerate(by_column)}
+    if not max(map(len, columns.values()), default=0):
         raise ValueError("X has no rows or no columns.")
-    return table.infer_objects()
+    return {
+        name: own if _is_numeric(own) else pd.Series(own).infer_objects()
+        for name, own in columns.items()
+    }
+
+
+def _is_series(x: Any) -> bool:
+    return hasattr(x, "iloc") and x.ndim == 1
+
+
+def _is_numeric(column: Any) -> bool:
+    return getattr(getattr(column, "dtype", None), "kind", "O") in "iuf"
 
 
 def in_years(column: Any) -> Vector | None:
@@ -164,6 +193,8 @@ def in_years(column: Any) -> Vector | None:
     """
     import pandas as pd
 
+    if _is_numeric(column):
+        return None
     values = pd.Index(column)
     values = values.to_timestamp() if isinstance(values, pd.PeriodIndex) else values
     text = values.dtype.kind == "O" and not isinstance(values, pd.CategoricalIndex)
@@ -174,23 +205,24 @@ def in_years(column: Any) -> Vector | None:
     return 1970 + days.to_numpy(dtype=float) / 365.2425
 
 
-def _labels(name: str, column: "pd.Series") -> list[Any] | None:
+def _labels(name: str, column: Any) -> list[Any] | None:
     """A column's sorted labels, or None for numbers and dates. A mixture is refused."""
     import pandas as pd
 
     if column.dtype.kind not in "ObSU" or in_years(column) is not None:
         return None
-    if column.isna().any():
+    codes, seen = pd.factorize(column)
+    if codes.min() < 0:
         raise ValueError(f"Column {name!r} has missing values; remove or fill them.")
-    labels = sorted(column.unique().tolist(), key=str)
+    labels = sorted(seen.tolist(), key=str)
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
         return labels
-    kind = pd.api.types.infer_dtype(column)
+    kind = pd.api.types.infer_dtype(seen)
     if kind == "decimal":
         return None
-    words = pd.to_numeric(column, errors="coerce").isna()
-    if kind != "string" or words.mean() < 0.5:
-        example = f", such as {column[words].iloc[0]!r}" if words.any() else ""
+    words = np.array([_is_word(label) for label in seen])
+    if kind != "string" or words[codes].mean() < 0.5:
+        example = f", such as {seen[words][0]!r}" if words.any() else ""
         raise TypeError(
             f"Column {name!r} holds neither plain numbers nor plain labels{example}. Convert it to "
             "numbers, or to labels with astype('category')."

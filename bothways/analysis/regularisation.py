@@ -1,13 +1,13 @@
 """Fits along a penalty: a model's path of coefficients, and the choice of ridge's penalty."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
-from bothways import inputs, theory
+from bothways import inputs
 from bothways.analysis.cross_validation import fold_se
 from bothways.analysis.encoding import Encoding, for_table, numeric, require_learnable
 from bothways.analysis.fits import fit
@@ -19,10 +19,11 @@ from bothways.results.sections import Panel, Series
 from bothways.runner import one_thread
 from bothways.spec import BestSubset, HardThreshold, Lasso, PrincipalComponents, Ridge
 from bothways.theory import RidgePath, basis_matrix, standardised
+from bothways.theory.numerics import blocks
 
 MAX_VALUES = 1000
-PATH_VALUES, TUNING_VALUES = 100, 50
-"""How many penalties are tried by default. They are evenly spaced on a log scale."""
+PATH_VALUES = 100
+"""How many penalties a path has by default. They are evenly spaced on a log scale."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,6 +39,10 @@ class CoefficientPath(Tabular):
         names: The name of each feature.
         df: For a linear smoother, its degrees of freedom. Otherwise the number of coefficients
             that are not 0, which is unbiased for the lasso's. Both count the intercept.
+
+    Notes:
+        In its figure, ``x="norm"`` is the sum of the absolute coefficients. The seven largest
+        coefficients are named, and any others are grey.
 
     Example:
         >>> import bothways as bw
@@ -105,15 +110,20 @@ def coefficient_path(model: Any, x: Any, y: Any, values: Any = None) -> Coeffici
     values = _whole_range(model, x, y) if values is None else values
     if np.ndim(values) != 1 or not 1 <= len(values) <= MAX_VALUES:
         raise ValueError(f"values must be a list of between 1 and {MAX_VALUES:,} numbers.")
-    coef, df, first = [], [], int(model.intercept)
-    for value in values:
-        fitted = fit(model.replace(parameter, value), x, y)
-        coef.append(np.r_[[0.0] * (1 - first), fitted.coef])
-        df.append(fitted.df if model.linear else first + np.count_nonzero(coef[-1][1:]))
-    table, names = np.array(coef), fitted.coef_names[first:]
-    return CoefficientPath(
-        model, parameter, np.array(values), table[:, 1:], table[:, 0], names, np.array(df, float)
-    )
+    models = [model.replace(parameter, value) for value in values]
+    values, first = np.array(values), int(model.intercept)
+    least = fit(models[values.argmin()], x, y)
+    if isinstance(model, Lasso) and least._fits and values.min() > 1e-100 * values.max():
+        # The fit to y at c·λ is c times the fit to y/c at λ, so all are solved side by side.
+        ratios = (values[part] / values.min() for part in blocks(len(values), len(least.y)))
+        coef = [(c * least._fits.coefficients(least.y[None, :, None] / c)[0]).T for c in ratios]
+    else:
+        fits = ((each.coef, model.linear and each.df) for each in map(least._as, models))
+        coef, df = map(list, zip(*fits, strict=True))
+    table, names = np.vstack(coef), least.coef_names[first:]
+    slopes, levels = table[:, first:], table[:, 0] if first else np.zeros(len(table))
+    df = df if model.linear else first + np.count_nonzero(slopes, axis=1)
+    return CoefficientPath(model, parameter, values, slopes, levels, names, np.array(df, float))
 
 
 def _whole_range(model: Any, x: Any, y: Any) -> Vector:
@@ -150,11 +160,11 @@ def _whole_range(model: Any, x: Any, y: Any) -> Vector:
 class RidgeTuning(Tabular):
     """What ``tune_ridge`` returns. It prints each rule's penalty, and plots the errors.
 
+    ``chosen``, ``coef`` and ``predict`` need the exact errors of only a few penalties. Those of the
+    others are worked out when the table, the figure or ``path`` is first asked for.
+
     Attributes:
-        path: The df, leave-one-out error, GCV and coefficients at every penalty. These
-            coefficients are for the centred features, as they were penalised.
         scaled: Which features were standardised.
-        mean_mse: The leave-one-out error of predicting the mean.
         copies: How many rows repeat another, and were left out with it.
         blocks: For a time series, the blocks of time that were left out in turn; otherwise 0.
 
@@ -165,17 +175,35 @@ class RidgeTuning(Tabular):
         ([0.0, 1.0], [3.0])
     """
 
-    path: RidgePath
     scaled: Flags
-    mean_mse: float
     copies: int
     blocks: int
-    _worse: Flags
     _encoding: Encoding
     _origin: Vector
-    """The penalised features are (x − origin − middle) / scale."""
-    _middle: Vector
-    _scale: Vector
+    _x: Matrix
+    """The features less their first row, the ``_origin``. Far from zero a mean is rounded, whereas
+    a difference of two rows is exact."""
+    _y: Vector
+    _unit_of: Indices
+    _lams: Vector
+
+    @cached_property
+    def path(self) -> RidgePath:
+        """The df, leave-one-out error, GCV and coefficients at every penalty.
+
+        These coefficients are for the centred features, as they were penalised.
+        """
+        fits, (mse, se, _) = self._fits, self._errors
+        names = tuple(self._encoding.names)
+        return RidgePath(fits.lams, fits.coef, fits.df, mse, se, fits.gcv, names)
+
+    @property
+    def mean_mse(self) -> float:
+        """The leave-one-out error of predicting the mean."""
+        centred, unit_of = self._y - self._y.mean(), self._unit_of
+        # For each unit, the mean of the centred y over all the other units.
+        others = -np.bincount(unit_of, centred) / (len(centred) - np.bincount(unit_of))
+        return float(np.mean((centred - others[unit_of]) ** 2))
 
     @property
     def places(self) -> dict[str, int]:
@@ -184,22 +212,19 @@ class RidgeTuning(Tabular):
         "one_se" is the largest penalty that is within one standard error of the best, and that a
         paired interval does not show to be worse.
         """
-        path = self.path
-        best = int(path.loo_mse.argmin())
-        near = np.flatnonzero(
-            (path.loo_mse <= path.loo_mse[best] + path.loo_se[best]) & ~self._worse
-        )
-        return {"best": best, "one_se": int(near.max(initial=best)), "gcv": int(path.gcv.argmin())}
+        best, (mse, se, excess) = self._best, self._errors
+        near = np.flatnonzero((mse <= mse[best] + se[best]) & (excess <= 0))
+        return {"best": best, "one_se": int(near.max()), "gcv": int(self._fits.gcv.argmin())}
 
     @property
     def chosen(self) -> float:
         """The penalty with the lowest leave-one-out error."""
-        return float(self.path.lams[self.places["best"]])
+        return float(self._fits.lams[self._best])
 
     @property
     def coef(self) -> Vector:
         """At the chosen penalty, in the units of X, intercept first."""
-        return self.coef_at(self.places["best"])
+        return self.coef_at(self._best)
 
     @property
     def coef_names(self) -> list[str]:
@@ -207,13 +232,13 @@ class RidgeTuning(Tabular):
 
     def coef_at(self, place: int) -> Vector:
         """As ``coef``, at that place along the path."""
-        slopes = self.path.coef[place, 1:] / self._scale
-        return np.r_[self.path.coef[place, 0] - (self._origin + self._middle) @ slopes, slopes]
+        slopes = self._fits.coef[place, 1:] / self._fits.scale
+        return np.r_[self._y.mean() - (self._origin + self._fits.middle) @ slopes, slopes]
 
     def predict(self, X: Any) -> Vector:
         """One prediction per row, at the chosen penalty. A frame's columns match by name."""
-        coef = self.path.coef[self.places["best"]]
-        return coef[0] + (self._encoding(X) - self._origin - self._middle) / self._scale @ coef[1:]
+        centred = self._encoding(X) - self._origin - self._fits.middle
+        return self._y.mean() + centred @ self.coef[1:]
 
     def to_frame(self) -> DataFrame:
         """One row per penalty."""
@@ -240,6 +265,35 @@ class RidgeTuning(Tabular):
             x_scale="log" if len(lams) > 1 else "linear",
             series=series[len(lams) == 1 :],
         )
+
+    @cached_property
+    @one_thread()
+    def _fits(self) -> standardised.RidgeFamily:
+        return standardised.RidgeFamily(self._x, self._y, self.scaled, self._lams, self._unit_of)
+
+    @cached_property
+    @one_thread()
+    def _best(self) -> int:
+        return self._fits.best()
+
+    @cached_property
+    @one_thread()
+    def _errors(self) -> Matrix:
+        """Each penalty's error, its standard error, and how far it is surely above the best's.
+
+        That is the lower end of a paired 95% t interval over the units that were left out.
+        """
+        sizes, rows = np.bincount(self._unit_of), []
+        t = stdtrit(len(sizes) - 1, 0.975)
+
+        def by_unit(place: int) -> Vector:
+            return np.bincount(self._unit_of, self._fits.left_out(place) ** 2) / sizes
+
+        lowest, shares = by_unit(self._best), sizes / sizes.sum()
+        for errors in map(by_unit, range(len(self._fits.lams))):
+            excess = shares @ (errors - lowest) - t * fold_se(errors - lowest, sizes, 1)
+            rows.append((shares @ errors, fold_se(errors, sizes, 1), excess))
+        return np.transpose(rows)
 
     def __repr__(self) -> str:
         scaling = (
@@ -277,6 +331,11 @@ def tune_ridge(
         A ``RidgeTuning``, whose ``chosen`` is the penalty with the lowest leave-one-out error.
         Unless ``standardise`` is False, it is the penalty for ``Ridge(chosen, standardise=True)``.
 
+    Notes:
+        The intercept is free, and at least 5 rows are needed. Leave-one-out is exact for fits that
+        each standardise by their own training rows. The result's ``predict`` refuses a label that
+        it has not seen.
+
     Example:
         >>> import pandas as pd
         >>> import bothways as bw
@@ -293,44 +352,8 @@ def tune_ridge(
     dates, y = dates_of(y), inputs.response("y", y, len(every))
     units = Units.found(X, y, groups, dates)
     require_learnable(every, y, units.units)
-    # Far from zero a mean is rounded, whereas a difference of two rows is exact.
-    origin, x = every[0].copy(), every - every[0]
-    scaled, middle, unit_of = encoding.numeric & bool(standardise), x.mean(axis=0), units.unit_of
-    scale = standardised.scales(x, scaled)
-    z = (x - middle) / scale
-    with one_thread():
-        path = theory.ridge_path(z, y, given if len(given) else _penalties(z))
-        residuals = standardised.leave_one_out(x, y, scaled, path.lams, unit_of)
-        mse, se, worse = _errors(residuals, unit_of)
-    # The path's own errors leave out single rows, and scale the columns only once.
-    if scaled.any() or units.groups is not None:
-        path = replace(path, loo_mse=mse, loo_se=se)
-    # For each unit, the mean of the centred y over all the other units.
-    centred = y - y.mean()
-    others = -np.bincount(unit_of, centred) / (len(y) - np.bincount(unit_of))
-    of_mean = float(np.mean((centred - others[unit_of]) ** 2))
-    return RidgeTuning(
-        path, scaled, of_mean, units.copies, units.blocks, worse, encoding, origin, middle, scale
-    )
-
-
-def _errors(residuals: Iterable[Vector], unit_of: Indices) -> tuple[Vector, Vector, Flags]:
-    """Each penalty's error, its standard error, and whether it is worse than the lowest before it.
-
-    That is judged by a paired 95% t interval over the units that were left out.
-    """
-    sizes, rows, lowest = np.bincount(unit_of), [], None
-    for each in residuals:
-        errors = np.bincount(unit_of, each**2) / sizes
-        lowest = errors if lowest is None or sizes @ errors < sizes @ lowest else lowest
-        reach = stdtrit(len(sizes) - 1, 0.975) * fold_se(errors - lowest, sizes, 1)
-        excess = np.average(errors - lowest, weights=sizes)
-        rows.append((np.mean(each**2), fold_se(errors, sizes, 1), excess - reach))
-    mse, se, low = np.array(rows).T
-    return mse, se, low > 0
-
-
-def _penalties(z: Matrix) -> Vector:
-    """From shrinking every direction of z by at most 0.1%, to shrinking each by 99.9%."""
-    d = standardised.directions(z)[1]
-    return np.geomspace(max(1e-3 * d[-1] ** 2, 1e-24 * d[0] ** 2), 1e3 * d[0] ** 2, TUNING_VALUES)
+    scaled, origin = encoding.numeric & bool(standardise), every[0].copy()
+    data = every - origin, y.copy(), units.unit_of
+    tuning = RidgeTuning(scaled, units.copies, units.blocks, encoding, origin, *data, given)
+    _ = tuning.chosen  # Whatever cannot be fitted is an error now, and not at the first use.
+    return tuning

@@ -333,7 +333,13 @@ def _times(x: Any, y: Vector, originals: Indices | None) -> Iterator[NDArray[Any
     with np.errstate(over="ignore", invalid="ignore"):
         steps = np.diff(numbers, axis=0)
         # With lag-one autocorrelation ρ, the mean squared step is 2(1 − ρ) times the variance.
-        gradual = np.mean(steps**2, axis=0) < 2 * (1 - GRADUAL) * numbers.var(axis=0)
+        centred = numbers - numbers.mean(axis=0)
+        square, variance = (
+            np.einsum("ij,ij->j", each, each) / len(each) for each in (steps, centred)
+        )
+    # Most columns show in their first rows that they are not sorted.
+    possible = (gradual := square < 2 * (1 - GRADUAL) * variance) | _is_sorted(steps[:STRETCH])
+    numbers, steps, gradual = numbers[:, possible], steps[:, possible], gradual[possible]
     moves = np.count_nonzero(steps, axis=0)
     if (ordered := _is_sorted(steps) & np.isfinite(steps).all(axis=0)).any():
         yield numbers[:, np.argmax(moves * ordered)]

@@ -141,3 +141,50 @@ def test_the_printed_model_has_the_tuned_coefficients():
     assert "standardised columns: fit the chosen one as Ridge(5, standardise=True)" in repr(result)
     assert bw.fit(bw.Ridge(5, standardise=True), x, y).coef == pytest.approx(result.coef)
     assert "standardise" not in repr(tune_ridge(x, y, standardise=False))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(12, 2), (12, 30), (40, 8), (1500, 30)])
+@pytest.mark.parametrize("signal", [0, 0.3, 5])
+def test_the_penalties_that_a_bound_passes_over_never_hold_the_lowest_error(rows, columns, signal):
+    rng = np.random.default_rng(0)
+    for _ in range(1 if rows > 100 else 4):
+        x = rng.standard_t(3, (rows, columns)) + rng.normal(size=(rows, 1))
+        result = tune_ridge(x, signal * x[:, 0] + rng.normal(size=rows))
+        assert "path" not in vars(result)
+        assert result.chosen == result.path.lams[result.path.loo_mse.argmin()]
+
+
+def test_the_table_is_that_of_the_data_as_they_were_given(data):
+    x, y = data[0][["size"]].to_numpy(copy=True), data[1].to_numpy(copy=True)
+    expected, result = tune_ridge(x, y).to_frame(), tune_ridge(x, y)
+    x[0], y[0] = 0, 99
+    assert result.to_frame().equals(expected)
+
+
+def test_without_scaling_the_path_is_theorys_even_for_columns_of_wild_sizes():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 3))
+    y, x = x.sum(axis=1) + rng.normal(size=40), x * [1e-9, 1, 1e9]
+    ours = tune_ridge(x, y, [1e-20, 1, 1e20], standardise=False).path
+    theirs = bw.theory.ridge_path(x, y, ours.lams)
+    np.testing.assert_allclose(ours.to_frame(), theirs.to_frame(), rtol=1e-9)
+    np.testing.assert_allclose(ours.coef[:, 1:], theirs.coef[:, 1:], rtol=1e-8)
+
+
+def test_a_column_that_varies_in_one_group_alone_is_no_feature_without_it():
+    rng = np.random.default_rng(0)
+    groups, y = np.arange(40) // 4, rng.normal(size=40)
+    x = np.c_[rng.normal(size=40), np.where(groups == 0, rng.normal(size=40), 0.1)]
+    expected = bw.cross_validate(bw.Ridge(0.1, standardise=True), x, y, "loo", groups=groups)
+    assert tune_ridge(x, y, [0.1], groups=groups).path.loo_mse == pytest.approx([expected.mse])
+
+
+@pytest.mark.parametrize("values", [[3, 0.5, 40], [3, 0, 40]])
+@pytest.mark.parametrize("kind", [bw.Ridge, bw.Lasso])
+@pytest.mark.parametrize("options", [{}, {"standardise": True}, {"intercept": False}])
+def test_a_path_has_the_coefficients_of_separate_fits(data, kind, values, options):
+    path = bw.coefficient_path(kind(1, **options), *data, values)
+    for value, level, slopes in zip(values, path.intercept, path.coef, strict=True):
+        coef = bw.fit(kind(value, **options), *data).coef
+        assert slopes == pytest.approx(coef[-4:], abs=1e-8)
+        assert level == pytest.approx(coef[:-4].sum(), abs=1e-8)
