@@ -5,7 +5,8 @@ Cloning and finding the seeds cost about as much as a small fit, so a ``Refitter
 Every source of randomness in the estimator, however deeply nested, is read in one way. A
 ``random_state`` or ``seed`` of None, or a generator under any name, means that the randomness is
 part of the method: each fit gets a new seed from ``rng``, and the variance includes its effect. An
-integer is kept: the method is then one fixed function of the data.
+integer is kept: the method is then one fixed function of the data. NumPy's and Python's global
+generators are seeded from ``rng`` for each fit, and then put back as they were.
 """
 
 import copy

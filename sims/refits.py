@@ -16,7 +16,9 @@ from scipy import linalg, optimize
 from bothways import spec
 from bothways.inputs import Array, Flags, Indices, Matrix, Vector
 from bothways.sims.bases import place_knots, scales
+from bothways.sims.models import predict
 from bothways.sims.regression import LeastSquaresFits, RidgeFits
+from bothways.sims.smoothing_splines import SmoothingSplineFits, traces
 from bothways.sims.solvers import inner
 from bothways.spec import Basis, NaturalSpline, Polynomial, Ridge, SmoothingSpline, UndeterminedFit
 
@@ -95,15 +97,15 @@ class BandedSpline:
         return bands.reshape(5, -1), weight, float(unit)
 
 
+def smoothing(model: SmoothingSpline, x: Vector) -> tuple[float, float]:
+    """The penalty of a smoothing spline on x, and its degrees of freedom."""
+    fits = SmoothingSplineFits(model, x[None, :, None])
+    return fits.unit.item() ** 3, traces(fits.gaps).item()
+
+
 def curve(model: Basis | SmoothingSpline, x: Vector, y: Vector, at: Vector) -> Vector:
     """The predictions at ``at`` of ``model`` fitted to x and y."""
-    if model == SmoothingSpline(df=2):
-        model = Polynomial(1)
-    if isinstance(model, SmoothingSpline):
-        spline = BandedSpline.of(x, y)
-        return spline.predict(model.lam or spline.penalty(model.df or 0), at)
-    fits = LeastSquaresFits(model, x[None, :, None])
-    return fits.predict(y[None, :, None], at[None, :, None])[0, :, 0]
+    return predict(model, x, y, at)
 
 
 def left_out_at(model: Basis | SmoothingSpline, x: Vector, y: Vector, site: float) -> Vector:

@@ -8,8 +8,7 @@ that subset is then refitted by a stable method.
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
@@ -45,7 +44,8 @@ class Whitened:
         # The last row is zero, so that the position −1 can pad a short list of rows.
         self.table = np.zeros((len(x) + 1, len(q) + 1))
         self.table[:-1, :-1], self.table[:-1, -1] = q[:, : len(x)].T, y - self.origin
-        self.total = self.table.T @ self.table
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.total = self.table.T @ self.table
 
     def _learn_features(self, x: Array) -> tuple[Array, float]:
         """The columns, with ridge's added rows, and the relative rounding in them."""
@@ -111,6 +111,7 @@ class SubsetFits:
         self.model, self.x, self.y = model, x, y
         self.whitened = whiten(model, x, y)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def predict(self, rows: Indices, at: Matrix | None = None, *, without: bool = False) -> Matrix:
         """Predictions, (subsets, points), of the fit to each list of rows.
 
@@ -147,22 +148,28 @@ class SubsetFits:
         return kept.nonzero()[1].reshape(len(left_out), -1)
 
 
-@dataclass(frozen=True)
-class Splits:
-    """Some splits of ``rows`` rows. With ``trains=None`` each trains on the rest."""
+class BlockFits:
+    """Fits to whole blocks of rows and a few rows more, as quick for long blocks as for short.
 
-    rows: int
-    tests: Sequence[Indices]
-    trains: Sequence[Indices] | None = None
+    Each block stands for the rows of its QR triangle. Those have the same Gram matrix, so they give
+    the same fits, and the same sum of squares over the block of any residual or any difference
+    between two fits. ``y`` is the response at those rows, of which each block has ``sizes``.
+    """
 
-    def train(self, fold: int) -> Indices:
-        if self.trains is None:
-            return np.delete(np.arange(self.rows), self.tests[fold])
-        return self.trains[fold]
+    def __init__(self, whitened: Whitened, blocks: Sequence[Indices]) -> None:
+        triangles: list[Any] = [np.linalg.qr(whitened.table[rows], "r") for rows in blocks]
+        self.whitened, self.sizes = whitened, np.array([len(each) for each in triangles])
+        self.grams = np.array([(each.T @ each).ravel() for each in triangles])
+        self.features, self.y = np.vstack(triangles)[:, :-1], np.vstack(triangles)[:, -1]
 
-    @cached_property
-    def padded_tests(self) -> Indices:
-        return _padded(self.tests)
+    def predict(self, whole: Flags, more: Sequence[Indices]) -> Matrix | None:
+        """Each fit's predictions of ``y``, or None if one of them needs a stable method.
+
+        ``whole`` (fits, blocks) marks the blocks that each fit takes, besides its rows in ``more``.
+        """
+        products = self.whitened.products(_padded(more))
+        coef, poor = self.whitened.solve(products + (whole @ self.grams).reshape(products.shape))
+        return None if poor.any() else coef @ self.features.T
 
 
 def shared_factorisations(
@@ -184,16 +191,17 @@ def shared_factorisations(
     return shared
 
 
-def nested_errors(whitened: Whitened, folds: Splits, ranks: Sequence[int | None]) -> Matrix:
+def nested_errors(whitened: Whitened, trains: Any, tests: Any, ranks: list[int | None]) -> Matrix:
     """Each fold's sum of squared errors, (ranks, folds), for the fits on leading features.
 
-    One Gram matrix per fold serves every rank. NaN marks a fold that needs a stable fit.
+    One Gram matrix per fold serves every rank. NaN marks a fold that needs a stable fit. A
+    fold's training rows are None if they are all the others.
     """
-    tested = whitened.table.take(folds.padded_tests, axis=0)
-    if folds.trains is None:
+    tested = whitened.table.take(_padded(tests), axis=0)
+    if trains[0] is None:
         products: Array = whitened.total - mT(tested) @ tested
     else:
-        products = whitened.products(_padded(folds.trains))
+        products = whitened.products(_padded(trains))
     errors = np.empty((len(ranks), len(tested)))
     for row, rank in zip(errors, ranks, strict=True):
         coef, poor = whitened.solve(products, rank)
@@ -244,6 +252,8 @@ def sorted_predictions(model: object, x: Vector, y: Vector, at: Vector) -> Vecto
 
 def _padded(lists: Sequence[Indices]) -> Indices:
     """Lists of rows as one array, filled out with −1, which is the zero row of a ``table``."""
+    if isinstance(lists, np.ndarray):
+        return lists
     padded = np.full((len(lists), max(map(len, lists))), -1)
     for row, rows in zip(padded, lists, strict=True):
         row[: len(rows)] = rows

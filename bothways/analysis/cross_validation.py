@@ -1,6 +1,6 @@
 """Cross-validation. Whatever a model learns from data, it learns inside each training fold."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -14,7 +14,14 @@ from scipy.special import stdtrit
 
 from bothways import theory
 from bothways.analysis import resampling
-from bothways.analysis.decompositions import Difference, place_of
+from bothways.analysis.decompositions import (
+    Difference,
+    Models,
+    name_among,
+    named,
+    place_of,
+    printed,
+)
 from bothways.analysis.observations import Learner, Observations
 from bothways.analysis.resampling import ResampledTerms
 from bothways.analysis.units import Units, split_note
@@ -27,7 +34,7 @@ from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream, one_thread
 from bothways.sims.estimators import Refitter
 from bothways.sims.models import WORK_CELLS
-from bothways.sims.subsets import Splits, nested_errors, shared_factorisations, sorted_predictions
+from bothways.sims.subsets import nested_errors, shared_factorisations, sorted_predictions
 from bothways.spec import (
     KernelRidge,
     LinearModel,
@@ -89,11 +96,11 @@ class CrossValidation(Tabular):
         each = Series(role="data", label="Each fold", x=folds, y=self.fold_mse)
         pooled = Series(role="fit", label="Pooled", x=folds[[0, -1]], y=[self.mse] * 2)
         return Panel(
-            title=_name(self.model), x_label="Fold", y_label=y_label, series=[each, pooled]
+            title=printed(self.model), x_label="Fold", y_label=y_label, series=[each, pooled]
         )
 
     def _table(self) -> TableText:
-        return _table([self], [self.model])
+        return _table([self], [printed(self.model)])
 
 
 def fold_se(means: Vector, sizes: Indices, passes: float) -> float:
@@ -164,7 +171,8 @@ class FoldErrors:
 class CrossValidations(Tabular, list[CrossValidation | UndeterminedFit]):
     """What ``cross_validate_all`` returns: a list with a ``CrossValidation`` for each model.
 
-    A model that some training fold does not determine has an ``UndeterminedFit`` in its place.
+    A model's name indexes it too. A model that some training fold does not determine has an
+    ``UndeterminedFit`` in its place.
 
     Example:
         >>> import numpy as np
@@ -176,25 +184,36 @@ class CrossValidations(Tabular, list[CrossValidation | UndeterminedFit]):
         (2, 'Polynomial(2)')
     """
 
-    def __init__(self, errors: Sequence[Any], models: Sequence[Any]) -> None:
+    def __init__(self, errors: Sequence[Any], models: dict[str, Any]) -> None:
         super().__init__(each.result if isinstance(each, FoldErrors) else each for each in errors)
         # By outcome and not by place, since a list can be sorted.
-        self._model_of = dict(zip(self, models, strict=True))
-        self._errors_of = dict(zip(self, errors, strict=True))
+        self._name_of = dict(zip(self, models, strict=True))
+        self._models, self._errors = models, dict(zip(models, errors, strict=True))
+
+    def __getitem__(self, which: Any) -> Any:
+        return super().__getitem__(
+            place_of(which, self._names, "model") if isinstance(which, str) else which
+        )
 
     def difference(self, first: Any, second: Any) -> Difference:
-        """One model's error less another's. Each is a place in the list, or the model itself.
+        """One model's error less another's. Each is a name, a place, or the model itself.
 
         The interval allows for the folds' sharing their training rows. That takes 90 more fits
         of each model, on 45% of the rows.
         """
-        one, other = map(self._errors, (first, second))
-        return Difference(_name(one.result.model), _name(other.result.model), one.less(other))
+        names = []
+        for which in (first, second):
+            if not isinstance(which, str | Integral):
+                which = place_of(which, [self._models[name] for name in self._names], "model")
+            names.append(name_among(which, self._names))
+            if isinstance(outcome := self[which], UndeterminedFit):
+                raise outcome
+        return Difference(names[0], names[1], self._errors[names[0]].less(self._errors[names[1]]))
 
     def to_frame(self) -> DataFrame:
         """One row per model, with the reason in ``failure`` where it has no error."""
         columns = {
-            "model": list(map(_name, self._models)),
+            "model": self._names,
             _column(*self): [getattr(each, "mse", np.nan) for each in self],
             "se": [getattr(each, "se", np.nan) for each in self],
             "failure": [str(each) if isinstance(each, UndeterminedFit) else "" for each in self],
@@ -202,21 +221,11 @@ class CrossValidations(Tabular, list[CrossValidation | UndeterminedFit]):
         return frame(columns)
 
     @property
-    def _models(self) -> list[Any]:
-        return [self._model_of[each] for each in self]
-
-    def _errors(self, which: Any) -> FoldErrors:
-        place = which if isinstance(which, Integral) else place_of(which, self._models, "model")
-        if isinstance(outcome := self[place], UndeterminedFit):
-            raise outcome
-        return self._errors_of[outcome]
+    def _names(self) -> list[str]:
+        return [self._name_of[each] for each in self]
 
     def _table(self) -> TableText:
-        return _table(self, self._models)
-
-
-def _name(model: Any) -> str:
-    return " ".join(repr(model).split())
+        return _table(self, self._names)
 
 
 def _column(*results: Any) -> str:
@@ -224,8 +233,8 @@ def _column(*results: Any) -> str:
     return "error" if any(getattr(each, "loss", "") == "zero-one" for each in results) else "mse"
 
 
-def _table(results: Sequence[Any], models: Sequence[Any]) -> TableText:
-    rows = [[_name(model)] for model in models]
+def _table(results: Sequence[Any], names: Sequence[str]) -> TableText:
+    rows = [[name] for name in names]
     for row, each in zip(rows, results, strict=True):
         if isinstance(each, UndeterminedFit):
             row += ["", "undetermined", ""]
@@ -262,6 +271,15 @@ def cross_validate(
     Returns:
         A ``CrossValidation``, with the pooled error as ``mse``.
 
+    Notes:
+        With ``groups``, "loo" leaves out one group at a time, and a row with its copies counts as
+        one. Least squares, ridge, splines, kernel ridge and nearest neighbours then still need only
+        a few fits. A splitter with no seed gets one from ``rng``. A count of folds does not balance
+        the classes, and ``StratifiedKFold`` does. Repeating the folds steadies ``se`` but does not
+        shrink it, since a repeat brings no new rows. The folds times the rows may be at most
+        2.5·10⁷. ``decompose_data`` says how text columns, copied rows, time series and a model's
+        own randomness are treated.
+
     Example:
         >>> import bothways as bw
         >>> from sklearn.tree import DecisionTreeClassifier
@@ -276,7 +294,7 @@ def cross_validate(
 
 
 def cross_validate_all(
-    models: Sequence[Any],
+    models: Models,
     x: Any,
     y: Any,
     folds: Any = 10,
@@ -288,7 +306,8 @@ def cross_validate_all(
     """Cross-validate several models on the same folds, sharing work between them.
 
     Args:
-        models: A list of models, each as in ``cross_validate``.
+        models: Models, each as in ``cross_validate``: a dict by name, or a list, in which each is
+            named as it prints.
         x: The features. Rows match by position.
         y: Numbers, or labels for classifiers.
         folds: A count, "loo" or a scikit-learn splitter.
@@ -307,14 +326,13 @@ def cross_validate_all(
         >>> round(line.mse, 9), type(quintic).__name__
         (0.0, 'UndeterminedFit')
     """
-    if isinstance(models, Mapping):
-        raise TypeError("models must be a list; compare takes them by name.")
-    models = list(models)
+    by_name = named(models)
+    models = list(by_name.values())
     # The caller may change the rows before asking for a difference.
     x, y = deepcopy((x, y)) if models[1:] else (x, y)
     data = Observations.of(x, y, groups, loss, *models, in_blocks=not is_splitter(folds))
     errors = fold_errors(models, data, folds, groups, Stream.of(rng)) if models else []
-    return CrossValidations(errors, models)
+    return CrossValidations(errors, by_name)
 
 
 def fold_errors(
@@ -402,7 +420,7 @@ _LEAST_SLACK = 1e-6
 
 
 def _fold_losses(
-    learners: Sequence[Learner], splits: Iterable[Split], stream: Stream
+    learners: Sequence[Learner], splits: Iterator[Split], stream: Stream
 ) -> tuple[list[Any], list[Indices]]:
     """For each learner, the sum of its losses in each fold; and each fold's test rows.
 
@@ -419,13 +437,18 @@ def _fold_losses(
     order = np.argsort(data.x[:, 0]) if models and data.x.shape[1] == 1 else None
     sums, failures = [np.empty((len(learners), 0))], dict[int, UndeterminedFit]()
     tests: list[Indices] = []
-    for batch in _batches(splits, data.rows):
-        tests += batch.tests
-        found = np.full((len(learners), len(batch.tests)), np.nan)
+    # A batch of splits at a time, so that many take no more memory than a few. Training rows that
+    # are listed take a cell for each row.
+    for first in splits:
+        more = min(FOLDS_AT_ONCE, WORK_CELLS // (1 if first[0] is None else data.rows))
+        trains, batch = zip(first, *islice(splits, more), strict=True)
+        tests += batch
+        found = np.full((len(learners), len(batch)), np.nan)
         for whitened, ranks in shared:
-            found[list(ranks)] = nested_errors(whitened, batch, list(ranks.values()))
+            found[list(ranks)] = nested_errors(whitened, trains, batch, list(ranks.values()))
         for fold in np.flatnonzero(np.isnan(found).any(axis=0)).tolist():
-            train, test = batch.train(fold), batch.tests[fold]
+            train, test = trains[fold], batch[fold]
+            train = np.delete(np.arange(data.rows), test) if train is None else train
             uses = np.bincount(train, minlength=data.rows)
             ordered = None if order is None else order.repeat(uses[order])
             for index in np.flatnonzero(np.isnan(found[:, fold])).tolist():
@@ -436,16 +459,6 @@ def _fold_losses(
                         failures[index] = UndeterminedFit(f"In a training fold: {error}")
         sums.append(found)
     return [failures.get(index, own) for index, own in enumerate(np.hstack(sums))], tests
-
-
-def _batches(splits: Iterable[Split], rows: int) -> Iterator[Splits]:
-    """The splits a batch at a time, so that many take no more memory than a few."""
-    splits = iter(splits)
-    for first in splits:
-        # Training rows that are listed take a cell for each row.
-        size = FOLDS_AT_ONCE if first[0] is None else min(FOLDS_AT_ONCE, WORK_CELLS // rows + 1)
-        trains, tests = zip(first, *islice(splits, size - 1), strict=True)
-        yield Splits(rows, tests, None if first[0] is None else trains)
 
 
 def _refit(

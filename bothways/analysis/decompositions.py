@@ -4,9 +4,11 @@ Two fits a and b on disjoint training sets are independent. For a held-out y, (a
 unbiased for the variance, and (y − a)(y − b) for bias² + noise.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -122,6 +124,13 @@ class DataDecomposition(_Terms):
         copies: How many rows repeat another, and stayed with it in every split.
         blocks: For a time series, the blocks of time that the splits kept whole; otherwise 0.
 
+    Notes:
+        The ensembles that have ``member_error`` and ``diversity`` are scikit-learn's random
+        forests, extra trees, bagging and voting, alone or at the end of a pipeline. Under squared
+        loss, the diversity is the members' mean squared distance from the ensemble's prediction.
+        Under zero-one loss it is the share of members that are wrong where the ensemble is right,
+        less the share that are right where it is wrong, and it can be negative.
+
     Example:
         >>> import bothways as bw
         >>> result = bw.decompose_data(bw.Polynomial(0), range(50), range(50), rounds=1, rng=0)
@@ -172,7 +181,8 @@ class Comparison(Tabular):
     """What ``compare`` returns. It prints each model's terms, and how far it is behind the best.
 
     Attributes:
-        results: Each model's ``DataDecomposition``, by name. Indexing gives the same.
+        results: Each model's ``DataDecomposition``, by name. Indexing gives the same, by a
+            name or a place.
 
     Example:
         >>> import numpy as np
@@ -186,9 +196,8 @@ class Comparison(Tabular):
 
     results: dict[str, DataDecomposition]
 
-    def __getitem__(self, name: str) -> DataDecomposition:
-        place_of(name, list(self.results), "model")
-        return self.results[name]
+    def __getitem__(self, which: str | int) -> DataDecomposition:
+        return self.results[name_among(which, list(self.results))]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.results)
@@ -207,8 +216,9 @@ class Comparison(Tabular):
     def loss(self) -> Loss:
         return self[self.best].loss
 
-    def difference(self, first: str, second: str) -> Difference:
-        """The terms of the model named ``first`` less those of ``second``, paired."""
+    def difference(self, first: str | int, second: str | int) -> Difference:
+        """One model's terms less another's, paired. Each is given by its name or its place."""
+        first, second = (name_among(which, list(self)) for which in (first, second))
         return difference(self[first], self[second], first, second)
 
     def to_frame(self) -> DataFrame:
@@ -249,6 +259,35 @@ def place_of(wanted: object, among: Sequence[object], kind: str) -> int:
     raise ValueError(f"There is no {kind} {wanted!r}; choose from {', '.join(map(repr, among))}.")
 
 
+Models: TypeAlias = Mapping[str, Any] | Iterable[Any]
+
+
+def named(models: Models) -> dict[str, Any]:
+    """Several models by name. In a list, each is named as it prints, and a repeat is numbered."""
+    if isinstance(models, Mapping) and all(isinstance(name, str) for name in models):
+        return dict(models)
+    # An ensemble or a pipeline can be iterated over too, but is one model.
+    if isinstance(models, Mapping | str) or hasattr(models, "fit") or not np.iterable(models):
+        raise TypeError(
+            "models must be a list, or a dict whose keys are names, like {'ridge': Ridge(1)}."
+        )
+    found, seen = {}, Counter[str]()
+    for model in models:
+        seen[name := printed(model)] += 1
+        found[name if seen[name] == 1 else f"{name} #{seen[name]}"] = model
+    return found
+
+
+def printed(model: Any) -> str:
+    """A model's ``repr`` on one line."""
+    return " ".join(repr(model).split())
+
+
+def name_among(which: Any, names: list[str]) -> str:
+    """The name of the model that is meant by a name or a place."""
+    return names[int(which) if isinstance(which, Integral) else place_of(which, names, "model")]
+
+
 def decompose_data(
     estimator: Any,
     X: Any,
@@ -281,6 +320,72 @@ def decompose_data(
     Returns:
         A ``DataDecomposition``, whose intervals allow for having drawn these rows.
 
+    Notes:
+        These notes hold for every function that splits data. At least 20 rows, or 20 groups, are
+        needed for an interval. ``halvings`` is at least 10.
+
+        **The data.** ``X`` may be an array, a sparse matrix, a list of documents, a precomputed
+        kernel or a data frame. Each label of a text or categorical column becomes a 0/1 feature,
+        which a built-in model never standardises, and dates become years with a fraction. Any other
+        estimator is first tried on the frame as it is, and gets those features only if it fails on
+        the text, so a pipeline with its own encoder is left alone. A training set may lack a rare
+        label. ``LeastSquares`` then has no prediction for it and says so, while ``Ridge(0)`` gives
+        the fit of smallest norm.
+
+        **Classifiers.** Labels may be of any type. Splits are not stratified, as that would make
+        the training sets dependent, so a rare class may be absent from some of them. With two
+        classes, a built-in model is fitted to 0 and 1, for the labels in sorted order, and predicts
+        the second wherever its fit is above one half.
+
+        **Copied rows.** A model that is tested on a copy of a training row looks better than it is.
+        So rows that are equal in every column of ``X`` and in ``y`` stay on one side of every
+        split, though none is dropped from a fit. Groups that share a copied row are joined, and a
+        splitter's copies all go where it sends one of them. With ``groups=range(len(y))`` the rows
+        are taken to be independent, and no copies are sought.
+
+        Rows can also be equal by chance, as when a few columns take a few values each, and those
+        are split like any others. Chance makes other rows alike in all columns but one. Those near
+        misses say how many equal pairs to expect, and the equal rows are taken for copies if there
+        are clearly more than five times as many. So is a table in which every row's count is a
+        multiple of one number. A row that is far commoner than the rest, such as a row of zeros, is
+        not a copy. A few copies among many coincidences cannot be told from them, so give them a
+        group. In a few dozen rows a coincidence may pass for a copy, which makes the error a little
+        pessimistic.
+
+        **Time series.** A random split would test each day on a fit to the days beside it. So a
+        time series is cut into 20 blocks of consecutive times, each of which is a group, and a
+        ``train_size`` that counts rows is rounded to whole blocks. There must be at least 40
+        different times, and two things must hold.
+
+        - Something tells the time. That is a date in a column or in the index of a data frame, a
+          predictor by which the rows are sorted, or the order of the rows if a predictor changes
+          gradually along it.
+        - Along that order the response is autocorrelated, once its trend and the linear effects of
+          the predictors are taken out. Independent rows are therefore left alone, even if they are
+          sorted.
+
+        Give ``groups`` to settle it yourself. The error is that on a period which the fit did not
+        see, though it may have seen later ones.
+
+        **Refitting.** Each fit uses a fresh copy, and your object is never changed. A scikit-learn
+        estimator is cloned, so an earlier fit is forgotten even with ``warm_start=True``, and
+        scikit-learn's configuration holds on workers too. Any other object is copied as it stands.
+        A model that raises, or predicts NaN or the wrong shape, stops the run with a
+        ``ValueError``. A model that keeps an earlier fit would be tested on rows that it may have
+        seen, so these are refused:
+
+        - a ``FrozenEstimator``, unless it holds one of scikit-learn's preprocessors, imputers,
+          decompositions or vectorisers that takes no response;
+        - a part with ``prefit=True`` or ``cv="prefit"``;
+        - an object that already predicts the rows better than a constant does, and whose ``fit``
+          does not start anew.
+
+        **The model's own randomness.** A ``random_state`` or ``seed`` of None, or a generator under
+        any name and at any depth, gets a new seed from ``rng`` for each fit, and the variance
+        includes its effect. An integer seed is kept. NumPy's and Python's global generators are
+        seeded for each fit, and then put back. No seed can reach a generator that ``fit`` makes for
+        itself, and the terms then differ from run to run.
+
     Example:
         >>> import numpy as np
         >>> import bothways as bw
@@ -300,7 +405,7 @@ class TableByModel(dict[str, Any]):
 
 
 def compare(
-    models: Mapping[str, Any],
+    models: Models,
     X: Any,
     y: Any,
     loss: Loss = "squared",
@@ -314,7 +419,8 @@ def compare(
     """Decompose several models on common splits, to learn which is better and why.
 
     Args:
-        models: Two or more models by name, each as in ``decompose_data``.
+        models: Two or more models, each as in ``decompose_data``: a dict by name, or a list, in
+            which each is named as it prints.
         X: The features. Rows match by position.
         y: Numbers, or labels for classifiers.
         loss: "squared", or "zero-one" for classifiers.
@@ -338,8 +444,7 @@ def compare(
         >>> gap.better, gap.variance.low > 0
         ('ridge', True)
     """
-    if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
-        raise TypeError("models must name each model, like {'ridge': Ridge(), 'tree': tree}.")
+    models = named(models)
     inputs.whole("The number of models", len(models), least=2, most=MAX_MODELS)
     tables = X if isinstance(X, TableByModel) else dict.fromkeys(models, X)
     data = Observations.of(tables[next(iter(models))], y, groups, loss, *models.values())

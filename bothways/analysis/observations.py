@@ -101,7 +101,9 @@ class Learner:
         """
         x = data.x
         if isinstance(model, Model):
-            data = replace(data, x=inputs.as_matrix(inputs.features("X", numeric(x))))
+            # A frame's numbers come column by column, and the fits gather rows.
+            rows = np.ascontiguousarray(inputs.features("X", numeric(x)))
+            data = replace(data, x=inputs.as_matrix(rows))
             _ = data.response  # Too many classes are an error now, and not inside a fit.
             return cls(for_table(model, x), data)
         if is_smoother(model):
@@ -121,11 +123,11 @@ class Learner:
         return replace(self, model=for_table(model, given) if built_in else Refitter(model))
 
     def predict(
-        self, train: Indices, test: Indices, rng: np.random.Generator, members: Matrix | None = None
+        self, train: Indices, test: Indices, rng: np.random.Generator, members: Any = None
     ) -> NDArray[Any]:
         """Fit the rows ``train``, and predict y at the rows ``test``.
 
-        For an ensemble, ``members`` (2, test rows) is filled with its ``member_losses``.
+        An ensemble's ``member_losses`` are appended to the list ``members``, if there is one.
         """
         model, data = self.model, self.data
         x, at = self._features(train, train), self._features(test, train)
@@ -135,7 +137,7 @@ class Learner:
             predicted = _predictions(fitted, at, data.classes)
             if members is not None:
                 with failure_of(f"A member of {model.name}", "predict"):
-                    members[:] = member_losses(fitted, at, data.y[test], predicted, data.loss)
+                    members.append(member_losses(fitted, at, data.y[test], predicted, data.loss))
         return predicted
 
     def _features(self, rows: Indices, train: Indices) -> Any:

@@ -83,6 +83,11 @@ def as_estimator(model: Model) -> Regressor:
     Returns:
         An unfitted ``Regressor``.
 
+    Notes:
+        X has a column for each feature, even if there is only one. The regressor takes neither
+        sparse matrices nor sample weights. It passes scikit-learn's estimator checks, except that a
+        curve in one variable refuses those that give it several features.
+
     Example:
         >>> import numpy as np
         >>> import bothways as bw

@@ -15,8 +15,9 @@ The intervals rest on three things:
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,7 @@ from bothways.inputs import Array, Indices, Matrix, Vector
 from bothways.results import Estimate
 from bothways.runner import Stream
 from bothways.sims.estimators import Refitter
-from bothways.sims.subsets import SubsetFits
+from bothways.sims.subsets import BlockFits, SubsetFits
 from bothways.spec import Model, UndeterminedFit
 
 MIN_UNITS = 20
@@ -98,11 +99,14 @@ class Blocks:
         """The number of rows in each block."""
         return np.diff(self.unit_starts[self.edges])
 
-    def rows_of(self, sets: Indices) -> list[Indices]:
-        """The data's rows in each set of units, which is a line of ``sets``."""
+    def rows_of(self, sets: Indices) -> Any:
+        """The data's rows in each set of units, which is a line of ``sets``.
+
+        The unit −1 only fills a line. It has no rows, or else the row −1.
+        """
         if len(self.rows) == self.edges[-1]:
-            return list(self.rows[sets])
-        sizes = np.diff(self.unit_starts)[sets]
+            return np.append(self.rows, -1)[sets]
+        sizes = np.append(np.diff(self.unit_starts), 0)[sets]
         ends = sizes.cumsum().reshape(sizes.shape)
         places = np.arange(ends[-1, -1]) + (self.unit_starts[sets + 1] - ends).repeat(sizes.ravel())
         return np.split(self.rows[places], ends[:-1, -1])
@@ -114,8 +118,13 @@ class Repeats:
 
     blocks: Blocks
     scheme: FoldScheme
-    training: list[Indices]
-    """The rows of each fit."""
+    block_at: Indices
+    """(repeats, blocks): the block in each slot of the circle."""
+    turns: Indices
+    """(repeats, 1): how far the units within every block are rotated. A fit may take only a part of
+    its last block, and this varies that part."""
+    starts: Indices
+    """(folds, 1): the place on the circle at which each fold, and the fit from it on, starts."""
     shares: Matrix
     """(fits, blocks): how much of each block a fit is trained on."""
     predictors: Indices
@@ -135,24 +144,48 @@ class Repeats:
         block_at[:, np.argsort(widths, kind="stable")] = by_width
         slot_of = np.argsort(block_at, axis=1)
 
-        # The unit at each place on the circle. A fit may take only a part of its last block, so
-        # each block is also rotated at random, which varies that part.
-        turns = (rng.integers(units, size=(count, 1)) % widths - edges[:-1]).repeat(widths, axis=1)
-        order = (turns + np.arange(units)) % widths.repeat(widths)
-        order += edges[block_at].repeat(widths, axis=1)
+        turns = rng.integers(units, size=(count, 1))
 
         # Each fit takes the first units from the start of its fold on.
         cuts = np.arange(folds + 1) * len(widths) // folds
         starts = edges[cuts[:-1], None]
-        taken = order.take((starts + np.arange(scheme.train)) % units, axis=1)
-        training = blocks.rows_of(taken.reshape(-1, scheme.train))
         ahead = (edges[slot_of][:, None] - starts) % units
         shares = np.clip((scheme.train - ahead) / widths, 0, 1).reshape(-1, len(widths))
 
         fold_of = np.arange(folds).repeat(np.diff(cuts))[slot_of]
         predictors = (fold_of[:, None] + np.c_[list(scheme.offsets)]) % folds
         predictors += folds * np.arange(count)[:, None, None]
-        return cls(blocks, scheme, training, shares, predictors.reshape(-1, len(widths)))
+        return cls(
+            blocks, scheme, block_at, turns, starts, shares, predictors.reshape(-1, len(widths))
+        )
+
+    @cached_property
+    def training(self) -> Sequence[Indices]:
+        """The rows of each fit."""
+        return self.blocks.rows_of(self._units(np.arange(self.scheme.train))[0])
+
+    @cached_property
+    def beyond_whole_blocks(self) -> Sequence[Indices]:
+        """The rows that each fit takes from a block of which it takes only a part."""
+        train, widest = self.scheme.train, np.diff(self.blocks.edges).max()
+        units, blocks = self._units(np.arange(max(train - widest, 0), train))
+        units[np.take_along_axis(self.shares, blocks, axis=1) == 1] = -1
+        return self.blocks.rows_of(units[:, (units >= 0).any(axis=0).argmax() :])
+
+    @property
+    def training_rows(self) -> int:
+        """The number of rows in all the training sets."""
+        beyond = np.count_nonzero(np.concatenate(self.beyond_whole_blocks) >= 0)
+        return int(np.sum((self.shares == 1) @ self.blocks.sizes) + beyond)
+
+    def _units(self, steps: Indices) -> tuple[Indices, Indices]:
+        """(fits, steps): the units so many steps into each training set, and their blocks."""
+        edges = self.blocks.edges
+        places = (self.starts + steps).ravel() % edges[-1]
+        slots = np.searchsorted(edges, places, side="right") - 1
+        blocks = self.block_at.take(slots, axis=1)
+        units = edges[blocks] + (self.turns + (places - edges[slots])) % np.diff(edges)[slots]
+        return units.reshape(-1, len(steps)), blocks.reshape(-1, len(steps))
 
 
 # The interval: a jackknife over the blocks
@@ -308,15 +341,15 @@ class ResampledTerms:
         return terms
 
 
-def _loss_influence(losses: Matrix, repeats: Repeats) -> Influence:
-    """The influence of a mean loss, from ``losses`` shaped (repeats × offsets, rows).
+def _loss_influence(losses: Matrix, widths: Indices, repeats: Repeats) -> Influence:
+    """The influence of a mean loss, from ``losses`` with a line for each repeat and offset.
 
-    A block's effect in training is found by regression. It is the slope of the other blocks'
-    losses on the share of it that their fits were trained on, times the share that an average fit
-    was.
+    Each block has ``widths`` columns in turn. A block's effect in training is found by regression.
+    It is the slope of the other blocks' losses on the share of it that their fits were trained on,
+    times the share that an average fit was.
     """
     shares, sizes = repeats.shares, repeats.blocks.sizes
-    totals = np.add.reduceat(losses, sizes.cumsum() - sizes, axis=1)
+    totals = np.add.reduceat(losses, widths.cumsum() - widths, axis=1)
     # By fit and block: whether the fit predicts the block, and how far its loss is above the mean.
     cells = repeats.predictors, np.arange(len(sizes))
     tested, excess = np.zeros((2, *shares.shape))
@@ -331,8 +364,10 @@ def _loss_influence(losses: Matrix, repeats: Repeats) -> Influence:
     return _influence(totals, trained, crossed, repeats)
 
 
-def _variance_influence(predicted: NDArray[Any], classes: Any, repeats: Repeats) -> Influence:
-    """The influence of the variance term, from predictions shaped (repeats × 2, rows).
+def _variance_influence(
+    predicted: NDArray[Any], widths: Indices, classes: Any, repeats: Repeats
+) -> Influence:
+    """The influence of the variance term, from predictions laid out as the losses are.
 
     The term is half the loss between the two disjoint fits that predict a row. Few such pairs leave
     a given block out, so the share by which deleting it changes the term is read from all pairs.
@@ -341,7 +376,7 @@ def _variance_influence(predicted: NDArray[Any], classes: Any, repeats: Repeats)
     # apart[k, a, b] is half the loss between lines a and b, summed over the rows of block k.
     codes = predicted if classes is None else np.searchsorted(np.sort(classes), predicted)
     metric, per_row = ("sqeuclidean", 1) if classes is None else ("hamming", sizes[:, None, None])
-    blocks = np.split(codes, sizes.cumsum()[:-1], axis=1)
+    blocks = (codes[:, start:end] for start, end in pairwise([0, *widths.cumsum().tolist()]))
     apart = np.array([cdist(block, block, metric) for block in blocks]) * per_row / 2
     totals = apart[:, np.arange(0, lines, 2), np.arange(1, lines, 2)].T
     overall = apart.sum(axis=(1, 2)) / (lines * (lines - 1))
@@ -358,7 +393,7 @@ def _variance_influence(predicted: NDArray[Any], classes: Any, repeats: Repeats)
 
 def _influence(totals: Matrix, trained: Vector, crossed: Matrix, repeats: Repeats) -> Influence:
     """Add the estimate and each block's effect as a test set, from the sums over each block."""
-    sizes, count = repeats.blocks.sizes, len(repeats.training) // repeats.scheme.folds
+    sizes, count = repeats.blocks.sizes, len(repeats.turns)
     by_repeat = totals.sum(axis=1).reshape(count, -1).mean(axis=1) / sizes.sum()
     tested = (totals.mean(axis=0) - by_repeat.mean() * sizes) / sizes.sum()
     return Influence(by_repeat, tested[None], trained[None], crossed)
@@ -397,33 +432,43 @@ def _hall_quantile(t: float, skew: float) -> float:
 
 # The fits
 
+_HeldOut: TypeAlias = tuple[NDArray[Any], dict[str, Matrix], Indices]
+"""Predictions and each kind of loss, with a line for each repeat and offset; and how many columns
+of theirs each block has in turn."""
 
-@dataclass(frozen=True, eq=False)
-class ResamplingTask:
+
+class ResamplingTask(NamedTuple):
     """A model and its training sets. An error message starts with ``prefix``."""
 
     learner: Learner
     scheme: FoldScheme
     prefix: str = ""
 
+
+@dataclass(frozen=True, eq=False)
+class _Fits:
+    """One task's fits, batch by batch, with the work that its batches share."""
+
+    learner: Learner
+    scheme: FoldScheme
+    prefix: str
+    blocks: Blocks
+
     def influences(self, repeats: Repeats, rng: np.random.Generator) -> dict[str, Influence]:
         """Make the fits of one batch, and find each term with the blocks' effects on it."""
-        data, scheme, blocks = self.learner.data, self.scheme, repeats.blocks
+        data = self.learner.data
         try:
-            predicted, members = self._predictions(repeats, rng)
+            predicted, losses, widths = self._condensed(repeats) or self._row_by_row(repeats, rng)
         except ValueError as error:
             kind = UndeterminedFit if isinstance(error, UndeterminedFit) else ValueError
             raise kind(
-                f"{self.prefix}{error}\nThe model must cope with random sets of {scheme.train:,} "
-                f"of the {data.units:,} {data.unit_name}."
+                f"{self.prefix}{error}\nThe model must cope with random sets of "
+                f"{self.scheme.train:,} of the {data.units:,} {data.unit_name}."
             ) from error
-        losses = {"error": data.losses(predicted, blocks.rows)}
-        if members is not None:
-            losses["member_error"], losses["diversity"] = members
         with np.errstate(over="ignore", invalid="ignore"):
-            found = {name: _loss_influence(each, repeats) for name, each in losses.items()}
-            if scheme.is_disjoint:
-                found["variance"] = _variance_influence(predicted, data.classes, repeats)
+            found = {name: _loss_influence(own, widths, repeats) for name, own in losses.items()}
+            if self.scheme.is_disjoint:
+                found["variance"] = _variance_influence(predicted, widths, data.classes, repeats)
         if not all(np.isfinite(term.effects).all() for term in found.values()):
             raise UndeterminedFit(
                 f"{self.prefix}The squared errors overflow: the model predicts far beyond its "
@@ -431,42 +476,58 @@ class ResamplingTask:
             )
         return found
 
-    def _predictions(
-        self, repeats: Repeats, rng: np.random.Generator
-    ) -> tuple[NDArray[Any], Array | None]:
-        """The held-out predictions, (repeats × offsets, rows), with the rows block by block.
-
-        For an ensemble there are two more such arrays: its members' loss, and their diversity.
-        """
-        model, data, rows = self.learner.model, self.learner.data, repeats.blocks.rows
-        fit_at = repeats.predictors.repeat(repeats.blocks.sizes, axis=1)
-        if isinstance(model, Model) and not (model.local and data.rows > BATCHED_SMOOTHER_ROWS):
-            everywhere = self._batched(repeats.training)
-            return data.decided(everywhere.take(fit_at * data.rows + rows)), None
-        predicted = np.empty(fit_at.shape, dtype=data.y.dtype)
-        averages = isinstance(model, Refitter) and has_members(model.template)
-        members = np.empty((2, *fit_at.shape)) if averages and self.scheme.is_disjoint else None
-        for fit, train in enumerate(repeats.training):
-            lines, places = np.nonzero(fit_at == fit)
-            own = None if members is None else np.empty((2, len(places)))
-            predicted[lines, places] = self.learner.predict(train, rows[places], rng, own)
-            if members is not None:
-                members[:, lines, places] = own
-        return predicted, members
-
     @np.errstate(over="ignore", invalid="ignore")
-    def _batched(self, training: list[Indices]) -> Matrix:
-        """Each fit's predictions at every row. Training sets of one size are fitted at once."""
-        sizes = np.array([len(rows) for rows in training])
-        predicted = np.empty((len(training), self.learner.data.rows))
-        for size in np.unique(sizes):
-            alike = np.flatnonzero(sizes == size)
-            predicted[alike] = self._subset_fits.predict(np.array([training[fit] for fit in alike]))
-        return predicted
+    def _condensed(self, repeats: Repeats) -> _HeldOut | None:
+        """A linear model's predictions at the few rows that stand for each block, if they serve."""
+        if (fits := self._block_fits) is None:
+            return None
+        if (found := fits.predict(repeats.shares == 1, repeats.beyond_whole_blocks)) is None:
+            return None
+        predicted = np.take_along_axis(found, repeats.predictors.repeat(fits.sizes, axis=1), axis=0)
+        return predicted, {"error": np.square(predicted - fits.y)}, fits.sizes
+
+    def _row_by_row(self, repeats: Repeats, rng: np.random.Generator) -> _HeldOut:
+        """Any model's predictions at the data's own rows. An ensemble's members have losses too."""
+        model, data, rows = self.learner.model, self.learner.data, self.blocks.rows
+        fit_at, members = repeats.predictors.repeat(self.blocks.sizes, axis=1), {}
+        if self._subset_fits:
+            # Training sets of one size are fitted at once, and predict every row.
+            sizes = np.array([len(own) for own in repeats.training])
+            everywhere = np.empty((len(sizes), data.rows))
+            for alike in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
+                training = np.array([repeats.training[fit] for fit in alike.tolist()])
+                everywhere[alike] = self._subset_fits.predict(training)
+            predicted = data.decided(everywhere.take(fit_at * data.rows + rows))
+        else:
+            averages = isinstance(model, Refitter) and has_members(model.template)
+            found: list[Matrix] | None = [] if averages and self.scheme.is_disjoint else None
+            # The cells in the order of the fits that fill them. Small integers get a radix sort.
+            order = np.argsort(fit_at.astype(np.int16), axis=None, kind="stable")
+            tests = np.split(rows[order % len(rows)], np.bincount(fit_at.ravel()).cumsum()[:-1])
+            sets, back = zip(repeats.training, tests, strict=True), np.empty_like(fit_at)
+            back.put(order, np.arange(len(order)))
+            each = [self.learner.predict(train, test, rng, found) for train, test in sets]
+            predicted = np.concatenate(each)[back]
+            if found:
+                members["member_error"], members["diversity"] = np.hstack(found)[:, back]
+        return predicted, {"error": data.losses(predicted, rows)} | members, self.blocks.sizes
 
     @cached_property
-    def _subset_fits(self) -> SubsetFits:
-        return SubsetFits(self.learner.model, self.learner.data.x, self.learner.data.response)
+    def _subset_fits(self) -> SubsetFits | None:
+        model, data = self.learner.model, self.learner.data
+        batched = isinstance(model, Model) and not (
+            model.local and data.rows > BATCHED_SMOOTHER_ROWS
+        )
+        return SubsetFits(model, data.x, data.response) if batched else None
+
+    @cached_property
+    def _block_fits(self) -> BlockFits | None:
+        """Under squared loss, and if a block has on average more rows than a triangle."""
+        whitened, data = self._subset_fits and self._subset_fits.whitened, self.learner.data
+        sizes = self.blocks.sizes
+        if not whitened or data.classes is not None or sizes.mean() < len(whitened.total):
+            return None
+        return BlockFits(whitened, np.split(self.blocks.rows, sizes.cumsum()[:-1]))
 
 
 def resample(
@@ -488,12 +549,14 @@ def resample(
     size = max(min(repeats // 16, 12, _ROWS_PER_BATCH // data.rows), 3)
     batches = [len(batch) for batch in np.array_split(range(repeats), repeats // size)]
 
+    fits = [_Fits(*task, blocks) for task in tasks]
+
     def run_batch(item: tuple[int, ...]) -> tuple[dict[str, Influence], int]:
-        task, batch = tasks[item[0]], item[1]
+        task, batch = fits[item[0]], item[1]
         # The name of this stream is arbitrary, but a seed's results depend on it.
         rng = stream.child("rings", batch).generator()
         drawn = Repeats.drawn(blocks, task.scheme, batches[batch], rng)
-        return task.influences(drawn, rng), sum(map(len, drawn.training))
+        return task.influences(drawn, rng), drawn.training_rows
 
     items = list(np.ndindex(len(tasks), len(batches)))
     done = list(runner.run(run_batch, items, jobs=jobs, label="Fitting"))

@@ -228,6 +228,22 @@ def select(
         A ``Selection``, whose ``chosen`` is the simplest curve that is within one standard error
         of the best, and is not shown to be worse by a paired interval.
 
+    Notes:
+        By default the candidates are polynomials of degree 0 to 10, step functions with 1 to 20
+        knots, cubic and natural splines with 1 to 10 knots, and smoothing splines with 3, 4, 5, 6,
+        8, 10, 14 and 20 degrees of freedom. Knots lie at the quantiles of each training fold. A
+        candidate that some fold cannot determine, or whose errors overflow, is reported as
+        unusable. At least 5 rows are needed.
+
+        The standard error is mostly the luck of the rows, which all candidates share, so by itself
+        it can hide a clear loss. That is why the choice also asks for a paired 95% interval. There
+        is none with fewer than 20 rows, or if a curve cannot be fitted to 45% of them, and the
+        standard error alone then decides.
+
+        The smoothing spline has two shortcuts. With more than 2,000 distinct x, each training
+        fold's x is rounded to 1,000 values. With "loo", the penalty for a given df is found once,
+        from all of x.
+
     Example:
         >>> import numpy as np
         >>> import bothways as bw

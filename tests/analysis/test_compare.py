@@ -129,8 +129,6 @@ def test_a_comparison_prints_tabulates_draws_and_is_stored(result):
 
 
 def test_bad_input_is_refused_with_its_cause(result):
-    with pytest.raises(TypeError, match="must name each model"):
-        bw.compare(list(MODELS.values()), X, Y)
     with pytest.raises(ValueError, match="number of models must be at least 2"):
         bw.compare({"one": bw.Ridge(1)}, X, Y)
     with pytest.raises(bw.UndeterminedFit, match=r"^wide: .*needs 90 rows"):
@@ -211,3 +209,25 @@ bw.cross_validate_all([bw.Ridge(1), bw.Ridge(9)], range(30), range(30)).differen
 assert "sklearn" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("call", [bw.compare, bw.cross_validate_all])
+def test_a_list_of_models_is_the_dict_of_their_printed_names(call):
+    models = [bw.Ridge(20), bw.LeastSquares(), bw.Ridge(20)]
+    names = ["Ridge(20)", "LeastSquares()", "Ridge(20) #2"]
+    listed, by_name = (
+        call(given, X, Y, rng=0) for given in (iter(models), dict(zip(names, models, strict=True)))
+    )
+    assert listed.to_frame().equals(by_name.to_frame())
+    assert list(listed.to_frame().model.unique()) == names
+    assert listed.difference(1, -1) == by_name.difference("LeastSquares()", "Ridge(20) #2")
+    assert listed["LeastSquares()"] is listed[1]
+    with pytest.raises(ValueError, match="no model 'forest'; choose from 'Ridge"):
+        listed["forest"]
+
+
+@pytest.mark.parametrize("call", [bw.compare, bw.cross_validate_all])
+@pytest.mark.parametrize("models", [bw.Ridge(1), "ab", {1: bw.Ridge(1)}, BaggingRegressor()])
+def test_one_model_or_a_key_that_is_no_name_is_refused(call, models):
+    with pytest.raises(TypeError, match="must be a list, or a dict whose keys are names"):
+        call(models, X, Y)

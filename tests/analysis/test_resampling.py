@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bothways as bw
+from bothways.analysis import resampling
 from bothways.analysis.observations import Observations
 from bothways.analysis.resampling import Blocks, FoldScheme, Influence, Repeats
 
@@ -122,3 +123,29 @@ def test_an_estimate_that_bends_upwards_has_its_interval_moved_up():
 def test_one_outlying_block_lengthens_the_interval_on_its_side():
     found = influence(np.eye(20)[0]).estimate()
     assert found.high - found.value > found.value - found.low > 3 * found.se
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("train_size", [None, 0.13, 0.04])
+def test_blocks_condensed_to_their_triangles_give_the_terms_of_their_own_rows(
+    grouped, train_size, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    x, groups = rng.normal(size=(413, 2)), rng.integers(150, size=413) if grouped else None
+    y = 50 + x[:, 0] ** 2 + rng.normal(size=413)
+
+    def terms():
+        options = {"groups": groups, "train_size": train_size, "rounds": 1, "rng": 0}
+        return bw.decompose_data(bw.Ridge(2), x, y, **options).to_frame().set_index("term")
+
+    with monkeypatch.context() as patch:
+        patch.delattr(resampling._Fits, "_row_by_row")
+        condensed = terms()
+    monkeypatch.setattr(resampling._Fits, "_condensed", lambda *_: None)
+    np.testing.assert_allclose(condensed, terms(), rtol=1e-9)
+
+
+@given(dealt())
+def test_the_training_rows_are_counted_without_listing_them(case):
+    _, repeats, _ = case
+    assert repeats.training_rows == sum(map(len, repeats.training))

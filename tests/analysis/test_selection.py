@@ -80,7 +80,8 @@ def test_a_curve_is_shown_worse_just_where_its_paired_interval_lies_above_zero()
     models = [bw.Polynomial(degree) for degree in (0, 1, 2, 3, 9)]
     results = bw.cross_validate_all(models, x, y, rng=0)
     pairs = [(one, other) for one in range(5) for other in range(5)]
-    shown = [results._errors(one).is_worse_than(results._errors(other)) for one, other in pairs]
+    errors = list(results._errors.values())
+    shown = [errors[one].is_worse_than(errors[other]) for one, other in pairs]
     assert shown == [results.difference(*pair).error.low > 0 for pair in pairs]
     assert any(shown)
 
