@@ -8,6 +8,7 @@ _JACKKNIFE = "tests/analysis/test_resampling.py -k "
 _COMPARE = "tests/analysis/test_compare.py -k "
 _CURVES = "tests/analysis/test_learning_curves.py -k "
 _TIME = "tests/analysis/test_units.py -k "
+_FITS = "tests/analysis/test_fits.py -k "
 _COPIED = "tests/analysis/test_cross_validation.py -k sets_of_copies"
 
 PLANTS = [
@@ -254,8 +255,8 @@ PLANTS = [
     Plant(
         "ridge's coefficients negated",
         "bothways/analysis/regularisation.py",
-        "slopes = self.path.coef[place, 1:]",
-        "slopes = -self.path.coef[place, 1:]",
+        "slopes = self._fits.coef[place, 1:]",
+        "slopes = -self._fits.coef[place, 1:]",
         "tests/files/test_ridge.py -k verifies_the_chosen_penalty",
         in_suite=True,
     ),
@@ -268,9 +269,9 @@ PLANTS = [
     ),
     Plant(
         "leave-one-out with one scaling",
-        "bothways/analysis/regularisation.py",
-        "if scaled.any() or",
-        "if False or",
+        "theory/standardised.py",
+        "delta * rz, rate**2 * norm,",
+        "0 * rz, 0,",
         "tests/files/test_ridge.py -k verifies_the_chosen_penalty",
     ),
     Plant(
@@ -286,5 +287,68 @@ PLANTS = [
         "np.abs(x).min() > np.ptp(x) > 0",
         "False",
         "tests/files/test_select.py -k curve_in_years",
+    ),
+    Plant(
+        "a fit takes whole the block of which it should take a part",
+        "bothways/analysis/resampling.py",
+        "predict(repeats.shares == 1,",
+        "predict(repeats.shares > 0,",
+        _JACKKNIFE + "condensed",
+    ),
+    Plant(
+        "a tall matrix's last rows are left out of its triangle",
+        "theory/numerics/svd.py",
+        "[*blocks, matrix[whole:]]",
+        "list(blocks)",
+        _FITS + "method_for_few",
+    ),
+    Plant(
+        "ridge drops a direction whatever its penalty",
+        "theory/regression.py",
+        "np.fmin(of_svd, harmless)",
+        "of_svd",
+        _FITS + "harmless",
+    ),
+    Plant(
+        "a smaller penalty shares an SVD that lacks a direction",
+        "theory/regression.py",
+        "lam > self.lam or",
+        "True or",
+        _FITS + "harmless",
+    ),
+    Plant(
+        "an exact fit is refined in floats",
+        "theory/coefficients.py",
+        "< 10 * column_norms(plain)",
+        "< np.inf",
+        _FITS + "tiny_coefficient",
+    ),
+    Plant(
+        "penalties are passed over by the usual shortcut, which is no bound",
+        "theory/standardised.py",
+        "np.abs(residual) - moved",
+        "np.abs(residual) + moved",
+        "tests/analysis/test_regularisation.py -k passes_over",
+    ),
+    Plant(
+        "a group is left out with the others of its half",
+        "theory/standardised.py",
+        "np.vstack([r, rows[~half]])",
+        "r if len(r) else rows[~half]",
+        "tests/analysis/test_regularisation.py -k its_group",
+    ),
+    Plant(
+        "the rounding in a constant column is standardised",
+        "theory/standardised.py",
+        "scale[lengths <= rounding] = np.inf",
+        "rounding *= 0",
+        "tests/analysis/test_regularisation.py -k one_group_alone",
+    ),
+    Plant(
+        "the lasso's path is not scaled back",
+        "bothways/analysis/regularisation.py",
+        "(c * least._fits",
+        "(least._fits",
+        "tests/analysis/test_regularisation.py -k separate_fits",
     ),
 ]

@@ -1,10 +1,17 @@
-"""Work on given data, beside mlxtend and scikit-learn's grid search."""
+"""Work on given data, beside scikit-learn, mlxtend and 0.2.0."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from mlxtend.evaluate import bias_variance_decomp
-from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV, lasso_path
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeRegressor
@@ -93,3 +100,107 @@ class TestCrossValidation:
             target=100,
         )
         assert -search.cv_results_["mean_test_score"][3] == pytest.approx(86.013, 1e-4)
+
+
+@pytest.fixture
+def rows(request):
+    """The rows that a row of the table names, but few if nothing is being timed."""
+    return (
+        request.param if request.config.getoption("benchmark_enable") else min(request.param, 500)
+    )
+
+
+@cache
+def sample(rows):
+    """30 features, the same as a frame with a column of text too, and y with noise of sd 1."""
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((rows, 30))
+    frame = pd.DataFrame(x).add_prefix("x").assign(town=rng.choice(list("abcde"), rows))
+    return x, frame, x @ np.linspace(1, -1, 30) + rng.standard_normal(rows)
+
+
+def dummies(frame):
+    return pd.get_dummies(frame, dtype=float)
+
+
+MSE = "neg_mean_squared_error"
+PENALTIES = np.geomspace(1e-3, 1e3, 50)
+CALLS = {
+    # The work, our call, the peer's name and its call. Each gives a number that should be near 1.
+    "fit least squares": (
+        lambda x, _, y: bw.fit(bw.LeastSquares(), x, y).coef[1],
+        "LinearRegression",
+        lambda x, _, y: LinearRegression().fit(x, y).coef_[0],
+    ),
+    "fit least squares, with text": (
+        lambda _, frame, y: bw.fit(bw.LeastSquares(), frame, y).coef[1],
+        "get_dummies and LinearRegression",
+        lambda _, frame, y: LinearRegression().fit(dummies(frame), y).coef_[0],
+    ),
+    "tune_ridge": (
+        lambda x, _, y: bw.tune_ridge(x, y).coef[1],
+        "RidgeCV",
+        lambda x, _, y: RidgeCV(PENALTIES).fit(x, y).coef_[0],
+    ),
+    "cross_validate ridge": (
+        lambda x, _, y: bw.cross_validate(bw.Ridge(1), x, y, rng=0).mse,
+        "cross_val_score",
+        lambda x, _, y: -cross_val_score(Ridge(), x, y, cv=10, scoring=MSE).mean(),
+    ),
+    "cross_validate scikit-learn's ridge, with text": (
+        lambda _, frame, y: bw.cross_validate(Ridge(), frame, y, rng=0).mse,
+        "get_dummies and cross_val_score",
+        lambda _, frame, y: -cross_val_score(Ridge(), dummies(frame), y, cv=10, scoring=MSE).mean(),
+    ),
+    "the lasso's path": (
+        lambda x, _, y: bw.coefficient_path(bw.Lasso(1), x, y).coef[0, 0],
+        "lasso_path",
+        lambda x, _, y: lasso_path(x, y)[1][0, -1],
+    ),
+}
+
+
+@pytest.mark.parametrize("by_us", [True, False])
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize(("size", "rows"), [(200, 200), (100_000, 100_000)], indirect=["rows"])
+def test_a_call_beside_scikit_learn(timed, name, size, rows, by_us):
+    (ours, peer, theirs), data = CALLS[name], sample(rows)
+    call, labels = (ours, {}) if by_us else (theirs, {"by": peer, "target": 1})
+    assert 0.7 < timed(lambda: call(*data), work=f"{name}, {size:,} × 30", **labels) < 1.5
+
+
+PROGRAM = """
+import sys, types
+# 0.2.0 imports these to read files, which this program does not, and they may not be installed.
+sys.modules.update({{name: types.ModuleType(name) for name in ("chardet", "clevercsv")}})
+import numpy as np
+import bothways as bw
+
+rng = np.random.default_rng(1)
+X = rng.standard_normal(({rows}, 30))
+y = X.sum(axis=1) + rng.standard_normal({rows})
+print(bw.__file__, bw.{call}.error.value, sep="\\n")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by", ["bothways", "0.2.0"])
+@pytest.mark.parametrize("rows", [100_000], indirect=True)
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [("compare_ensemble(X, y)", 0), ("decompose_data(bw.LeastSquares(), X, y, rng=0)", 1.1)],
+)
+def test_a_large_call_beside_the_last_release(timed, request, call, error, rows, by):
+    """Each side is a whole program, with its imports."""
+    tree = Path(__file__).parents[2] if by == "bothways" else request.getfixturevalue("release")
+    command = [sys.executable, "-c", PROGRAM.format(rows=rows, call=call)]
+    environment = os.environ | {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1"}
+    source, found = timed(
+        lambda: subprocess.check_output(command, cwd=tree, env=environment, text=True),
+        work=f"{call.partition('(')[0]} of least squares, 100,000 × 30",
+        by=by,
+        target=None if by == "bothways" else 3,
+        rounds=1,
+    ).splitlines()
+    assert Path(source).is_relative_to(tree)
+    assert float(found) == pytest.approx(error, abs=0.25)
