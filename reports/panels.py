@@ -10,13 +10,15 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from matplotlib import rcParams
+from matplotlib import colormaps, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
+from matplotlib.colors import ListedColormap, PowerNorm, to_rgb
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from bothways.reports import styling
+from bothways.reports.cells import number
 from bothways.reports.styling import COLOURS, GREY, as_plain_text, line_scale
 from bothways.reports.verdicts import WORST_FIRST
 from bothways.results.checks import Verdict
@@ -35,6 +37,14 @@ MAX_VECTOR_POINTS = 2000
 LARGEST = 1e150
 """Values are drawn no further out than this, as the ticks beyond them would overflow."""
 
+UPPER_SHARE = 0.62
+"""The part of a panel's height that it keeps when it has a strip below."""
+
+MAX_WRITTEN = 8
+"""A map with more rows or columns than this has no room for its numbers."""
+
+_STRIP = "bothways: the strip below"
+
 # What each artist shows. Axes that are cleared forget their artists, and so their series.
 _SERIES: WeakKeyDictionary[Artist, Series] = WeakKeyDictionary()
 
@@ -49,6 +59,8 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
         axes.set_xscale("log")
     if panel.y_scale == "log" and max(ys, default=0) > 0:
         axes.set_yscale("log")
+    if panel.y_scale == "symlog":
+        axes.set_yscale("symlog", linthresh=1)
     labelled = set()
     for series in panel.series:
         artists = _draw_series(axes, series)
@@ -61,14 +73,58 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
     if panel.y_limits and panel.y_limits[0] != panel.y_limits[1]:
         linear = axes.get_yscale() == "linear"
         axes.set_ylim(*(limit if linear or limit > 0 else None for limit in panel.y_limits))
-    styling.number_ticks(axes.yaxis)
+    if axes.get_yscale() == "symlog":
+        axes.yaxis.set_major_formatter("{x:g}")
+    else:
+        styling.number_ticks(axes.yaxis)
     if any(series.role == "guide" and series.label for series in panel.series):
         _hide_ticks_below_data(axes, panel)
     if panel.x_ticks:
         styling.name_ticks(axes, panel.x_ticks)
     else:
         styling.number_ticks(axes.xaxis, whole=all(x.is_integer() for x in xs))
-    styling.style_axes(axes, panel.x_label, panel.y_label, panel.title)
+    styling.style_axes(axes, "" if panel.below else panel.x_label, panel.y_label, panel.title)
+    if panel.cells:
+        _draw_cells(axes, panel)
+    if panel.below:
+        draw_panel(strip_below(axes) or _new_strip(axes), panel.below)
+
+
+def strip_below(axes: Axes) -> Any:
+    """The axes of an earlier panel's ``below``, if there are any."""
+    return next((child for child in axes.child_axes if child.get_label() == _STRIP), None)
+
+
+def _new_strip(axes: Axes) -> Axes:
+    """Split the room of ``axes``. The strip is their child, so any layout takes the two as one."""
+    axes.set_axes_locator(_upper_part)
+    axes.tick_params(labelbottom=False)
+    height = (1 - UPPER_SHARE) / UPPER_SHARE
+    return axes.inset_axes((0, -height, 1, height - 0.08), sharex=axes, label=_STRIP)
+
+
+def _upper_part(axes: Axes, renderer: Any) -> Bbox:
+    return axes.get_position(original=True).splity(1 - UPPER_SHARE)[1]
+
+
+def _draw_cells(axes: Axes, panel: Panel) -> None:
+    """Shade a map by the size of its numbers. If they fit they are written in, and else keyed."""
+    cells = np.array(panel.cells, dtype=float).clip(-LARGEST, LARGEST)
+    rows, columns = cells.shape
+    shades = ListedColormap(colormaps["Blues"](np.linspace(0.03, 0.62, 64)))
+    norm = PowerNorm(0.5, 0, np.nanmax(np.abs(cells), initial=0) or 1)
+    mesh = axes.pcolormesh(range(columns), range(rows), np.abs(cells), cmap=shades, norm=norm)
+    if max(rows, columns) > MAX_WRITTEN:
+        axes.figure.colorbar(mesh, axes.inset_axes((1.02, 0, 0.03, 1)), label="Absolute value")
+    else:
+        for row, column in np.argwhere(~np.isnan(cells)):
+            shown = number(float(cells[row, column]), 2)
+            look: dict[str, Any] = {"ha": "center", "va": "top", "size": 0.9 * styling.tick_size()}
+            axes.annotate(shown, (column, row), (0, -5), textcoords="offset points", c="k", **look)
+    places = range(0, rows, math.ceil(rows / MAX_WRITTEN))
+    names = [styling.wrapped(panel.y_ticks[place], 16) for place in places]
+    axes.set_yticks(places, names, **as_plain_text(*names))
+    axes.grid(False)
 
 
 def drawn_on(axes: Axes) -> list[Series]:
@@ -88,6 +144,8 @@ def keys_of(axes: Axes) -> dict[str, tuple[Artist, ...]]:
             label += "\0"
         if label:
             keys[label] = (*keys.get(label, ()), artist)
+    if strip := strip_below(axes):
+        keys |= {label: artists for label, artists in keys_of(strip).items() if label not in keys}
     theirs = zip(*axes.get_legend_handles_labels(), strict=True)
     return keys | {label: (artist,) for artist, label in theirs if artist not in own}
 
@@ -130,7 +188,7 @@ def _draw_series(axes: Axes, series: Series) -> list[Artist]:
         ends = vertical_bars(x, np.zeros_like(x), np.ones_like(x))
         return [*axes.plot(*ends, transform=axes.get_xaxis_transform(), **look)]
     keys: list[Artist] = []
-    if series.role == "simulated" and series.low:
+    if series.role in ("simulated", *LOOKS) and series.low:
         bars: dict[str, Any] = {"lw": 1.1 * line_scale(), "solid_capstyle": "butt", "zorder": 4}
         axes.plot(*vertical_bars(x, low, high), color=colour, rasterized=dense, **bars)
     elif series.low:
@@ -179,6 +237,11 @@ def _look(series: Series, colour: Any, paper: Any) -> dict[str, Any]:
             marker = MARKERS[(series.group + series.pattern) % len(MARKERS)]
             size = 5 if count <= 12 else 4 if count <= 25 else 3.5
             return {**points, "marker": marker, "ms": size, "mfc": paper, "mew": 1.1, "zorder": 5}
+        case "verified" | "inconclusive" | "refuted":
+            face = paper if series.role == "verified" else colour
+            size = 6.5 if count <= 60 else 4.5 if count <= 200 else 3
+            points |= {"marker": LOOKS[series.role][1], "mew": 1.1 if face is paper else 0.3}
+            return {**points, "ms": size, "mfc": face, "zorder": 5}
         case "closed" | "open":
             face = colour if series.role == "closed" else paper
             return {**points, "ms": 7 if count <= 25 else 3.5, "mfc": face, "mew": 1.5, "zorder": 6}
@@ -194,7 +257,7 @@ MAX_NAMED = 20
 LOOKS: dict[str, tuple[str, str]] = {
     Verdict.VERIFIED: (COLOURS[2], "o"),
     Verdict.INCONCLUSIVE: (COLOURS[4], "D"),
-    Verdict.REFUTED: (COLOURS[1], "s"),
+    Verdict.REFUTED: (COLOURS[1], "X"),
 }
 
 

@@ -32,6 +32,7 @@ def plot(result: Any, ax: Axes | None = None, *, legend: bool = True, **options:
     Args:
         result: A check, decomposition, sweep, path, fit or other result; a ``Panel``; or any object
             whose ``panel()`` returns one. For several, pass a list, or a dict from their names.
+            A result with several panels has them side by side, or only its first on your ``ax``.
         ax: The matplotlib axes to draw on. By default they are those of a new pyplot figure.
         legend: Whether to show the legend, which lies inside the axes and clear of the data.
         **options: Any result takes ``title``, ``x_label``, ``y_label``, ``x_scale``, ``y_scale``
@@ -59,18 +60,27 @@ def plot(result: Any, ax: Axes | None = None, *, legend: bool = True, **options:
         raise TypeError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
     results, named = _several(result)
     layout = {name: options.pop(name) for name in _LAYOUT if name in options}
-    if all(isinstance(each, Check) for each in results.values()) and not _has_panel(result):
+    # Several checks are compared by their intervals, unless each is a curve over its conditions.
+    plain = (
+        isinstance(each, Check) and not hasattr(each, "conditions") for each in results.values()
+    )
+    if all(plain) and not _has_panel(result):
         if refused := [*options, *(name for name in layout if name != "title")]:
             raise TypeError(f"The plot of a check takes no {refused[0]}.")
         checks = [record for name, each in results.items() for record in _records(name, each)]
-        ax = ax or _new_axes(height_for(checks))
+        ax = ax or _new_axes(height_for(checks))[0]
         entries = draw_intervals(ax, checks)
         styling.set_title(ax, layout.get("title", ""))
     else:
-        panels = {name: _panel(each, options) for name, each in results.items()}
-        panel = overlay(panels, named=named) if named or len(panels) > 1 else panels[""]
+        made = {name: _panels(each, options) for name, each in results.items()}
+        panel, *beside = next(iter(made.values()))
+        if named or len(made) > 1:
+            panel, beside = overlay({name: made[name][0] for name in made}, named=named), []
         panel = Panel(**{**dict(panel), **layout})
-        ax = ax or _new_axes(INCHES[1])
+        if ax is None:
+            ax, *others = _new_axes(INCHES[1] * (1.35 if panel.below else 1), 1 + len(beside))
+            for other, each in zip(others, beside, strict=True):
+                plot(each, other, legend=False)
         draw_panel(ax, recoloured(panel, drawn_on(ax)))
         entries = keys_of(ax)
     if legend and entries:
@@ -103,7 +113,7 @@ def _has_panel(result: Any) -> bool:
     return callable(getattr(result, "panel", None))
 
 
-def _panel(result: Any, options: dict[str, Any]) -> Panel:
+def _panels(result: Any, options: dict[str, Any]) -> list[Panel]:
     if _has_panel(result):
         make = result.panel
     elif isinstance(result, Decomposition):
@@ -124,7 +134,7 @@ def _panel(result: Any, options: dict[str, Any]) -> Panel:
         raise TypeError(
             f"The plot of a {type(result).__name__} {error}. It takes {taken}."
         ) from None
-    return make(**options)
+    return made if isinstance(made := make(**options), list) else [made]
 
 
 def _records(name: str, check: Check) -> list[CheckRecord]:
@@ -136,12 +146,12 @@ def _records(name: str, check: Check) -> list[CheckRecord]:
     return records or [CheckRecord.of(name, check)]
 
 
-def _new_axes(height: float) -> Axes:
+def _new_axes(height: float, count: int = 1) -> Any:
     # Only a figure that pyplot knows appears in a notebook or a window.
     from matplotlib import pyplot
 
-    size = [side * styling.line_scale() for side in (INCHES[0], height)]
-    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+    size = [side * styling.line_scale() for side in (count * INCHES[0], height)]
+    return pyplot.figure(figsize=size, layout="constrained").subplots(1, count, squeeze=False)[0]
 
 
 _COUNT = len(styling.COLOURS)
@@ -168,6 +178,10 @@ def overlay(panels: Mapping[str, Panel], *, named: bool) -> Panel:
             shift = _SPREAD * ((place + 0.5) / len(panels) - 0.5)
             series = [_with(s, x=[x if x is None else x + shift for x in s.x]) for s in series]
         drawn += series
+    if any(panel.cells for panel in every):
+        raise ValueError("Maps cannot share their axes. Draw each on axes of its own.")
+    if strips := {name: panel.below for name, panel in panels.items() if panel.below}:
+        frame["below"] = overlay(strips, named=False)
     return Panel(series=[*drawn, *common], **frame)
 
 

@@ -56,6 +56,7 @@ CLAIMS = {
     "correlation": (0.5**0.5, walk),
     "distribution": (stats.norm(), z),
     "same_distribution": (walk, walk),
+    "over": (lambda mu: mu, lambda rng, size, mu: mu + z(rng, size), {"mu": [0, 1]}),
     "p_values": (lambda rng, n: rng.random(n),),
     "invariant": (lambda rng, x: 0.6 * x + 0.8 * z(rng, len(x)), z),
     "calibrated": (

@@ -5,9 +5,10 @@ must be the same in every process and in every release, and adding a condition m
 """
 
 import hashlib
+import inspect
 import json
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -48,10 +49,11 @@ class Condition:
         return json.dumps({name: _canonical(self.labels[name]) for name in names})
 
 
-def conditions_of(given: Any) -> list[Condition]:
+def conditions_of(given: Any, most: int = MAX_CONDITIONS) -> list[Condition]:
     """Read ``conditions=``. A mapping of lists is crossed, and a list or a data frame is not."""
     found: dict[str, Condition] = {}
-    for row in _crossed(given or {}) if isinstance(given, Mapping | None) else _listed(given):
+    read = _crossed if isinstance(given, Mapping | None) else _listed
+    for row in read({} if given is None else given, most):
         for name in row:
             if not isinstance(name, str) or name in RESERVED:
                 raise ValueError(
@@ -68,13 +70,13 @@ def conditions_of(given: Any) -> list[Condition]:
     return list(found.values())
 
 
-def _crossed(given: Mapping[str, Any]) -> list[dict[str, tuple[Any, Label]]]:
-    factors = {name: _levels(name, values) for name, values in given.items()}
-    require_few(math.prod(map(len, factors.values())))
+def _crossed(given: Any, most: int) -> list[dict[str, tuple[Any, Label]]]:
+    factors = {name: _levels(name, values, most) for name, values in given.items()}
+    require_few(math.prod(map(len, factors.values())), most)
     return [dict(zip(factors, row, strict=True)) for row in product(*factors.values())]
 
 
-def _listed(given: Any) -> list[dict[str, tuple[Any, Label]]]:
+def _listed(given: Any, most: int) -> list[dict[str, tuple[Any, Label]]]:
     rows = given.to_dict("records") if hasattr(given, "columns") else given
     rows = list(rows) if isinstance(rows, Iterable) else [rows]
     if not rows or not all(isinstance(row, Mapping) for row in rows):
@@ -82,20 +84,27 @@ def _listed(given: Any) -> list[dict[str, tuple[Any, Label]]]:
             'conditions must be a mapping of lists, as in {"n": [10, 40]}, a list of one or '
             'more mappings, as in [{"n": 10}, {"n": 40}], or a data frame.'
         )
-    require_few(len(rows))
+    require_few(len(rows), most)
     return [{name: (_native(v), label_of(name, v)) for name, v in row.items()} for row in rows]
 
 
-def require_few(count: int) -> None:
-    if count > MAX_CONDITIONS:
-        raise ValueError(f"There are {count:,} conditions, over the limit of {MAX_CONDITIONS:,}.")
+def require_few(count: int, most: int = MAX_CONDITIONS) -> None:
+    if count > most:
+        raise ValueError(f"There are {count:,} conditions, over the limit of {most:,}.")
 
 
-def _levels(name: str, values: Any) -> list[tuple[Any, Label]]:
+def accepted(function: Callable[..., Any], names: Collection[str]) -> Collection[str]:
+    """Those of the ``names`` that ``function`` accepts as keywords."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return [name for name in names if takes_any or name in parameters]
+
+
+def _levels(name: str, values: Any, most: int) -> list[tuple[Any, Label]]:
     """A factor's values, each with its label. In a mapping, the keys are the labels."""
     if isinstance(values, str) or not np.iterable(values):
         values = [values]
-    require_few(len(values) if isinstance(values, Sized) else 0)
+    require_few(len(values) if isinstance(values, Sized) else 0, most)
     if isinstance(values, Mapping):
         levels = [(value, label_of(name, label)) for label, value in values.items()]
     else:

@@ -22,17 +22,20 @@ from numpy.random import Generator
 
 from bothways import inputs, runner
 from bothways.checks.draws import Draw
-from bothways.experiments import solving
+from bothways.experiments import ranges, solving
 from bothways.experiments.conditions import (
     Condition,
+    accepted,
     conditions_of,
     factors_of,
     picked,
     require_factors,
+    require_few,
 )
 from bothways.experiments.dry_run import FIRST_TRIES
 from bothways.experiments.measures import MEASURES, Rows, checked_level, require_measure
 from bothways.experiments.outputs import Chunk, KeySet, Outputs, Truth, require_same_keys
+from bothways.experiments.ranges.result import RangeCheck
 from bothways.experiments.replications import (
     TRUTH_OF_DATA,
     Method,
@@ -44,7 +47,7 @@ from bothways.experiments.replications import (
 from bothways.experiments.running import PILOT, RunInProgress, workforce
 from bothways.experiments.runs import ExperimentRun
 from bothways.experiments.store import ChunkStore, seed_for, store_in
-from bothways.results import Estimate
+from bothways.results import Check, Estimate
 from bothways.runner import Seed, Stream, workers
 from bothways.runner.fingerprints import reachable
 
@@ -121,7 +124,7 @@ class Experiment:
         self._factors = factors_of(self.conditions)
         self._methods = Method.all_of(methods, self._factors)
         of_methods = {name for method in self._methods for name in method.factors}
-        self._withheld = of_methods - set(_accepted(generate, of_methods))
+        self._withheld = of_methods - set(accepted(generate, of_methods))
         if not isinstance(common, Collection):
             raise TypeError(f'common must list factors, as in ["effect"], not {common!r}.')
         require_factors(
@@ -234,6 +237,57 @@ class Experiment:
         """
         seconds = _seconds(*self._options(condition, timeout=timeout))
         wanted = picked(self._conditions, condition)
+        return self._draw_at(measure, method, estimand, level, failures, seconds, wanted)
+
+    def check(
+        self,
+        measure: str,
+        method: str,
+        formula: Any,
+        /,
+        *,
+        check: Callable[..., Check] | None = None,
+        estimand: str | int | None = None,
+        level: float = 0.95,
+        failures: str | float = "raise",
+        timeout: float | None = None,
+        rng: Seed = None,
+        jobs: int | None = None,
+        **options: Any,
+    ) -> RangeCheck:
+        """Judge a formula for a measure in every condition: ``check_over``, on ``draw``'s draws.
+
+        Args:
+            measure: As for ``draw``.
+            method: The method's name.
+            formula: A function of any of the conditions, or a constant, as for ``check_over``.
+            check: The kind of claim, as for ``check_over``.
+            estimand: As for ``draw``.
+            level: As for ``draw``.
+            failures: As for ``draw``.
+            timeout: As for ``run``.
+            rng: A seed or a NumPy ``Generator``.
+            jobs: As for ``run``.
+            **options: The tolerances and budgets, as for ``check_over``.
+
+        Returns:
+            The verdict on the whole and on each condition, with its table, plots and report.
+        """
+        require_few(len(self._conditions), ranges.MAX_CONDITIONS)
+        seconds = _seconds(timeout)
+        draw_at = partial(self._draw_at, measure, method, estimand, level, failures, seconds)
+        return ranges.judge_range(formula, draw_at, self._conditions, check, rng, jobs, options)
+
+    def _draw_at(
+        self,
+        measure: str,
+        method: str,
+        estimand: str | int | None,
+        level: float,
+        failures: str | float,
+        seconds: float,
+        wanted: Condition,
+    ) -> Draw:
         # A method may always fail in the wanted condition, and show its keys only in the others.
         tried = list(dict.fromkeys([wanted, *self._conditions[:FIRST_TRIES]]))
         with workers.alone(), workforce(1, seconds):
@@ -343,7 +397,7 @@ class Experiment:
             )
             if not callable(self._truth):
                 return replace(made, truth=Truth.of(self._truth, ""))
-            factors = tuple(_accepted(self._truth, condition.values))
+            factors = tuple(accepted(self._truth, condition.values))
             if varies:
                 finder = Method(TRUTH_OF_DATA, partial(_given_data, self._truth), factors=factors)
                 return replace(made, methods=[*self._methods, finder])
@@ -363,7 +417,7 @@ class Experiment:
         try:
             signature.bind(*leading, **dict.fromkeys(passed))
         except TypeError as error:
-            extra = set(passed) - set(_accepted(self._generate, passed))
+            extra = set(passed) - set(accepted(self._generate, passed))
             why = (
                 f"it does not take the condition {min(extra)!r}, nor does a method"
                 if extra
@@ -375,13 +429,6 @@ class Experiment:
         for each in self._methods:
             for name in set(each.factors) - set(names):
                 raise TypeError(f"The method {each.name!r} needs {name}, which a condition lacks.")
-
-
-def _accepted(function: Callable[..., Any], names: Collection[str]) -> Collection[str]:
-    """Those of the ``names`` that ``function`` accepts as keywords."""
-    parameters = inspect.signature(function).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return [name for name in names if takes_any or name in parameters]
 
 
 def _requires_data(truth: Any) -> bool:

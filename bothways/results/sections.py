@@ -5,6 +5,7 @@ their own, so that a user's column name cannot become any of them.
 """
 
 import math
+import operator
 import re
 import string
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
@@ -158,8 +159,8 @@ class Table(Stored):
     columns: list[str]
     rows: list[list[Cell]]
     shown: bool = True
-    folded: bool = Field(default=False, exclude_if=lambda value: not value)
-    brackets: bool = Field(default=False, exclude_if=lambda value: not value)
+    folded: bool = Field(default=False, exclude_if=operator.not_)
+    brackets: bool = Field(default=False, exclude_if=operator.not_)
 
     @model_validator(mode="after")
     def _rectangular(self) -> "Table":
@@ -182,6 +183,9 @@ Role: TypeAlias = Literal[
     "trace",
     "guide",
     "faint",
+    "verified",
+    "inconclusive",
+    "refuted",
 ]
 
 
@@ -194,6 +198,7 @@ class Series(Stored):
             "faint" (thin and grey) and "guide" (grey, with its label written on it). Markers are
             "simulated" (estimates, with bars), "data" (observations), and "closed" and "open" (the
             ends of intervals). A "band" is shaded, and a "mark" is a vertical line at each x.
+            "verified", "inconclusive" and "refuted" are markers with bars, in that verdict's look.
         x: The positions. A series with none is only a grey key in the legend.
         y: The heights. NaN or None breaks a line.
         low: The bottoms of the bars, or of the shading.
@@ -216,7 +221,7 @@ class Series(Stored):
     high: Numbers = []
     label: str = ""
     group: int = Field(default=0, ge=0)
-    pattern: int = Field(default=0, ge=0, exclude_if=lambda value: not value)
+    pattern: int = Field(default=0, ge=0, exclude_if=operator.not_)
 
     @model_validator(mode="after")
     def _aligned(self) -> "Series":
@@ -234,9 +239,13 @@ class Panel(Stored):
         series: What is drawn.
         title: Words above the axes.
         x_scale: "linear" or "log".
-        y_scale: "linear" or "log".
+        y_scale: "linear", "log", or "symlog", which is linear from −1 to 1 and a log beyond.
         x_ticks: Where x is a category, the names of the positions 0, 1, 2, …
         y_limits: The bottom and the top of the vertical axis, which otherwise fits the series.
+        y_ticks: Where y is a category, the names of its positions.
+        cells: For a map, a row for each of the ``y_ticks`` with a number for each of the
+            ``x_ticks``. A cell is shaded by its number's size.
+        below: A lower strip with the same x axis, as for the errors of the points above it.
 
     Example:
         >>> from matplotlib.figure import Figure
@@ -253,9 +262,12 @@ class Panel(Stored):
     series: list[Series]
     title: str = ""
     x_scale: Literal["linear", "log"] = "linear"
-    y_scale: Literal["linear", "log"] = "linear"
+    y_scale: Literal["linear", "log", "symlog"] = "linear"
     x_ticks: list[str] = []
     y_limits: tuple[float, float] | None = None
+    y_ticks: list[str] = Field(default=[], exclude_if=operator.not_)
+    cells: list[Numbers] = Field(default=[], exclude_if=operator.not_)
+    below: "Panel | None" = Field(default=None, exclude_if=operator.not_)
 
 
 def scale_for(values: Any) -> Literal["linear", "log"]:

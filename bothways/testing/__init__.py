@@ -37,7 +37,7 @@ class Entry(TypedDict):
         counts: How many of its quantities have each verdict. Each is one check of the report.
         expected: Whether it failed in a test that allows for that, by ``pytest.raises`` or xfail.
         records: For a report, each quantity's ``CheckRecord``.
-        figure: For a report, the ``Figure`` of a law that is not verified.
+        figure: For a report, the ``Figure`` of a law or a range that is not verified.
         advice: How to shorten a slow search for rare events. It depends on the clock, so it is
             for the terminal alone.
         parameters: Those of its Hypothesis example.

@@ -124,6 +124,7 @@ assert_calibrated = _assertion_for(bw.check_calibrated)
 assert_quantile = _assertion_for(bw.check_quantile)
 assert_ratio = _assertion_for(bw.check_ratio)
 assert_correlation = _assertion_for(bw.check_correlation)
+assert_over = _assertion_for(bw.check_over)
 
 
 # The seed
@@ -227,8 +228,9 @@ def _enter(outcome: Check | Exception, advice: list[str]) -> None:
         entry["verdict"], entry["draws"] = outcome.verdict.value, outcome.draws
         entry["counts"] = dict(Counter(p.verdict.value for p in outcome.components or [outcome]))
         entry["false_failure"] = outcome.false_failure
-    if run.reporting and isinstance(outcome, bw.LawCheck) and not outcome:
-        entry["figure"] = {"caption": outcome.reason, "panels": [outcome.panel().model_dump()]}
+    if run.reporting and isinstance(outcome, bw.LawCheck | bw.RangeCheck) and not outcome:
+        panels = drawn if isinstance(drawn := outcome.panel(), list) else [drawn]
+        entry["figure"] = {"caption": outcome.reason, "panels": [p.model_dump() for p in panels]}
     run.entries.append(entry)
 
 

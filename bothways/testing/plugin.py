@@ -1,6 +1,35 @@
 """The pytest plugin: seeds, Hypothesis's examples, the closing summary and the report.
 
 Pytest loads it in every suite, so it imports nothing heavy and says nothing until a check runs.
+
+An assertion's seed comes from the run's seed, the test's file name and name, its first argument and
+``key``. It does not depend on the checkout's path, the order of the tests, the xdist worker or the
+last bits of that argument. In a fixture that several tests share, the fixture's name stands in for
+the test's. Under plain ``unittest``, ``BOTHWAYS_SEED`` gives each test the draws that it has under
+pytest, and a failure ends with the setting that replays it.
+
+The simplest wrong example of a Hypothesis test often lies at the very edge of the tolerance, where
+no budget decides. So once one example is refuted, the others get at most 16 times its draws, and
+the test ends with the simplest one that is clearly refuted. An inconclusive example is held back in
+case a refuted one turns up, and otherwise fails the test at the end, with its parameters.
+
+In the summary and in the report, each quantity counts as one check. The summary also counts the
+assertions that raised an error, and the checks that failed as expected. Those are in a test that
+passed by catching the failure, as with ``pytest.raises(Refuted)``, or that is marked xfail. In a
+test that fails, or in a thread of the test's own, no failure counts as expected.
+
+The summary's chance of a false failure is a sum over the verified and inconclusive checks,
+supposing that their formulas are right. Each adds 10⁻⁹ for a refutation, and its chance of running
+out of draws, which is estimated on the high side. The summary names any test that passed although
+this chance is above 10⁻⁶, so that you can raise ``max_draws`` before it turns flaky. It also names
+any test that spent over two seconds on the search for rare events, with values of ``min_draws`` to
+choose from.
+
+The report of ``--bothways-report`` looks like a pass only if the run was one. It opens with every
+check that failed or raised, every test or fixture that failed outside a check, and any tests that
+an interruption left undone. It draws the error of the first 20 laws that are not verified. A
+Hypothesis test that passes is one line that unfolds, and one that fails shows its failing example.
+A run in which no check ran and nothing failed writes no report.
 """
 
 import inspect
@@ -391,7 +420,7 @@ def _results(run: Session) -> "Results":
                 checks.append(CheckRecord.model_validate(record | place))
             if entry["figure"] and not entry["expected"]:
                 laws.append((f"{name}. {entry['figure']['caption']}", entry["figure"]["panels"]))
-    alt = "The error of the draws' law against the band of its tolerance."
+    alt = "The error of the draws against the band of the tolerance."
     blocks: list[Block] = [
         Figure(id=f"law-{number}", caption=caption, alt=alt, panels=panels)
         for number, (caption, panels) in enumerate(laws[:MAX_FIGURES], 1)
