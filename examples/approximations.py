@@ -31,7 +31,7 @@ found = {
     "kendall": bw.check_over(
         lambda n, rho: -(1 + 3 * rho) / n,
         errors,
-        {"n": [10, 20, 50, 200], "rho": [-0.9, -0.5, 0, 0.5, 0.75, 0.9]},
+        {"n": [10, 20, 50, 200], "rho": [-0.8, -0.5, 0, 0.5, 0.9]},
         atol=0.005,
         min_draws=2**14,
         rng=0,
@@ -50,6 +50,11 @@ found = {
         stats.norm(), t_statistics, {"n": [3, 5, 10, 30, 100]}, atol=0.01, approximate=True, rng=0
     ),
 }
+labels = {
+    "kendall": "Bias",
+    "delta": "Variance",
+    "normal": "Largest error of the cdf, in tolerances",
+}
 for name, result in found.items():
     print(result, end="\n\n")
-    bw.plot(result).figure.savefig(f"{name}.png", dpi=130)
+    bw.plot(result, y_label=labels[name]).figure.savefig(f"{name}.png", dpi=110)

@@ -103,7 +103,7 @@ def _new_strip(axes: Axes) -> Axes:
     return axes.inset_axes((0, -height, 1, height - 0.08), sharex=axes, label=_STRIP)
 
 
-def _upper_part(axes: Axes, renderer: Any) -> Bbox:
+def _upper_part(axes: Any, renderer: Any) -> Bbox:
     return axes.get_position(original=True).splity(1 - UPPER_SHARE)[1]
 
 

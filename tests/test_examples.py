@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from scipy import stats
 
 from bothways.testing import assert_probability
 
@@ -60,3 +61,18 @@ def test_anderson_and_rubins_set_keeps_its_level_under_a_weak_instrument(tmp_pat
     # The F test is exact, and the set is often two rays.
     draw = names["experiment"].draw("coverage", "AR", strength=1)
     assert_probability(0.95, draw, atol=0.01, rng=0)
+
+
+def test_three_approximations_fail_on_small_samples_and_hold_on_large_ones(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = runpy.run_path(str(EXAMPLES / "approximations.py"))["found"]
+    pyplot.close("all")
+    assert {path.stem for path in tmp_path.glob("*.png")} == set(found)
+    for result in found.values():
+        table = result.to_frame()
+        assert set(table[table.n == table.n.max()].verdict) == {"verified"}
+        assert "refuted" in set(table[table.n == table.n.min()].verdict)
+    # The ratio has a beta prime law, so the delta method's error is known exactly.
+    table = found["delta"].to_frame()
+    exact = stats.betaprime(*[table.n * table["shape"]] * 2).var()
+    assert ((exact > 1.05 * table.expected) == (table.verdict == "refuted")).all()

@@ -107,10 +107,10 @@ class Chart:
         ticks = [] if numeric else _ticks(values) if self.x else [""]
         axis: dict[str, Any] = {"x_label": self.x, "x_scale": scale, "x_ticks": ticks}
         span = [values[0], values[-1]] if numeric else [-0.5, len(values) - 0.5]
-        band = {"low": [-scaled * (not self.is_law)] * 2, "high": [scaled] * 2, "group": INK}
+        band: Any = {"low": [-scaled * (not self.is_law)] * 2, "high": [scaled] * 2, "group": INK}
         upper, lower = [], [Series(role="band", x=span, label="Tolerance" * scaled, **band)]
         # Categories have no order in which to join them, so their lines stand side by side.
-        width, marked = 0 if numeric else 0.7 / len(chosen), []
+        width, marked = 0 if numeric else 0.7 / len(chosen), list[tuple[Point, Any]]()
         for number, label in enumerate(chosen):
             line = sorted(lines[label], key=lambda point: place[point.condition.labels.get(self.x)])
             x = np.array([place[point.condition.labels.get(self.x)] for point in line], dtype=float)
@@ -122,7 +122,7 @@ class Chart:
             if not self.is_law:
                 curves = self._formula_along(line, x, width, scale)
                 upper += [Series(role="exact", x=xs, y=ys, **look) for xs, ys in curves]
-                upper.append(bars(x, [point.check.estimate for point in line], label, number))
+                upper.append(bars([*x], [point.check.estimate for point in line], label, number))
         lower += _verdicts(marked)
         wide = scaled and max(abs(numbers[1]) for _, numbers in marked) > MAX_LINEAR_ERROR
         y_scale: Any = "symlog" if wide else "linear"

@@ -39,7 +39,7 @@ def described(conditions: Sequence[Labels], chosen: Flags) -> str:
     places = {name: {v: at for at, v in enumerate(values)} for name, values in levels.items()}
     ranks = np.array([[places[name][each.get(name)] for each in conditions] for name in levels])
     ordered = [is_ordered(values) for values in levels.values()]
-    left, phrases = chosen.copy(), []
+    left, phrases = chosen.copy(), list[str]()
     while left.any() and len(phrases) < MAX_BOXES:
         seeds = np.flatnonzero(left)[:: -(-left.sum() // SEEDS)]
         orders = [np.roll(range(len(levels)), -first) for first in range(len(levels))]
