@@ -125,7 +125,8 @@ def check(
         **Stored draws.** An array, a list, a Series or a data frame has one row for each draw. The
         rows are the whole budget, and none is used twice. If they are too few, the reason gives a
         tolerance that they do verify. NaN, fewer than 10 rows, and rows that are sorted or depend
-        on each other are errors.
+        on each other are errors. A correlation between neighbouring rows that is too weak for that
+        widens the interval.
 
         **Tensors.** PyTorch's and JAX's tensors, with or without a gradient, may be draws, stored
         draws, expected values, tolerances, bounds and chances. Neither library is imported. JAX

@@ -43,7 +43,8 @@ from bothways.runner import Stream
 from bothways.runner.workers import holding, job_count
 
 CHUNK_DRAWS, CHUNK_NUMBERS = 2**14, 2**20
-"""A chunk has at most these draws and these numbers, so that it stays in the processor's cache."""
+"""A call has at most these draws, and a chunk these numbers, to stay in the processor's cache. A
+chunk that is joined from several calls may have twice the draws, which halves its fixed cost."""
 
 
 @dataclass
@@ -69,7 +70,8 @@ class Sample:
         if count <= self.count:
             return
         quantity, stored = self.quantity, self.quantity.schedule.stored
-        sizes = _chunk_sizes(count - self.count, quantity.target.size, quantity.batch)
+        most = CHUNK_DRAWS * (1 if quantity.schedule.independent else 2) // quantity.batch
+        sizes = _chunk_sizes(count - self.count, min(most, CHUNK_NUMBERS // quantity.target.size))
         work = partial(_chunk, quantity, self.stream, count, length or self.call_length(count))
         # Stored rows are handed out in turn, which only one process can do.
         jobs = 1 if stored or self._could_repeat(sizes[0] * quantity.batch) else self.jobs
@@ -96,8 +98,8 @@ class Sample:
         schedule, draws = self.quantity.schedule, look * self.quantity.batch
         if schedule.independent:
             return CHUNK_DRAWS
-        end = np.inf if schedule.stored else np.clip(aim, look, schedule.last) * self.quantity.batch
-        return 1 << int(max(min(draws / 128, min(end, 2**20) ** 2 / 2**22), 1)).bit_length() - 1
+        end = np.inf if schedule.stored else min(max(aim, look), schedule.last) * draws / look
+        return 1 << int(max(min(draws / 128, end**2 / 2**22, CHUNK_DRAWS), 1)).bit_length() - 1
 
     def _could_repeat(self, chunk_draws: int) -> bool:
         """Whether workers might repeat each other's draws, in chunks too short to show it.
@@ -124,10 +126,10 @@ class Sample:
         return low, high
 
 
-def _chunk_sizes(draws: int, quantities: int, batch: int) -> list[int]:
+def _chunk_sizes(draws: int, most: int) -> list[int]:
     """Chunks of one size, which can be compared; the last takes what is left over."""
     fewest = WATCHED_CALLS + bool(draws % WATCHED_CALLS)
-    size = max(min(CHUNK_DRAWS // batch, CHUNK_NUMBERS // quantities, draws // fewest), 1)
+    size = max(min(most, draws // fewest), 1)
     return [size] * (draws // size - 1) + [size + draws % size]
 
 

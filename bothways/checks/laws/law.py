@@ -330,7 +330,8 @@ class Law(Quantity[LawSummary]):
                 raise ValueError(NAN_MESSAGE)
             violation = "a draw is NaN"
         elif support and not violation:
-            violation = support.inner_violation(ordered[0], upto[0], moved[0][ranks[0] == 0])
+            unlisted = moved[0][ranks[0] == 0] if len(values.points) else moved[0]
+            violation = support.inner_violation(ordered[0], upto[0], unlisted)
         counts = [RankCounts(len(values.chances), (side,)) for side in ranks if len(values.points)]
         return CoordinateCounts(len(moved[0]), upto, counts, least, most, violation)
 
