@@ -154,7 +154,8 @@ class Claim(Call):
             list with a name each, or one name, to which each component's own is added.
         *arguments: Those of ``check``. The first two may also be given as ``exact`` and ``draw``.
         check: Any function that returns a ``Check``, such as ``bw.check_variance``. If it has a
-            parameter ``rng``, it gets the claim's stream.
+            parameter ``rng``, it gets the claim's stream. With ``bw.check_over``, each condition
+            is a component.
         scale: The size of the quantity, for the record, where two simulations are compared.
         **options: Passed on to ``check``: the tolerances, budgets and declarations.
 

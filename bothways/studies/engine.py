@@ -95,7 +95,9 @@ class StudyRun:
         if not isinstance(check, Check):
             raise TypeError(f"check must return a Check, not a {type(check).__name__}.")
         parts, names = check.components or [check], claim.names
-        if len(parts) > len(names) == 1:
+        # A range's ids name its conditions even if it has only one, unless they were listed.
+        ranged = hasattr(check, "conditions") and isinstance(claim.name, str)
+        if len(names) == 1 and (len(parts) > 1 or ranged):
             names = [f"{names[0]}/{part.name or index}" for index, part in enumerate(parts)]
         if len(parts) != len(names):
             raise ValueError(f"{len(names)} names are given for {len(parts)} quantities.")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bothways as bw
+from bothways import check_over
 from bothways.runner.stores import Store
 from bothways.studies import Claim, Identity, Measurement, Settings, Study, Table, text
 from bothways.studies.engine import Engine, StudyRun
@@ -178,3 +179,17 @@ def test_a_store_of_0_2_0_opens_and_its_verdicts_are_reached_again(tmp_path, cap
         assert list(resumed.findings["die"].measured["rolls"]) == list(
             fresh.findings["die"].measured["rolls"]
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "ids"),
+    [("top", [2], ["top/n=2"]), ("top", [2, 3], ["top/n=2", "top/n=3"]), (["two"], [2], ["two"])],
+)
+def test_a_range_has_a_record_for_each_condition(name, sizes, ids):
+    def largest(rng, size, n):
+        return rng.random((size, n)).max(axis=1)
+
+    options = {"check": check_over, "atol": 0.1, "bounds": (0, 1)}
+    claim = Claim(name, lambda n: n / (n + 1), largest, {"n": sizes}, **options)
+    records = StudyRun(Study("s", "S", lambda *_: [claim]), Settings(), 0).judge(claim)
+    assert [(r.id, r.verdict) for r in records] == [(f"s/{id}", "verified") for id in ids]
