@@ -21,6 +21,7 @@ from bothways.experiments.ranges.regions import described
 from bothways.studies import Claim, Settings, Study
 from bothways.studies.engine import StudyRun
 from bothways.testing import Inconclusive, Refuted, assert_over
+from tests.runner.clusters import scheduler
 
 QUICK = {"atol": 0.05, "min_draws": 2**14, "rng": 0}
 GRID = {"n": [2, 4, 40], "scale": [1, 0.1]}
@@ -215,6 +216,18 @@ def test_workers_share_the_conditions_and_change_nothing(found, tmp_path, capsys
     assert {path.name for path in tmp_path.iterdir()} - {str(os.getpid())}
     assert "one process" not in capsys.readouterr().err
     assert seen[-1] == ("Conditions", 6, 6)
+
+
+@pytest.mark.slow
+def test_a_cluster_shares_the_conditions_and_changes_nothing(found, tmp_path):
+    def draw(rng, size, n, scale):
+        (tmp_path / f"{os.getpid()}.pid").touch()
+        return largest(rng, size, n, scale)
+
+    with scheduler(tmp_path, 1) as (address, _), bw.cluster(address):
+        shared = bw.check_over(rough, draw, GRID, **QUICK | {"atol": 0.03})
+    assert shared.to_frame().equals(found.to_frame())
+    assert {path.stem for path in tmp_path.glob("*.pid")} - {str(os.getpid())}
 
 
 @pytest.mark.slow

@@ -76,7 +76,8 @@ class Chart:
 
     def figures(self) -> Iterator[Figure]:
         errors = f"The {self._error_label.lower()}, marked with each verdict."
-        curves = f"The formula, and the simulated points with their 95% intervals. Below: {errors}"
+        curves = "The formula, and the simulated points with their 95% intervals."
+        curves += f" Below them is {errors.lower()}"
         captions = {"curve": errors if self.is_law else curves, "map": errors}
         for (id, caption), panel in zip(captions.items(), self.panels(None), strict=False):
             yield Figure(
@@ -109,7 +110,7 @@ class Chart:
         span = [values[0], values[-1]] if numeric else [-0.5, len(values) - 0.5]
         band: Any = {"low": [-scaled * (not self.is_law)] * 2, "high": [scaled] * 2, "group": INK}
         upper, lower = [], [Series(role="band", x=span, label="Tolerance" * scaled, **band)]
-        # Categories have no order in which to join them, so their lines stand side by side.
+        # Within a category the lines stand side by side, and each has a dash for its formula.
         width, marked = 0 if numeric else 0.7 / len(chosen), list[tuple[Point, Any]]()
         for number, label in enumerate(chosen):
             line = sorted(lines[label], key=lambda point: place[point.condition.labels.get(self.x)])

@@ -39,8 +39,8 @@ def described(conditions: Sequence[Labels], chosen: Flags) -> str:
     places = {name: {v: at for at, v in enumerate(values)} for name, values in levels.items()}
     ranks = np.array([[places[name][each.get(name)] for each in conditions] for name in levels])
     ordered = [is_ordered(values) for values in levels.values()]
-    left, phrases = chosen.copy(), list[str]()
-    while left.any() and len(phrases) < MAX_BOXES:
+    left, sizes = chosen.copy(), dict[str, int]()
+    while left.any() and len(sizes) < MAX_BOXES:
         seeds = np.flatnonzero(left)[:: -(-left.sum() // SEEDS)]
         orders = [np.roll(range(len(levels)), -first) for first in range(len(levels))]
         boxes = (_grown(ranks, ordered, chosen, seed, order) for seed in seeds for order in orders)
@@ -51,8 +51,9 @@ def described(conditions: Sequence[Labels], chosen: Flags) -> str:
             for (name, values), rank, allowed in zip(levels.items(), ranks, box, strict=True)
             if not allowed.all()
         ]
-        phrases.append(f"for {first}" + f" where {' and '.join(others)}" * bool(others))
+        sizes[f"for {first}" + f" where {' and '.join(others)}" * bool(others)] = inside.sum()
         left &= ~inside
+    phrases = sorted(sizes, key=lambda phrase: -sizes[phrase])
     if more := left.sum():
         phrases.append(f"in {more:,} more condition{'s' * int(more > 1)}")
     return ", and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
