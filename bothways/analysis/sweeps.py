@@ -1,4 +1,4 @@
-"""Decompositions along a hyperparameter or the training size.
+"""Decompositions along a hyperparameter, the training size or the number of features.
 
 Every value sees the same draws or splits, so a curve's shape is not hidden by their noise.
 """
@@ -29,12 +29,15 @@ from bothways.results.panels import TermCurve, Terms, parameter_label
 from bothways.results.sections import Panel, scale_for
 from bothways.runner import Seed, Stream
 from bothways.sims.draws import Draw, of_training_sets
-from bothways.sims.simulation import Simulation
-from bothways.spec import Ensemble, FixedDesign, Model, Problem, is_smoother
+from bothways.sims.simulation import FirstFeatures, Simulation
+from bothways.sims.tail_index import require_measurable
+from bothways.spec import Ensemble, FixedDesign, GaussianDesign, Model, Normal, Problem, is_smoother
 from bothways.spec.problems import Loss
+from bothways.theory.random_designs import MAX_GAUSSIAN_FEATURES, linear_truth
+from bothways.theory.smoother import is_linear
 
 MAX_VALUES = 1000
-TRAIN_SIZE = "train_size"
+TRAIN_SIZE, N_FEATURES = "train_size", "n_features"
 TRAINING, BAYES = "training_error", "bayes_error"
 _NO_DF = "They need a built-in model that is linear in y, or else a known truth with noise."
 
@@ -250,8 +253,8 @@ def sweep(
         problem: The truth, the design and the noise.
         model: A built-in model, or any object with ``fit`` and ``predict``.
         parameter: A field of a built-in model ("degree", "basis__knots"), a name that
-            ``set_params`` takes ("ridge__alpha"), or "train_size", which fits the first rows of
-            each training set.
+            ``set_params`` takes ("ridge__alpha"), "train_size", which fits the first rows of
+            each training set, or "n_features", which fits its first columns.
         values: The values to try.
         at: The test inputs: a point, several, or a design.
         loss: "squared", or "zero-one" for the error rate on a problem with ``Bernoulli`` noise.
@@ -265,8 +268,14 @@ def sweep(
         A ``Sweep``.
 
     Notes:
-        A training size is at most the design's ``n``. With up to 500 rows, a sweep has the exact
-        training error and degrees of freedom wherever they exist, even without ``training``.
+        A training size is at most the design's ``n``, and a number of features at most its ``p``.
+        The truth always has all the features, so those that a fit leaves out add to its bias. That
+        is exact for a linear smoother on a fixed design. On independent Gaussian features it is
+        exact for least squares and ridge, given a linear truth, ``Normal`` noise and such test rows
+        as ``at``. A model's own parameter "n_features" comes first.
+
+        With up to 500 rows, a sweep has the exact training error and degrees of freedom wherever
+        they exist, even without ``training``.
 
         - For a model that is linear in y, the degrees of freedom are the trace of its smoother
           matrix, which on a random design is averaged over 16 designs. The training error is exact
@@ -288,6 +297,8 @@ def sweep(
     if parameter == TRAIN_SIZE:
         name = "train_size (at most the design's n)"
         settings = [(model, inputs.whole(name, v, least=1, most=problem.design.n)) for v in values]
+    elif parameter == N_FEATURES and not hasattr(model, N_FEATURES):
+        settings = [(_first_features(problem, model, value), None) for value in values]
     else:
         settings = [(varied(model, parameter, value), None) for value in values]
     options: dict[str, Any] = {"rng": Stream.of(rng), "jobs": jobs}
@@ -297,7 +308,10 @@ def sweep(
     for each, size in settings:
         found.append(sims.decompose(problem, each, at, train_size=size, loss=loss, **options))
         part = problem if size is None else _first_rows(problem, size)
-        exact.append(_closed_form(None, theory.decompose, part, each, at, loss=loss))
+        part, each, points, unseen = _without_unseen_features(part, each, at)
+        if terms := _closed_form(None, theory.decompose, part, each, points, loss=loss):
+            terms = replace(terms, bias2=terms.bias2 + unseen, noise=terms.noise - unseen)
+        exact.append(terms)
         own.append(_training_on_problem(part, each, loss, training, **options))
     try:
         bayes = None if loss == "squared" else theory.bayes_error(problem, at)
@@ -437,6 +451,53 @@ def _first_rows(problem: Problem, rows: int) -> Problem:
     if isinstance(design, FixedDesign):
         return Problem(problem.truth, FixedDesign(design.x[:rows]), noise)
     return Problem(problem.truth, replace(design, n=rows), noise)
+
+
+class _SmootherOfFirstFeatures(FirstFeatures):
+    """The weights that give ``theory`` such a model on any fixed design."""
+
+    def weights(self, x: Array, at: Array) -> Array:
+        x, at = (inputs.as_matrix(rows)[:, : self.count] for rows in (x, at))
+        return theory.weights(self.model, x, at)
+
+
+def _first_features(problem: Problem, model: Any, count: Any) -> FirstFeatures:
+    design = problem.design
+    count = inputs.whole("n_features (at most the design's p)", count, least=1, most=design.p)
+    if not isinstance(design, FixedDesign):
+        # Any features that have a density are about as often near singular as Gaussian ones.
+        narrow = replace(problem, design=GaussianDesign(n=design.n, p=count))
+        try:
+            require_measurable(narrow, model, design.n)
+        except ValueError as error:
+            raise ValueError(f"At n_features = {count}: {error}") from None
+    return (_SmootherOfFirstFeatures if is_linear(model) else FirstFeatures)(model, count)
+
+
+def _without_unseen_features(
+    problem: Problem, model: Any, at: Any
+) -> tuple[Problem, Any, Any, float]:
+    """A narrower problem, model and test design with the same fits, where there is one.
+
+    Under a linear truth, independent Gaussian features that a fit does not see act on it exactly as
+    Gaussian noise does. The fourth result is the variance of that noise, which is really bias².
+    """
+    design: Any = problem.design
+    noise: Any = problem.noise
+    standard = all(isinstance(each, GaussianDesign) and each.cov is None for each in (design, at))
+    plain = isinstance(noise, Normal) and not callable(noise.sd) and noise.correlation is None
+    known = isinstance(model, FirstFeatures) and standard and plain
+    coef = linear_truth(problem, design) if known and design.p <= MAX_GAUSSIAN_FEATURES else None
+    if coef is None:
+        return problem, model, at, 0.0
+    level, seen, rest = np.split(coef, [1, 1 + model.count])
+    design, noise = replace(design, p=model.count), Normal(sd=math.hypot(noise.sd, *rest))
+    return (
+        Problem(lambda x: level + x @ seen, design, noise),
+        model.model,
+        design,
+        float(rest @ rest),
+    )
 
 
 def _closed_form(

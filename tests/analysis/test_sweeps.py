@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -216,3 +217,86 @@ def test_the_lasso_has_exact_df_on_orthogonal_columns():
         problem, bw.Lasso(1, intercept=False), "lam", [1], at=np.eye(3), draws=8, rng=0
     )
     assert result.df == pytest.approx([0.97728 + 2 * 0.31731], abs=1e-4)  # Σ P(|y| > 1)
+
+
+SLOPES = np.array([2, -1, 0.5, 1, 0, 0])
+ROWS = np.random.default_rng(2).normal(size=(30, 6))
+
+
+def plane(design, noise=None):
+    return bw.Problem(lambda x: 0.5 + x @ SLOPES, design, noise or bw.Normal(sd=0.7))
+
+
+@pytest.mark.parametrize("design", [bw.FixedDesign(ROWS), bw.GaussianDesign(n=30, p=6)])
+@pytest.mark.parametrize("model", [bw.LeastSquares(), bw.Ridge(5, intercept=False)])
+def test_features_that_a_fit_leaves_out_are_bias_both_ways(design, model):
+    options = {"at": design, "training": True, "draws": 4000, "rng": 0}
+    result = bw.sweep(plane(design), model, "n_features", [1, 3, 6], **options)
+    table = result.to_frame()
+    assert len(table.query("abs(value - exact) < 4.5 * se + 1e-12")) == 15
+    assert table.query("term == 'noise'")["exact"].tolist() == pytest.approx([0.49] * 3)
+    assert result.exact[0].bias2 > result.exact[1].bias2 > 0.5 > result.exact[2].bias2
+    assert (
+        result.results[2].error
+        == sims.decompose(plane(design), model, design, draws=4000, rng=0).error
+    )
+    assert result.panel().x_label == "Number of features"
+
+
+def test_least_squares_on_some_gaussian_features_has_breiman_and_freedmans_error():
+    problem = bw.Problem(lambda x: x @ SLOPES, bw.GaussianDesign(n=30, p=6), bw.Normal(sd=0.7))
+    model, sizes = bw.LeastSquares(intercept=False), np.array([1, 2, 5])
+    result = bw.sweep(problem, model, "n_features", sizes, at=problem.design, draws=8, rng=0)
+    unexplained = 0.49 + np.array([2.25, 1.25, 0])
+    errors = [each.error for each in result.exact]
+    assert errors == pytest.approx(unexplained * (1 + sizes / (30 - sizes - 1)))
+    assert result.df == pytest.approx(sizes)
+
+
+def test_any_estimator_sees_the_same_first_features():
+    problem, options = plane(bw.GaussianDesign(n=30, p=6)), {"at": ROWS, "draws": 16, "rng": 0}
+    theirs, ours = (
+        bw.sweep(problem, model, "n_features", [2], **options).results[0].error.value
+        for model in (linear_model.Ridge(3), bw.Ridge(3))
+    )
+    assert theirs == pytest.approx(ours)
+
+
+@pytest.mark.parametrize(
+    ("problem", "at"),
+    [
+        (plane(bw.GaussianDesign(n=30, p=6, cov=0.5 + 0.5 * np.eye(6))), None),
+        (plane(bw.GaussianDesign(n=30, p=6), bw.Normal(sd=1, correlation=bw.AR1(0.5))), None),
+        (plane(bw.GaussianDesign(n=30, p=6)), ROWS),
+        (bw.Problem(lambda x: x[:, 5] ** 2, bw.GaussianDesign(n=30, p=6), bw.Normal(sd=1)), None),
+    ],
+)
+def test_unseen_features_that_are_not_like_noise_have_no_exact_curve(problem, at):
+    at = problem.design if at is None else at
+    result = bw.sweep(problem, bw.LeastSquares(), "n_features", [2], at=at, draws=8, rng=0)
+    assert result.exact == (None,)
+
+
+@pytest.mark.parametrize(
+    ("count", "message"),
+    [(7, "n_features .at most the design's p.* not 7"), (5, "n_features = 5: .* infinite risk")],
+)
+def test_a_number_of_features_that_cannot_be_measured_is_refused(count, message):
+    problem = plane(bw.GaussianDesign(n=6, p=6))
+    with pytest.raises(ValueError, match=message):
+        bw.sweep(problem, bw.LeastSquares(), "n_features", [count], at=ROWS)
+
+
+def test_a_models_own_n_features_is_an_ordinary_parameter():
+    @dataclass
+    class Constant:
+        n_features: int
+
+        def fit(self, x, y):
+            return self
+
+        def predict(self, x):
+            return np.full(len(x), self.n_features)
+
+    result = bw.sweep(CURVE, Constant(1), "n_features", [3], at=0, draws=8, rng=0)
+    assert result.results[0].bias2.value == pytest.approx(9)
