@@ -11,6 +11,8 @@ from .analysis.decompositions import DataDecomposition as DataDecomposition
 from .analysis.decompositions import Difference as Difference
 from .analysis.decompositions import compare as compare
 from .analysis.decompositions import decompose_data as decompose_data
+from .analysis.ensemble_curves import EnsembleCurve as EnsembleCurve
+from .analysis.ensemble_curves import ensemble_curve as ensemble_curve
 from .analysis.fits import Fit as Fit
 from .analysis.fits import fit as fit
 from .analysis.learning_curves import LearningCurve as LearningCurve
