@@ -136,7 +136,8 @@ def ridge_path(x: Any, y: Any, lams: Any, intercept: bool = True) -> RidgePath:
     require_two_rows(len(x))
     if lams.ndim != 1 or not len(lams) or lams.min() < 0:
         raise ValueError("lams must be a list of one or more penalties, none negative.")
-    model = Ridge(lams.max(), intercept=intercept)
+    # The SVD under the least positive penalty serves every larger one.
+    model = Ridge(min(lams[lams > 0], default=0), intercept=intercept)
     whole = regression(model, x)
 
     @cache
