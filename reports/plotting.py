@@ -13,14 +13,25 @@ from matplotlib.axes import Axes
 
 from bothways.reports import styling
 from bothways.reports.panels import draw_intervals, draw_panel, drawn_on, height_for, keys_of
+from bothways.results import panels as builders
 from bothways.results.checks import Check
-from bothways.results.decompositions import Decomposition
+from bothways.results.decompositions import Decomposition, Pointwise
+from bothways.results.display import Tabular
 from bothways.results.document import CheckRecord
-from bothways.results.panels import decomposition_panel
+from bothways.results.estimates import Estimate
 from bothways.results.sections import Panel, Series
 
 INCHES = (5.6, 3.6)
 _LAYOUT = ("title", "x_label", "y_label", "x_scale", "y_scale", "y_limits")
+
+# For what has no ``panel()``, the first kind that it is. Any other table is drawn as its numbers.
+_PANELS: dict[type, Any] = {
+    Panel: lambda panel: panel,
+    Decomposition: builders.decomposition_panel,
+    Pointwise: lambda points, terms=None: builders.pointwise_panel(points, terms=terms),
+    Estimate: builders.estimate_panel,
+    Tabular: builders.table_panel,
+}
 
 
 def plot(result: Any, ax: Axes | None = None, *, legend: bool = True, **options: Any) -> Axes:
@@ -40,10 +51,24 @@ def plot(result: Any, ax: Axes | None = None, *, legend: bool = True, **options:
             ``terms``, the names of those to draw; ``x="df"``, for degrees of freedom as the axis;
             ``training=True``, to add the training error; ``minimum=True``, to mark the least test
             error; and ``simulated=False``, for the exact curves alone. A decomposition takes
-            ``terms``, and a path ``x="df"`` or ``x="norm"``.
+            ``terms``, and a path ``x="df"`` or ``x="norm"``. ``Replicates`` and
+            ``CoefficientMoments`` take ``terms``, such as "coef1", and a ``Piecewise`` takes
+            ``between``, the two ends of its axis.
 
     Returns:
         The axes.
+
+    Notes:
+        A sweep's terms are "bias2", "variance", "noise" and "error" with a known truth, to which
+        zero-one loss adds "bayes_error". On data they are "bias2_plus_noise", "variance" and
+        "error". The minimum is that of the exact curve if every value has one, and otherwise that
+        of the simulated points. An axis is logarithmic if the values would otherwise crowd at its
+        low end.
+
+        Several results must have the same axes. Each gets a colour, and each term its own dashes. A
+        later call keeps the axis labels that are there. Titles and labels are plain text, so use
+        matplotlib's ``ax.set_xlabel`` for TeX. A check's figure takes only a title. If no
+        place is free for the legend, the vertical axis grows, unless you have set its limits.
 
     Example:
         >>> import numpy as np
@@ -92,6 +117,9 @@ def _several(result: Any) -> tuple[dict[str, Any], bool]:
     """The results by name, and whether the user gave the names."""
     if _has_panel(result) or not isinstance(result, Mapping | list | tuple):
         return {"": result}, False
+    if not isinstance(result, Mapping):
+        # ``cross_validate_all`` lists an error in the place of a model that it could not fit.
+        result = [each for each in result if not isinstance(each, Exception)]
     if not result:
         raise ValueError(f"There is nothing to plot in an empty {type(result).__name__}.")
     if isinstance(result, Mapping):
@@ -116,12 +144,10 @@ def _has_panel(result: Any) -> bool:
 def _panels(result: Any, options: dict[str, Any]) -> list[Panel]:
     if _has_panel(result):
         make = result.panel
-    elif isinstance(result, Decomposition):
-        make = partial(decomposition_panel, result)
-    elif isinstance(result, Panel):
-        make = lambda: result  # noqa: E731
     elif isinstance(result, Check):
         raise TypeError("A check cannot share its axes with another kind of result.")
+    elif kinds := [kind for kind in _PANELS if isinstance(result, kind)]:
+        make = partial(_PANELS[kinds[0]], result)
     else:
         raise TypeError(
             f"Cannot plot a {type(result).__name__}. Pass a result, such as that of check, "

@@ -1,7 +1,7 @@
 """Records of each simulated training set, for those who want the draws and not only a summary."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.random import Generator
@@ -10,13 +10,17 @@ from bothways import inputs
 from bothways.folds import given_folds
 from bothways.inputs import Array, Matrix, Vector
 from bothways.results import Estimate
-from bothways.results.display import DataFrame, TableText, Tabular, frame
+from bothways.results.display import DataFrame, NumberTable, TableText, Tabular, frame
 from bothways.runner import Seed, Stream
 from bothways.sims import sampling
 from bothways.sims.draws import fitted_coefficients, of_training_sets
 from bothways.sims.models import WORK_CELLS
 from bothways.sims.simulation import FoldFits, Simulation, by_fit, mean_square
 from bothways.spec import Model, Problem, require_problem
+
+if TYPE_CHECKING:
+    from bothways.results.panels import Terms
+    from bothways.results.sections import Panel
 
 MAX_SETS = 10**6
 MAX_KEPT = 10**8
@@ -26,7 +30,7 @@ _MEASURES = ("mse", "se", "test_error")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Replicates(Tabular):
+class Replicates(NumberTable):
     """What ``replicate`` returns, with one row for each training set. It prints their means.
 
     Attributes:
@@ -47,9 +51,16 @@ class Replicates(Tabular):
     prediction: Vector
     test_error: Vector
 
-    def to_frame(self) -> DataFrame:
-        """One row per training set."""
-        return frame(self._columns())
+    def panel(self, terms: "Terms" = None) -> "Panel":
+        """A histogram of the predictions, or of the columns ``terms``, such as "coef1"."""
+        from bothways.results.panels import chosen_terms, density_panel
+
+        columns, outlines = self._columns(), {}
+        for name in chosen_terms(terms, ["prediction"], *columns):
+            heights, edges = np.histogram(columns[name], "rice", density=True)
+            x, y = edges.repeat(2), np.pad(heights.repeat(2), 1)
+            outlines[name] = {"role": "trace", "x": x, "y": y, "low": 0 * y, "high": y}
+        return density_panel("Simulated", outlines)
 
     def _columns(self) -> dict[str, Vector]:
         coef = {f"coef{place}": values for place, values in enumerate(self.coef.T)}
@@ -101,8 +112,8 @@ def replicate(
     fresh = inputs.whole("test_responses", test_responses, least=1, most=MAX_SETS)
 
     def measure(rng: Generator, x: Array, y: Array) -> Matrix:
-        train_mse = mean_square(y - simulation.predict(rng, x, y, x))
-        prediction = simulation.predict(rng, x, y, point).ravel()
+        fitted = simulation.predict(rng, x, y, np.hstack([x, point.repeat(len(x), axis=0)]))
+        train_mse, prediction = mean_square(y - fitted[:, :-1]), fitted[:, -1].ravel()
         noise = sampling.fresh_errors(problem, point, rng, (1, fresh, len(prediction)))
         test_error = mean_square(problem.mean(point) + noise - prediction)
         return np.c_[by_fit(fitted_coefficients(model, x, y)).T, train_mse, prediction, test_error]
@@ -144,6 +155,17 @@ class CrossValidationRecord(Tabular):
         names = [repr(model) for model in self.models]
         labels = [{"set": index, "model": name} for index in range(len(self.mse)) for name in names]
         return frame(labels).assign(**{name: getattr(self, name).ravel() for name in _MEASURES})
+
+    def panel(self) -> "Panel":
+        """Each training set's cross-validated error against the test error that it estimates."""
+        from bothways.results.sections import Panel, Series
+
+        ends = [self.test_error.min(), self.test_error.max()]
+        series = [Series(role="limit", x=ends, y=ends, label="Equal", group=6)]
+        for place, model in enumerate(self.models):
+            x, y = self.test_error[:, place], self.mse[:, place]
+            series.append(Series(role="data", x=x, y=y, label=repr(model), group=place + 1))
+        return Panel(x_label="Test error", y_label="Cross-validated error", series=series)
 
     def _table(self) -> TableText:
         columns = [getattr(self, name) for name in _MEASURES]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,10 @@ from bothways.theory.random_designs import no_closed_form, polynomial_truth, ran
 from bothways.theory.regression import Regression
 from bothways.theory.shrinkage import THRESHOLD_MODELS, orthogonal_fit
 from bothways.theory.smoother import Smoother, smoother_of
+
+if TYPE_CHECKING:
+    from bothways.results.panels import Terms
+    from bothways.results.sections import Panel
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,6 +50,22 @@ class CoefficientMoments(NumberTable):
     def to_frame(self) -> DataFrame:
         """One row per coefficient, with its mean and its variance."""
         return super().to_frame().drop(columns="coefficient")
+
+    def panel(self, terms: "Terms" = None) -> "Panel":
+        """The normal curve with these moments for each coefficient, or for ``terms`` like "coef1".
+
+        It is the coefficient's own law only for a linear fit on a fixed design with normal noise.
+        """
+        from bothways.results.panels import chosen_terms, density_panel
+
+        z, curves = np.linspace(-4, 4, 161), {}
+        for name in chosen_terms(terms, names := [f"coef{j}" for j in range(len(self.mean))]):
+            sd = np.sqrt(self.covariance[(j := names.index(name)), j])
+            if not 0 < sd < np.inf:
+                raise ValueError(f"The variance of {name} is {sd:g}, so it has no normal curve.")
+            height = np.exp(-(z**2) / 2) / (sd * np.sqrt(2 * np.pi))
+            curves[name] = {"role": "exact", "x": self.mean[j] + sd * z, "y": height}
+        return density_panel("Normal, exact moments", curves)
 
     def _columns(self) -> dict[str, Any]:
         variance = self.covariance.diagonal()

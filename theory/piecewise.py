@@ -7,13 +7,16 @@ from fractions import Fraction
 from itertools import pairwise, zip_longest
 from math import comb, fabs, inf, perm
 from numbers import Integral
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
 from bothways import inputs
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.theory.numerics import EPS
+
+if TYPE_CHECKING:
+    from bothways.results.sections import Panel
 
 Number: TypeAlias = int | Fraction | float
 
@@ -79,6 +82,27 @@ class Piecewise(Tabular):
         ]
         return frame(rows)
 
+    def panel(self, between: tuple[float, float] | None = None) -> "Panel":
+        """The function ``between`` two x, or around its knots. A jump has open and closed ends."""
+        from bothways.results.sections import Panel, Series
+
+        knots = np.array(self.knots or [0], dtype=float)
+        reach = np.diff(knots).mean() if knots[1:].size else abs(knots[0]) or 1
+        low, high = (knots[0] - reach, knots[-1] + reach) if between is None else between
+        inputs.real("The end of between", high, above=inputs.real("The start of between", low))
+        knots = np.array([knot for knot in self.knots if low < knot < high], dtype=float)
+        # A bin is open on the right, so its curve stops just short of the knot. NaN lifts the pen.
+        x = np.linspace([low, *knots], np.nextafter([*knots, high], -inf), 100, axis=1)
+        y = np.c_[self(x), np.full(len(x), np.nan)]
+        series = [Series(role="exact", x=np.c_[x, x[:, -1]].ravel(), y=y.ravel())]
+        jumps = np.isin(knots, [float(jump.knot) for jump in continuity_failures(self, 0)])
+        series += [
+            Series(role="mark", x=knots, label="Knot" * bool(knots.size)),
+            Series(role="open", x=knots[jumps], y=y[:-1, -2][jumps]),
+            Series(role="closed", x=knots[jumps], y=y[1:, 0][jumps]),
+        ]
+        return Panel(x_label="x", y_label="f(x)", series=series)
+
     def _table(self) -> TableText:
         bins = pairwise(["−∞", *map(str, self.knots), "∞"])
         return ["from", "to", *(f"x^{power}" for power in range(self.degree + 1))], [
@@ -111,6 +135,13 @@ class Discontinuity:
     def to_frame(self) -> DataFrame:
         """One row."""
         return frame([vars(self)])
+
+    def panel(self) -> "Panel":
+        """The two limits side by side."""
+        from bothways.results.panels import values_panel
+
+        limits = {"From the left": float(self.left), "From the right": float(self.right)}
+        return values_panel(limits, f"Derivative {self.order} at {self.knot}")
 
     def __str__(self) -> str:
         what = f"derivative {self.order}" if self.order else "the value"

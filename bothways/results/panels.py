@@ -1,15 +1,17 @@
-"""The panels that several layers draw: an error's terms, and a path of coefficients.
+"""The panels that several layers draw: an error's terms, plain numbers, and a path of coefficients.
 
 A term has one name, colour and pattern in every figure.
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bothways.inputs import Matrix, Vector
-from bothways.results.decompositions import TERMS, Decomposition
+from bothways.results.decompositions import TERMS, Decomposition, Pointwise
 from bothways.results.estimates import Estimate
 from bothways.results.sections import Panel, Series, scale_for
 
@@ -63,10 +65,12 @@ _PARAMETERS = {
     "min_samples_split": "Minimum rows to split",
     "n_components": "Number of components",
     "n_estimators": "Number of members",
+    "n_features": "Number of features",
     "n_knots": "Number of knots",
     "n_neighbors": "Number of neighbours",
     "knots": "Number of knots",
     "size": "Rows in each resample",
+    "train_mse": "Training error",
     "train_size": "Training size",
 }
 
@@ -160,13 +164,20 @@ def minimum_series(x: Any, error: Any, *, dot: bool) -> list[Series]:
     ]
 
 
+def pointwise_panel(points: Pointwise, loss: str = "squared", *, terms: Terms = None) -> Panel:
+    """The terms along x, or with several features against the number of the point."""
+    on_line, count = len(points.at) == points.at.size, len(points.at)
+    x, x_label = (points.at.ravel(), "x") if on_line else (range(count), "Test point")
+    curves = [_curve(points, name) for name in chosen_terms(terms, TERMS)]
+    series = term_series(x, curves, loss, joined=False)
+    return Panel(x_label=x_label, y_label=LABELS[loss].capitalize(), series=series)
+
+
 def decomposition_panel(result: Decomposition[Any], *, terms: Terms = None) -> Panel:
     """The terms along x where they are known at several points of a line, or else side by side."""
     points, loss, y_label = result.pointwise, result.loss, LABELS[result.loss].capitalize()
     if points is not None and 1 < len(points.at) == points.at.size:
-        curves = [_curve(points, name) for name in chosen_terms(terms, TERMS)]
-        series = term_series(points.at.ravel(), curves, loss, joined=False)
-        return Panel(x_label="x", y_label=y_label, series=series)
+        return pointwise_panel(points, loss, terms=terms)
     names = chosen_terms(terms, TERMS if loss == "squared" else [*TERMS, "bayes_error"])
     series = [
         each.model_copy(update={"label": ""})
@@ -181,6 +192,49 @@ def _curve(result: Any, name: str) -> TermCurve:
     if isinstance(term := getattr(result, name), Estimate):
         return TermCurve(name, None, term)
     return TermCurve(name, np.ravel(term), None)
+
+
+def values_panel(values: Mapping[str, Any], y_label: str = "Value") -> Panel:
+    """Named exact numbers side by side, each on a stem from 0. Arrays are curves instead."""
+    if np.ndim(y := list(values.values())) > 1:
+        series = [
+            Series(role="exact", x=range(each.size), y=each.ravel(), label=name, group=group)
+            for group, (name, each) in enumerate(values.items())
+        ]
+        return Panel(x_label="Entry", y_label=y_label, series=series)
+    x = range(len(y))
+    stems = Series(role="trace", x=np.repeat(x, 3), y=np.outer(y, [0, 1, np.nan]).ravel())
+    series = [stems, Series(role="closed", x=x, y=y)]
+    return Panel(x_label="", y_label=y_label, x_ticks=list(values), series=series)
+
+
+def table_panel(result: Any) -> Panel:
+    """The fields of an exact result that are numbers, or if it has none, those that are arrays."""
+    for kind in (Real, np.ndarray):
+        if values := {name: v for name, v in vars(result).items() if isinstance(v, kind)}:
+            return values_panel(values)
+    raise TypeError(f"Cannot plot a {type(result).__name__}, which holds only text.")
+
+
+def estimate_panel(estimate: Estimate) -> Panel:
+    """Each quantity with its 95% interval."""
+    y, _, low, high = map(np.ravel, vars(estimate).values())
+    series = [Series(role="simulated", x=range(len(y)), y=y, low=low, high=high)]
+    ticks = [str(place) for place in range(len(y))]
+    return Panel(x_label="Quantity", y_label="Estimate", x_ticks=ticks, series=series)
+
+
+def density_panel(label: str, densities: Mapping[str, dict[str, Any]]) -> Panel:
+    """Densities by the name of their quantity, each as the fields of its ``Series``.
+
+    A lone one names the axis, and has the ``label``, so that results can share its figure.
+    """
+    names = [parameter_label(re.sub(r"^coef(\d+)$", r"coefficient \1", name)) for name in densities]
+    series = [
+        Series(**fields, label=name if names[1:] else label, group=group)
+        for group, (name, fields) in enumerate(zip(names, densities.values(), strict=True))
+    ]
+    return Panel(x_label="Value" if names[1:] else names[0], y_label="Density", series=series)
 
 
 def path_panel(

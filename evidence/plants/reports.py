@@ -1,4 +1,4 @@
-"""Errors in what a report says of its checks."""
+"""Errors in what a report says of its checks, and in the curves that are drawn."""
 
 from evidence.plants import Plant
 
@@ -38,5 +38,40 @@ PLANTS = [
         "if report.checks.problems else",
         "if False else",
         "tests/reports/test_outline.py -k a_lone_answer",
+    ),
+    Plant(
+        "features that a fit leaves out count as noise",
+        "bothways/analysis/sweeps.py",
+        "terms.bias2 + unseen",
+        "terms.bias2",
+        "tests/analysis/test_sweeps.py -k leaves_out",
+    ),
+    Plant(
+        "unseen features do not disturb the fit",
+        "bothways/analysis/sweeps.py",
+        "math.hypot(noise.sd, *rest)",
+        "noise.sd",
+        "tests/analysis/test_sweeps.py -k breiman",
+    ),
+    Plant(
+        "correlated unseen features pass for noise",
+        "bothways/analysis/sweeps.py",
+        " and each.cov is None",
+        "",
+        "tests/analysis/test_sweeps.py -k not_like_noise",
+    ),
+    Plant(
+        "the ensemble's B divides by m",
+        "bothways/analysis/ensemble_curves.py",
+        "(sizes - 1).sum()",
+        "sizes.sum()",
+        "tests/analysis/test_ensemble_curves.py -k unbiased",
+    ),
+    Plant(
+        "an array's bins are closed on the right",
+        "theory/piecewise.py",
+        'x), "right")',
+        'x), "left")',
+        "tests/theory/test_piecewise.py -k right_hand",
     ),
 ]
