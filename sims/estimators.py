@@ -33,9 +33,11 @@ class Refitter:
 
     A scikit-learn estimator is cloned, so it forgets any earlier fit. Another object is copied as
     it stands, and refused if it keeps what it has learnt.
+
+    ``finite`` is the caller's word that every input will be finite, even in single precision.
     """
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Any, *, finite: bool = False) -> None:
         from sklearn import clone, get_config
 
         require_estimator(estimator)
@@ -59,6 +61,8 @@ class Refitter:
         self._searches = any("error_score" in vars(part) for part in objects)
         # Code that is not scikit-learn's may use the global generators, or keep an earlier fit.
         self._foreign = self._searches or not all(map(_is_scikit_learn, objects or [estimator]))
+        # Looking for NaN again takes a tenth of a small fit. But a part could pass one to another.
+        self._config["assume_finite"] |= finite and len(objects) == 1 and not self._foreign
         # Arrays, or attributes such as coef_, are the traces that a fit leaves.
         self._holds_fit = any(isinstance(part, np.ndarray | np.floating) for part in parts) or any(
             name.endswith("_") for part in objects for name in vars(part)

@@ -110,7 +110,9 @@ class Learner:
             # It gets numbers in the shape that the user gave, as it does from ``theory``.
             data = replace(data, x=inputs.features("X", numeric(x)))
             return cls(model if by_weights else Refitter(model), data)
-        refitter = Refitter(model)
+        floats = data.classes is None and type(x) is np.ndarray and x.dtype.kind == "f"
+        sizes = (np.abs(each).max(initial=0) for each in (x, data.y))
+        refitter = Refitter(model, finite=floats and all(float(size) < 1e30 for size in sizes))
         x = numeric(x) if has_text(x) and _needs_numbers(model, x, data.y) else as_table(x)
         if (pairwise := _is_pairwise(model)) and x.shape != (data.rows, data.rows):
             raise ValueError(f"A precomputed kernel or distance must be square, not {x.shape}.")

@@ -5,8 +5,9 @@ from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import bothways as bw
@@ -102,3 +103,18 @@ def test_boosting_and_stacking_are_not_averages_of_members():
     assert not has_members(ensemble.GradientBoostingRegressor())
     assert not has_members(ensemble.AdaBoostRegressor())
     assert not has_members(ensemble.StackingRegressor([("a", DummyRegressor())]))
+
+
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
+@pytest.mark.parametrize(
+    ("model", "cell"),
+    [
+        (KNeighborsRegressor(), np.nan),
+        (DecisionTreeRegressor(), 1e39),
+        (make_pipeline(PolynomialFeatures(12), DecisionTreeRegressor()), 1e29),
+    ],
+)
+def test_scikit_learn_still_refuses_what_is_not_finite_where_it_is_used(model, cell):
+    x = np.r_[np.arange(29.0), cell][:, None]
+    with pytest.raises(ValueError, match=r"contains (NaN|infinity)"):
+        bw.cross_validate(model, x, np.arange(30.0), 3, rng=0)
