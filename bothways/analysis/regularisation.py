@@ -19,7 +19,7 @@ from bothways.results.sections import Panel, Series
 from bothways.runner import one_thread
 from bothways.spec import BestSubset, HardThreshold, Lasso, PrincipalComponents, Ridge
 from bothways.theory import RidgePath, basis_matrix, standardised
-from bothways.theory.numerics import blocks
+from bothways.theory.numerics import blocks, refusing_overflow
 
 MAX_VALUES = 1000
 PATH_VALUES = 100
@@ -268,11 +268,13 @@ class RidgeTuning(Tabular):
 
     @cached_property
     @one_thread()
+    @refusing_overflow("The errors of ridge")
     def _fits(self) -> standardised.RidgeFamily:
         return standardised.RidgeFamily(self._x, self._y, self.scaled, self._lams, self._unit_of)
 
     @cached_property
     @one_thread()
+    @refusing_overflow("The errors of ridge")
     def _best(self) -> int:
         return self._fits.best()
 

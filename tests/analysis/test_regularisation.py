@@ -188,3 +188,8 @@ def test_a_path_has_the_coefficients_of_separate_fits(data, kind, values, option
         coef = bw.fit(kind(value, **options), *data).coef
         assert slopes == pytest.approx(coef[-4:], abs=1e-8)
         assert level == pytest.approx(coef[:-4].sum(), abs=1e-8)
+
+
+def test_errors_too_large_for_floats_choose_no_penalty(data):
+    with pytest.raises(bw.UndeterminedFit, match="range of floats"):
+        tune_ridge(data[0], 1e200 * data[1])
