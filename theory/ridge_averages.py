@@ -8,6 +8,7 @@ is held as a quadrature rule ``(values, mass)``, by which E Σ h(d²) = mass · 
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -17,6 +18,9 @@ from bothways.inputs import Array, Matrix, Vector
 from bothways.results.decompositions import term_table
 from bothways.results.display import DataFrame, TableText, Tabular, frame
 from bothways.theory.numerics.quadrature import GAUSS_NODES, GAUSS_WEIGHTS, gauss_panels
+
+if TYPE_CHECKING:
+    from bothways.results.sections import Panel
 
 MAX_SMALLER_SIDE = 1000
 """The exact law takes time in min(n, p)³."""
@@ -57,6 +61,13 @@ class RidgeRisk(Tabular):
     def to_frame(self) -> DataFrame:
         """One row."""
         return frame([asdict(self)])
+
+    def panel(self) -> "Panel":
+        """The errors side by side."""
+        from bothways.results.panels import values_panel
+
+        errors = {"Training error": self.train_mse, "Test error": self.test_mse}
+        return values_panel(errors | {"Excess risk": self.excess}, "Mean squared error")
 
     def _table(self) -> TableText:
         return term_table(asdict(self))

@@ -125,3 +125,9 @@ def test_the_limit_is_low_by_5_6_percent_just_below_the_peak():
 def test_ridge_risk_refuses_bad_or_oversized_input(change, message):
     with pytest.raises(ValueError, match=message):
         theory.ridge_risk(**{"n": 5, "p": 5, "lam": 1, **SCALES, **change})
+
+
+def test_a_risks_figure_shows_its_three_errors_and_not_its_df():
+    panel = theory.ridge_risk(n=21, p=10, lam=0, coef_norm=1, noise_sd=1).panel()
+    shown = dict(zip(panel.x_ticks, panel.series[-1].y, strict=True))
+    assert shown == pytest.approx({"Training error": 11 / 21, "Test error": 2, "Excess risk": 1})
