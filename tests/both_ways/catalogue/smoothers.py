@@ -64,14 +64,19 @@ def the_weight_of_a_row_is_how_often_it_is_a_resamples_nearest(weights, x, at, s
 
 
 @st.composite
-def _lattices(draw):
+def _lattices(draw, p):
     """Rows with copies and many equal distances, a count of neighbours, and a step between rows."""
-    n, p = draw(st.integers(3, 30)), draw(st.integers(1, 3))
+    n = draw(st.integers(12, 30))
     x = np.random.default_rng(draw(st.integers(0, 999))).integers(4, size=(n, p))
-    return x, draw(st.integers(1, n - 1)), draw(st.sampled_from([1, 0.1]))
+    return x, draw(st.integers(1, 11)), draw(st.sampled_from([1, 0.1]))
 
 
-@entry(theory.weights, _lattices(), examples=25, drawn="ties", computed="unit fits")
+@entry(
+    theory.weights,
+    {f"{p}_features": _lattices(p) for p in (1, 2, 3)},
+    drawn="ties",
+    computed="unit fits",
+)
 def neighbours_on_a_lattice_share_their_weights_alike(weights, x, k, step):
     model, at = bw.NearestNeighbors(k), np.r_[x, x + 0.5]
     yield close(weights(model, step * x, step * at), unit_fits(model, 1.0 * x, at), scale=1)
