@@ -120,20 +120,19 @@ class Regression(Smoother):
 
     def predictor(self, y: Matrix) -> Predictor:
         level, scores = self.level_and_scores(y)
-        if self._may_be_undetermined:
-            return lambda at: level + self._loadings(at) @ scores
+        svd, intercept = self.directions.svd, int(self.directions.intercept)
+        v = svd.passes[-1].v
         # Multiplying from the right spares every point its loadings.
-        svd, columns = self.directions.svd, self.directions.columns
+        with refusing_overflow("A prediction"):
+            slopes = v[:, svd.kept] @ (self._gain[:, None] * scores[intercept:])
 
         def predict(at: Matrix) -> Matrix:
-            with refusing_overflow("A prediction"):
-                slopes = self.from_coordinates(svd.passes[-1].v, 0.0) @ scores
-                fitted = blockwise(
-                    lambda part: svd.centred(columns(part)) @ slopes, at, self._cells
-                )
-                return level + (fitted + scores[: self.directions.intercept].sum(0) * self.n**-0.5)
+            centred = svd.centred(self.directions.columns(at))
+            if self._may_be_undetermined and (abs(centred @ v) > svd.floor)[:, ~svd.kept].any():
+                self._loadings(at)  # It judges by a finer bound, and names the point.
+            return level + (centred @ slopes + scores[:intercept].sum(axis=0) * self.n**-0.5)
 
-        return predict
+        return refusing_overflow("A prediction")(lambda at: blockwise(predict, at, self._cells))
 
     def residuals(self, y: Matrix) -> Matrix:
         return self._residuals(y, self.directions.u, slice(None), self._residual_share)

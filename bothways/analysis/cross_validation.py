@@ -276,9 +276,8 @@ def cross_validate(
         one. Least squares, ridge, splines, kernel ridge and nearest neighbours then still need only
         a few fits. A splitter with no seed gets one from ``rng``. A count of folds does not balance
         the classes, and ``StratifiedKFold`` does. Repeating the folds steadies ``se`` but does not
-        shrink it, since a repeat brings no new rows. The folds times the rows may be at most
-        2.5·10⁷. ``decompose_data`` says how text columns, copied rows, time series and a model's
-        own randomness are treated.
+        shrink it, since a repeat brings no new rows. ``decompose_data`` says how text columns,
+        copied rows, time series and a model's own randomness are treated.
 
     Example:
         >>> import bothways as bw
