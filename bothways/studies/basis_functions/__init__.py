@@ -53,7 +53,7 @@ def claims(settings: BasisFunctions, rng: Generator) -> Calls:
     if passed_over and min(passed_over) < min(f.errors[f.size - 1] for f in families):
         yield decomposition_claim("passed-over", problem, passed_over[min(passed_over)], x)
     yield Measurement("families", families)
-    yield _step_identity(settings)
+    yield from _steps(settings)
     yield from _spline(settings)
 
 
@@ -101,17 +101,25 @@ def _leave_one_out_by_refits(model: Basis, x: Vector, y: Vector) -> float:
     return float(np.mean(residuals**2))
 
 
-def _step_identity(settings: BasisFunctions) -> Identity:
+def _steps(settings: BasisFunctions) -> Calls:
     """The levels by formula, and by a fit to two samples in each bin of the function as written."""
     edges, (level, *steps) = settings.step_edges, settings.step_coef
     x = np.r_[edges[:-1], (edges[:-1] + edges[1:]) / 2]
     indicators = np.transpose([(low <= x) & (x < high) for low, high in pairwise(edges[1:])])
-    return Identity(
+    levels = np.array(theory.step_levels(settings.step_coef), dtype=float)
+    yield Identity(
         [f"step/level{index}" for index in range(len(edges) - 1)],
-        np.array(theory.step_levels(settings.step_coef), dtype=float),
+        levels,
         sims.predict(Step(settings.step_knots), x, level + indicators @ steps, edges[:-1]),
         scale=np.abs(settings.step_coef).sum(),
     )
+    # The article draws the indicator of each bin, and then the function itself.
+    named = {f"C{'₀₁₂₃₄₅'[k]}(x)": row for k, row in enumerate(np.eye(len(levels)))}
+    panels = []
+    for name, heights in {**named, "f(x)": levels}.items():
+        panel = theory.Piecewise(edges[1:-1], heights[:, None]).panel((edges[0], edges[-1]))
+        panels.append(panel.model_copy(update={"y_label": name}))
+    yield Measurement("staircases", panels)
 
 
 def _spline(settings: BasisFunctions) -> Calls:

@@ -41,7 +41,7 @@ def write(settings: BasisFunctions, findings: Findings) -> Blocks:
     yield "# The exercise"
     yield from _choosing(settings, tried)
     yield from _winners(settings, tried, ranked)
-    yield from _step_function(settings, levels)
+    yield from _step_function(settings, levels, findings.measured["staircases"])
     yield from _spline(settings, findings)
     yield from _derivation(tried, findings)
 
@@ -181,8 +181,8 @@ def _winners(settings: BasisFunctions, tried: list[Family], ranked: list[Family]
     )
 
 
-def _step_function(settings: BasisFunctions, levels: Vector) -> Blocks:
-    knots, edges = [number(knot) for knot in settings.step_knots], settings.step_edges
+def _step_function(settings: BasisFunctions, levels: Vector, panels: list[Panel]) -> Blocks:
+    knots = [number(knot) for knot in settings.step_knots]
     inner = (rf"{low} \le x < {high}" for low, high in pairwise(knots))
     bins = [f"x < {knots[0]}", *inner, rf"x \ge {knots[-1]}"]
     indicators = r", \quad ".join(rf"C_{k} = 1\{{{where}\}}" for k, where in enumerate(bins))
@@ -194,28 +194,13 @@ def _step_function(settings: BasisFunctions, levels: Vector) -> Blocks:
     $${indicators}$$"""
     caption = "The indicators. A filled end belongs to its segment, and an open one does not."
     alt = "Each indicator is 1 on its own bin and 0 on the others."
-    panels = [
-        _staircase(edges, row, f"C{'₀₁₂₃₄₅'[k]}(x)", k) for k, row in enumerate(np.eye(len(bins)))
-    ]
-    yield wording.figure("indicators", caption, alt, *panels)
+    yield wording.figure("indicators", caption, alt, *panels[:-1])
     yield f"""The indicators sum to 1, so a model with an intercept leaves $C_0$ out. In
     ${written}$, the intercept is the first level and each coefficient is a difference from it, so
     **the levels are {listed(levels)}**."""
     caption = f"The step function with levels {listed(levels)}."
     alt = f"Flat segments at heights {listed(levels)}, closed on the left and open on the right."
-    yield wording.figure("step", caption, alt, _staircase(edges, levels, "f(x)", 0))
-
-
-def _staircase(edges: Vector, levels: Vector, label: str, group: int) -> Panel:
-    """Flat segments, parted by NaN. Where the level jumps, the segment on the right has the end."""
-    x, y = np.c_[edges[:-1], edges[1:], edges[1:]], np.c_[levels, levels, levels * np.nan]
-    jumps = np.diff(levels) != 0
-    series = [
-        Series(role="exact", x=x.ravel(), y=y.ravel(), group=group),
-        Series(role="closed", x=edges[1:-1][jumps], y=levels[1:][jumps], group=group),
-        Series(role="open", x=edges[1:-1][jumps], y=levels[:-1][jumps], group=group),
-    ]
-    return Panel(x_label="x", y_label=label, series=series)
+    yield wording.figure("step", caption, alt, panels[-1])
 
 
 def _spline(settings: BasisFunctions, findings: Findings) -> Blocks:

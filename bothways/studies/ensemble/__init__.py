@@ -24,6 +24,7 @@ from numpy.random import Generator
 
 from bothways import checks, sims, theory
 from bothways.analysis.cross_validation import cross_validate
+from bothways.analysis.ensemble_curves import ensemble_curve
 from bothways.analysis.fits import fit
 from bothways.inputs import Indices, Matrix, Vector
 from bothways.results import Check, Estimate
@@ -109,11 +110,10 @@ class Split:
 
     def curve(self) -> dict[str, Any]:
         """The errors for m = 2, 3, …, and the largest ensemble against one fit to all the rows."""
-        rows = []
-        for m in range(2, self.settings.members + 1):
-            predictions = self.members.predictions(self._generator(m), m)
-            rows.append(errors(predictions, self.test_y))
-        member, together = np.transpose(rows)
+        # It draws the m members from the child stream of that name, as ``_generator`` does.
+        count, stream = self.settings.members, self.stream.child("curve")
+        found = ensemble_curve(self.members, self.test_y, count, rng=stream)
+        member, together = found.member_mse, found.ensemble_mse
         whole = (self.test_y - sims.predict(MEMBER, self.x, self.y, self.test_x)) ** 2
         return {"member": member, "ensemble": together, "whole": whole.mean(), "gap": self.gap()}
 
