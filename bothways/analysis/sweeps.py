@@ -300,7 +300,7 @@ def sweep(
     elif parameter == N_FEATURES and not hasattr(model, N_FEATURES):
         settings = [(_first_features(problem, model, value), None) for value in values]
     else:
-        settings = [(varied(model, parameter, value), None) for value in values]
+        settings = [(varied(model, parameter, value, N_FEATURES), None) for value in values]
     options: dict[str, Any] = {"rng": Stream.of(rng), "jobs": jobs}
     if draws is not None:
         options["draws"] = draws
@@ -394,18 +394,18 @@ def _names(model: Any, parameter: str) -> tuple[str, str]:
     return parameter_label(parameter, model), type(last_step(model)).__name__
 
 
-def varied(model: Any, parameter: str, value: Any) -> Any:
-    """A copy of ``model`` with one parameter changed."""
+def varied(model: Any, parameter: str, value: Any, *others: str) -> Any:
+    """A copy of ``model`` with one parameter changed. An error also suggests the ``others``."""
     if not isinstance(parameter, str):
         raise TypeError(f"parameter must be a name, like 'degree', not {parameter!r}.")
     names = parameter_names(model)
     if parameter not in names:
         nested = [name for name in names if name.endswith(f"__{parameter}")]
-        nearest = nested or get_close_matches(parameter, [*names, TRAIN_SIZE], n=1)
+        nearest = nested or get_close_matches(parameter, [*names, TRAIN_SIZE, *others], n=1)
         remedy = (
             f"did you mean {nearest[0]!r}?"
             if nearest
-            else f"choose from {', '.join([*names, TRAIN_SIZE])}."
+            else f"choose from {', '.join([*names, TRAIN_SIZE, *others])}."
         )
         raise ValueError(f"{type(model).__name__} has no parameter {parameter!r}; {remedy}")
     if hasattr(model, "set_params"):

@@ -54,9 +54,9 @@ PLANTS = [
         "tests/analysis/test_sweeps.py -k breiman",
     ),
     Plant(
-        "correlated unseen features pass for noise",
+        "correlated noise passes for independent beside unseen features",
         "bothways/analysis/sweeps.py",
-        " and each.cov is None",
+        " and noise.correlation is None",
         "",
         "tests/analysis/test_sweeps.py -k not_like_noise",
     ),

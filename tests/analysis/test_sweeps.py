@@ -300,3 +300,8 @@ def test_a_models_own_n_features_is_an_ordinary_parameter():
 
     result = bw.sweep(CURVE, Constant(1), "n_features", [3], at=0, draws=8, rng=0)
     assert result.results[0].bias2.value == pytest.approx(9)
+
+
+def test_a_guess_at_the_name_for_the_number_of_features_is_put_right():
+    with pytest.raises(ValueError, match="did you mean 'n_features'"):
+        bw.sweep(CURVE, bw.Ridge(1), "features", [1], at=0)
