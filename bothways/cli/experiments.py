@@ -70,6 +70,8 @@ def experiment(
     The same command goes on from the work that is already finished. Without --part, it
     gathers the parts, does what is missing, and writes the report.
 
+    If the file also runs the experiment, put that under `if __name__ == "__main__":`.
+
     \b
     Examples:
       bothways experiment examples/logistic_fits.py --replications 500
@@ -199,6 +201,10 @@ def performance(
     The file has a row for each fit. One that lacks a number which its method gives elsewhere in the
     condition counts as a failed fit. An interval's ends may be -Inf and Inf. If the methods
     stand side by side, give a list of columns for each option.
+
+    A list may leave a place empty, as in --estimate b1,b2 --se se1,. Inf, Infinity and ∞ are
+    numbers, with either sign. In a Stata file, value labels stand for their values, and a message's
+    line is the observation's number.
 
     \b
     Examples:

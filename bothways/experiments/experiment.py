@@ -93,6 +93,69 @@ class Experiment:
         common: Factors whose conditions share their random numbers, which makes a curve along them
             smooth. A factor that only methods take is always among them.
 
+    Notes:
+        **The data.** ``generate`` must take all its randomness from ``rng``, so give SciPy
+        ``random_state=rng``. One that plainly does not is refused. A batch must draw everything
+        afresh for each replication, and is refused if they are seen to depend on each other, as
+        when ``x.std()`` stands for ``x.std(axis=1)``.
+
+        **The conditions.** There may be up to 100,000. Values may also be arrays, named functions
+        or SciPy's laws. To name them yourself, give a mapping in place of the list, as in
+        ``{"noise": {"light": stats.norm(), "heavy": stats.t(3)}}``. If a factor has the name of a
+        table's own column, such as ``p``, that table calls it ``condition_p``. Conditions that
+        differ only in ``common`` factors have correlated errors. The sharing helps as far as
+        ``generate`` uses its numbers in the same way, as it does for a shift but not for a size
+        within a batch.
+
+        **The methods.** Each gets its own copy of the data and of the condition's values, and may
+        edit them. One kind of value is not copied, so that ``is`` still works: an object, other
+        than an array, list, dict or data frame, that your code also uses by a name of its own. A
+        parameter that is named after a factor may not have a default, since you could mean either
+        value. Remove the default, or fix your own value with ``functools.partial``. These are the
+        outputs.
+
+        - ``estimate`` and ``se`` are the estimate and the method's own standard error.
+        - ``df`` makes the interval estimate ± t·se, in place of estimate ± z·se.
+        - ``low`` and ``high`` are the interval's ends, and come before ``se``. They may be
+          infinite, and one alone is a one-sided interval.
+        - ``outside`` is true if the confidence set is all that lies outside those ends, as the two
+          rays of Fieller's set do. With infinite ends that set is empty. It may be left out where
+          it is false.
+        - ``p`` is a p-value.
+        - Any other is an *extra output*, such as a count of steps. It is averaged over the fits
+          that have it, so give NaN where it is undefined.
+
+        **The truth.** It is needed unless the methods give neither an estimate nor an interval. For
+        several estimands it is a mapping such as ``{"slope": 1, "intercept": 0}``, and the tables
+        gain a column ``estimand``. A method then returns ``{"slope": {"estimate": ..., "se": ...},
+        ...}``, or ``{"estimate": fit.params, "se": fit.bse}`` with a pandas Series each. If the
+        truth is a list, the outputs may be arrays. A truth that differs in each replication, as a
+        random effect does, is written as in ``lambda data: data["u"]``, unless a factor is named
+        ``data``.
+
+        **Failed fits.** A fit fails if the method raises, calls ``sys.exit`` or returns None, or if
+        an output that is understood is NaN or impossible, such as a negative or infinite ``se``.
+        Methods that share one function fail together. A failure is recorded with its message, and
+        is never drawn again, since that would hide how often it happens. If a batched method
+        raises, its batch is halved until the replications at fault stand alone. The following are
+        results, and not failures.
+
+        - An interval with an infinite end covers if it holds the truth, and makes the mean width
+          infinite.
+        - An infinite estimate at the open end of its own interval, such as the odds ratio of a
+          table with an empty cell, makes the bias and the RMSE infinite. Any other infinite
+          estimate is a failure.
+        - An extra output that is NaN leaves the fit out of that output's mean alone. A failed fit's
+          extra outputs count too, so the mean of ``converged`` is the share that converged.
+        - An output that is NaN in every replication of a condition is one that the method does not
+          give there.
+        - A warning is recorded, whatever the filters. To count it as a failure, raise it inside the
+          method, under ``warnings.catch_warnings(action="error")``.
+
+        A method that raises on all of its first 50 replications, taken across the conditions, stops
+        the run with its traceback. So does any exception in ``generate``. A method may return None
+        nearly always, or always fail in some conditions.
+
     Example:
         >>> import numpy as np
         >>> import bothways as bw
@@ -176,6 +239,69 @@ class Experiment:
 
         Returns:
             The estimates, with their performance, plots and report.
+
+        Notes:
+            A replication's random numbers are named by the seed, the condition's values and its own
+            number. So adding a method, a condition or more replications changes no earlier number.
+            Before the run, up to 20 replications from a worker are compared with those of your own
+            process, for each value of each factor. If they differ, you are told, and your process
+            does all the work. A run may have 50 million rows of estimates and 250 million numbers
+            in them. A larger one is refused before it starts, or after its pilot.
+
+            **Precision.** A pilot of 500 replications, which counts towards the total, shows how
+            many each condition needs. The run goes on until every method has reached the precision.
+            You are told where ``replications`` falls short, and of a measure that has no standard
+            error, such as an infinite width.
+
+            **The store.** Finished work is written to an SQLite file about twice a second. With no
+            ``rng``, the store remembers the seed. You are told what was reused, and why anything is
+            run again.
+
+            - A method is run again if it has changed, or any function or value that it can reach,
+              such as a fitted model or an environment variable that it names. A change to
+              ``generate`` reruns them all. Moving or adding code in the script, or changing
+              ``truth``, reruns no fit.
+            - A module of your own counts entire, so keep unrelated code, such as plots, in another.
+            - Work is run again if a data file or an SQLite database that it uses has changed, or
+              the version of a library that it names.
+            - Up to 18 stored replications of each method in each condition are recomputed, which
+              catches other changes, such as to a library's settings.
+            - From a store of version 0.2.0, about 300 fits of each method are recomputed, and at
+              least 16 in each condition. If they agree, its finished fits are reused, and those
+              that it recorded as failed are run again.
+            - Experiments, seeds and simultaneous runs may share a store. Nothing is deleted, so
+              undoing an edit finds the old work.
+            - If the file is cut short or damaged, the work that is still whole is kept. A full disk
+              stops the run with an error, and what was stored stays.
+
+            A change goes unseen only if it shows in no recomputed replication, and is outside your
+            code and the files that are watched. Those are the files that Python opens, and any
+            binary file whose whole path is a text in your code or its values. So use a new folder
+            after a small change to a database server, or to another file that only a compiled
+            library reads. Do the same after a small edit since version 0.2.0 wrote the store.
+
+            **Fits that hang or crash.** They fail with the messages ``TimedOut`` and
+            ``WorkerDied``. A fit must kill its worker twice, since a worker can also be killed from
+            outside. With no timeout and one job, a crash ends your own process.
+
+            - Each such fit costs the start of a new worker, so you are told of a method's first at
+              once. The time that a worker's first fit takes to import or compile counts towards the
+              timeout. ``generate`` has no limit, and a crash in it stops the run.
+            - A timeout needs a worker, so it is an error if your code cannot be sent to one, or
+              gives other numbers there. On a Dask cluster it is refused, and a repeated crash stops
+              the run.
+            - The limit is on one call. A batch that hangs or crashes is tried again one replication
+              at a time. If a batched method takes ``rng``, that would be another draw, and the run
+              stops with an error.
+            - The store keeps these failures. With another timeout or none, the fits that were
+              stopped are tried again. Whether a fit near the limit ends in time depends on the
+              machine, and not on the seed alone.
+
+            **Parts.** Each has a file of its own, since SQLite's locks are unsafe on network file
+            systems. All need the same seed and number of replications, and cannot take
+            ``precision``. A part is made of whole batches if there are enough of them. When the
+            parts are gathered, each must pass the store's tests by itself. One that was made with
+            another seed, other code or other settings is left out, and you are told.
         """
         if replications is None and precision is None:
             raise TypeError('Give a number of replications, or precision={"coverage": 0.002}.')
@@ -234,6 +360,11 @@ class Experiment:
 
         Returns:
             A function ``draw(rng, n)`` that runs n fresh replications.
+
+        Notes:
+            With ``failures=False``, a failed fit counts as, say, an interval that missed.
+            ``failures`` also applies to the fits in which the extra output that you draw is
+            undefined.
         """
         seconds = _seconds(*self._options(condition, timeout=timeout))
         wanted = picked(self._conditions, condition)
@@ -331,6 +462,13 @@ class Experiment:
 
         Returns:
             The value, with its standard error and a 95% interval. It may lie between two integers.
+
+        Notes:
+            Write the range with a float, as in ``effect=(0, 2.0)``, unless the factor is a count. A
+            target that the range does not hold is an error. Give ``precision`` if the answer may be
+            near 0. Failed fits are left out, and you are told how many, and whether the
+            replications fell short. The power of an exact test for counts is a sawtooth, and the
+            interval does not allow for that.
         """
         precision, most, jobs, timeout = self._options(
             condition, precision=precision, replications=replications, jobs=jobs, timeout=timeout

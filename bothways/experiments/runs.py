@@ -132,6 +132,42 @@ class ExperimentRun(Remarked):
             A row for each condition, method and measure. It has the ``value``, its standard error
             ``se``, a 95% interval from ``low`` to ``high``, and the counts of replications that
             were ``used`` and that ``failed``. An extra output uses the fits that have it.
+
+        Notes:
+            Write θ for the truth and θ̂ for the estimate. Every measure is a fraction, and never a
+            percentage.
+
+            - ``bias`` is the mean of θ̂ − θ, and ``relative_bias`` is that over θ. Where θ is 0, or
+              varies to both sides of 0, asking for a relative bias is an error.
+            - ``empirical_se`` is the standard deviation of θ̂.
+            - ``mse`` is the mean of (θ̂ − θ)², and ``rmse`` is its root.
+            - ``median_bias`` and ``median_absolute_error`` are the medians of θ̂ − θ and of its
+              size.
+            - ``model_se`` is the root of the mean of se², and ``se_error`` is that over
+              ``empirical_se``, less 1.
+            - ``coverage`` is the share of intervals that hold θ, and ``bias_eliminated_coverage``
+              the share that hold the mean of θ̂.
+            - ``width`` is the intervals' mean length. ``unbounded`` is the share that reach to
+              infinity, any one of which makes ``width`` infinite. It is listed if there is such an
+              interval, or if you ask for it.
+            - ``rejection`` is the share with p ≤ 1 − ``level``, or without ``p`` the share of
+              intervals that leave out 0.
+            - ``relative_precision`` is the variance of the ``reference`` method's θ̂ over this
+              one's, less 1.
+            - ``failure`` is the share of replications that failed.
+
+            If the truth varies, ``empirical_se``, ``se_error`` and ``relative_precision`` use the
+            spread of θ̂ − θ, and θ plus the bias stands for the mean of θ̂. An empty confidence set
+            misses, rejects and has a width of 0.
+
+            Some estimators have no mean, and the medians are for those. The print-out and the
+            report warn you if up to five estimates, each over ten interquartile ranges from the
+            median, make up most of the squares about it. The report then also plots the medians,
+            and ranks the methods by ``median_absolute_error``.
+
+            A measure of your own may return NaN where it is undefined. It has no error if it is not
+            finite on some resample, or is the same on all. The bootstrap fails for an extreme such
+            as a maximum.
         """
         own = own_measures(measures, self.conditions)
         return self._listing(list(performances(self.cells, reference, level, measure, own)))
@@ -210,6 +246,9 @@ class ExperimentRun(Remarked):
 
         Returns:
             What ``generate`` returned. From a batch, it is this replication's row of each array.
+
+        Notes:
+            It is an error if something that ``generate`` uses has changed since the run.
         """
         if not self._replay:
             raise ValueError("Only a run that Experiment.run has just returned can be replayed.")
@@ -242,6 +281,13 @@ class ExperimentRun(Remarked):
 
         Returns:
             A panel, which a study's ``Figure`` can hold too.
+
+        Notes:
+            A curve shows the measure against one condition. A lollipop plot, for a few conditions,
+            has a stem from the ideal value to each method's. A nested loop, for many, has a step
+            for each, above a key to their values. A zip plot stacks one method's intervals in one
+            condition, with those that miss on top. An infinite width stands on a line marked
+            "infinity".
         """
         if kind not in (None, *plots.KINDS):
             raise ValueError(f"kind must be one of {', '.join(plots.KINDS)}, not {kind!r}.")
@@ -295,6 +341,13 @@ class ExperimentRun(Remarked):
 
         Returns:
             The path of the page.
+
+        Notes:
+            The report opens by saying which method has the least RMSE, which covers most often, and
+            which coverages are off their level. These statements are read from the 95% intervals of
+            ``performance`` and ``compare``, which are not corrected for the number of conditions.
+            The report plots the first three estimands, and leaves a table or a plot of over 2,000
+            conditions to its CSV files.
         """
         from bothways import reports
 
@@ -448,6 +501,11 @@ def performance(
 
     Returns:
         A row for each condition, method and measure, with its Monte Carlo error.
+
+    Notes:
+        A method may leave a column empty, as a median does that of standard errors. An absent row
+        is not a failed fit. Where methods stand side by side, one column of ``df`` may serve them
+        all.
 
     Example:
         >>> import bothways as bw

@@ -516,6 +516,11 @@ def cluster(address: str) -> Iterator[None]:
     Returns:
         A context manager. The results are those of a run on this machine.
 
+    Notes:
+        Lambdas and your own modules are sent as they are, but not your environment variables. The
+        chunk of a worker that dies is run again, with the same result. A scheduler that does not
+        answer, or has no workers, is an error after five seconds.
+
     Example:
         >>> import bothways as bw
         >>> def check_on(address):
