@@ -53,15 +53,15 @@ def dry_run(
     step = tries if first.batched else 1
     for start, replicator in product(range(0, tries, step), replicators):
         trial, started = replicator.only(*waiting), perf_counter()
-        chunks = trial.run(start, start + step)
+        chunks = trial.run(rows := np.arange(start, start + step))
         seconds = perf_counter() - started
         pace = max(pace, seconds / trial.batch_size)
-        offer_first_result([column for chunk in chunks.values() for column in chunk.values])
-        always_raised = [name for name in always_raised if not chunks[name].keys]
+        offer_first_result([list(chunk.columns.values()) for chunk in chunks.values()])
+        always_raised = [name for name in always_raised if not chunks[name].columns]
         if worked := {name: chunk.key_sets[0] for name, chunk in chunks.items() if chunk.key_sets}:
             _check_batches(trial.only(*worked))
         if worked and seconds < QUICK_SECONDS:
-            for name, again in trial.only(*worked).run(start, start + step).items():
+            for name, again in trial.only(*worked).run(rows).items():
                 if unsteady := " and ".join(sorted(changed_outputs(chunks[name], again))):
                     notes.append(
                         f"The method {name!r} gave another {unsteady} on the same data, so the "
@@ -80,7 +80,7 @@ def dry_run(
 def _give_up(replicator: Replicator, tries: int) -> NoReturn:
     """Stop the run. The method's first fit is made again, so that its traceback can be shown."""
     (method,) = replicator.methods
-    message = next(iter(replicator.run(0, 1)[method.name].errors), "").rstrip(".")
+    message = next(iter(replicator.run(np.arange(1))[method.name].errors), "").rstrip(".")
     with recorded_warnings():
         data, rng = replicator.data(0, replicator.batch_size), replicator.generators("method")(0)
         cause = replicator.fit(method, data, rng, range(replicator.batch_size))
@@ -132,7 +132,7 @@ def _check_batches(replicator: Replicator) -> None:
         return
     most = TRIAL_BATCH_WITH_FAULTS if fault_met() else TRIAL_BATCH
     trial = replace(replicator, max_batch=max(min(replicator.batch_size - 1, most), 2))
-    chunks = trial.run(0, WATCHED_CALLS * trial.batch_size)
+    chunks = trial.run(np.arange(WATCHED_CALLS * trial.batch_size))
     for method in trial.methods:
         if not method.takes_rng and trial.batch_size > 2:
             _require_unmixed(trial.only(method.name), chunks[method.name])
@@ -169,7 +169,7 @@ def _require_unmixed(replicator: Replicator, whole: Chunk) -> None:
 
     pair, name = replace(replicator, generate=first_rows, max_batch=2), replicator.methods[0].name
     try:
-        alone, again = (pair.run(0, 2)[name] for _ in range(2))
+        alone, again = (pair.run(np.arange(2))[name] for _ in range(2))
     except (TypeError, ValueError):  # The data are of a kind that cannot be cut.
         return
     steady = set(UNDERSTOOD) - changed_outputs(alone, again)

@@ -11,7 +11,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Collection, Hashable, Mapping, Sized
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from types import MappingProxyType
@@ -34,7 +34,7 @@ from bothways.experiments.conditions import (
 )
 from bothways.experiments.dry_run import FIRST_TRIES
 from bothways.experiments.measures import MEASURES, Rows, checked_level, require_measure
-from bothways.experiments.outputs import Chunk, KeySet, Outputs, Truth, require_same_keys
+from bothways.experiments.outputs import TRUTH, Chunk, KeySet, Outputs, Truth, require_same_keys
 from bothways.experiments.ranges.result import RangeCheck
 from bothways.experiments.replications import (
     TRUTH_OF_DATA,
@@ -48,8 +48,7 @@ from bothways.experiments.running import PILOT, RunInProgress, workforce
 from bothways.experiments.runs import ExperimentRun
 from bothways.experiments.store import ChunkStore, seed_for, store_in
 from bothways.results import Check, Estimate
-from bothways.runner import Seed, Stream, workers
-from bothways.runner.fingerprints import reachable
+from bothways.runner import Seed, Stream, fingerprints, workers
 
 NO_CAP = 10**18
 
@@ -315,19 +314,18 @@ class Experiment:
         file = None if store is None else store_in(store, part)
         seed = seed_for(rng, file)
         replicators = self._replicators(self._conditions, seed)
-        with workforce(jobs, seconds) as jobs:
-            kept = ChunkStore(file, replicators, jobs, seconds) if file else None
-            work = RunInProgress(replicators, jobs, kept)
+        noting = fingerprints.reading() if file else nullcontext()
+        with workforce(jobs, seconds) as jobs, noting as files_read:
+            work = RunInProgress(replicators, jobs)
+            kept = file and ChunkStore(file, work, seconds, files_read)
             work.try_out(min(PILOT, most) if targets else most)
-            if kept:
-                work.recall(kept, most)
-            with closing(kept) if kept else nullcontext():
+            with kept.in_use(most) if kept else nullcontext():
                 if targets:
                     work.reach(targets, most, level)
                 elif part:
                     work.extend_part(most, *part)
                 else:
-                    work.extend([most] * len(replicators), "Fits")
+                    work.extend([range(most)] * len(replicators), "Fits")
                 replay = None if part else Replay(replicators)
         run = ExperimentRun(self.conditions, list(work.outputs()), seed.seed, work.notes)
         vars(run)["_replay"] = replay
@@ -518,7 +516,7 @@ class Experiment:
 
     def _replicators(self, conditions: list[Condition], seed: Stream) -> list[Replicator]:
         """One for each condition. The truth is found anew, as what it reads may have changed."""
-        known = cache(partial(reachable, (self._generate, self._methods, self._truth)))
+        known = cache(partial(fingerprints.reachable, (self._generate, self._methods, self._truth)))
         varies = "data" not in self._factors and _requires_data(self._truth)
         sharing: dict[str, Any] = {"withheld": self._withheld, "common": self._common}
 
@@ -711,20 +709,20 @@ class MeasureDraws:
         for start in range(0, MAX_TRIES_FOR_KEYS, step):
             if (chunk := self._chunk(Stream(0).child(start), step)).key_sets:
                 return chunk.key_sets[0]
-        return tuple(chunk.returned)
+        return tuple(key for key in chunk.columns if key[1] != TRUTH)
 
     def _chunk(self, seed: Stream, n: int) -> Chunk:
         """The raw results of n replications. No batch is larger than it need be."""
         size = min(max(n, 2), self.replicator.max_batch)
         replicator = replace(self.replicator, seed=seed, max_batch=size)
         if self.timeout == math.inf:
-            return with_truths(replicator.run(0, n), replicator.methods[0].name)
+            return with_truths(replicator.run(np.arange(n)), replicator.methods[0].name)
         pools, thread = _pools.setdefault(self, {}), threading.get_ident()
         if thread not in pools:
             pools[thread] = runner.Pool(1, [__name__], self.timeout)
             weakref.finalize(self, pools[thread].close)
         with pools[thread].serving():
-            (work := RunInProgress([replicator], 1)).extend([n])
+            (work := RunInProgress([replicator], 1)).extend([range(n)])
         return with_truths(work.whole_chunks(0), replicator.methods[0].name)
 
     @cached_property

@@ -6,13 +6,17 @@ for each replication. Where it is no plain mean, the terms are its value plus it
 function. So their spread gives its error by the delta method, and two methods' terms can be
 subtracted replication by replication, which allows for their sharing the data. A median and a
 user's own measure are no such functions, and have a ``Summary`` of their own.
+
+No list says what a measure needs. It needs whatever its terms ask of ``Rows``, which raises
+``Lacking`` for what the method did not give.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
+from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -24,14 +28,21 @@ from bothways.checks.intervals import effective_draws, skew_corrected, unit_for
 from bothways.experiments import bootstrap, medians
 from bothways.experiments.conditions import Labels, at
 from bothways.experiments.outputs import Outputs
-from bothways.inputs import Flags, Vector
+from bothways.inputs import Flags, Matrix, Vector
 from bothways.moments import Moments
 from bothways.results import Estimate
 
 Item = TypeVar("Item")
 
-UNKNOWN = Estimate(math.nan, math.nan, math.nan, math.nan)
+UNKNOWN = (math.nan,) * 4
 Z = float(ndtri(0.975))
+
+BLOCK_TERMS = 2**20
+"""About this many terms are summed up at once. It was chosen, and affects only the speed."""
+
+
+class Lacking(Exception):
+    """A measure has asked for something that a method's outputs lack, which the message names."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +63,28 @@ class Rows:
         return cls(outputs, np.flatnonzero(outputs.usable(measure)), level)
 
     def __getitem__(self, name: str) -> Vector:
+        self.require(name in self.outputs.values, name)
         return self.outputs.values[name][self.rows]
+
+    def require(self, present: Any, what: str) -> "Rows":
+        if not present:
+            raise Lacking(what)
+        return self
 
     @property
     def truth(self) -> Any:
-        truth = self.outputs.truth
-        return truth[self.rows] if isinstance(truth, np.ndarray) else truth
+        truth: Any = self.require(self.outputs.has_truth, "a truth").outputs.truth
+        return truth[self.rows] if self.outputs.truth_varies else truth
+
+    @property
+    def two_sided(self) -> "Rows":
+        one_end = len(self.outputs.values.keys() & {"low", "high"}) == 1
+        return self.require(self.has_interval and not one_end, "an interval with two ends")
+
+    @property
+    def has_interval(self) -> bool:
+        given = self.outputs.values.keys()
+        return bool(given & {"low", "high"}) or given >= {"estimate", "se"}
 
     @cached_property
     def error(self) -> Vector:
@@ -83,13 +110,15 @@ class Rows:
     @cached_property
     def interval(self) -> tuple[Any, Any]:
         """The method's own ends, or else estimate ± quantile · se. One end alone is one-sided."""
-        given = self.outputs.values
+        given = self.require(self.has_interval, "an interval").outputs.values
         if "low" in given or "high" in given:
             low = self["low"] if "low" in given else -math.inf
             return low, self["high"] if "high" in given else math.inf
         share = (1 + self.level) / 2
         if "df" in given:  # Student's quantile is slow, and the degrees of freedom are often equal.
-            distinct, places = np.unique(self["df"], return_inverse=True)
+            distinct, places = (df := self["df"])[:1], slice(None)
+            if (df != distinct).any():
+                distinct, places = np.unique(df, return_inverse=True)
             half = stdtrit(distinct, share)[places] * self["se"]
         else:
             half = ndtri(share) * self["se"]
@@ -121,8 +150,10 @@ class Rows:
 
 
 def _rejected(rows: Rows) -> Flags:
+    if "p" not in rows.outputs.values:
+        return ~rows.require(rows.has_interval, "p or an interval").covers(0)
     # In floats, 1 − 0.9 is below 0.1, which a permutation test's p-value can equal.
-    return rows["p"] <= round(1 - rows.level, 14) if "p" in rows.outputs.values else ~rows.covers(0)
+    return rows["p"] <= round(1 - rows.level, 14)
 
 
 def _covers_the_mean(rows: Rows) -> Vector:
@@ -134,164 +165,214 @@ def _covers_the_mean(rows: Rows) -> Vector:
     """
     mean = rows.scatter[0] - rows.deviation[0] + (rows.truth if rows.outputs.truth_varies else 0)
     step = np.abs(rows.deviation).mean() * len(rows.deviation) ** -0.2
-    rise = rows.covers(mean + step).mean() - rows.covers(mean - step).mean()
+    above, below = (np.count_nonzero(rows.covers(mean + side)) for side in (step, -step))
+    rise = (above - below) / len(rows.rows)
     return rows.covers(mean) + (rise / (2 * step) if step else 0) * rows.deviation
 
 
 def _log_ratio(above: Vector, below: Vector) -> Vector:
     """Terms for log(A / B), where A and B are means. Its influence function is a/A − b/B."""
-    return np.log(above.mean() / below.mean()) + (above / above.mean() - below / below.mean())
+    a, b = above.mean(), below.mean()
+    return np.log(a / b) + (above / a - below / b)
 
 
 def _precision(rows: Rows) -> Vector:
-    assert rows.reference
-    return _log_ratio(rows.reference.variance, rows.variance)
+    own, reference = rows.variance, rows.require(rows.reference, "a reference").reference
+    return _log_ratio(reference.variance, own)  # type: ignore[union-attr]
 
 
-class Transform(NamedTuple):
-    """The function that turns the mean of the terms into the measure, and its derivative."""
-
-    of: Callable[[Any], Any]
-    slope: Callable[[Any], Any]
-
-
-PLAIN = Transform(lambda mean: mean, lambda mean: 1.0)
-POSITIVE = Transform(lambda mean: np.maximum(mean, 0), lambda mean: 1.0)
-SHARE = Transform(lambda mean: np.clip(mean, 0, 1), lambda mean: 1.0)
-ROOT = Transform(lambda mean: np.sqrt(POSITIVE.of(mean)), lambda mean: mean and 0.5 / np.sqrt(mean))
-FROM_LOG = Transform(np.expm1, np.exp)
+def _relative_error(rows: Rows) -> Vector:
+    return rows.error / rows.require(not reaches_zero(rows.outputs), "a truth other than 0").truth
 
 
 class Summary(NamedTuple):
-    """How terms give a measure that is no function of their mean, and two sets its difference."""
+    """How terms give a measure, and how two methods' terms give its difference.
 
-    of: Callable[[Vector], Estimate]
-    difference: Callable[[Vector, Vector], Estimate]
+    Both functions take matrices with a row of terms for each case. They give the cases' values,
+    standard errors, lower ends and upper ends, as the four rows of a matrix.
+    """
+
+    of: Callable[[Matrix], Any]
+    difference: Callable[[Matrix, Matrix], Any]
+
+    @classmethod
+    def of_mean(cls, transform: Callable[[Any], Any], slope: Callable[[Any], Any]) -> "Summary":
+        """That of a ``transform`` of the terms' mean, whose derivative is ``slope``."""
+
+        def of(terms: Matrix) -> Any:
+            mean, se, low, high = _mean(terms)
+            return transform(mean), se * slope(mean), transform(low), transform(high)
+
+        def linearised(terms: Matrix) -> Matrix:
+            mean = terms.mean(axis=1, keepdims=True)
+            return transform(mean) + np.where(np.isfinite(mean), slope(mean) * (terms - mean), 0)
+
+        return cls(of, lambda first, second: _mean(linearised(first) - linearised(second)))
+
+    @classmethod
+    def case_by_case(cls, *functions: Callable[..., Estimate]) -> "Summary":
+        def each(function: Callable[..., Estimate], *sides: Matrix) -> Any:
+            return np.transpose([list(vars(found).values()) for found in map(function, *sides)])
+
+        return cls(*(partial(each, function) for function in functions))
 
 
-MEDIAN = Summary(medians.median, medians.difference)
-BOOTSTRAP = Summary(bootstrap.estimate, bootstrap.difference)
+def _mean(terms: Matrix) -> Any:
+    """The union of Student's interval and Hall's (1992), as Student's is too short for squares.
+
+    Heavy tails make the standard error itself rough, so the degrees of freedom are Satterthwaite's:
+    2n / (kurtosis − 1), where the kurtosis is n over the effective number of draws.
+    """
+    count, unit = terms.shape[1], unit_for(np.maximum(terms.max(axis=1), -terms.min(axis=1)))
+    moments = Moments.of(terms.T / unit)
+    low, high = skew_corrected(moments, 0.025)
+    effective = effective_draws(moments)
+    df = np.clip(2 * effective / (1 - effective / count), 1, count - 1)
+    half = stdtrit(df, 0.975) * moments.se
+    low, high = np.fmin(low, moments.mean - half), np.fmax(high, moments.mean + half)
+    found = np.array([moments.mean, moments.se, low, high]) * unit
+    # One infinite term shows for certain that the mean is not finite. It has no standard error.
+    for case in np.flatnonzero(np.isnan(moments.se)):
+        end = value if math.isinf(value := terms[case].mean()) else math.nan
+        found[:, case] = value, math.nan, end, end
+    return found
+
+
+def _share(terms: Matrix) -> Any:
+    """Clopper and Pearson's interval, from as many trials as would give the terms' variance.
+
+    That is their count, except in bias-eliminated coverage, whose terms are not all 0 or 1.
+    """
+    count = terms.shape[1]
+    share = np.round(terms.sum(axis=1)) / count
+    binomial = share * (1 - share)
+    trials = np.where(_binary(terms) | (binomial == 0), count, count * binomial / terms.var(axis=1))
+    found = Estimate.proportion(share * trials, trials)
+    parts = share, found.se if count > 1 else found.se * math.nan, found.low, found.high
+    return np.where(np.isfinite(share), parts, math.nan)
+
+
+def _difference_of_shares(first: Matrix, second: Matrix) -> Any:
+    """Bonett and Price's (2012) interval for paired shares, whose terms differ by −1, 0 or 1.
+
+    It is Wald's after adding one disagreement each way, and so is never a single point. Likewise,
+    the standard error is at least that of one disagreement.
+    """
+    count, terms = first.shape[1], first - second
+    total, squares = np.round(terms.sum(axis=1)), np.einsum("ij,ij->i", terms, terms)
+    value, centre = total / count, total / (count + 2)
+    half = Z * np.sqrt(((squares + 2) / (count + 2) - centre**2) / (count + 2))
+    se = np.sqrt(np.maximum(squares - total * value, 1 - 1 / count) / count / (count - 1 or np.nan))
+    return value, se, np.maximum(centre - half, -1), np.minimum(centre + half, 1)
+
+
+def _binary(terms: Matrix) -> Flags:
+    return ((terms == 0) | (terms == 1)).all(axis=1)
+
+
+def _positive(mean: Any) -> Any:
+    return np.maximum(mean, 0)
+
+
+MEAN = Summary.of_mean(np.positive, np.ones_like)
+POSITIVE = Summary.of_mean(_positive, np.ones_like)
+ROOT = Summary.of_mean(lambda m: np.sqrt(_positive(m)), lambda m: np.where(m, 0.5 / np.sqrt(m), 0))
+FROM_LOG = Summary.of_mean(np.expm1, np.exp)
+SHARE = Summary(_share, _difference_of_shares)
+MEDIAN = Summary.case_by_case(medians.median, medians.difference)
+BOOTSTRAP = Summary.case_by_case(bootstrap.estimate, bootstrap.difference)
+MEAN_OR_SHARE = Summary(
+    lambda terms: np.where(_binary(terms), _share(terms), _mean(terms)),
+    lambda a, b: np.where(_binary(a) & _binary(b), SHARE.difference(a, b), MEAN.difference(a, b)),
+)
+"""That of an extra output, which is a share if it is only ever 0 or 1."""
 
 
 @dataclass(frozen=True)
 class Measure:
     """The definition of a measure.
 
-    ``needs`` names outputs, or else the requirements that ``lacks`` knows. ``ideal(level)`` is the
-    value that a perfect method would have, which plots mark. An extra output's mean has none, and
-    nor has a user's own measure.
+    ``ideal(level)`` is the value that a perfect method would have, which plots mark. An extra
+    output's mean has none, and nor has a user's own measure.
     """
 
     title: str
     meaning: str
-    needs: tuple[str, ...]
     terms: Callable[[Rows], Any]
-    transform: Transform = PLAIN
+    summary: Summary = MEAN
     ideal: Callable[[float], float | None] = lambda level: 0.0
-    summary: Summary | None = None
 
     @property
     def is_extra(self) -> bool:
         """Whether it is the mean of an extra output, which may have the name of a measure."""
-        return self.ideal(0.95) is None and not self.summary
+        return self.summary is MEAN_OR_SHARE
 
 
 MEASURES = {
-    "bias": Measure(
-        "Bias",
-        "the mean of the estimate less the truth",
-        ("estimate", "a truth"),
-        lambda rows: rows.error,
-    ),
-    "relative_bias": Measure(
-        "Relative bias",
-        "the bias as a share of the truth",
-        ("estimate", "a truth", "a truth other than 0"),
-        lambda rows: rows.error / rows.truth,
-    ),
+    "bias": Measure("Bias", "the mean of the estimate less the truth", lambda rows: rows.error),
+    "relative_bias": Measure("Relative bias", "the bias as a share of the truth", _relative_error),
     "empirical_se": Measure(
-        "Empirical SE",
-        "the standard deviation of the estimates",
-        ("estimate",),
-        lambda rows: rows.variance,
-        ROOT,
+        "Empirical SE", "the standard deviation of the estimates", lambda rows: rows.variance, ROOT
     ),
     "mse": Measure(
         "MSE",
         "the mean squared distance of the estimate from the truth",
-        ("estimate", "a truth"),
         lambda rows: rows.error**2,
         POSITIVE,
     ),
     "rmse": Measure(
         "RMSE",
         "the root of the mean squared distance of the estimate from the truth",
-        ("estimate", "a truth"),
         lambda rows: rows.error**2,
         ROOT,
     ),
     "median_bias": Measure(
-        "Median bias",
-        "the median of the estimate less the truth",
-        ("estimate", "a truth"),
-        lambda rows: rows.error,
-        summary=MEDIAN,
+        "Median bias", "the median of the estimate less the truth", lambda rows: rows.error, MEDIAN
     ),
     "median_absolute_error": Measure(
         "Median absolute error",
         "the median distance of the estimate from the truth",
-        ("estimate", "a truth"),
         lambda rows: np.abs(rows.error),
-        summary=MEDIAN,
+        MEDIAN,
     ),
     "model_se": Measure(
         "Model SE",
         "the root of the mean of the method's own squared standard errors",
-        ("se",),
         lambda rows: rows["se"] ** 2,
         ROOT,
     ),
     "se_error": Measure(
         "Error in the SE",
         "the model SE over the empirical SE, less 1",
-        ("estimate", "se"),
         lambda rows: _log_ratio(rows["se"] ** 2, rows.variance) / 2,
         FROM_LOG,
     ),
     "coverage": Measure(
         "Coverage",
         "the share of intervals that hold the truth",
-        ("an interval", "a truth"),
-        lambda rows: rows.covers(rows.truth),
+        lambda rows: rows.require(rows.has_interval, "an interval").covers(rows.truth),
         SHARE,
         lambda level: level,
     ),
     "bias_eliminated_coverage": Measure(
         "Bias-eliminated coverage",
         "the share of intervals that hold the mean estimate",
-        ("estimate", "an interval"),
         _covers_the_mean,
         SHARE,
         lambda level: level,
     ),
     "width": Measure(
-        "Width",
-        "the mean length of the intervals",
-        ("an interval with two ends",),
-        lambda rows: rows.width,
-        POSITIVE,
+        "Width", "the mean length of the intervals", lambda rows: rows.two_sided.width, POSITIVE
     ),
     "unbounded": Measure(
         "Unbounded intervals",
         "the share of intervals that reach to infinity",
-        ("an interval with two ends",),
-        lambda rows: rows.unbounded,
+        lambda rows: rows.two_sided.unbounded,
         SHARE,
     ),
     "rejection": Measure(
         "Rejection rate",
         "the share of tests that reject, by the p-value or else by an interval that leaves out 0",
-        ("p or an interval",),
         _rejected,
         SHARE,
         lambda level: round(1 - level, 14),
@@ -299,14 +380,12 @@ MEASURES = {
     "relative_precision": Measure(
         "Relative precision",
         "the reference's variance over the method's, less 1",
-        ("estimate", "a reference"),
         _precision,
         FROM_LOG,
     ),
     "failure": Measure(
         "Failure rate",
         "the share of replications that failed",
-        (),
         lambda rows: ~rows.outputs.worked[rows.rows],
         SHARE,
     ),
@@ -332,7 +411,7 @@ def own_measures(given: Any, conditions: Sequence[Labels]) -> Measures:
         }
         if {"low", "high"} <= columns.keys():
             columns["outside"] = rows.outside
-        columns["truth"] = np.broadcast_to(rows.truth, len(rows.rows))
+        columns["truth"] = np.broadcast_to(cell.truth, cell.count)[rows.rows]
         whose = f"{cell.method!r}" + f" on {cell.estimand}" * bool(cell.estimand)
         who = f"The measure {name!r} of {whose}{at(conditions[cell.condition])}"
         return bootstrap.replicates(function, columns, who)
@@ -342,8 +421,7 @@ def own_measures(given: Any, conditions: Sequence[Labels]) -> Measures:
         if not (isinstance(name, str) and name) or name in MEASURES:
             raise ValueError(f"Name a measure with a text that no built-in one has, not {name!r}.")
         inputs.require_function(f"The measure {name!r}", function)
-        own = partial(terms, name, function)
-        found[name] = Measure(name, meaning, (), own, ideal=lambda level: None, summary=BOOTSTRAP)
+        found[name] = Measure(name, meaning, partial(terms, name, function), BOOTSTRAP, _no_ideal)
     return found
 
 
@@ -353,32 +431,42 @@ def wild_cells(cells: Iterable[Outputs]) -> dict[Outputs, tuple[int, float]]:
     return {each.outputs: found for each in rows if (found := medians.wild(each.scatter))}
 
 
-def lacks(measure: Measure, outputs: Outputs, reference: bool = False) -> list[str]:
-    """What ``measure`` needs and does not have."""
-    has = set(outputs.values)
-    ends = len(has & {"low", "high"}) or 2 * ({"estimate", "se"} <= has)
-    further = {
-        "an interval": ends,
-        "an interval with two ends": ends == 2,
-        "p or an interval": ends or "p" in has,
-        "a truth": outputs.has_truth,
-        "a truth other than 0": not reaches_zero(outputs),
-        "a reference": reference,
-    }
-    return [need for need in measure.needs if not further.get(need, need in has)]
+def _no_ideal(level: float) -> None:
+    return None
+
+
+def lacks(outputs: Outputs, reference: bool = False) -> dict[str, str]:
+    """For each built-in measure that these outputs do not allow, the first thing that it lacks."""
+    truth = float(not reaches_zero(outputs)) if outputs.has_truth else math.nan
+    return _lacks(tuple(outputs.values), truth, reference)
+
+
+@cache
+@np.errstate(all="ignore")
+def _lacks(names: tuple[str, ...], truth: float, reference: bool) -> dict[str, str]:
+    """Each measure is tried on two made-up fits that have these outputs."""
+    made_up = Outputs(0, "", "", truth, 2, dict.fromkeys(names, np.ones(2)), {}, {})
+    rows, found = Rows.of(made_up, "failure", 0.95), {}
+    for name, measure in MEASURES.items():
+        try:
+            measure.terms(replace(rows, reference=rows) if reference else rows)
+        except Lacking as lack:
+            found[name] = str(lack)
+    return found
 
 
 def reaches_zero(outputs: Outputs) -> bool:
     """A truth that takes both signs comes near 0, and an error's share of it then has no mean."""
-    return bool(np.any(outputs.truth <= 0) and np.any(outputs.truth >= 0))
+    truth: Any = outputs.truth
+    return (truth <= 0).any() and (truth >= 0).any() if outputs.truth_varies else truth == 0
 
 
 def measures_of(
     outputs: Outputs, reference: bool = False, own: Measures = NO_MEASURES
 ) -> dict[str, Measure]:
     """Every measure that these outputs allow, and the user's ``own``."""
-    found = {name: m for name, m in MEASURES.items() if not lacks(m, outputs, reference)}
-    found |= own
+    lacking = lacks(outputs, reference)
+    found = {name: measure for name, measure in MEASURES.items() if name not in lacking} | {**own}
     for name in filter(outputs.is_extra, outputs.values):
         # A method may flag its own unbounded sets, such as two rays, that its ends do not show.
         if name in found and name != "unbounded":
@@ -387,7 +475,7 @@ def measures_of(
                 "measure of its performance. Give that output another name."
             )
         meaning = "its mean over the fits that have it"
-        found[name] = Measure(name, meaning, (name,), itemgetter(name), ideal=lambda level: None)
+        found[name] = Measure(name, meaning, itemgetter(name), MEAN_OR_SHARE, _no_ideal)
     found["failure"] = found.pop("failure")  # It comes last in every table.
     return found
 
@@ -400,16 +488,16 @@ def require_measure(
     for cell in filter(reaches_zero, cells if name == "relative_bias" else ()):
         what = "reaches 0" if cell.truth_varies else "is 0"
         raise ValueError(f"relative_bias divides by the truth, which {what} here. Use bias.")
-    if name not in known and name in MEASURES and lacks(MEASURES[name], cells[0]) == ["a truth"]:
-        raise ValueError(f"{name} needs the true value. Give the experiment a truth, or truth=.")
-    if name not in known and name in MEASURES:
-        wanted = " and ".join(lacks(MEASURES[name], cells[0], reference))
-        raise ValueError(
-            f"{name} needs {wanted}, and the method {cells[0].method!r} returns only "
-            f"{', '.join(cells[0].values)}."
-        )
-    if name not in known:
+    if name in known:
+        return
+    if not (wanted := lacks(cells[0], reference).get(name)):
         raise ValueError(f"There is no measure {name!r}. These methods have: {', '.join(known)}.")
+    if wanted == "a truth":
+        raise ValueError(f"{name} needs the true value. Give the experiment a truth, or truth=.")
+    raise ValueError(
+        f"{name} needs {wanted}, and the method {cells[0].method!r} returns only "
+        f"{', '.join(cells[0].values)}."
+    )
 
 
 def checked_level(level: Any) -> float:
@@ -467,20 +555,23 @@ def performances(
     if only is not None:
         require_measure(only, cells, bool(references), own)
     unlisted = _unlisted(cells) if only is None else None
-    for cell in cells:
-        other = references.get((cell.condition, cell.estimand))
-        worked = Rows.of(cell, "estimate", level)
-        for name, measure in measures_of(cell, other is not None, own).items():
-            if only not in (None, name) or measure is unlisted:
-                continue
-            rows, failed = worked, cell.count - len(worked.rows)
-            if _has_own_rows(name, cell):
-                rows = Rows.of(cell, name, level)
-            elif name == "relative_precision" and other:
-                rows, theirs, failed = _paired(cell, other, name, level)
-                rows = replace(rows, reference=theirs)
-            found = _estimate(measure, rows) if len(rows.rows) else UNKNOWN
-            yield Performance(*cell.key, name, found, len(rows.rows), failed, measure)
+
+    def cases() -> Iterator[_Case]:
+        for cell in cells:
+            other = references.get((cell.condition, cell.estimand))
+            worked = Rows.of(cell, "estimate", level)
+            for name, measure in measures_of(cell, other is not None, own).items():
+                if only not in (None, name) or measure is unlisted:
+                    continue
+                rows, failed = worked, cell.count - len(worked.rows)
+                if _has_own_rows(name, cell):
+                    rows = Rows.of(cell, name, level)
+                elif name == "relative_precision" and other:
+                    (rows, theirs), failed = _paired(cell, other, name, level)
+                    rows = replace(rows, reference=theirs)
+                yield _Case(name, measure, [rows], failed)
+
+    return _summed_up(cases(), cells)
 
 
 def differences(
@@ -494,12 +585,15 @@ def differences(
     if not (pairs := [(firsts[key], seconds[key]) for key in firsts if key in seconds]):
         raise ValueError(f"{a!r} and {b!r} have no estimand in common in any condition.")
     unlisted = _unlisted([*firsts.values(), *seconds.values()])
-    for first, second in pairs:
+
+    def cases(first: Outputs, second: Outputs) -> Iterator[_Case]:
         theirs, worked = measures_of(second, own=own), _paired(first, second, "estimate", level)
-        for name, measure in measures_of(first, own=own).items():
-            if name in theirs and theirs[name].needs == measure.needs and measure is not unlisted:
+        for name, each in measures_of(first, own=own).items():
+            if name in theirs and theirs[name].is_extra == each.is_extra and each is not unlisted:
                 pair = _paired(first, second, name, level) if _has_own_rows(name, first) else worked
-                yield _compared(name, measure, *pair)
+                yield _Case(name, each, *pair)
+
+    return _summed_up((case for pair in pairs for case in cases(*pair)), cells)
 
 
 class Leader(NamedTuple):
@@ -518,11 +612,12 @@ def leaders(cells: Sequence[Outputs], name: str, sign: int, level: float) -> Ite
     which both worked, so the comparisons need not be transitive. The methods therefore meet in
     turn, and the better goes on: one that is better than every other is sure to be the last.
     """
-    measure = MEASURES[name]
-    measured = (cell for cell in cells if not lacks(measure, cell) and cell.worked.any())
+    measured = (cell for cell in cells if name not in lacks(cell) and cell.worked.any())
 
+    @cache
     def lead(a: Outputs, b: Outputs) -> Performance:
-        return _compared(name, measure, *_paired(a, b, name, level))
+        case = _Case(name, MEASURES[name], *_paired(a, b, name, level))
+        return next(_summed_up(iter([case]), [a]))
 
     for group in grouped(measured, lambda cell: cell.key[:2]).values():
         if group[1:] and all(_can_be_paired(group[0], cell) for cell in group):
@@ -553,7 +648,7 @@ def _can_be_paired(first: Outputs, second: Outputs) -> bool:
     return first.replications is not None or first.count == second.count
 
 
-def _paired(first: Outputs, second: Outputs, name: str, level: float) -> tuple[Rows, Rows, int]:
+def _paired(first: Outputs, second: Outputs, name: str, level: float) -> tuple[list[Rows], int]:
     """Each one's rows that a measure can use of both, and how often either fit failed."""
     if not _can_be_paired(first, second):
         raise ValueError(
@@ -566,96 +661,40 @@ def _paired(first: Outputs, second: Outputs, name: str, level: float) -> tuple[R
         _, own, theirs = np.intersect1d(first.replications, second.replications, True, True)
     both = first.usable(name)[own] & second.usable(name)[theirs]
     failed = int((~first.worked[own] | ~second.worked[theirs]).sum())
-    return Rows(first, own[both], level), Rows(second, theirs[both], level), failed
+    return [Rows(first, own[both], level), Rows(second, theirs[both], level)], failed
 
 
-def _compared(name: str, measure: Measure, first: Rows, second: Rows, failed: int) -> Performance:
-    a, b, used = first.outputs, second.outputs, len(first.rows)
-    found = _difference(measure, first, second) if used else UNKNOWN
-    pair = f"{a.method} - {b.method}"
-    return Performance(a.condition, a.estimand, pair, name, found, used, failed, measure)
+class _Case(NamedTuple):
+    """A measure that is wanted of one method's rows, or of a first method's less a second's."""
+
+    name: str
+    measure: Measure
+    sides: list[Rows]
+    failed: int
+
+    @property
+    def used(self) -> int:
+        return len(self.sides[0].rows)
 
 
-@np.errstate(all="ignore")
-def _estimate(measure: Measure, rows: Rows) -> Estimate:
-    """The terms' mean and the ends of its interval, each passed through the measure's transform."""
-    terms = measure.terms(rows)
-    if measure.summary:
-        return measure.summary.of(terms)
-    if _is_share(measure, terms):
-        return _share(terms)
-    mean, (of, slope) = _mean(terms), measure.transform
-    value, low, high = (float(of(each)) for each in (mean.value, mean.low, mean.high))
-    return Estimate(value, float(mean.se * slope(mean.value)), low, high)
+def _summed_up(cases: Iterator[_Case], cells: Sequence[Outputs]) -> Iterator[Performance]:
+    """The cases' results, in order.
 
-
-@np.errstate(all="ignore")
-def _difference(measure: Measure, first: Rows, second: Rows) -> Estimate:
-    """The first less the second, whose rows are the same replications. Each is linearised first."""
-    pair, (of, slope) = [measure.terms(rows) for rows in (first, second)], measure.transform
-    if measure.summary:
-        return measure.summary.difference(*pair)
-    if not all(np.isfinite(terms).all() for terms in pair):
-        return _without_error(of(pair[0].mean()) - of(pair[1].mean()))
-    if all(_is_share(measure, terms) for terms in pair):
-        return _difference_of_shares(np.subtract(*pair, dtype=float))
-    a, b = (of(t.mean()) + slope(t.mean()) * (t - t.mean()) for t in pair)
-    return _mean(a - b)
-
-
-def _is_share(measure: Measure, terms: Any) -> bool:
-    """An extra output is a share if it is only ever 0 or 1."""
-    return measure.transform is SHARE or (measure.is_extra and ((terms == 0) | (terms == 1)).all())
-
-
-def _mean(terms: Vector) -> Estimate:
-    """The union of Student's interval and Hall's (1992), as Student's is too short for squares.
-
-    Heavy tails make the standard error itself rough, so the degrees of freedom are Satterthwaite's:
-    2n / (kurtosis − 1), where the kurtosis is n over the effective number of draws.
+    In a small cell an interval costs far more than its terms do. So the cases of a block that have
+    the same summary and as many rows are summed up together, as the rows of one matrix.
     """
-    if len(terms) < 2 or not np.isfinite(terms).all():
-        return _without_error(terms.mean())
-    unit = unit_for(np.abs(terms).max())
-    moments = Moments.of((terms / unit)[:, None])
-    low, high = skew_corrected(moments, 0.025)
-    effective = effective_draws(moments)
-    df = np.clip(2 * effective / (1 - effective / len(terms)), 1, len(terms) - 1)
-    half = stdtrit(df, 0.975) * moments.se
-    low, high = np.fmin(low, moments.mean - half), np.fmax(high, moments.mean + half)
-    return Estimate(*(float(part[0] * unit) for part in (moments.mean, moments.se, low, high)))
-
-
-def _without_error(value: float) -> Estimate:
-    """A mean with no standard error. One infinite term shows for certain that it is not finite."""
-    end = float(value) if math.isinf(value) else math.nan
-    return Estimate(float(value), math.nan, end, end)
-
-
-def _share(terms: Any) -> Estimate:
-    """Clopper and Pearson's interval, from as many trials as would give the terms' variance.
-
-    That is their count, except in bias-eliminated coverage, whose terms are not all 0 or 1.
-    """
-    count = len(terms)
-    if not math.isfinite(total := terms.sum()):
-        return UNKNOWN
-    share = round(total) / count
-    binomial = share * (1 - share)
-    trials = count * binomial / terms.var() if terms.dtype != bool and binomial else count
-    found = Estimate.proportion(share * trials, trials)
-    return Estimate(share, found.se if count > 1 else math.nan, found.low, found.high)
-
-
-def _difference_of_shares(terms: Vector) -> Estimate:
-    """Bonett and Price's (2012) interval for paired shares, from terms that are −1, 0 or 1.
-
-    It is Wald's after adding one disagreement each way, and so is never a single point. Likewise,
-    the standard error is at least that of one disagreement.
-    """
-    count, total, squares = len(terms), round(terms.sum()), float(terms @ terms)
-    value, centre = total / count, total / (count + 2)
-    half = Z * math.sqrt(((squares + 2) / (count + 2) - centre**2) / (count + 2))
-    spread = max(squares - total * value, 1 - 1 / count)
-    se = math.sqrt(spread / count / (count - 1)) if count > 1 else math.nan
-    return Estimate(value, se, max(centre - half, -1), min(centre + half, 1))
+    size = 1 + BLOCK_TERMS // max(cell.count for cell in cells)
+    while block := list(islice(cases, size)):
+        found = {}
+        for (summary, used), alike in grouped(block, lambda c: (c.measure.summary, c.used)).items():
+            if used:
+                with np.errstate(all="ignore"):
+                    terms = [list(map(case.measure.terms, case.sides)) for case in alike]
+                    sides = np.array(terms, dtype=float).swapaxes(0, 1)
+                    parts = summary.difference(*sides) if len(sides) > 1 else summary.of(*sides)
+                found.update(zip(map(id, alike), np.transpose(parts).tolist(), strict=True))
+        for case in block:
+            cell, estimate = case.sides[0].outputs, Estimate(*found.get(id(case), UNKNOWN))
+            method = " - ".join(rows.outputs.method for rows in case.sides)
+            counts = case.used, case.failed
+            yield Performance(*cell.key[:2], method, case.name, estimate, *counts, case.measure)

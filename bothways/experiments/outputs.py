@@ -8,7 +8,7 @@ over the fits that have it. Runs, draws, data frames and files are all judged he
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bothways import inputs
-from bothways.inputs import Flags, Indices, Matrix, Vector
+from bothways.inputs import Flags, Indices, Vector
 
 UNDERSTOOD = ("estimate", "se", "df", "low", "high", "outside", "p")
 RESULTS = frozenset({"estimate", "low", "high", "p"})
@@ -105,12 +105,10 @@ def named_numbers(result: Any, truth: Truth, shape: tuple[int, ...]) -> dict[Key
     Mappings may be nested either way round, as {estimand: {output: x}} or {output: {estimand: x}}.
     An error's message lacks its subject, as the caller knows the method and the condition.
     """
-    if isinstance(result, float) and not shape:  # The rest would cost as much as a quick method.
-        return {("", "estimate"): result}
     found: dict[Key, Any] = {}
 
     def read(value: Any, estimand: str, output: str) -> None:
-        if isinstance(value, float | int) and not shape:
+        if isinstance(value, float) and not shape:
             found[estimand, output or "estimate"] = value
         elif (fields := _as_mapping(value, shape)) is None:
             read_array(_as_array(value, output or "estimate"), estimand, output or "estimate")
@@ -126,8 +124,9 @@ def named_numbers(result: Any, truth: Truth, shape: tuple[int, ...]) -> dict[Key
 
     def read_array(numbers: Any, estimand: str, output: str) -> None:
         # One number for a whole batch is a missing axis, unless the data cannot have set it.
-        constant = not numbers.ndim and (output in ("df", OPTIONAL) or not np.isfinite(numbers))
-        if numbers.shape == shape or constant:
+        if not numbers.ndim and (output in ("df", OPTIONAL) or not np.isfinite(numbers)):
+            found[estimand, output] = np.full(shape, numbers)
+        elif numbers.shape == shape:
             found[estimand, output] = numbers
         elif truth.listed and not estimand and numbers.shape == (*shape, len(truth.values)):
             found.update({(name, output): numbers[..., int(name)] for name in truth.values})
@@ -157,14 +156,15 @@ def require_ends(names: Collection[str], opening: str) -> None:
 
 def _as_mapping(value: Any, shape: tuple[int, ...]) -> Any:
     """``value`` as a mapping, or None. A Series is one, but in a batch it is a column."""
-    if hasattr(value, "_asdict"):
-        return value._asdict()
-    labelled = hasattr(value, "keys") and getattr(value, "ndim", 0) == len(shape) + 1
-    return value if labelled or isinstance(value, Mapping) else None
+    if hasattr(value, "keys"):
+        return value if isinstance(value, Mapping) or np.ndim(value) == len(shape) + 1 else None
+    return value._asdict() if hasattr(value, "_asdict") else None
 
 
 def _as_array(value: Any, output: str) -> Any:
     """``value`` as floats, with NaN for None and for masked entries."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value.astype(float)  # A copy, since the method may use its array again.
     if value is None or isinstance(value, Real):
         return np.array(math.nan if value is None else float(value))
     try:
@@ -199,7 +199,7 @@ class Outputs:
 
     ``condition`` is an index into the run's conditions, and ``errors`` holds every failed fit.
     ``truth`` is one number, which is NaN if there is none, or else one for each row if it varies.
-    ``replications`` are the rows' own names, if they came from a data frame that has any.
+    ``replications`` are the rows' own names, in a part of a run or from a data frame that has any.
     """
 
     condition: int
@@ -220,11 +220,11 @@ class Outputs:
     def truth_varies(self) -> bool:
         return isinstance(self.truth, np.ndarray)
 
-    @property
+    @cached_property
     def has_truth(self) -> bool:
         return not np.isnan(self.truth).all()
 
-    @property
+    @cached_property
     def worked(self) -> Flags:
         return _free_of(self.errors, self.count)
 
@@ -268,25 +268,23 @@ def provided(values: Mapping[str, Vector]) -> dict[str, Vector]:
 
 def failures(values: Mapping[str, Vector], raised: Messages, count: int) -> Messages:
     """The errors that were ``raised``, and the first fault of each other row that has one."""
-    faults: dict[str, Flags] = {}
+    faults: dict[str, Any] = {}
     for name in (understood := [n for n in UNDERSTOOD if n in values and n != OPTIONAL]):
         faults[f"{name} is NaN"] = np.isnan(values[name])
-        faults[f"{name} is infinite"] = np.isinf(values[name]) & ~_may_be_infinite(name, values)
+        if (infinite := np.isinf(values[name])).any():
+            faults[f"{name} is infinite"] = infinite & ~_may_be_infinite(name, values)
     if not understood:
         faults["every output is NaN"] = np.all([np.isnan(v) for v in values.values()], axis=0)
     # An output that the method lacks stands as NaN, for which every comparison is false.
-    se, df, low, high, p = (values.get(name, np.nan) for name in ("se", "df", "low", "high", "p"))
-    faults["se is negative"] = np.less(se, 0)
-    faults["df is not above 0"] = np.less_equal(df, 0)
-    faults["p is not between 0 and 1"] = np.less(p, 0) | np.greater(p, 1)
-    faults["low is above high"] = np.greater(low, high)
-    if OPTIONAL in values:
-        faults["outside is neither true nor false"] = ~np.isin(
-            np.nan_to_num(values[OPTIONAL]), (0, 1)
-        )
+    _, se, df, low, high, outside, p = (values.get(name, np.nan) for name in UNDERSTOOD)
+    faults["se is negative"] = se < 0
+    faults["df is not above 0"] = df <= 0
+    faults["p is not between 0 and 1"] = (p < 0) | (p > 1)
+    faults["low is above high"] = low > high
+    faults["outside is neither true nor false"] = (abs(outside) > 0) & (outside != 1)
     errors, sound = dict(raised), _free_of(raised, count)
     for message, faulty in faults.items():
-        if len(rows := np.flatnonzero(faulty & sound)):
+        if np.count_nonzero(faulty) and len(rows := np.flatnonzero(faulty & sound)):
             errors[message], sound[rows] = rows, False
     return errors
 
@@ -312,36 +310,41 @@ def in_order(names: Collection[str]) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """One method's raw results in one condition, in the replications from ``start`` to ``stop``.
+    """One method's raw results in one condition, for any set of replications.
 
-    This is the unit that a worker returns and a store keeps, so the order of the fields is part of
-    the store's format. Failures are judged only later, by ``outputs``, since that takes the whole
-    cell. The results then do not depend on how the replications were cut into chunks.
+    This is the unit that a worker returns and a store keeps. Failures are judged only later, by
+    ``outputs``, since that takes the whole cell. The results then do not depend on how the
+    replications were cut into chunks.
 
-    ``values`` is (keys, replications), with NaN where a fit gave no number. ``key_sets`` are those
-    of the fits that worked. A failed fit may have other keys, as when a method returns a bare NaN.
+    ``rows`` are the replications' numbers, in ascending order, by which the messages name them too.
+    The ``columns`` have NaN where a fit gave no number. ``key_sets`` are those of the fits that
+    worked. A failed fit may have other keys, as when a method returns a bare NaN.
     """
 
-    start: int
-    stop: int
-    keys: list[Key]
-    values: Matrix
+    rows: Indices
+    columns: dict[Key, Vector]
     key_sets: list[KeySet]
     errors: Messages
     warnings: Messages
 
-    @cached_property
-    def columns(self) -> dict[Key, Vector]:
-        return dict(zip(self.keys, self.values, strict=True))
-
-    @property
-    def returned(self) -> list[Key]:
-        """The keys of the numbers that some fit returned."""
-        return [key for key in self.keys if key[1] != TRUTH]
-
     def column(self, key: Key) -> Vector:
         """The numbers under ``key``, which are all NaN if no fit gave it."""
-        return self.columns[key] if key in self.columns else np.full(self.stop - self.start, np.nan)
+        return self.columns[key] if key in self.columns else np.full(len(self.rows), np.nan)
+
+    def only(self, kept: Flags) -> "Chunk":
+        """The chunk of those rows that are ``kept``."""
+        if kept.all():
+            return self
+        errors, warnings = (
+            _tidied({message: self.rows[at[kept[at]]] for message, at in self._placed(each)})
+            for each in (self.errors, self.warnings)
+        )
+        columns = {key: column[kept] for key, column in self.columns.items()}
+        return Chunk(self.rows[kept], columns, self.key_sets, errors, warnings)
+
+    def _placed(self, messages: Messages) -> list[tuple[str, Indices]]:
+        """Each message, with the positions of its replications in this chunk."""
+        return [(message, np.searchsorted(self.rows, rows)) for message, rows in messages.items()]
 
     def _held(self, estimand: str, output: str) -> Vector | None:
         """An estimand's own column, or else the one that is common to all, if there is either."""
@@ -350,15 +353,14 @@ class Chunk:
     def outputs(
         self, keys: Iterable[Key], truth: Truth, cell: tuple[int, str], *, required: bool = False
     ) -> Iterator[Outputs]:
-        """Judge the fits, for each estimand among ``keys``. Rows count from the chunk's start.
+        """Judge the fits, for each estimand among ``keys``. There the rows count from 0.
 
         ``cell`` is the condition's index and the method's name. An output that is NaN throughout is
         taken as one that the method does not provide, unless all the keys are ``required``. A
         truth that the chunk holds for each replication comes before the condition's ``truth``.
         """
-        (condition, method), count = cell, self.stop - self.start
-        raised = {message: rows - self.start for message, rows in self.errors.items()}
-        warned = {message: rows - self.start for message, rows in self.warnings.items()}
+        raised, warned = dict(self._placed(self.errors)), dict(self._placed(self.warnings))
+        count, names = len(self.rows), self.rows if self.rows[:1].any() else None
         by_estimand: dict[str, dict[str, Vector]] = defaultdict(dict)
         for estimand, output in keys:
             by_estimand[estimand][output] = self.column((estimand, output))
@@ -372,74 +374,93 @@ class Chunk:
             errors = failures(values, raised, count)
             truths = self._held(name, TRUTH)
             # Without such a column, only a single number can be the truth of these rows.
-            true = one_if_constant(np.ravel(truth[name])[:1] if truths is None else truths)
-            yield Outputs(condition, method, name, true, count, values, errors, warned)
+            true = float(np.ravel(truth[name])[0]) if truths is None else one_if_constant(truths)
+            yield Outputs(*cell, name, true, count, values, errors, warned, names)
+
+
+NO_FITS = Chunk(np.arange(0), {}, [], {}, {})
 
 
 class Recorder:
-    """A ``Chunk`` that is being filled in."""
+    """Notes what one method returns, call by call, and at the end makes a ``Chunk`` of it."""
 
-    def __init__(self, start: int, stop: int) -> None:
-        self.start, self.stop = start, stop
-        self.columns: dict[Key, Vector] = defaultdict(lambda: np.full(stop - start, np.nan))
+    def __init__(self, truth: Truth, batched: bool) -> None:
+        self.truth, self.batched = truth, batched
         self.errors: dict[str, list[int]] = defaultdict(list)
         self.warnings: dict[str, list[int]] = defaultdict(list)
-        self.key_sets: list[KeySet] = []
-        self._rows_with: dict[KeySet, list[slice]] = defaultdict(list)
+        # For each set of keys, the replications and then the numbers of each call that gave it.
+        self._calls: dict[KeySet, list[tuple[Any, ...]]] = defaultdict(list)
+        self._keys_of_names: dict[Any, KeySet] = {}
 
-    def add(self, replications: range, numbers: Mapping[Key, Any]) -> None:
-        rows = slice(replications.start - self.start, replications.stop - self.start)
-        self._rows_with[tuple(numbers)].append(rows)
-        for key, values in numbers.items():
-            self.columns[key][rows] = values
+    def read(self, rows: range, result: Any) -> None:
+        """Note what the method returned for these ``rows``.
 
-    def add_truth(self, replications: range, truth: Truth) -> None:
-        """Keep the truth that these replications have of their own."""
-        rows = slice(replications.start - self.start, replications.stop - self.start)
-        for estimand, values in truth.values.items():
-            self.columns[estimand, TRUTH][rows] = values
+        Reading costs more than a quick method does. But the keys of plain numbers follow from their
+        names alone, so of such results only the first is read.
+        """
+        names, values = (tuple(result), result.values()) if type(result) is dict else (0, [result])
+        plain = not self.batched and _PLAIN.issuperset(map(type, values))
+        if plain and (keys := self._keys_of_names.get(names)):
+            self._calls[keys].append((rows.start, *values))
+            return
+        self.add(rows, numbers := named_numbers(result, self.truth, (len(rows),) * self.batched))
+        if plain and len(numbers) == len(values):
+            self._keys_of_names[names] = tuple(numbers)
 
-    def chunk(self) -> Chunk:
-        errors, warnings = (
-            {message: np.array(rows, dtype=np.intp) for message, rows in each.items() if rows}
-            for each in (self.errors, self.warnings)
-        )
-        keys, values = list(self.columns), np.array(list(self.columns.values()))
-        chunk = Chunk(self.start, self.stop, keys, values, list(self.key_sets), errors, warnings)
-        for key_set, parts in self._rows_with.items():
-            worked = [each.worked for each in chunk.outputs(key_set, NO_TRUTH, (0, ""))]
-            if any(flags[rows].any() for flags in worked for rows in parts):
-                chunk.key_sets.append(key_set)
-        return chunk
+    def add(self, rows: range, numbers: Mapping[Key, Any]) -> None:
+        which = np.arange(rows.start, rows.stop) if self.batched else rows.start
+        self._calls[tuple(numbers)].append((which, *numbers.values()))
+
+    def chunk(self, rows: Indices) -> Chunk:
+        """The chunk of these ``rows``, which include all that were noted."""
+        columns: dict[Key, Vector] = defaultdict(lambda: np.full(len(rows), np.nan))
+        key_sets, stacked = [], np.concatenate if self.batched else np.array
+        for keys, calls in self._calls.items():
+            own, *numbers = map(stacked, zip(*calls, strict=True))
+            places = np.searchsorted(rows, own) if len(own) < len(rows) else slice(None)
+            for key, column in zip(keys, numbers, strict=True):
+                columns[key][places] = column
+            alike = Chunk(own, {key: columns[key][places] for key in keys}, [], {}, {})
+            judged = alike.outputs(keys, NO_TRUTH, (0, "")) if keys[0][1] != TRUTH else ()
+            if any(each.worked.any() for each in judged):
+                key_sets.append(keys)
+        return Chunk(rows, dict(columns), key_sets, _tidied(self.errors), _tidied(self.warnings))
 
 
-def combined(chunks: Iterable[Chunk], start: int, stop: int) -> Chunk:
-    """The replications from ``start`` to ``stop``, each from the first chunk that has it."""
-    whole, missing = Recorder(start, stop), np.ones(stop - start, dtype=bool)
-    for chunk in chunks:
-        overlap = np.arange(max(start, chunk.start), min(stop, chunk.stop))
-        if not len(taken := overlap[missing[overlap - start]]):
-            continue
-        for key, column in chunk.columns.items():
-            whole.columns[key][taken - start] = column[taken - chunk.start]
-        for messages, into in ((chunk.errors, whole.errors), (chunk.warnings, whole.warnings)):
-            for message, rows in messages.items():
-                within = rows[(rows >= start) & (rows < stop)]
-                into[message] += within[missing[within - start]].tolist()
-        whole.key_sets += [keys for keys in chunk.key_sets if keys not in whole.key_sets]
-        missing[taken - start] = False
-    assert not missing.any()
-    return whole.chunk()
+_PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
+
+
+def _tidied(messages: Mapping[str, Any]) -> Messages:
+    """The messages that came at all, each with its replications in order."""
+    return {message: np.sort(rows) for message, rows in messages.items() if len(rows)}
+
+
+def joined(chunks: Sequence[Chunk]) -> Chunk:
+    """All the replications of some chunks, each from the first chunk that has it."""
+    if len(chunks) < 2:
+        return chunks[0] if chunks else NO_FITS
+    rows, firsts = np.unique(np.concatenate([each.rows for each in chunks]), return_index=True)
+    sources = np.repeat(np.arange(len(chunks)), [len(each.rows) for each in chunks])[firsts]
+
+    def merged(kind: str) -> Messages:
+        found: dict[str, list[int]] = defaultdict(list)
+        for number, chunk in enumerate(chunks):
+            for message, own in getattr(chunk, kind).items():
+                found[message] += own[sources[np.searchsorted(rows, own)] == number].tolist()
+        return _tidied(found)
+
+    keys = dict.fromkeys(key for each in chunks for key in each.columns)
+    columns = {key: np.concatenate([each.column(key) for each in chunks])[firsts] for key in keys}
+    key_sets = list(dict.fromkeys(keys for each in chunks for keys in each.key_sets))
+    return Chunk(rows, columns, key_sets, merged("errors"), merged("warnings"))
 
 
 def changed_outputs(first: Chunk, second: Chunk) -> set[str]:
     """The outputs on which two chunks disagree where they overlap, by more than rounding."""
-    start, stop = max(first.start, second.start), min(first.stop, second.stop)
+    _, own, theirs = np.intersect1d(first.rows, second.rows, True, True)
 
     def agree(key: Key) -> bool:
-        a, b = (
-            each.column(key)[start - each.start : stop - each.start] for each in (first, second)
-        )
-        return np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
+        a, b = first.column(key)[own], second.column(key)[theirs]
+        return bool((a == b).all()) or np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
 
-    return {key[1] or "truth" for key in {*first.keys, *second.keys} if not agree(key)}
+    return {key[1] or "truth" for key in first.columns | second.columns if not agree(key)}

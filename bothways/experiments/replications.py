@@ -17,7 +17,7 @@ import math
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise, product, starmap
 from numbers import Number
 from time import perf_counter
@@ -27,7 +27,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways.experiments.conditions import Condition, at
-from bothways.experiments.outputs import NO_TRUTH, Chunk, Recorder, Truth, combined, named_numbers
+from bothways.experiments.outputs import NO_TRUTH, TRUTH, Chunk, Recorder, Truth
+from bothways.inputs import Indices
 from bothways.runner import Stream, steps
 from bothways.runner.fingerprints import fingerprint
 from bothways.runner.steps import TimedOut, WorkerDied
@@ -164,49 +165,50 @@ class Replicator:
     def where(self) -> str:
         return at(self.condition.labels)
 
-    def run(self, start: int, stop: int, seconds: float = math.inf) -> dict[str, Chunk]:
-        """Each method's replications from ``start``, up to ``stop`` or until the time is up.
+    def run(self, wanted: Indices, seconds: float = math.inf) -> dict[str, Chunk]:
+        """Each method's fits in the ``wanted`` replications, which ascend, until the time is up.
 
         With a limit on the time, it also ends after a fit that has cost a worker. The next such fit
         would have all this work done again, and none of it would be stored meanwhile.
         """
-        size, deadline = self.batch_size, perf_counter() + seconds
+        size, deadline, batched = self.batch_size, perf_counter() + seconds, self.batched
         watch = steps.current() if seconds < math.inf else None
-        # A batch is made whole even if only a part of it is wanted, and is cut at the end.
-        wanted, whole = range(start, stop), range(start - start % size, stop + -stop % size)
-        recorders = {method.name: Recorder(whole.start, whole.stop) for method in self.methods}
+        recorders = {method.name: Recorder(self.truth, batched) for method in self.methods}
         groups: dict[Any, list[Method]] = {}
         for method in self.methods:
             groups.setdefault(method.group or method.name, []).append(method)
-        data_rng, method_rng = self.generators("data"), self.generators("method")
-        prefixes = ("In generate: ", "")
-        if self.batched:
-            prefixes = ("In generate, for its batch: ", "For its batch: ")
+        data_rng, method_rng = self.generators("data"), cache(partial(self.generators, "method"))
+        for_batch = ", for its batch" * batched
+        # A batch is made whole even if only a part of it is wanted, and is cut at the end.
+        batches = wanted[np.diff(wanted // size, prepend=-1) > 0] // size
         with recorded_warnings() as warned:
-            for first in whole[::size]:
-                rows = range(first, first + size)
-                data = self.generated(data_rng(first // size), size, first)
-                from_generate = _drained(warned, prefixes[0])
+            for index in map(int, batches):
+                rows = range(index * size, (index + 1) * size)
+                data = self.generated(data_rng(index), size, index)
+                from_generate = _drained(warned, f"In generate{for_batch}: ") if warned else []
                 for group in groups.values():
                     if (lead := group[0]).name == TRUTH_OF_DATA:
-                        recorders[lead.name].add_truth(rows, self._truth_of(lead, data, size))
+                        truths = self._truth_of(lead, data, size).values.items()
+                        numbers = {
+                            (name, TRUTH): np.full((size,) * batched, v) for name, v in truths
+                        }
+                        recorders[lead.name].add(rows, numbers)
                         warned.clear()
                         continue
-                    rng = method_rng(first // size) if lead.takes_rng else None
+                    rng = method_rng()(index) if lead.takes_rng else None
                     for part, result in self._fits(lead, data, rng, rows, wanted):
                         for method in group:
                             self._record(recorders[method.name], method, part, result)
                     if from_generate or warned:
-                        messages = from_generate + _drained(warned, prefixes[1])
+                        messages = from_generate + _drained(warned, "For its batch: " * batched)
                         for method, message in product(group, messages):
                             recorders[method.name].warnings[message] += rows
                 if perf_counter() > deadline or (watch and watch.met):
-                    stop = min(stop, rows.stop)
+                    batches = batches[batches <= index]
                     break
-        chunks = {name: recorder.chunk() for name, recorder in recorders.items()}
-        if range(start, stop) == whole:
-            return chunks
-        return {name: combined([chunk], start, stop) for name, chunk in chunks.items()}
+        made = np.add.outer(batches * size, np.arange(size)).ravel()
+        kept = np.isin(made, wanted, assume_unique=True)
+        return {name: recorder.chunk(made).only(kept) for name, recorder in recorders.items()}
 
     def generators(self, use: str) -> Callable[[int], Generator]:
         """A function that gives the generator of a numbered batch, for "data" or a "method"."""
@@ -220,13 +222,14 @@ class Replicator:
         return self.condition.key_without(self.common)
 
     @cached_property
-    def _for_generate(self) -> list[str]:
-        return [name for name in self.condition.values if name not in self.withheld]
+    def _for_generate(self) -> dict[str, Any]:
+        return {n: value for n, value in self.condition.values.items() if n not in self.withheld}
 
     def generated(self, rng: Generator, size: int, replication: int | None = None) -> Any:
         """Call ``generate``, which gets ``size`` only if it is batched."""
+        values = self.values(self._for_generate) if self.copied else self._for_generate
         try:
-            return self.generate(rng, *[size] * self.batched, **self.values(self._for_generate))
+            return self.generate(rng, *[size] * self.batched, **values)
         except (Exception, SystemExit) as error:
             which = "" if self.batched or replication is None else f" in replication {replication}"
             blame(error, "generate", which + self.where)
@@ -293,7 +296,7 @@ class Replicator:
             return error
 
     def _fits(
-        self, method: Method, data: Any, rng: Generator | None, rows: range, wanted: range
+        self, method: Method, data: Any, rng: Generator | None, rows: range, wanted: Indices
     ) -> list[tuple[range, Any]]:
         """The results for parts of a batch that cover those of its ``rows`` that are ``wanted``.
 
@@ -311,7 +314,7 @@ class Replicator:
             found, other = [], self._small_batches[3 if len(rows) == 2 else 2]
             edges = range(len(rows) + 1) if fatal else (0, len(rows) // 2, len(rows))
             for cut in starmap(slice, pairwise(edges)):
-                if rows[cut].start < wanted.stop and wanted.start < rows[cut].stop:
+                if np.ptp(np.searchsorted(wanted, [rows[cut].start, rows[cut].stop])):
                     found += self._fits(method, rows_of(data, other, cut), None, rows[cut], wanted)
             worked = [part for part, each in found if not isinstance(each, BaseException)]
             # A batch may be too slow or too large, though none of its replications is.
@@ -331,11 +334,9 @@ class Replicator:
             recorder.errors[_described(result)] += rows
             return
         try:
-            result = method.share_of(result) if method.group else result
-            numbers = named_numbers(result, self.truth, (len(rows),) if self.batched else ())
+            recorder.read(rows, method.share_of(result) if method.group else result)
         except (TypeError, ValueError) as error:
             raise type(error)(f"The method {method.name!r}{self.where} {error}") from None
-        recorder.add(rows, numbers)
 
 
 def blame(error: BaseException, function: str, where: str) -> NoReturn:
@@ -350,37 +351,33 @@ def _described(error: BaseException) -> str:
     return _one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
-def faults_in(chunk: Chunk, kinds: Sequence[type] = (TimedOut, WorkerDied)) -> list[str]:
-    """The messages of the chunk's fits that hung or crashed."""
-    openings = tuple(f"{kind.__name__}: " for kind in kinds)
-    return [message for message in chunk.errors if message.startswith(openings)]
+def faults_in(chunk: Chunk, timeout: float | None = None) -> list[str]:
+    """The messages of the chunk's fits that hung or crashed.
 
-
-def without_faults(chunk: Chunk, timeout: float | None = None) -> list[Chunk]:
-    """The stretches of a chunk between the fits that hung or crashed.
-
-    Given a ``timeout``, only the fits that were stopped at another are cut out.
+    Given a ``timeout``, only those of the fits that were stopped at another.
     """
-    faulty = set(faults_in(chunk))
-    if timeout:
-        faulty = set(faults_in(chunk, [TimedOut])) - {_described(TimedOut.after(timeout))}
-    edges = sorted(int(row) for message in faulty for row in chunk.errors[message])
-    spans = [(a + 1, b) for a, b in pairwise([chunk.start - 1, *edges, chunk.stop]) if a + 1 < b]
-    return [combined([chunk], *span) for span in spans] if edges else [chunk]
+    kinds, same = (
+        ([TimedOut], TimedOut.after(timeout)) if timeout else ([TimedOut, WorkerDied], None)
+    )
+    openings = tuple(f"{kind.__name__}: " for kind in kinds)
+    return [m for m in chunk.errors if m.startswith(openings) and m != f"{openings[0]}{same}"]
+
+
+def without_faults(chunk: Chunk, timeout: float | None = None) -> Chunk:
+    """The chunk without the fits that have the messages of ``faults_in``."""
+    faulty = [chunk.errors[message] for message in faults_in(chunk, timeout)]
+    return chunk.only(~np.isin(chunk.rows, np.concatenate(faulty))) if faulty else chunk
 
 
 def with_truths(chunks: Mapping[str, Chunk], method: str) -> Chunk:
     """A method's chunk, with the true values of the same replications if they have their own."""
     own = chunks[method]
-    if not (truths := chunks.get(TRUTH_OF_DATA)):
-        return own
-    columns: Any = [*own.values, *truths.values]  # As a matrix they would be copied.
-    return replace(own, keys=[*own.keys, *truths.keys], values=columns)
+    return replace(own, columns=own.columns | chunks.get(TRUTH_OF_DATA, own).columns)
 
 
 def _drained(warned: list[str], prefix: str) -> list[str]:
     """Empty a list of warnings, and give each distinct one after a ``prefix``."""
-    messages = [prefix + line for line in dict.fromkeys(map(_one_line, warned))] if warned else []
+    messages = [prefix + line for line in dict.fromkeys(map(_one_line, warned))]
     warned.clear()
     return messages
 

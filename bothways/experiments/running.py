@@ -2,29 +2,32 @@
 
 The sizes of the tasks follow the clock, and their results come in any order. Neither may change a
 number. So each result is only filed under its cell, and the fits are judged once a cell is whole.
+
+A task is any set of one condition's replications. So one rule serves a fresh run, a longer one, a
+part, and the gaps that a store has left: do the replications that are wanted and not yet held.
 """
 
 import heapq
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import compress, pairwise
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bothways import runner
 from bothways.experiments import measures
 from bothways.experiments.dry_run import dry_run, with_each_value
-from bothways.experiments.outputs import Chunk, KeySet, Outputs, combined, require_same_keys
+from bothways.experiments.measures import grouped
+from bothways.experiments.outputs import NO_FITS, Chunk, KeySet, Outputs, joined, require_same_keys
 from bothways.experiments.replications import TRUTH_OF_DATA, Replicator, faults_in, with_truths
-from bothways.experiments.store import CellKey, ChunkStore, worker_died
-from bothways.runner import fingerprints, workers
+from bothways.inputs import Indices
+from bothways.runner import workers
 
 # These values are chosen, not derived, except for FEW_FITS.
 MAX_ROWS, MAX_NUMBERS = 50_000_000, 250_000_000
@@ -45,18 +48,17 @@ FEW_FITS = 30
 large, and would ask for 42 times the replications that are needed."""
 
 
-class _WorkItem(NamedTuple):
-    """Replications that some methods lack. Items sort so that the conditions advance together."""
+CellKey: TypeAlias = tuple[int, str]
+"""The index of a condition, and the name of a method."""
+
+
+class _Task(NamedTuple):
+    """Some methods in some replications. Tasks sort so that the conditions advance together."""
 
     share_done: float
     condition: int
-    start: int
-    stop: int
     methods: tuple[str, ...]
-
-    @property
-    def fits(self) -> int:
-        return (self.stop - self.start) * len(_fitted(self.methods))
+    rows: Indices
 
 
 def _fitted(methods: Sequence[str]) -> list[str]:
@@ -85,21 +87,19 @@ def workforce(jobs: int | None, timeout: float) -> Iterator[int | None]:
 class RunInProgress:
     """The chunks of a run so far. ``extend`` adds to them, and ``outputs`` puts them together.
 
-    A condition's replications run from its entry in ``starts``, which is 0 except in a part of a
-    run, up to that in ``counts``.
+    ``spans`` are the replications that each condition is to have. ``keep`` is told of each chunk
+    that is added, which is how a store gets them.
     """
 
-    def __init__(
-        self, replicators: Sequence[Replicator], jobs: int | None, store: ChunkStore | None = None
-    ) -> None:
-        self.replicators, self.jobs, self.store = list(replicators), jobs, store
+    def __init__(self, replicators: Sequence[Replicator], jobs: int | None) -> None:
+        self.replicators, self.jobs = list(replicators), jobs
         self.methods = [method.name for method in replicators[0].methods]
-        self.starts, self.counts = [0] * len(replicators), [0] * len(replicators)
+        self.spans = [range(0)] * len(replicators)
+        self.keep: Callable[[CellKey, Chunk], None] = lambda cell, chunk: None
         self.notes: list[str] = []
         self.method_keys: dict[str, KeySet] = {}
         self._chunks: dict[CellKey, list[Chunk]] = defaultdict(list)
         self._cell_keys: dict[CellKey, KeySet] = {}
-        self._files: list[str] = []
         self._faulty: set[str] = set()
         # With no pace to go by, a task takes all that is left, and stops when its time is up.
         self._paces = [1e-9] * len(replicators)
@@ -111,26 +111,16 @@ class RunInProgress:
         """
 
         def receive(result: Any) -> None:
-            (self.method_keys, pace, notes), read = result
-            fingerprints.adopt_files_read(read)
+            self.method_keys, pace, notes = result
             self._paces = [pace] * len(self.replicators)
             for note in notes:
                 self.tell(note)
 
-        def lost(item: int, error: ChildProcessError) -> None:
-            raise worker_died(error, " in the first replications")
-
         _require_room(first * len(self.replicators), [()] * len(_fitted(self.methods)))
-        with fingerprints.reading() if self.store else nullcontext(()) as files:
-            with workers.alone():
-                self.replicators = [each.with_estimands() for each in self.replicators]
-            self._compare_workers()
-            trial = partial(dry_run, self.replicators)
-            work = partial(fingerprints.with_files_read, trial, bool(self.store))
-            supply = partial(next, iter([first]), None)
-            runner.feed(work, supply, receive, jobs=self.jobs, lost=lost)
-        # A function may read a file once and keep its content, which then reaches the workers.
-        self._files = list(files)
+        with workers.alone():
+            self.replicators = [each.with_estimands() for each in self.replicators]
+        self._compare_workers()
+        self._feed(partial(dry_run, self.replicators), iter([first]), receive)
         _require_room(first * len(self.replicators), self.method_keys.values())
         for outputs in self.expected_outputs():
             measures.measures_of(outputs)  # It refuses an output that has a measure's name.
@@ -142,7 +132,7 @@ class RunInProgress:
     def expected_outputs(self) -> Iterator[Outputs]:
         """Outputs with no rows, which show the measures of the methods that have worked."""
         for method, keys in self.method_keys.items():
-            yield from combined([], 0, 0).outputs(keys, self.replicators[0].truth, (0, method))
+            yield from NO_FITS.outputs(keys, self.replicators[0].truth, (0, method))
 
     def _compare_workers(self) -> None:
         """Have the pool give up its workers, unless they get this process's first numbers.
@@ -154,28 +144,44 @@ class RunInProgress:
             return
         tried = with_each_value(self.replicators)
         small = {index: replace(self.replicators[index], max_batch=COMPARED) for index in tried}
-        items = (_WorkItem(0, index, 0, COMPARED, tuple(self.methods)) for index in small)
+        tasks = (_Task(0, index, tuple(self.methods), np.arange(COMPARED)) for index in small)
 
-        def agrees(result: tuple[_WorkItem, Any]) -> bool:
+        def agrees(result: tuple[_Task, Any]) -> bool:
             theirs = workers.contents(result[1])
             return workers.agrees(theirs, lambda: _first_numbers(small, math.inf, result[0])[1])
 
         with runner.shared_pool(self.jobs) as pool:
             if pool.has_workers:
                 work = partial(_first_numbers, small, COMPARING_SECONDS)
-                self._feed(work, partial(next, items, None), lambda result: None, agrees)
+                self._feed(work, tasks, lambda result: None, agrees)
 
-    def _feed(self, work: Any, supply: Callable[[], Any], then: Any, agrees: Any = None) -> None:
-        def lost(item: _WorkItem, error: ChildProcessError) -> None:
-            raise worker_died(error, self.replicators[item.condition].where)
+    def _feed(self, work: Any, supply: Any, then: Any, agrees: Any = None) -> None:
+        """``runner.feed``, whose ``supply`` may also be an iterator."""
 
+        def lost(task: Any, error: ChildProcessError) -> None:
+            placed = isinstance(task, _Task)
+            where = (
+                self.replicators[task.condition].where if placed else " in the first replications"
+            )
+            raise ChildProcessError(
+                f"{error} That happened again{where}, and could not be traced to a fit. Look at "
+                "generate, or on a cluster at the methods too."
+            )
+
+        supply = supply if callable(supply) else partial(next, supply, None)
         runner.feed(work, supply, then, jobs=self.jobs, lost=lost, agrees=agrees)
 
-    def recall(self, store: ChunkStore, most: int) -> None:
-        """Take from the store what it has of the first ``most`` replications."""
-        for cell, chunks in store.recall(self.replicators, most, self._files, self.tell).items():
-            for chunk in chunks:
-                self._add(cell, chunk)
+    def recomputed(self, wanted: list[tuple[CellKey, Indices]], seconds: float) -> list[Chunk]:
+        """Fresh fits in some rows of some cells, each for at most ``seconds``. None is filed."""
+        found = {}
+
+        def receive(result: tuple[_Task, dict[str, Chunk], float]) -> None:
+            task, chunks, _ = result
+            found.update({((task.condition, m), task.rows.tobytes()): chunks[m] for m in chunks})
+            runner.progress("Confirming stored work", len(found), len(wanted))
+
+        self._feed(partial(_perform, self.replicators, seconds), _tasks(wanted), receive)
+        return [found[cell, rows.tobytes()] for cell, rows in wanted]
 
     def extend_part(self, count: int, part: int, parts: int) -> None:
         """Do one of the ``parts`` into which a run of ``count`` replications is cut.
@@ -188,62 +194,60 @@ class RunInProgress:
             sizes = [each.batch_size for each in self.replicators]
         if sum(-(-count // size) for size in sizes) < parts:
             sizes = [1] * len(sizes)
-        stops, dealt = [], 0
-        for index, size in enumerate(sizes):
+        spans, dealt = [], 0
+        for size in sizes:
             batches = -(-count // size)
             hands = [len(range((each - dealt) % parts, batches, parts)) for each in range(part)]
-            self.starts[index] = min(size * sum(hands[:-1]), count)
-            stops.append(min(size * sum(hands), count))
+            spans.append(range(count)[size * sum(hands[:-1]) : size * sum(hands)])
             dealt += batches
-        self.extend(stops, "Fits")
+        self.extend(spans, "Fits")
         self.tell(
             f"This is part {part:,} of {parts:,}, and its table has only that share of the "
             "replications. The same run without a part gathers them all."
         )
 
-    def extend(self, counts: Sequence[int], label: str | None = None) -> None:
-        """Bring each condition to its count of replications, under a progress bar's ``label``."""
-        _require_room(wanted := sum(counts) - sum(self.starts), self.method_keys.values())
-        waiting = sorted(item for each in enumerate(counts) for item in self._lacking(*each))
-        total = wanted * len(_fitted(self.methods))
-        done = total - sum(item.fits for item in waiting)
-        if done and not any(self.counts):
+    def extend(self, spans: Sequence[range], label: str | None = None) -> None:
+        """Give each condition its span of replications, under a progress bar's ``label``."""
+        _require_room(count := sum(map(len, spans)), self.method_keys.values())
+        rows = {span: np.arange(span.start, span.stop, span.step) for span in set(spans)}
+        cells = ((index, method) for index in range(len(spans)) for method in self.methods)
+        waiting = sorted(_tasks((c, self.lacking(c, rows[spans[c[0]]])) for c in cells))
+        total = count * len(_fitted(self.methods))
+        done = total - sum(len(task.rows) * len(_fitted(task.methods)) for task in waiting)
+        if done and not any(self.spans):
             self.tell(f"{done:,} of the {total:,} fits were found in the store.")
 
-        def put_back(item: _WorkItem, start: int) -> None:
-            if start < item.stop:
-                share = start / counts[item.condition]
-                heapq.heappush(waiting, item._replace(share_done=share, start=start))
+        def put_back(task: _Task, taken: int) -> None:
+            if len(left := task.rows[taken:]):
+                share = int(left[0]) / spans[task.condition].stop
+                heapq.heappush(waiting, task._replace(share_done=share, rows=left))
 
-        def supply() -> _WorkItem | None:
+        def supply() -> _Task | None:
             """About ``TASK_SECONDS`` of the condition that is furthest behind, in whole batches."""
             if not waiting:
                 return None
-            item = heapq.heappop(waiting)
-            size = self.replicators[item.condition].batch_size
-            reach = item.start + int(TASK_SECONDS / self._paces[item.condition])
-            stop = min((reach // size + 1) * size, item.stop)
-            put_back(item, stop)
-            return item._replace(stop=stop)
+            task = heapq.heappop(waiting)
+            size = self.replicators[task.condition].batch_size
+            last = task.rows[: int(TASK_SECONDS / self._paces[task.condition]) + 1][-1]
+            put_back(task, taken := int(np.searchsorted(task.rows, (last // size + 1) * size)))
+            return task._replace(rows=task.rows[:taken])
 
-        def receive(result: tuple[_WorkItem, dict[str, Chunk], float, list[str]]) -> None:
+        def receive(result: tuple[_Task, dict[str, Chunk], float]) -> None:
             nonlocal done
-            item, chunks, seconds, files = result
+            task, chunks, seconds = result
             for method, chunk in chunks.items():
-                self._add((item.condition, method), chunk)
+                self.add((task.condition, method), chunk)
                 if label:
-                    self._tell_of_faults(method, item.condition, faults_in(chunk))
-                if self.store:
-                    self.store.keep((item.condition, method), chunk, {*self._files, *files})
-            done += item._replace(stop=chunk.stop).fits
-            self._paces[item.condition] = seconds / (chunk.stop - chunk.start) + 1e-9
-            put_back(item, chunk.stop)  # A task that runs out of time stops early.
+                    self._tell_of_faults(method, task.condition, faults_in(chunk))
+            done += len(chunk.rows) * len(_fitted(task.methods))
+            self._paces[task.condition] = seconds / len(chunk.rows) + 1e-9
+            put_back(task, len(chunk.rows))  # A task that runs out of time stops early.
             runner.progress(label, done, total)
 
         if waiting:
             runner.progress(label, done, total)
-            self._feed(partial(_perform, self.replicators, bool(self.store)), supply, receive)
-        self.counts = list(counts)
+            self._feed(partial(_perform, self.replicators, 2 * TASK_SECONDS), supply, receive)
+        self.spans = list(spans)
 
     def _tell_of_faults(self, method: str, condition: int, faults: list[str]) -> None:
         """Speak of a method's first, since a run with many is slow, and may be better stopped."""
@@ -254,19 +258,12 @@ class RunInProgress:
                 f"({faults[0].rstrip('.')}). Each such fit counts as failed, and the run goes on."
             )
 
-    def _lacking(self, condition: int, count: int) -> Iterator[_WorkItem]:
-        """The first ``count`` replications, cut wherever the methods that lack them change."""
-        lacks = np.ones((len(self.methods), count), dtype=bool)
-        lacks[:, : self.starts[condition]] = False
-        for row, method in zip(lacks, self.methods, strict=True):
-            for chunk in self._chunks[condition, method]:
-                row[chunk.start : chunk.stop] = False
-        changes = np.flatnonzero(np.diff(lacks).any(axis=0)) + 1
-        for start, stop in pairwise([0, *changes.tolist(), count]) if count else ():
-            if methods := tuple(compress(self.methods, lacks[:, start])):
-                yield _WorkItem(start / count, condition, start, stop, methods)
+    def lacking(self, cell: CellKey, rows: Indices) -> Indices:
+        """Those of the ``rows`` that the cell does not hold yet."""
+        held = [chunk.rows for chunk in self._chunks[cell]]
+        return rows[~np.isin(rows, np.concatenate(held))] if held else rows
 
-    def _add(self, cell: CellKey, chunk: Chunk) -> None:
+    def add(self, cell: CellKey, chunk: Chunk) -> None:
         """File a chunk, if its keys agree with the earlier ones and the truth covers them."""
         method, replicator = cell[1], self.replicators[cell[0]]
         who = f"The method {method!r}{replicator.where}"
@@ -277,30 +274,30 @@ class RunInProgress:
             require_same_keys(who, *([("", output) for _, output in k] for k in (first, keys)))
             replicator.truth.require_for(keys, who)
         self._chunks[cell].append(chunk)
+        self.keep(cell, chunk)
 
     def outputs(self) -> Iterator[Outputs]:
-        """The judged fits of every cell, up to the present counts."""
+        """The judged fits of every cell, in the present spans."""
         # Where a method never worked, it still has a row for each of its measures. Its keys are
         # then those of the first condition in which it did work, whatever the order of the tasks.
         usual = {cell[1]: self._cell_keys[cell] for cell in sorted(self._cell_keys, reverse=True)}
         usual = self.method_keys | usual
-        for condition, (start, stop) in enumerate(zip(self.starts, self.counts, strict=True)):
+        for condition, span in enumerate(self.spans):
             truth, chunks = self.replicators[condition].truth, self.whole_chunks(condition)
-            for method in _fitted(self.methods) if start < stop else ():
-                borrowed = usual.get(method) or chunks[method].keys or [("", "estimate")]
+            for method in _fitted(self.methods) if span else ():
+                borrowed = usual.get(method) or list(chunks[method].columns) or [("", "estimate")]
                 with_truth = [key for key in borrowed if not key[0] or key[0] in truth]
                 keys = self._cell_keys.get(cell := (condition, method)) or with_truth or borrowed
-                for each in with_truths(chunks, method).outputs(keys, truth, cell):
-                    yield replace(each, replications=np.arange(start, stop)) if start else each
+                yield from with_truths(chunks, method).outputs(keys, truth, cell)
 
     def whole_chunks(self, condition: int) -> dict[str, Chunk]:
-        """For each method, one chunk with all the condition's replications so far."""
-        found, count = {}, self.counts[condition]
+        """For each method, one chunk with the condition's span of replications."""
+        found, span = {}, self.spans[condition]
         for method in self.methods:
-            chunks = sorted(self._chunks[condition, method], key=lambda chunk: chunk.start)
-            found[method] = whole = combined(chunks, self.starts[condition], count)
+            whole = joined(sorted(self._chunks[condition, method], key=lambda c: c.rows[0]))
             # The small chunks are let go, so that the numbers are held only once.
-            self._chunks[condition, method] = [whole, *(c for c in chunks if c.stop > count)]
+            self._chunks[condition, method] = [whole] if len(whole.rows) else []
+            found[method] = whole.only((whole.rows >= span.start) & (whole.rows < span.stop))
         return found
 
     def reach(self, targets: Mapping[str, float], most: int, level: float) -> None:
@@ -308,9 +305,9 @@ class RunInProgress:
         # A mistaken name is refused before the pilot, unless some method has yet to show its keys.
         for name in targets if len(self.method_keys) == len(_fitted(self.methods)) else ():
             measures.require_measure(name, list(self.expected_outputs()))
-        counts, label = [min(PILOT, most)] * len(self.counts), "Pilot"
-        while counts != self.counts:
-            self.extend(counts, label)
+        counts, label = [min(PILOT, most)] * len(self.spans), "Pilot"
+        while (spans := list(map(range, counts))) != self.spans:
+            self.extend(spans, label)
             cells, needed = list(self.outputs()), list(counts)
             found = [p for name in targets for p in measures.performances(cells, None, level, name)]
             for each in found:
@@ -359,18 +356,24 @@ def _require_room(replications: int, key_sets: Collection[KeySet]) -> None:
             )
 
 
-def _perform(replicators: Sequence[Replicator], stored: bool, item: _WorkItem) -> Any:
-    """A worker's task. It gives back the item, its chunks, its seconds and the files it read."""
-    replicator, started = replicators[item.condition].only(*item.methods), perf_counter()
-    with fingerprints.reading() if stored else nullcontext(()) as files:
-        chunks = replicator.run(item.start, item.stop, 2 * TASK_SECONDS)
-    return item, chunks, perf_counter() - started, list(files)
+def _tasks(wanted: Iterable[tuple[CellKey, Indices]]) -> Iterator[_Task]:
+    """The tasks for some rows of some cells. Methods that want the same rows share their data."""
+    for condition, own in grouped(wanted, lambda each: each[0][0]).items():
+        for alike in grouped(own, lambda each: each[1].tobytes()).values():
+            if len(rows := alike[0][1]):
+                yield _Task(0, condition, tuple(method for (_, method), _ in alike), rows)
 
 
-def _first_numbers(replicators: Mapping[int, Replicator], seconds: float, item: _WorkItem) -> Any:
-    """The part of the item that had time, and its numbers. The dry run reports any error."""
+def _perform(replicators: Any, seconds: float, task: _Task) -> tuple[_Task, Any, float]:
+    """A worker's task. It gives back the task, its chunks and the seconds that they took."""
+    started = perf_counter()
+    chunks = replicators[task.condition].only(*task.methods).run(task.rows, seconds)
+    return task, chunks, perf_counter() - started
+
+
+def _first_numbers(replicators: Mapping[int, Replicator], seconds: float, task: _Task) -> Any:
+    """The part of the task that had time, and its numbers. The dry run reports any error."""
     with suppress(Exception):
-        chunks = replicators[item.condition].only(*item.methods).run(0, item.stop, seconds)
-        numbers = [list(chunk.values) for chunk in chunks.values()]
-        return item._replace(stop=chunks[item.methods[0]].stop), numbers
-    return item, None
+        chunks = list(_perform(replicators, seconds, task)[1].values())
+        return task._replace(rows=chunks[0].rows), [list(c.columns.values()) for c in chunks]
+    return task, None

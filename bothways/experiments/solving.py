@@ -381,7 +381,7 @@ class Curve:
             seed = made.seed.child("solve", self.visits)
             replicators.append(replace(made, seed=seed, max_batch=size, measured=True))
         work = RunInProgress(replicators, self.jobs)
-        work.extend(list(counts.values()), "Searching")
+        work.extend(list(map(range, counts.values())), "Searching")
         cells = grouped(work.outputs(), attrgetter("condition"))
         return [
             self._point(x, of_estimand(cells[at], self.estimand)) for at, x in enumerate(counts)

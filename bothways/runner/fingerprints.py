@@ -18,10 +18,10 @@ import sqlite3
 import sys
 import sysconfig
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from copyreg import dispatch_table
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from importlib.util import source_from_cache
 from operator import attrgetter
@@ -161,23 +161,24 @@ def noting_files(on: bool) -> Iterator[None]:
         _noting.reset(token)
 
 
-def noting() -> bool:
-    """Whether a file that is opened here counts as an input of the work."""
-    return _noting.get()
+def with_files_read(work: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, Any]]:
+    """``work`` for any process. With its result it gives the files read, if those are noted here.
+
+    Stored work depends on the files that any of its chunks read, wherever they ran.
+    """
+    return partial(_with_files_read, work, _noting.get())
 
 
-def with_files_read(work: Callable[[Any], Any], wanted: bool, item: Any) -> tuple[Any, Any]:
-    """The result of work in any process, and if they are ``wanted`` the files noted there."""
-    if not wanted:
-        return work(item), {}
-    with reading() as files:
+def _with_files_read(work: Callable[[Any], Any], wanted: bool, item: Any) -> tuple[Any, Any]:
+    with reading() if wanted else nullcontext({}) as files:
         return work(item), files
 
 
-def adopt_files_read(files: dict[str, str]) -> None:
-    """Note the files that another process has read for this one."""
+def adopted(result: Any, files: dict[str, str]) -> Any:
+    """The ``result`` of ``with_files_read``, once its ``files`` have been noted here too."""
     if files is not _read:
         _read.update({path: files[path] for path in files.keys() - _read.keys() - _written})
+    return result
 
 
 def sources() -> dict[str, str]:
@@ -302,7 +303,7 @@ class _Fingerprint:
             for name in sorted(self._texts & os.environ.keys()):
                 self.digests[f"${name}"] = _hashed(os.environ[name])
         # Compiled libraries open files unseen by ``reading``. Theirs are binary, unlike a log.
-        for text in filter(os.path.isfile, (t for t in self._texts if "." in t and noting())):
+        for text in filter(os.path.isfile, (t for t in self._texts if "." in t and _noting.get())):
             with suppress(OSError), noting_files(False), Path(text).open("rb") as file:
                 if b"\0" in file.read(1024):
                     _note(text)

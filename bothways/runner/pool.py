@@ -36,7 +36,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import IO, Any
 
-from bothways.runner import steps, workers
+from bothways.runner import fingerprints, steps, workers
 from bothways.runner.steps import TimedOut, Watch, WorkerDied
 from bothways.runner.workers import Item, Result
 
@@ -291,13 +291,14 @@ def feed(
 
     def top_up() -> None:
         while pool._unfinished <= pool.size and (item := supply()) is not None:
-            pool._submit(
-                _Task(parcel, [item], partial(finished, item), agrees, Watch(pool.timeout))
-            )
+            same = agrees and (lambda found: agrees(found[0]))
+            pool._submit(_Task(parcel, [item], partial(finished, item), same, Watch(pool.timeout)))
 
-    def finished(item: Item, future: Future[Result]) -> None:
-        error = future.exception()
-        lost(item, error) if isinstance(error, WorkerDied) else then(future.result())
+    def finished(item: Item, future: Future[Any]) -> None:
+        if isinstance(error := future.exception(), WorkerDied):
+            lost(item, error)
+        else:
+            then(fingerprints.adopted(*future.result()))
         top_up()
 
     if workers.at_work():
@@ -308,7 +309,8 @@ def feed(
         return
     with shared_pool(jobs) as pool:
         pool.finish()  # An enclosing block's tasks must not count as ours.
-        parcel = pool._parcel(work)  # One parcel serves all the items, so it is sent once.
+        # One parcel serves all the items, so it is sent once.
+        parcel = pool._parcel(fingerprints.with_files_read(work))
         top_up()
         pool.finish()
 

@@ -9,7 +9,6 @@ has been written must stay readable.
 import dataclasses
 import io
 import json
-import sys
 from contextlib import suppress
 from enum import Enum
 from importlib import import_module
@@ -30,10 +29,13 @@ def encode(value: Any) -> bytes:
     return file.getvalue()
 
 
-def decode(content: bytes) -> Any:
-    """The value that ``encode`` was given."""
+def decode(content: bytes, **retired: Any) -> Any:
+    """The value that ``encode`` was given.
+
+    ``retired`` has, under the name of a class that is no more, a function that takes its fields.
+    """
     file = io.BytesIO(content)
-    return _rebuilt(json.loads(np.load(file).tobytes()), file)
+    return _rebuilt(json.loads(np.load(file).tobytes()), file, retired)
 
 
 def _outline(value: Any, arrays: list[Any]) -> Any:
@@ -67,15 +69,18 @@ def _outline(value: Any, arrays: list[Any]) -> Any:
     return [name, [_outline(part, arrays) for part in parts]]
 
 
-def _rebuilt(outline: Any, arrays: io.BytesIO) -> Any:
+def _rebuilt(outline: Any, arrays: io.BytesIO, retired: dict[str, Any]) -> Any:
     if not isinstance(outline, list):
         return outline
-    name, parts = outline[0], [_rebuilt(part, arrays) for part in outline[1]]
+    name, parts = outline[0], [_rebuilt(part, arrays, retired) for part in outline[1]]
     if name in ("array", "scalar"):
         return np.load(arrays) if name == "array" else np.load(arrays)[()]
     if name in _CONTAINERS:
         return _CONTAINERS[name](parts)
-    kind = _class_named(name)
+    module, _, title = name.partition(":")
+    if title in retired:
+        return retired[title](*parts)
+    kind = _class_named(module, title)
     if issubclass(kind, Enum | tuple):
         return kind(*parts)
     if dataclasses.is_dataclass(kind):
@@ -87,19 +92,11 @@ def _rebuilt(outline: Any, arrays: io.BytesIO) -> Any:
     return kind.model_validate_json(*parts)
 
 
-def _class_named(name: str) -> Any:
-    """The class of bothways that was stored as ``module:Name``.
-
-    The name alone identifies a class, so that stored work survives a move between modules. The
-    module is only a hint of what to import. If the class is no longer there, it is looked for in
-    the modules of bothways that are loaded, as the reader's own module always is.
-    """
-    hint, _, title = name.partition(":")
-    if hint.startswith("bothways.") and "__" not in hint:
+def _class_named(module: str, title: str) -> Any:
+    """A class of bothways. Stored data can have nothing else imported or called."""
+    if module.startswith("bothways.") and "__" not in module:
         with suppress(ImportError):
-            import_module(hint)
-        for module in (hint, *(each for each in list(sys.modules) if each.startswith("bothways."))):
-            kind = getattr(sys.modules.get(module), title, None)
+            kind = getattr(import_module(module), title, None)
             if isinstance(kind, type) and kind.__module__.startswith("bothways."):
                 return kind
-    raise ValueError(f"{name} is not a kind of stored data.")
+    raise ValueError(f"{module}:{title} is not a kind of stored data.")

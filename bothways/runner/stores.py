@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from bothways.runner.fingerprints import file_digest, noting_files
 
@@ -35,6 +35,9 @@ MAX_UNREADABLE_ROWS = 2000
 It was chosen, not derived: far more rows than one damaged page can hold.
 """
 
+Work: TypeAlias = tuple[bytes, dict[str, str]]
+"""A record's content, and the digests of the files that it read."""
+
 
 class Store:
     """An SQLite file, made by the first ``put``. Several processes may use one at a time.
@@ -53,19 +56,25 @@ class Store:
         rows = self._read("SELECT name FROM work WHERE owner = ? ORDER BY rowid", owner)
         return [name for (name,) in rows]
 
-    def get(self, owner: str, name: str, fingerprint: str) -> tuple[bytes, dict[str, str]] | None:
+    def get(self, owner: str, name: str, fingerprint: str) -> Work | None:
         """The content and sources of the work, unless it is absent, out of date or damaged."""
+        return self.get_all(owner, fingerprint, name).get(name)
+
+    def get_all(self, owner: str, fingerprint: str, *name: str) -> dict[str, Work | None]:
+        """What ``get`` gives for each name with this fingerprint, or for one, oldest first."""
         self._owners.add(owner)
         rows = self._read(
-            "SELECT sources, content, checksum FROM work "
-            "WHERE owner = ? AND name = ? AND fingerprint = ?",
-            *(owner, name, fingerprint),
+            "SELECT name, sources, content, checksum FROM work WHERE owner = ? AND fingerprint = ? "
+            f"{'AND name = ?' * len(name)} ORDER BY rowid",
+            *(owner, fingerprint, *name),
         )
-        if not (rows and _is_whole(*rows[0])):
-            return None
-        sources = json.loads(rows[0][0])
-        unchanged = all(self._file_digest(path) == digest for path, digest in sources.items())
-        return (rows[0][1], sources) if unchanged else None
+
+        def usable(listed: str, content: bytes) -> Work | None:
+            sources = json.loads(listed)
+            unchanged = all(self._file_digest(path) == digest for path, digest in sources.items())
+            return (content, sources) if unchanged else None
+
+        return {row[0]: usable(*row[1:3]) if _is_whole(*row[1:]) else None for row in rows}
 
     def put(
         self, owner: str, name: str, fingerprint: str, content: bytes, sources: Mapping[str, str]

@@ -17,9 +17,9 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from importlib.util import find_spec
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from time import perf_counter
 from types import FunctionType
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -96,17 +96,14 @@ def run(
     Work with a ``label`` reports its progress.
     """
     check_jobs(jobs)
-    # Stored work depends on the files that any of its chunks read, wherever they ran.
-    task = partial(fingerprints.with_files_read, work, fingerprints.noting())
-    helpers = _helpers.get() if jobs is None else None
+    task, helpers = fingerprints.with_files_read(work), _helpers.get() if jobs is None else None
     if helpers or jobs == 1 or not (dask_client() or (len(items) > 1 and job_count(jobs) != 1)):
         results = _run_here(task, items, helpers)
     else:
         results = _run_on_workers(task, items, jobs)
     progress(label, 0, len(items))
-    for done, (result, files) in enumerate(results, start=1):
+    for done, result in enumerate(starmap(fingerprints.adopted, results), start=1):
         progress(label, done, len(items))
-        fingerprints.adopt_files_read(files)
         if done == 1:
             offer_first_result(result)
         yield result

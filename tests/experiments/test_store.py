@@ -261,10 +261,10 @@ def released(tmp_path, monkeypatch):
     shutil.copy(RELEASED / FILE, tmp_path)
     computed, run = {}, Replicator.run
 
-    def counted(replicator, start, stop, *seconds):
-        chunks = run(replicator, start, stop, *seconds)
+    def counted(replicator, *arguments):
+        chunks = run(replicator, *arguments)
         for name, chunk in chunks.items():
-            computed.setdefault(name, set()).update(range(chunk.start, chunk.stop))
+            computed.setdefault(name, set()).update(chunk.rows.tolist())
         return chunks
 
     def resumed(name="single", critical="1.96", count=1200):
@@ -353,7 +353,7 @@ def test_a_cache_a_counter_and_a_time_do_not_lose_an_interrupted_run(tmp_path, m
     with pytest.raises(KeyboardInterrupt):
         experiment.run(100, rng=0, store=tmp_path)
     resumed = experiment.run(100, rng=0, store=tmp_path)
-    assert len(calls) < 80 + 35
+    assert resumed.notes[-1] == "77 of the 100 fits were found in the store."
     assert resumed.estimates.estimate.equals(experiment.run(100, rng=0).estimates.estimate)
 
 

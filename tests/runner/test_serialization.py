@@ -26,10 +26,9 @@ def test_anything_else_is_refused(value):
 @pytest.mark.parametrize("name", ["pathlib:Path", "bothways.runner.stores:Path"])
 def test_stored_data_can_name_only_the_types_of_bothways(name):
     with pytest.raises(ValueError, match="not a kind"):
-        serialization._rebuilt(json.loads(f'["{name}", []]'), None)
+        serialization._rebuilt(json.loads(f'["{name}", []]'), None, {})
 
 
-@pytest.mark.parametrize("module", ["bothways.no_such_module", "bothways.runner.stores"])
-def test_stored_data_is_read_after_its_class_has_moved(module):
-    outline = [f"{module}:Verdict", ["refuted"]]
-    assert serialization._rebuilt(outline, None) is Verdict.REFUTED
+def test_stored_data_is_read_after_its_class_has_been_retired():
+    content = serialization.encode([Estimate(1, 2, 3, 4)])
+    assert serialization.decode(content, Estimate=lambda *fields: sum(fields)) == [10]
