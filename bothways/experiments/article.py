@@ -30,6 +30,8 @@ MEDIANS = ("median_bias", "median_absolute_error")
 MEANS_OF_ESTIMATES = ("bias", "relative_bias", "empirical_se", "mse", "rmse", "se_error")
 """A table for a paper remarks on wild estimates if it has one of these."""
 
+WILD = "A few wild estimates carry the mean"
+
 RANKED = {"rmse": -1, "median_absolute_error": -1, "coverage": 1}
 """The measures on which the methods are ranked, each with the sign of a gain."""
 
@@ -82,7 +84,8 @@ class Article:
         yield Heading(title="The answer")
         yield text(f"{methods} in {conditions}, with {replications}{each}.")
         yield from self._on_the_truth()
-        yield from self._on_wild_estimates()
+        if self.wild:
+            yield text("**{opening}**{rest}", opening=WILD, rest=on_wild(self.run, self.wild))
         yield from self._on_the_best("median_absolute_error", "has the least median absolute error")
         yield from self._on_the_best("rmse", "has the least RMSE")
         yield from self._on_the_level()
@@ -101,23 +104,6 @@ class Article:
             )
         if any(NEED_TRUTH & cell.values.keys() and not cell.has_truth for cell in self.cells):
             yield text("No truth was given, so there is no bias, RMSE or coverage.")
-
-    def _on_wild_estimates(self) -> Iterator[Block]:
-        if not self.wild:
-            return
-        cells = sorted(self.wild, key=lambda cell: -self.wild[cell][1])
-        (count, share), used = self.wild[cells[0]], cells[0].worked.sum()
-        yield text(
-            """**A few wild estimates carry the mean** of{some}. {which}, {count:,} of the {used:,}
-            estimates {make} up {share} of the squares about the median. {advice}""",
-            some=_wild_names(self.run, cells),
-            which="In the first" if cells[1:] else "There",
-            count=count,
-            used=used,
-            make="make" if count > 1 else "makes",
-            share=f"{math.floor(100 * share)}%",
-            advice=_advice(cells),
-        )
 
     def _on_the_best(self, name: str, does: str) -> Iterator[Block]:
         """A method is best where the interval of its difference from every other leaves out 0."""
@@ -199,13 +185,9 @@ class Article:
             "intervals with two ends are unbounded",
             "Each covers if it holds the truth, and makes the mean width infinite.",
         )
-        sets = [Rows.of(c, "low", self.level) for c in self.cells if "low" in c.values]
+        sets = (Rows.of(c, "low", 0.95) for c in self.cells if "low" in c.values and c.worked.any())
         yield from self._tally(
-            [
-                (each.outputs, int(each.empty.sum()), len(each.rows))
-                for each in sets
-                if len(each.rows)
-            ],
+            [(each.outputs, int(each.empty.sum()), len(each.rows)) for each in sets],
             "sets that are given by their ends are empty",
             "Each misses the truth, and has a width of 0.",
         )
@@ -412,9 +394,9 @@ class Article:
 
     def _leading_cells(self, part: Performance | Outputs) -> list[Any]:
         """The start of a table's row, under ``leading_columns``."""
-        labels = [self.run.conditions[part.condition].get(name) for name in self.factors]
+        labels = map(self.run.conditions[part.condition].get, self.factors)
         cells = [shown(label) if isinstance(label, bool) else label for label in labels]
-        return [*cells, *[part.estimand] * any(self.estimands)]
+        return [*cells, part.estimand][: len(self.leading_columns)]
 
     def _where(self, part: Performance | Outputs | Leader) -> str:
         return _where(self.run, part)
@@ -425,19 +407,19 @@ class Article:
 
 def remark_on_wild(run: "ExperimentRun", cells: Sequence[Outputs]) -> str:
     """What stands below a printed table of the ``cells``, if a few wild estimates carry a mean."""
-    if not (wild := list(measures.wild_cells(cells))):
-        return ""
-    return f"A few wild estimates carry the mean of{_wild_names(run, wild)}. {_advice(wild)}"
+    return WILD + on_wild(run, wild) if (wild := measures.wild_cells(cells)) else ""
 
 
-def _wild_names(run: "ExperimentRun", wild: Sequence[Outputs]) -> str:
-    return _some([f" {cell.method}{_where(run, cell)}" for cell in wild], "")
-
-
-def _advice(wild: Sequence[Outputs]) -> str:
+def on_wild(run: "ExperimentRun", wild: dict[Outputs, tuple[int, float]]) -> str:
+    """The words that follow ``WILD``."""
+    first, *others = cells = sorted(wild, key=lambda cell: -wild[cell][1])
+    names, (count, share) = [f" {cell.method}{_where(run, cell)}" for cell in cells], wild[first]
     return (
-        "The bias, empirical SE and RMSE are unreliable there, and so are their errors. Look at "
-        f"{' and '.join(MEDIANS)}{', which need the truth' * (not wild[0].has_truth)}."
+        f" of{_some(names, '')}. {'In the first' if others else 'There'}, {count:,} of the "
+        f"{first.worked.sum():,} estimates make{'s' * (count == 1)} up {math.floor(100 * share)}% "
+        "of the squares about the median. The bias, empirical SE and RMSE are unreliable there, "
+        f"and so are their errors. Look at {' and '.join(MEDIANS)}"
+        f"{', which need the truth' * (not first.has_truth)}."
     )
 
 

@@ -24,18 +24,15 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from bothways import inputs
-from bothways.checks.intervals import effective_draws, skew_corrected, unit_for
-from bothways.experiments import bootstrap, medians
+from bothways.experiments import summaries
 from bothways.experiments.conditions import Labels, at
 from bothways.experiments.outputs import Outputs
-from bothways.inputs import Flags, Matrix, Vector
-from bothways.moments import Moments
+from bothways.inputs import Flags, Vector
 from bothways.results import Estimate
 
 Item = TypeVar("Item")
 
 UNKNOWN = (math.nan,) * 4
-Z = float(ndtri(0.975))
 
 BLOCK_TERMS = 2**20
 """About this many terms are summed up at once. It was chosen, and affects only the speed."""
@@ -63,8 +60,12 @@ class Rows:
         return cls(outputs, np.flatnonzero(outputs.usable(measure)), level)
 
     def __getitem__(self, name: str) -> Vector:
-        self.require(name in self.outputs.values, name)
-        return self.outputs.values[name][self.rows]
+        return self._taken(self.require(name in self.outputs.values, name).outputs.values[name])
+
+    def _taken(self, column: Vector) -> Vector:
+        """Rows that have no names of their own are in order, so all of them need no copy."""
+        whole = len(self.rows) == len(column) and self.outputs.replications is None
+        return column if whole else column[self.rows]
 
     def require(self, present: Any, what: str) -> "Rows":
         if not present:
@@ -74,7 +75,7 @@ class Rows:
     @property
     def truth(self) -> Any:
         truth: Any = self.require(self.outputs.has_truth, "a truth").outputs.truth
-        return truth[self.rows] if self.outputs.truth_varies else truth
+        return self._taken(truth) if self.outputs.truth_varies else truth
 
     @property
     def two_sided(self) -> "Rows":
@@ -185,109 +186,6 @@ def _relative_error(rows: Rows) -> Vector:
     return rows.error / rows.require(not reaches_zero(rows.outputs), "a truth other than 0").truth
 
 
-class Summary(NamedTuple):
-    """How terms give a measure, and how two methods' terms give its difference.
-
-    Both functions take matrices with a row of terms for each case. They give the cases' values,
-    standard errors, lower ends and upper ends, as the four rows of a matrix.
-    """
-
-    of: Callable[[Matrix], Any]
-    difference: Callable[[Matrix, Matrix], Any]
-
-    @classmethod
-    def of_mean(cls, transform: Callable[[Any], Any], slope: Callable[[Any], Any]) -> "Summary":
-        """That of a ``transform`` of the terms' mean, whose derivative is ``slope``."""
-
-        def of(terms: Matrix) -> Any:
-            mean, se, low, high = _mean(terms)
-            return transform(mean), se * slope(mean), transform(low), transform(high)
-
-        def linearised(terms: Matrix) -> Matrix:
-            mean = terms.mean(axis=1, keepdims=True)
-            return transform(mean) + np.where(np.isfinite(mean), slope(mean) * (terms - mean), 0)
-
-        return cls(of, lambda first, second: _mean(linearised(first) - linearised(second)))
-
-    @classmethod
-    def case_by_case(cls, *functions: Callable[..., Estimate]) -> "Summary":
-        def each(function: Callable[..., Estimate], *sides: Matrix) -> Any:
-            return np.transpose([list(vars(found).values()) for found in map(function, *sides)])
-
-        return cls(*(partial(each, function) for function in functions))
-
-
-def _mean(terms: Matrix) -> Any:
-    """The union of Student's interval and Hall's (1992), as Student's is too short for squares.
-
-    Heavy tails make the standard error itself rough, so the degrees of freedom are Satterthwaite's:
-    2n / (kurtosis − 1), where the kurtosis is n over the effective number of draws.
-    """
-    count, unit = terms.shape[1], unit_for(np.maximum(terms.max(axis=1), -terms.min(axis=1)))
-    moments = Moments.of(terms.T / unit)
-    low, high = skew_corrected(moments, 0.025)
-    effective = effective_draws(moments)
-    df = np.clip(2 * effective / (1 - effective / count), 1, count - 1)
-    half = stdtrit(df, 0.975) * moments.se
-    low, high = np.fmin(low, moments.mean - half), np.fmax(high, moments.mean + half)
-    found = np.array([moments.mean, moments.se, low, high]) * unit
-    # One infinite term shows for certain that the mean is not finite. It has no standard error.
-    for case in np.flatnonzero(np.isnan(moments.se)):
-        end = value if math.isinf(value := terms[case].mean()) else math.nan
-        found[:, case] = value, math.nan, end, end
-    return found
-
-
-def _share(terms: Matrix) -> Any:
-    """Clopper and Pearson's interval, from as many trials as would give the terms' variance.
-
-    That is their count, except in bias-eliminated coverage, whose terms are not all 0 or 1.
-    """
-    count = terms.shape[1]
-    share = np.round(terms.sum(axis=1)) / count
-    binomial = share * (1 - share)
-    trials = np.where(_binary(terms) | (binomial == 0), count, count * binomial / terms.var(axis=1))
-    found = Estimate.proportion(share * trials, trials)
-    parts = share, found.se if count > 1 else found.se * math.nan, found.low, found.high
-    return np.where(np.isfinite(share), parts, math.nan)
-
-
-def _difference_of_shares(first: Matrix, second: Matrix) -> Any:
-    """Bonett and Price's (2012) interval for paired shares, whose terms differ by −1, 0 or 1.
-
-    It is Wald's after adding one disagreement each way, and so is never a single point. Likewise,
-    the standard error is at least that of one disagreement.
-    """
-    count, terms = first.shape[1], first - second
-    total, squares = np.round(terms.sum(axis=1)), np.einsum("ij,ij->i", terms, terms)
-    value, centre = total / count, total / (count + 2)
-    half = Z * np.sqrt(((squares + 2) / (count + 2) - centre**2) / (count + 2))
-    se = np.sqrt(np.maximum(squares - total * value, 1 - 1 / count) / count / (count - 1 or np.nan))
-    return value, se, np.maximum(centre - half, -1), np.minimum(centre + half, 1)
-
-
-def _binary(terms: Matrix) -> Flags:
-    return ((terms == 0) | (terms == 1)).all(axis=1)
-
-
-def _positive(mean: Any) -> Any:
-    return np.maximum(mean, 0)
-
-
-MEAN = Summary.of_mean(np.positive, np.ones_like)
-POSITIVE = Summary.of_mean(_positive, np.ones_like)
-ROOT = Summary.of_mean(lambda m: np.sqrt(_positive(m)), lambda m: np.where(m, 0.5 / np.sqrt(m), 0))
-FROM_LOG = Summary.of_mean(np.expm1, np.exp)
-SHARE = Summary(_share, _difference_of_shares)
-MEDIAN = Summary.case_by_case(medians.median, medians.difference)
-BOOTSTRAP = Summary.case_by_case(bootstrap.estimate, bootstrap.difference)
-MEAN_OR_SHARE = Summary(
-    lambda terms: np.where(_binary(terms), _share(terms), _mean(terms)),
-    lambda a, b: np.where(_binary(a) & _binary(b), SHARE.difference(a, b), MEAN.difference(a, b)),
-)
-"""That of an extra output, which is a share if it is only ever 0 or 1."""
-
-
 @dataclass(frozen=True)
 class Measure:
     """The definition of a measure.
@@ -299,95 +197,104 @@ class Measure:
     title: str
     meaning: str
     terms: Callable[[Rows], Any]
-    summary: Summary = MEAN
+    summary: summaries.Summary = summaries.MEAN
     ideal: Callable[[float], float | None] = lambda level: 0.0
 
     @property
     def is_extra(self) -> bool:
         """Whether it is the mean of an extra output, which may have the name of a measure."""
-        return self.summary is MEAN_OR_SHARE
+        return self.summary is summaries.MEAN_OR_SHARE
 
 
 MEASURES = {
     "bias": Measure("Bias", "the mean of the estimate less the truth", lambda rows: rows.error),
     "relative_bias": Measure("Relative bias", "the bias as a share of the truth", _relative_error),
     "empirical_se": Measure(
-        "Empirical SE", "the standard deviation of the estimates", lambda rows: rows.variance, ROOT
+        "Empirical SE",
+        "the standard deviation of the estimates",
+        lambda rows: rows.variance,
+        summaries.ROOT,
     ),
     "mse": Measure(
         "MSE",
         "the mean squared distance of the estimate from the truth",
         lambda rows: rows.error**2,
-        POSITIVE,
+        summaries.POSITIVE,
     ),
     "rmse": Measure(
         "RMSE",
         "the root of the mean squared distance of the estimate from the truth",
         lambda rows: rows.error**2,
-        ROOT,
+        summaries.ROOT,
     ),
     "median_bias": Measure(
-        "Median bias", "the median of the estimate less the truth", lambda rows: rows.error, MEDIAN
+        "Median bias",
+        "the median of the estimate less the truth",
+        lambda rows: rows.error,
+        summaries.MEDIAN,
     ),
     "median_absolute_error": Measure(
         "Median absolute error",
         "the median distance of the estimate from the truth",
         lambda rows: np.abs(rows.error),
-        MEDIAN,
+        summaries.MEDIAN,
     ),
     "model_se": Measure(
         "Model SE",
         "the root of the mean of the method's own squared standard errors",
         lambda rows: rows["se"] ** 2,
-        ROOT,
+        summaries.ROOT,
     ),
     "se_error": Measure(
         "Error in the SE",
         "the model SE over the empirical SE, less 1",
         lambda rows: _log_ratio(rows["se"] ** 2, rows.variance) / 2,
-        FROM_LOG,
+        summaries.FROM_LOG,
     ),
     "coverage": Measure(
         "Coverage",
         "the share of intervals that hold the truth",
         lambda rows: rows.require(rows.has_interval, "an interval").covers(rows.truth),
-        SHARE,
+        summaries.SHARE,
         lambda level: level,
     ),
     "bias_eliminated_coverage": Measure(
         "Bias-eliminated coverage",
         "the share of intervals that hold the mean estimate",
         _covers_the_mean,
-        SHARE,
+        summaries.SHARE,
         lambda level: level,
     ),
     "width": Measure(
-        "Width", "the mean length of the intervals", lambda rows: rows.two_sided.width, POSITIVE
+        "Width",
+        "the mean length of the intervals",
+        lambda rows: rows.two_sided.width,
+        summaries.POSITIVE,
     ),
     "unbounded": Measure(
         "Unbounded intervals",
         "the share of intervals that reach to infinity",
         lambda rows: rows.two_sided.unbounded,
-        SHARE,
+        summaries.SHARE,
     ),
     "rejection": Measure(
         "Rejection rate",
         "the share of tests that reject, by the p-value or else by an interval that leaves out 0",
         _rejected,
-        SHARE,
+        summaries.SHARE,
         lambda level: round(1 - level, 14),
     ),
     "relative_precision": Measure(
         "Relative precision",
         "the reference's variance over the method's, less 1",
         _precision,
-        FROM_LOG,
+        summaries.FROM_LOG,
     ),
     "failure": Measure(
         "Failure rate",
         "the share of replications that failed",
         lambda rows: ~rows.outputs.worked[rows.rows],
-        SHARE,
+        summaries.SHARE,
     ),
 }
 
@@ -414,21 +321,23 @@ def own_measures(given: Any, conditions: Sequence[Labels]) -> Measures:
         columns["truth"] = np.broadcast_to(cell.truth, cell.count)[rows.rows]
         whose = f"{cell.method!r}" + f" on {cell.estimand}" * bool(cell.estimand)
         who = f"The measure {name!r} of {whose}{at(conditions[cell.condition])}"
-        return bootstrap.replicates(function, columns, who)
+        return summaries.replicates(function, columns, who)
 
     found, meaning = {}, "a function of the fits that worked, with its error from the bootstrap"
     for name, function in (given or {}).items():
         if not (isinstance(name, str) and name) or name in MEASURES:
             raise ValueError(f"Name a measure with a text that no built-in one has, not {name!r}.")
         inputs.require_function(f"The measure {name!r}", function)
-        found[name] = Measure(name, meaning, partial(terms, name, function), BOOTSTRAP, _no_ideal)
+        found[name] = Measure(
+            name, meaning, partial(terms, name, function), summaries.BOOTSTRAP, _no_ideal
+        )
     return found
 
 
 def wild_cells(cells: Iterable[Outputs]) -> dict[Outputs, tuple[int, float]]:
-    """The cells in which a few wild estimates carry the mean, as ``medians.wild`` tells it."""
+    """The cells in which a few wild estimates carry the mean, as ``summaries.wild`` tells it."""
     rows = (Rows.of(cell, "estimate", 0.95) for cell in cells if "estimate" in cell.values)
-    return {each.outputs: found for each in rows if (found := medians.wild(each.scatter))}
+    return {each.outputs: found for each in rows if (found := summaries.wild(each.scatter))}
 
 
 def _no_ideal(level: float) -> None:
@@ -475,7 +384,7 @@ def measures_of(
                 "measure of its performance. Give that output another name."
             )
         meaning = "its mean over the fits that have it"
-        found[name] = Measure(name, meaning, itemgetter(name), MEAN_OR_SHARE, _no_ideal)
+        found[name] = Measure(name, meaning, itemgetter(name), summaries.MEAN_OR_SHARE, _no_ideal)
     found["failure"] = found.pop("failure")  # It comes last in every table.
     return found
 
@@ -660,7 +569,7 @@ def _paired(first: Outputs, second: Outputs, name: str, level: float) -> tuple[l
     if first.replications is not None:
         _, own, theirs = np.intersect1d(first.replications, second.replications, True, True)
     both = first.usable(name)[own] & second.usable(name)[theirs]
-    failed = int((~first.worked[own] | ~second.worked[theirs]).sum())
+    failed = len(own) - int(np.count_nonzero(first.worked[own] & second.worked[theirs]))
     return [Rows(first, own[both], level), Rows(second, theirs[both], level)], failed
 
 

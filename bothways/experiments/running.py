@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from bothways import runner
-from bothways.experiments import measures
+from bothways.experiments import measures, summaries
 from bothways.experiments.dry_run import dry_run, with_each_value
 from bothways.experiments.measures import grouped
 from bothways.experiments.outputs import NO_FITS, Chunk, KeySet, Outputs, joined, require_same_keys
@@ -334,7 +334,7 @@ class RunInProgress:
 def _needed(found: measures.Performance, count: int, target: float, most: int) -> int:
     """The replications that would bring a measure's error, after ``count``, down to ``target``."""
     # Until a rare event has come, the standard error is too small, but not the interval.
-    error = max(found.estimate.se, (found.estimate.high - found.estimate.low) / (2 * measures.Z))
+    error = max(found.estimate.se, (found.estimate.high - found.estimate.low) / (2 * summaries.Z))
     if 0 < found.used < FEW_FITS and count < most and not error <= target:
         return 2 * count
     if not error > target:  # An error that is NaN cannot be brought down.

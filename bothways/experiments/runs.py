@@ -369,9 +369,11 @@ class ExperimentRun(Remarked):
 
     def summary(self, level: float = 0.95) -> str:
         """The printed table, for intervals and tests at another ``level``."""
-        return f"{text_table(*self._table(level))}\n\n{self._remark()}".rstrip()
+        return f"{text_table(*self._table(level))}\n\n{self._remark}".rstrip()
 
-    def _remark(self) -> str:
+    @cached_property
+    def _remark(self) -> str:  # type: ignore[override]
+        """Any warning about the numbers that are printed."""
         return article.remark_on_wild(self, self.cells[:ROWS_SHOWN])
 
     def _labelled(self, cells: Sequence[Outputs]) -> tuple[list[str], list[list[str]]]:
@@ -568,7 +570,9 @@ def run_of(
     # Each cell's rows stay in the frame's order, by which they may be paired.
     groups = sorted(frame.groupby([indices, methods]).indices.items())
     firsts = {int(index): rows[0] for (index, _), rows in groups}
-    conditions = [{n: label(n, frame[n].iloc[row]) for n in by} for row in firsts.values()]
+    settings = frame[by].iloc[list(firsts.values())].itertuples()
+    conditions = [dict(zip(by, map(label, by, row[1:]), strict=True)) for row in settings]
+    titles = frame[method].array if method else None
     cells = []
     for side, names in sides.items():
         numbers = {role: _numbers(frame, name) for role, name in names.items()}
@@ -577,13 +581,14 @@ def run_of(
         largest = pd.DataFrame(numbers).groupby(methods).max()
         roles = [list(outputs.provided(each)) for each in largest.to_dict("records")]
         for (index, code), rows in groups:
-            name = str(frame[method].iloc[rows[0]]) if method else side
+            name = side if titles is None else str(titles[rows[0]])
             where = f"{name!r}{at(conditions[index])}"
             own = None if replications is None else replications[rows]
-            if own is not None and (again := pd.Index(own).duplicated()).any():
+            if own is not None and not (index_of := pd.Index(own)).is_unique:
                 raise ValueError(
-                    f"{where} has two rows for replication {own[again][0]}. Remove the repeats, or "
-                    "name the column that tells them apart as the method or as a condition (by)."
+                    f"{where} has two rows for replication {own[index_of.duplicated()][0]}. Remove "
+                    "the repeats, or name the column that tells them apart as the method or as a "
+                    "condition (by)."
                 )
             values = outputs.provided({role: numbers[role][rows] for role in roles[code]})
             errors = outputs.failures(values, {}, len(rows))

@@ -4,30 +4,23 @@ import html
 import math
 import re
 import textwrap
-from abc import abstractmethod
 from dataclasses import dataclass
 from itertools import groupby
 
 from bothways.results import Estimate
 from bothways.results.display import DataFrame, TableText, Tabular, frame, rounded
 
-HEADING_WIDTH = 14
-"""A longer heading is wrapped, so as to be no wider than a cell such as −0.004 (0.002)."""
-
 
 class Remarked(Tabular):
     """A table that may have a remark below it."""
 
-    @abstractmethod
-    def _remark(self) -> str:
-        """The words, or nothing."""
+    _remark: str
 
     def __repr__(self) -> str:
-        return f"{super().__repr__()}\n\n{self._remark()}".rstrip()
+        return f"{super().__repr__()}\n\n{self._remark}".rstrip()
 
     def _repr_html_(self) -> str:
-        remark = html.escape(self._remark())
-        return super()._repr_html_() + f"\n<p>{remark}</p>" * bool(remark)
+        return super()._repr_html_() + f"\n<p>{html.escape(self._remark)}</p>" * bool(self._remark)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,13 +31,12 @@ class PaperTable(Remarked):
         leading: The names of the columns that say whose row it is. The last is the method.
         titles: The other columns' names, each with its heading in LaTeX.
         rows: The cells, as they are printed.
-        remark: Any warning about the numbers.
     """
 
     leading: list[str]
     titles: dict[str, str]
     rows: list[list[str]]
-    remark: str
+    _remark: str
 
     def to_frame(self) -> DataFrame:
         """The cells as text. ``ExperimentRun.performance`` has the numbers in full."""
@@ -67,14 +59,16 @@ class PaperTable(Remarked):
             error = re.sub(r"(?<=\()[^)]+", lambda digits: typeset(digits[0]), error)
             return f"{escaped(typeset(value))} & {escaped(error)}"
 
-        def heading(title: str) -> str:
-            lines = textwrap.wrap(title, HEADING_WIDTH, break_long_words=False)
+        def heading(column: int, title: str) -> str:
+            """It is wrapped, so as to be no wider than its cells or its longest word."""
+            room = max(map(len, [*(row[column] for row in self.rows), *title.split()]))
+            lines = textwrap.wrap(title, room)
             stacked = r"\\".join(rf"\strut {escaped(line)}" for line in lines)
             words = rf"\shortstack{{{stacked}}}" if lines[1:] else escaped(title)
             return rf"\multicolumn{{2}}{{c}}{{{words}}}"
 
         leading = [n.title() if n in ("estimand", "method") else n for n in self.leading]
-        headings = list(map(heading, self.titles.values()))
+        headings = [heading(*each) for each in enumerate(self.titles.values(), width)]
         body: list[str] = []
         # A condition is named once, beside its first method.
         for condition, rows in groupby(self.rows, lambda row: row[: width - 1]):
@@ -84,24 +78,19 @@ class PaperTable(Remarked):
                 labels = condition if row is first else [""] * len(condition)
                 body.append(line([*labels, row[width - 1]], list(map(halves, row[width:]))))
         lines = [
-            *[f"% {one_line(self.remark)}"] * bool(self.remark),
+            *[f"% {one_line(self._remark)}"] * bool(self._remark),
             r"\begin{tabular}{@{}" + "l" * width + r"r@{\,}l" * len(self.titles) + "@{}}",
-            *(
-                r"\toprule",
-                line(leading, headings),
-                r"\midrule",
-                *body,
-                r"\bottomrule",
-            ),
+            r"\toprule",
+            line(leading, headings),
+            r"\midrule",
+            *body,
+            r"\bottomrule",
             r"\end{tabular}",
         ]
         return "\n".join(lines) + "\n"
 
     def _table(self) -> TableText:
         return [*self.leading, *self.titles], self.rows
-
-    def _remark(self) -> str:
-        return self.remark
 
 
 def bracketed(found: Estimate, digits: int | None = None, percent: bool = False) -> str:

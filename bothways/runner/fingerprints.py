@@ -61,14 +61,13 @@ def is_users(path: str) -> bool:
 def _is_users(path: str) -> bool:
     # A library is known by how it was installed, since PYTHONPATH may put it anywhere.
     system = (*own_folders(), sysconfig.get_path("stdlib") + os.sep, "/proc/", "/sys/", "/dev/")
-    return not any(
-        str(form).startswith(system)
-        or any(
-            part.name in ("site-packages", "dist-packages") or part.name in _installed(part.parent)
-            for part in (form, *form.parents)
-        )
-        for form in (Path(path), Path(os.path.realpath(path)))
-    )
+
+    def is_a_librarys(form: str) -> bool:
+        if form.startswith(system) or {"site-packages", "dist-packages"} & {*Path(form).parts}:
+            return True
+        return any(p.name in _installed(p.parent) for p in (Path(form), *Path(form).parents))
+
+    return not (is_a_librarys(path) or is_a_librarys(os.path.realpath(path)))
 
 
 @lru_cache(maxsize=1024)

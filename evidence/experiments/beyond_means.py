@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 import bothways as bw
-from bothways.experiments import bootstrap
+from bothways.experiments import summaries
 from evidence.experiments.error_bars import FULL_RUNS, Z
 from evidence.verdicts.findings import Row, exceeds
 
@@ -120,13 +120,13 @@ def own_measures(law: str, runs: int, replications: int, seed: int) -> Row:
     ``performance`` and ``compare``, which must give the same numbers.
     """
     run = _run(law, ["a", "b"], runs, replications, seed)
-    rows = np.array([np.arange(replications), *bootstrap.resamples(replications)])
+    rows = np.array([np.arange(replications), *summaries.resamples(replications)])
     found = []
     for pair in zip(run.cells[::2], run.cells[1::2], strict=True):
         resampled = [cell.values["estimate"][rows] for cell in pair]
         for name, measure in OWN.items():
             a, b = map(measure, resampled)
-            each = (bootstrap.estimate(a), bootstrap.estimate(b), bootstrap.difference(a, b))
+            each = map(summaries.bootstrapped, (a, b, a - b))
             for method, estimate in zip(("a", "b", "a - b"), each, strict=True):
                 found.append({"method": method, "measure": name, **vars(estimate)})
     table = pd.DataFrame(found)

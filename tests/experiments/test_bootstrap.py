@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bothways as bw
-from bothways.experiments import bootstrap
+from bothways.experiments import summaries
 
 BIAS = {"own": lambda fits: np.mean(fits["estimate"].to_numpy() - fits["truth"].to_numpy())}
 
@@ -58,9 +58,9 @@ def test_the_function_gets_the_fits_that_worked_with_their_outputs_and_the_truth
 
 
 def test_an_error_that_the_resamples_cannot_show_is_not_given_as_zero():
-    values = np.zeros(1 + bootstrap.RESAMPLES)
-    undefined_once = np.r_[np.arange(bootstrap.RESAMPLES), np.nan]
-    for found in map(bootstrap.estimate, (values, undefined_once)):
+    values = np.zeros(1 + summaries.RESAMPLES)
+    undefined_once = np.r_[np.arange(summaries.RESAMPLES), np.nan]
+    for found in map(summaries.bootstrapped, (values, undefined_once)):
         assert found.value == 0
         assert np.isnan([found.se, found.low, found.high]).all()
 

@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 
 import bothways as bw
-from bothways.experiments import medians
+from bothways.experiments import summaries
 from tests.experiments.reported import blocks_of
 
 
 def test_the_interval_is_the_shortest_pair_of_order_statistics_that_is_sure_to_cover():
     for count in [*range(6, 300), 1000, 9999, 100_000]:
-        found = medians.median(np.arange(count, 0.0, -1))
+        found = summaries.median(np.arange(count, 0.0, -1))
         rank = found.low
         assert (found.value, found.high) == ((count + 1) / 2, count + 1 - rank)
         assert stats.binom.cdf(rank - 1, count, 0.5) <= 0.025 < stats.binom.cdf(rank, count, 0.5)
@@ -19,22 +19,25 @@ def test_the_interval_is_the_shortest_pair_of_order_statistics_that_is_sure_to_c
 
 def test_five_estimates_have_a_median_and_no_interval():
     values = np.array([1.0, 5, 2, 9, 3])
-    for found, value in ((medians.median(values), 3), (medians.difference(values, -values), 6)):
+    for found, value in (
+        (summaries.median(values), 3),
+        (summaries.difference_of_medians(values, -values), 6),
+    ):
         assert found.value == value
         assert np.isnan([found.se, found.low, found.high]).all()
 
 
 def test_the_error_of_a_cauchy_median_is_pi_over_twice_the_root_of_the_count():
     values = stats.cauchy.ppf((np.arange(10_000) + 0.5) / 10_000)
-    assert medians.median(values).se == pytest.approx(np.pi / 200, rel=0.01)
+    assert summaries.median(values).se == pytest.approx(np.pi / 200, rel=0.01)
     values[:100], values[-900:] = -np.inf, np.inf
-    assert medians.median(values).se == pytest.approx(np.pi / 200, rel=0.01)
+    assert summaries.median(values).se == pytest.approx(np.pi / 200, rel=0.01)
 
 
 @pytest.mark.parametrize("noise", [0.1, 1, 10])
 def test_the_error_of_a_difference_is_its_spread_however_close_the_methods_are(noise):
     u, v = np.random.default_rng(0).standard_cauchy((2, 600, 1000))
-    found = [medians.difference(a, b) for a, b in zip(u, u + noise * v, strict=True)]
+    found = [summaries.difference_of_medians(a, b) for a, b in zip(u, u + noise * v, strict=True)]
     values, errors = np.transpose([(each.value, each.se) for each in found])
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(values.std(), rel=0.1)
 
@@ -44,7 +47,7 @@ def test_medians_that_jump_between_whole_numbers_are_not_told_apart_by_a_jump():
     u, v = rng.normal(size=(2, 400, 500))
     # Both medians are 0, but each sample's is nearly as often 1.
     pairs = zip(np.ceil(u - 0.02), np.ceil(0.98 * u + 0.2 * v - 0.02), strict=True)
-    found = [medians.difference(a, b) for a, b in pairs]
+    found = [summaries.difference_of_medians(a, b) for a, b in pairs]
     assert np.mean([each.value != 0 for each in found]) > 0.04
     assert all(each.low <= 0 <= each.high for each in found)
 
@@ -61,7 +64,7 @@ def test_medians_that_jump_between_whole_numbers_are_not_told_apart_by_a_jump():
 )
 def test_estimates_are_called_wild_if_they_have_no_mean_and_not_for_being_skewed(law, least, most):
     samples = law.rvs((300, 1000), random_state=0).astype(float)
-    assert least <= np.mean([medians.wild(each) is not None for each in samples]) <= most
+    assert least <= np.mean([summaries.wild(each) is not None for each in samples]) <= most
 
 
 def ratios():
