@@ -82,8 +82,8 @@ def _give_up(replicator: Replicator, tries: int) -> NoReturn:
     (method,) = replicator.methods
     message = next(iter(replicator.run(np.arange(1))[method.name].errors), "").rstrip(".")
     with recorded_warnings():
-        data, rng = replicator.data(0, replicator.batch_size), replicator.generators("method")(0)
-        cause = replicator.fit(method, data, rng, range(replicator.batch_size))
+        rows = range(replicator.batch_size)
+        cause = replicator.fitter(method)(replicator.data(0, len(rows)), rows)
     raise ValueError(
         f"The method {method.name!r} failed on all of its first {tries:,} replications, so the run "
         f"was stopped. The first{replicator.where} gave: {message}."

@@ -336,7 +336,7 @@ class Chunk:
         if kept.all():
             return self
         errors, warnings = (
-            _tidied({message: self.rows[at[kept[at]]] for message, at in self._placed(each)})
+            tidied({message: self.rows[at[kept[at]]] for message, at in self._placed(each)})
             for each in (self.errors, self.warnings)
         )
         columns = {key: column[kept] for key, column in self.columns.items()}
@@ -381,56 +381,7 @@ class Chunk:
 NO_FITS = Chunk(np.arange(0), {}, [], {}, {})
 
 
-class Recorder:
-    """Notes what one method returns, call by call, and at the end makes a ``Chunk`` of it."""
-
-    def __init__(self, truth: Truth, batched: bool) -> None:
-        self.truth, self.batched = truth, batched
-        self.errors: dict[str, list[int]] = defaultdict(list)
-        self.warnings: dict[str, list[int]] = defaultdict(list)
-        # For each set of keys, the replications and then the numbers of each call that gave it.
-        self._calls: dict[KeySet, list[tuple[Any, ...]]] = defaultdict(list)
-        self._keys_of_names: dict[Any, KeySet] = {}
-
-    def read(self, rows: range, result: Any) -> None:
-        """Note what the method returned for these ``rows``.
-
-        Reading costs more than a quick method does. But the keys of plain numbers follow from their
-        names alone, so of such results only the first is read.
-        """
-        names, values = (tuple(result), result.values()) if type(result) is dict else (0, [result])
-        plain = not self.batched and _PLAIN.issuperset(map(type, values))
-        if plain and (keys := self._keys_of_names.get(names)):
-            self._calls[keys].append((rows.start, *values))
-            return
-        self.add(rows, numbers := named_numbers(result, self.truth, (len(rows),) * self.batched))
-        if plain and len(numbers) == len(values):
-            self._keys_of_names[names] = tuple(numbers)
-
-    def add(self, rows: range, numbers: Mapping[Key, Any]) -> None:
-        which = np.arange(rows.start, rows.stop) if self.batched else rows.start
-        self._calls[tuple(numbers)].append((which, *numbers.values()))
-
-    def chunk(self, rows: Indices) -> Chunk:
-        """The chunk of these ``rows``, which include all that were noted."""
-        columns: dict[Key, Vector] = defaultdict(lambda: np.full(len(rows), np.nan))
-        key_sets, stacked = [], np.concatenate if self.batched else np.array
-        for keys, calls in self._calls.items():
-            own, *numbers = map(stacked, zip(*calls, strict=True))
-            places = np.searchsorted(rows, own) if len(own) < len(rows) else slice(None)
-            for key, column in zip(keys, numbers, strict=True):
-                columns[key][places] = column
-            alike = Chunk(own, {key: columns[key][places] for key in keys}, [], {}, {})
-            judged = alike.outputs(keys, NO_TRUTH, (0, "")) if keys[0][1] != TRUTH else ()
-            if any(each.worked.any() for each in judged):
-                key_sets.append(keys)
-        return Chunk(rows, dict(columns), key_sets, _tidied(self.errors), _tidied(self.warnings))
-
-
-_PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
-
-
-def _tidied(messages: Mapping[str, Any]) -> Messages:
+def tidied(messages: Mapping[str, Any]) -> Messages:
     """The messages that came at all, each with its replications in order."""
     return {message: np.sort(rows) for message, rows in messages.items() if len(rows)}
 
@@ -447,7 +398,7 @@ def joined(chunks: Sequence[Chunk]) -> Chunk:
         for number, chunk in enumerate(chunks):
             for message, own in getattr(chunk, kind).items():
                 found[message] += own[sources[np.searchsorted(rows, own)] == number].tolist()
-        return _tidied(found)
+        return tidied(found)
 
     keys = dict.fromkeys(key for each in chunks for key in each.columns)
     columns = {key: np.concatenate([each.column(key) for each in chunks])[firsts] for key in keys}

@@ -15,9 +15,10 @@ import hashlib
 import inspect
 import math
 import random
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import pairwise, product, starmap
 from numbers import Number
 from time import perf_counter
@@ -27,8 +28,18 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways.experiments.conditions import Condition, at
-from bothways.experiments.outputs import NO_TRUTH, TRUTH, Chunk, Recorder, Truth
-from bothways.inputs import Indices
+from bothways.experiments.measures import grouped
+from bothways.experiments.outputs import (
+    NO_TRUTH,
+    TRUTH,
+    Chunk,
+    Key,
+    KeySet,
+    Truth,
+    named_numbers,
+    tidied,
+)
+from bothways.inputs import Indices, Vector
 from bothways.runner import Stream, steps
 from bothways.runner.fingerprints import fingerprint
 from bothways.runner.steps import TimedOut, WorkerDied
@@ -43,6 +54,8 @@ BATCH_BYTES = 2**25
 TRIAL_SIZE = 3
 
 LONGEST_MESSAGE = 300
+
+_PLAIN = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.bool_})
 
 TRUTH_OF_DATA = "truth(data)"
 """A truth that takes the data is run and stored as one more method, which has this name. So a
@@ -161,7 +174,7 @@ class Replicator:
             truth = self._truth_of(self.methods[-1], self.data(0, TRIAL_SIZE), TRIAL_SIZE)
         return replace(self, truth=truth)
 
-    @property
+    @cached_property
     def where(self) -> str:
         return at(self.condition.labels)
 
@@ -171,38 +184,37 @@ class Replicator:
         With a limit on the time, it also ends after a fit that has cost a worker. The next such fit
         would have all this work done again, and none of it would be stored meanwhile.
         """
-        size, deadline, batched = self.batch_size, perf_counter() + seconds, self.batched
-        watch = steps.current() if seconds < math.inf else None
-        recorders = {method.name: Recorder(self.truth, batched) for method in self.methods}
-        groups: dict[Any, list[Method]] = {}
-        for method in self.methods:
-            groups.setdefault(method.group or method.name, []).append(method)
-        data_rng, method_rng = self.generators("data"), cache(partial(self.generators, "method"))
-        for_batch = ", for its batch" * batched
+        size, deadline = self.batch_size, perf_counter() + seconds
+        watch, data_rng = steps.current() if seconds < math.inf else None, self.generators("data")
+        recorders = {method.name: Recorder(method, self) for method in self.methods}
+        # Each function is called once, though it may give several methods.
+        groups = grouped(self.methods, lambda method: method.group or method.name).values()
+        calls = [(g[0], self.fitter(g[0]), [recorders[m.name] for m in g]) for g in groups]
+        in_generate = f"In generate{', for its batch' * self.batched}: "
+        in_fit = "For its batch: " * self.batched
         # A batch is made whole even if only a part of it is wanted, and is cut at the end.
         batches = wanted[np.diff(wanted // size, prepend=-1) > 0] // size
         with recorded_warnings() as warned:
-            for index in map(int, batches):
+            for index in batches.tolist():
                 rows = range(index * size, (index + 1) * size)
                 data = self.generated(data_rng(index), size, index)
-                from_generate = _drained(warned, f"In generate{for_batch}: ") if warned else []
-                for group in groups.values():
-                    if (lead := group[0]).name == TRUTH_OF_DATA:
-                        truths = self._truth_of(lead, data, size).values.items()
-                        numbers = {
-                            (name, TRUTH): np.full((size,) * batched, v) for name, v in truths
-                        }
-                        recorders[lead.name].add(rows, numbers)
-                        warned.clear()
-                        continue
-                    rng = method_rng()(index) if lead.takes_rng else None
-                    for part, result in self._fits(lead, data, rng, rows, wanted):
-                        for method in group:
-                            self._record(recorders[method.name], method, part, result)
+                from_generate = _drained(warned, in_generate) if warned else []
+                for method, fit, group in calls:
+                    if method.name == TRUTH_OF_DATA:
+                        truths = self._truth_of(method, data, size).values.items()
+                        shape = (size,) * self.batched
+                        group[0].add(rows, {(name, TRUTH): np.full(shape, v) for name, v in truths})
+                    elif size == 1:
+                        result = fit(data, rows)
+                        for recorder in group:
+                            recorder.read(rows, result)
+                    else:
+                        parts = self._fits(method, fit, data, rows, wanted)
+                        for part, each in product(parts, group):
+                            each.read(*part)
                     if from_generate or warned:
-                        messages = from_generate + _drained(warned, "For its batch: " * batched)
-                        for method, message in product(group, messages):
-                            recorders[method.name].warnings[message] += rows
+                        for each, said in product(group, from_generate + _drained(warned, in_fit)):
+                            each.warnings[said] += rows
                 if perf_counter() > deadline or (watch and watch.met):
                     batches = batches[batches <= index]
                     break
@@ -280,30 +292,34 @@ class Replicator:
                 )
         return found
 
-    def fit(self, method: Method, data: Any, rng: Generator | None, rows: range) -> Any:
-        """What the method returns for a copy of ``data``, or else the exception that it raises."""
-        own, keywords = _copy(data), self.values(method.factors) if method.factors else {}
-        if method.takes_rng:
-            keywords["rng"] = rng
-        try:
-            if watch := steps.current():
-                step = (self.condition.key, method.name, self.batch_size, rows)
-                return watch.attempt(step, partial(method.function, own, **keywords))
-            return method.function(own, **keywords)
-        except MemoryError:  # It says nothing about the method, so it is no failed fit.
-            raise
-        except (Exception, SystemExit) as error:
-            return error
+    def fitter(self, method: Method) -> Callable[[Any, range], Any]:
+        """``fit(data, rows)`` gives what the method returns, or raises, for a copy of the data."""
+        watch, rng_at = steps.current(), self.generators("method") if method.takes_rng else None
+        function, factors = method.function, method.factors
 
-    def _fits(
-        self, method: Method, data: Any, rng: Generator | None, rows: range, wanted: Indices
-    ) -> list[tuple[range, Any]]:
-        """The results for parts of a batch that cover those of its ``rows`` that are ``wanted``.
+        def fit(data: Any, rows: range) -> Any:
+            own, keywords = _copy(data), self.values(factors) if factors else {}
+            if rng_at:
+                keywords["rng"] = rng_at(rows.start // self.batch_size)
+            try:
+                if watch:
+                    step = (self.condition.key, method.name, self.batch_size, rows)
+                    return watch.attempt(step, partial(function, own, **keywords))
+                return function(own, **keywords) if keywords else function(own)
+            except MemoryError:  # It says nothing about the method, so it is no failed fit.
+                raise
+            except (Exception, SystemExit) as error:
+                return error
+
+        return fit
+
+    def _fits(self, method: Method, fit: Any, data: Any, rows: range, wanted: Indices) -> list[Any]:
+        """The (rows, result) for parts of a batch, which cover its ``rows`` that are ``wanted``.
 
         A part on which the method raises is halved, until the replications at fault stand alone.
         One that hangs or crashes is cut into single ones at once, as each such try costs a worker.
         """
-        result = self.fit(method, data, rng, rows)
+        result = fit(data, rows)
         if len(rows) == 1 or not isinstance(result, BaseException):
             return [(rows, result)]
         why = "It takes rng, so another try would be another draw. Return NaN for those that fail"
@@ -315,7 +331,7 @@ class Replicator:
             edges = range(len(rows) + 1) if fatal else (0, len(rows) // 2, len(rows))
             for cut in starmap(slice, pairwise(edges)):
                 if np.ptp(np.searchsorted(wanted, [rows[cut].start, rows[cut].stop])):
-                    found += self._fits(method, rows_of(data, other, cut), None, rows[cut], wanted)
+                    found += self._fits(method, fit, rows_of(data, other, cut), rows[cut], wanted)
             worked = [part for part, each in found if not isinstance(each, BaseException)]
             # A batch may be too slow or too large, though none of its replications is.
             if fatal or sum(map(len, worked)) < len(rows):
@@ -329,14 +345,61 @@ class Replicator:
     def _small_batches(self) -> dict[int, Any]:
         return {size: self.data(0, size) for size in (2, 3)}
 
-    def _record(self, recorder: Recorder, method: Method, rows: range, result: Any) -> None:
+
+class Recorder:
+    """Notes what one method returns, call by call, and at the end makes a ``Chunk`` of it."""
+
+    def __init__(self, method: Method, replicator: Replicator) -> None:
+        self._method, self._replicator = method, replicator
+        self.errors: dict[str, list[int]] = defaultdict(list)
+        self.warnings: dict[str, list[int]] = defaultdict(list)
+        # For each set of keys, the replications and then the numbers of each call that gave it.
+        self._calls: dict[KeySet, list[tuple[Any, ...]]] = defaultdict(list)
+        self._calls_by_names: dict[Any, list[tuple[Any, ...]]] = {}
+
+    def read(self, rows: range, result: Any) -> None:
+        """Note what the method's function returned, or raised, for these ``rows``.
+
+        Reading costs more than a quick method does. But the keys of plain numbers follow from their
+        names alone, so of one such number, or of a dict of them, only the first is read.
+        """
+        if type(result) in _PLAIN and (calls := self._calls_by_names.get(None)):
+            return calls.append((rows.start, result))
+        flat = type(result) is dict and _PLAIN.issuperset(map(type, result.values()))
+        if flat and (calls := self._calls_by_names.get(tuple(result))):
+            return calls.append((rows.start, *result.values()))
         if isinstance(result, BaseException):
-            recorder.errors[_described(result)] += rows
-            return
+            return self.errors[_described(result)].extend(rows)
+        method, replicator = self._method, self._replicator
         try:
-            recorder.read(rows, method.share_of(result) if method.group else result)
+            own = method.share_of(result) if method.group else result
+            numbers = named_numbers(own, replicator.truth, (len(rows),) * replicator.batched)
         except (TypeError, ValueError) as error:
-            raise type(error)(f"The method {method.name!r}{self.where} {error}") from None
+            raise type(error)(f"The method {method.name!r}{replicator.where} {error}") from None
+        self.add(rows, numbers)
+        plain = len(numbers) == len(result) if flat else type(result) in _PLAIN
+        if plain and not (method.group or replicator.batched):
+            self._calls_by_names[tuple(result) if flat else None] = self._calls[tuple(numbers)]
+
+    def add(self, rows: range, numbers: Mapping[Key, Any]) -> None:
+        which = np.arange(rows.start, rows.stop) if self._replicator.batched else rows.start
+        self._calls[tuple(numbers)].append((which, *numbers.values()))
+
+    def chunk(self, rows: Indices) -> Chunk:
+        """The chunk of these ``rows``, which include all that were noted."""
+        columns: dict[Key, Vector] = defaultdict(lambda: np.full(len(rows), np.nan))
+        stacked: Any = np.concatenate if self._replicator.batched else np.array
+        key_sets = []
+        for keys, calls in self._calls.items():
+            own, *numbers = map(stacked, zip(*calls, strict=True))
+            places = np.searchsorted(rows, own) if len(own) < len(rows) else slice(None)
+            for key, column in zip(keys, numbers, strict=True):
+                columns[key][places] = column
+            alike = Chunk(own, {key: columns[key][places] for key in keys}, [], {}, {})
+            judged = alike.outputs(keys, NO_TRUTH, (0, ""))
+            if self._method.name != TRUTH_OF_DATA and any(each.worked.any() for each in judged):
+                key_sets.append(keys)
+        return Chunk(rows, dict(columns), key_sets, tidied(self.errors), tidied(self.warnings))
 
 
 def blame(error: BaseException, function: str, where: str) -> NoReturn:

@@ -59,8 +59,10 @@ class Substreams(ISpawnableSeedSequence):
         self.n_children_spawned = 0
         self._bits = np.random.Philox(self)  # type: ignore[arg-type]
         self._rng = np.random.Generator(self._bits)
-        self._start = self._bits.state
-        self._counter = self._start["state"]["counter"]
+        # A state is set faster from lists than from arrays.
+        self._start: Any = self._bits.state
+        key, self._counter = self._start["state"]["key"].tolist(), [0] * 4
+        self._start |= {"state": {"key": key, "counter": self._counter}, "buffer": [0] * 4}
 
     def at(self, number: int) -> np.random.Generator:
         """The generator, moved to the start of a part."""
