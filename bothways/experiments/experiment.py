@@ -22,6 +22,7 @@ from numpy.random import Generator
 
 from bothways import inputs, runner
 from bothways.checks.draws import Draw
+from bothways.checks.sources import longest_call
 from bothways.experiments import ranges, solving
 from bothways.experiments.conditions import (
     Condition,
@@ -366,7 +367,7 @@ class Experiment:
         """
         seconds = _seconds(*self._options(condition, timeout=timeout))
         wanted = picked(self._conditions, condition)
-        return self._draw_at(measure, method, estimand, level, failures, seconds, wanted)
+        return self._draw_at(method, seconds, (measure, estimand, level, failures), wanted)
 
     def check(
         self,
@@ -403,28 +404,18 @@ class Experiment:
             The verdict on the whole and on each condition, with its table, plots and report.
         """
         require_few(len(self._conditions), ranges.MAX_CONDITIONS)
-        seconds = _seconds(timeout)
-        draw_at = partial(self._draw_at, measure, method, estimand, level, failures, seconds)
+        settings = measure, estimand, level, failures
+        draw_at = partial(self._draw_at, method, _seconds(timeout), settings)
         return ranges.judge_range(formula, draw_at, self._conditions, check, rng, jobs, options)
 
-    def _draw_at(
-        self,
-        measure: str,
-        method: str,
-        estimand: str | int | None,
-        level: float,
-        failures: str | float,
-        seconds: float,
-        wanted: Condition,
-    ) -> Draw:
+    def _draw_at(self, method: str, seconds: float, settings: Any, wanted: Condition) -> Draw:
         # A method may always fail in the wanted condition, and show its keys only in the others.
         tried = list(dict.fromkeys([wanted, *self._conditions[:FIRST_TRIES]]))
         with workers.alone(), workforce(1, seconds):
             work = self._tried(method, self._replicators(tried, Stream(0)), 1)
-        first, name = work.replicators[0], None if estimand is None else str(estimand)
+        first = work.replicators[0]
         replicator = replace(first, max_batch=first.batch_size, measured=True)
-        keys, level = work.method_keys.get(method), checked_level(level)
-        return MeasureDraws(replicator, keys, measure, name, level, failures, seconds)
+        return MeasureDraws(replicator, work.method_keys.get(method), seconds, *settings)
 
     def solve(
         self,
@@ -489,8 +480,7 @@ class Experiment:
         with workforce(jobs, _seconds(timeout)) as jobs, runner.one_thread():
             (first,) = self._replicators([base], seed)
             self._tried(method, [replace(first, max_batch=solving.TRIAL_BATCH)], jobs)
-            name = None if estimand is None else str(estimand)
-            curve = solving.Curve(replicator_at, measure, name, level, jobs)
+            curve = solving.Curve(replicator_at, measure, estimand, level, jobs)
             subject = f"The {measure} of {method!r}"
             search = solving.Search(curve, target, low, high, subject, factor, precision, most)
             found = search.solve()
@@ -630,11 +620,15 @@ class MeasureDraws:
 
     replicator: Replicator
     known_keys: KeySet | None
+    timeout: float
     measure: str
-    estimand: str | None
+    estimand: str | int | None
     level: float
     failures: Any
-    timeout: float
+
+    stored: ClassVar[tuple[()]] = ()
+    """This tells a check that the batches keep to its ``longest_call``, so that it need not cut its
+    calls short. All that follows the fits is then done once for many batches."""
 
     horizon_draws: ClassVar[int] = 2**14
     """A replication is costly, so a check looks for rare events no further than this."""
@@ -648,6 +642,7 @@ class MeasureDraws:
         return not self.replicator.batched
 
     def __post_init__(self) -> None:
+        checked_level(self.level)
         if self.failures not in ("raise", "skip", True, False):
             inputs.real('failures (or else "raise" or "skip")', self.failures)
         if (name := self.measure) in self._pilot.values:
@@ -713,16 +708,21 @@ class MeasureDraws:
 
     def _chunk(self, seed: Stream, n: int) -> Chunk:
         """The raw results of n replications. No batch is larger than it need be."""
-        size = min(max(n, 2), self.replicator.max_batch)
+        longest = longest_call.get()
+        size = min(max(min(n, longest), 2), self.replicator.max_batch)
         replicator = replace(self.replicator, seed=seed, max_batch=size)
+        # The least batch is two, so where a call may have one draw, every other is left out.
+        rows = range(0, 2 * n, 2) if replicator.batched and longest == 1 else range(n)
         if self.timeout == math.inf:
-            return with_truths(replicator.run(np.arange(n)), replicator.methods[0].name)
+            return with_truths(
+                replicator.run(np.arange(0, rows.stop, rows.step)), replicator.methods[0].name
+            )
         pools, thread = _pools.setdefault(self, {}), threading.get_ident()
         if thread not in pools:
             pools[thread] = runner.Pool(1, [__name__], self.timeout)
             weakref.finalize(self, pools[thread].close)
         with pools[thread].serving():
-            (work := RunInProgress([replicator], 1)).extend([range(n)])
+            (work := RunInProgress([replicator], 1)).extend([rows])
         return with_truths(work.whole_chunks(0), replicator.methods[0].name)
 
     @cached_property

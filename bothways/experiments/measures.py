@@ -117,7 +117,7 @@ class Rows:
             return low, self["high"] if "high" in given else math.inf
         share = (1 + self.level) / 2
         if "df" in given:  # Student's quantile is slow, and the degrees of freedom are often equal.
-            distinct, places = (df := self["df"])[:1], slice(None)
+            distinct, places = (df := self["df"])[:1], np.zeros(len(df[:1]), dtype=int)
             if (df != distinct).any():
                 distinct, places = np.unique(df, return_inverse=True)
             half = stdtrit(distinct, share)[places] * self["se"]
@@ -594,7 +594,7 @@ def _summed_up(cases: Iterator[_Case], cells: Sequence[Outputs]) -> Iterator[Per
     """
     size = 1 + BLOCK_TERMS // max(cell.count for cell in cells)
     while block := list(islice(cases, size)):
-        found = {}
+        found: dict[int, list[float]] = {}
         for (summary, used), alike in grouped(block, lambda c: (c.measure.summary, c.used)).items():
             if used:
                 with np.errstate(all="ignore"):

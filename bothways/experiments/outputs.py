@@ -281,7 +281,7 @@ def failures(values: Mapping[str, Vector], raised: Messages, count: int) -> Mess
     faults["df is not above 0"] = df <= 0
     faults["p is not between 0 and 1"] = (p < 0) | (p > 1)
     faults["low is above high"] = low > high
-    faults["outside is neither true nor false"] = (abs(outside) > 0) & (outside != 1)
+    faults["outside is neither true nor false"] = ((outside < 0) | (outside > 0)) & (outside != 1)
     errors, sound = dict(raised), _free_of(raised, count)
     for message, faulty in faults.items():
         if np.count_nonzero(faulty) and len(rows := np.flatnonzero(faulty & sound)):

@@ -364,7 +364,7 @@ class Curve:
 
     replicator_at: Callable[[float], Replicator]
     measure: str
-    estimand: str | None
+    estimand: str | int | None
     level: float
     jobs: int | None
     visits: int = 0
@@ -395,13 +395,13 @@ class Curve:
         return Point(x, found.estimate.value, found.estimate.se, found.used)
 
 
-def of_estimand(cells: Iterable[Outputs], estimand: str | None) -> Outputs:
+def of_estimand(cells: Iterable[Outputs], estimand: str | int | None) -> Outputs:
     """The outputs for one of a method's estimands, which needs no name if it is the only one."""
     found = {each.estimand: each for each in cells}
     if estimand is None and len(found) == 1:
         return found.popitem()[1]
-    if estimand in found:
-        return found[estimand]
+    if estimand is not None and str(estimand) in found:
+        return found[str(estimand)]
     if names := ", ".join(found):
         raise ValueError(f"Give estimand= as one of {names}.")
     raise ValueError(f"The method {found[''].method!r} has one estimand.")

@@ -65,7 +65,8 @@ class PaperTable(Remarked):
             lines = textwrap.wrap(title, room)
             stacked = r"\\".join(rf"\strut {escaped(line)}" for line in lines)
             words = rf"\shortstack{{{stacked}}}" if lines[1:] else escaped(title)
-            return rf"\multicolumn{{2}}{{c}}{{{words}}}"
+            # This takes the place of the columns' own layout, which has no margin after the last.
+            return rf"\multicolumn{{2}}{{c{'@{}' * (column == len(self.rows[0]) - 1)}}}{{{words}}}"
 
         leading = [n.title() if n in ("estimand", "method") else n for n in self.leading]
         headings = [heading(*each) for each in enumerate(self.titles.values(), width)]

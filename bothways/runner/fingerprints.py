@@ -18,7 +18,7 @@ import sqlite3
 import sys
 import sysconfig
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copyreg import dispatch_table
 from functools import cache, lru_cache, partial
@@ -169,7 +169,9 @@ def with_files_read(work: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, An
 
 
 def _with_files_read(work: Callable[[Any], Any], wanted: bool, item: Any) -> tuple[Any, Any]:
-    with reading() if wanted else nullcontext({}) as files:
+    if not wanted:
+        return work(item), {}
+    with reading() as files:
         return work(item), files
 
 

@@ -291,7 +291,7 @@ def feed(
 
     def top_up() -> None:
         while pool._unfinished <= pool.size and (item := supply()) is not None:
-            same = agrees and (lambda found: agrees(found[0]))
+            same: Any = agrees and (lambda found: agrees(found[0]))
             pool._submit(_Task(parcel, [item], partial(finished, item), same, Watch(pool.timeout)))
 
     def finished(item: Item, future: Future[Any]) -> None:

@@ -60,9 +60,9 @@ class Substreams(ISpawnableSeedSequence):
         self._bits = np.random.Philox(self)  # type: ignore[arg-type]
         self._rng = np.random.Generator(self._bits)
         # A state is set faster from lists than from arrays.
-        self._start: Any = self._bits.state
-        key, self._counter = self._start["state"]["key"].tolist(), [0] * 4
-        self._start |= {"state": {"key": key, "counter": self._counter}, "buffer": [0] * 4}
+        self._counter = [0] * 4
+        state = {"key": self._bits.state["state"]["key"].tolist(), "counter": self._counter}
+        self._start: Any = {**self._bits.state, "state": state, "buffer": [0] * 4}
 
     def at(self, number: int) -> np.random.Generator:
         """The generator, moved to the start of a part."""

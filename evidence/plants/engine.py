@@ -27,8 +27,8 @@ PLANTS = [
     Plant(
         "a shared fit runs for each of its methods",
         f"{HERE}/replications.py",
-        "groups.setdefault(method.group or method.name, [])",
-        "groups.setdefault(method.name, [])",
+        "lambda method: method.group or method.name",
+        "lambda method: method.name",
         f"{SHARING} runs_once",
     ),
     Plant(
@@ -53,6 +53,13 @@ PLANTS = [
         "tests/experiments/test_experiment.py -k by_construction",
     ),
     Plant(
+        "a check's single draws come in pairs from one batch",
+        f"{HERE}/experiment.py",
+        "if replicator.batched and longest == 1 else",
+        "if False else",
+        "tests/experiments/test_experiment.py -k batches_are_as_short",
+    ),
+    Plant(
         "a fit is blamed for a worker's first death",
         "bothways/runner/steps.py",
         "if not (self.suspect or isinstance(death, TimedOut)):",
@@ -69,22 +76,22 @@ PLANTS = [
     Plant(
         "a fit that was stopped stays failed under a longer timeout",
         f"{HERE}/store.py",
-        "without_faults(serialization.decode(kept[0]), self.timeout)",
-        "[serialization.decode(kept[0])]",
+        "without_faults(_decoded(kept[0]), self.timeout)",
+        "_decoded(kept[0])",
         f"{FAULTS} timeout_changes",
     ),
     Plant(
         "a part's numbers are not recomputed",
         f"{HERE}/store.py",
-        "for cell in new if cell[0] in tried}",
-        "for cell in ()}",
+        "for c in new if c[0] in tried}",
+        "for c in ()}",
         f"{PARTS} never_mixed_in",
     ),
     Plant(
         "a part is used whatever its code",
         f"{HERE}/store.py",
-        "part._entries(method, INDEX_FORMAT).get(_digest(code))",
-        "next(iter(part._entries(method, INDEX_FORMAT).values()), None)",
+        "self._entries(part, method).get(_digest(code))",
+        "next(iter(self._entries(part, method).values()), None)",
         f"{PARTS} never_mixed_in",
     ),
     Plant(

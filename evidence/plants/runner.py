@@ -102,8 +102,8 @@ PLANTS = [
     ),
     Plant(
         "a file that a helper read is forgotten",
-        "bothways/runner/workers.py",
-        "work, fingerprints.noting())",
+        "bothways/runner/fingerprints.py",
+        "work, _noting.get())",
         "work, False)",
         "tests/runner/test_pool.py -k only_its_helper",
     ),

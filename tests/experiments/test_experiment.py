@@ -147,3 +147,19 @@ def test_the_truth_is_that_of_the_time_of_the_run():
     beta = 2
     assert experiment.run(20, rng=0).performance(measure="bias").value[0] == 0
     assert not experiment.draw("bias", "it")(np.random.default_rng(0), 5).any()
+
+
+def test_a_checks_batches_are_as_short_as_it_wants_its_calls():
+    sizes = []
+
+    def generate(rng, size):
+        sizes.append(size)
+        return rng.random(size)
+
+    experiment = bw.Experiment(generate, {"it": lambda x: {"heads": x < 0.5}}, batched=True)
+    draw = experiment.draw("heads", "it")
+    sizes.clear()
+    assert bw.check_probability(0.5, draw, atol=0.3, rng=0).draws <= len(sizes)
+    result = bw.check_probability(0.5, draw, atol=0.01, rng=0)
+    assert result.verdict == "verified"
+    assert 2 < max(sizes) <= result.draws / 128

@@ -251,3 +251,19 @@ def test_a_set_outside_its_ends_is_all_that_the_interval_is_not(
     assert ("2 of the 2 sets that are given by their ends are empty" in blocks_of(run)[0]) == (
         width == 0
     )
+
+
+def test_cells_that_are_summed_up_together_give_what_each_gives_alone():
+    rng, count = np.random.default_rng(0), 40
+    frame = pd.DataFrame({"c": np.repeat(range(5), 2 * count), "method": [*"ab"] * 5 * count})
+    frame["estimate"], frame["se"] = rng.exponential(size=(2, len(frame))) * 10.0**frame.c.values
+    frame["low"], frame["high"] = frame.estimate - frame.se, frame.estimate + frame.se
+    frame.loc[3, "estimate"], frame.loc[100, "high"] = np.nan, np.inf
+
+    def tables(part):
+        run = run_of(part, 1, {name: name for name in ("se", "low", "high")}, None, "c", None)
+        both = pd.concat([run.performance("a"), run.compare("a", "b")])
+        return both.query("measure != 'unbounded'").set_index(["c", "method", "measure"])
+
+    alone = pd.concat([tables(part) for _, part in frame.groupby("c")])
+    pd.testing.assert_frame_equal(tables(frame).sort_index(), alone.sort_index())

@@ -285,3 +285,20 @@ def test_outside_is_true_or_false_and_needs_both_ends():
     assert run(lambda x: {"outside": True, "estimate": np.inf}).error.isna().all()
     with pytest.raises(ValueError, match=r"'m' returned outside, .* give it another name"):
         bw.Experiment(lambda rng: rng.random(), {"m": lambda x: {"outside": x > 0.5}}).run(9)
+
+
+@both_modes
+def test_a_method_may_use_its_dict_and_its_arrays_again_and_vary_their_order(batched):
+    kept, arrays = {}, {}
+
+    def thrifty(x):
+        first = arrays.setdefault(x.shape, np.zeros(x.shape[:-1]))
+        first[...] = x.T[0]
+        named = {"a": first if batched else float(first), "b": x.T[1]}
+        kept.clear()
+        kept.update(sorted(named.items(), reverse=bool(x.flat[0] > 0)))
+        return kept
+
+    methods = {"thrifty": thrifty, "plain": lambda x: {"a": x.T[0], "b": x.T[1]}}
+    fits = experiment(methods, batched).run(2100, rng=0).estimates[["a", "b"]].to_numpy()
+    assert (fits[:2100] == fits[2100:]).all()

@@ -85,3 +85,10 @@ def test_the_latex_compiles_within_the_page_and_a_users_text_stays_text(tmp_path
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Overfull" not in done.stdout
+
+
+def test_a_heading_in_latex_is_no_wider_than_its_cells_or_its_longest_word():
+    source = grid().table(["coverage", "median_bias"], digits=3, percent="coverage").to_latex()
+    assert r"\shortstack{\strut Coverage\\\strut (\%)}" in source
+    assert "{c}{Median bias}" in source
+    assert r"{c@{}}{\shortstack{\strut Failed\\\strut fits}} \\" in source

@@ -1,6 +1,7 @@
 """Finished work is never lost, and never reused once it is wrong."""
 
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -17,7 +18,7 @@ from pandas.testing import assert_frame_equal
 
 import bothways as bw
 from bothways import runner
-from bothways.experiments import running
+from bothways.experiments import running, store
 from bothways.experiments.replications import Replicator
 from bothways.experiments.store import FILE
 from tests.runner.modules import users_modules
@@ -283,9 +284,12 @@ def released(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_fits_that_0_2_0_finished_are_reused_and_its_failures_are_run_again(released):
     computed, told = released()
-    assert told == "3,600 of the 3,600 fits were found in the store."
+    firsts = bw.Experiment(lambda rng, n: rng.normal(), {"it": float}, {"n": 4}, 0).run(1200, rng=0)
+    failed = sum((firsts.estimates.estimate > cut).sum() for cut in (2.5, 1.5))
+    assert told == f"{3600 - failed:,} of the 3,600 fits were found in the store."
     assert all(300 <= count < 400 for count in computed.values())
     assert max(released()[0].values()) < 20
+    assert re.fullmatch(r"1,1[89]\d of the 1,200 fits were found in.*", released("batched")[1])
     assert released("batched")[1] == "1,200 of the 1,200 fits were found in the store."
     # From now on the fingerprints see an edit that no sample would.
     assert released(critical="1.960001")[0]["z"] == 1200
@@ -422,3 +426,8 @@ def test_laws_estimators_and_classes_have_the_same_digests_in_another_process(tm
         printed.append(subprocess.check_output([sys.executable, "study.py"], cwd=tmp_path))
     found = b"['5 of the 5 fits were found in the store.']"
     assert b"".join(printed).splitlines() == [b"[]", found, found, found]
+
+
+def test_a_chunk_too_large_for_one_record_is_stored_in_several(rerun, monkeypatch):
+    monkeypatch.setattr(store, "RECORD_NUMBERS", 7)
+    assert [rerun(defined(), count)[0] for count in (30, 30, 31)] == [120, 0, 4]
