@@ -25,8 +25,8 @@ PLANTS = [
     Plant(
         "the penalty of the stored fit times 1,000",
         f"{FILES}/select/__init__.py",
-        "BandedSpline.of(x, y), fitted.lam",
-        "BandedSpline.of(x, y), 1000 * fitted.lam",
+        "penalty = Pair(fitted.lam",
+        "penalty = Pair(1000 * fitted.lam",
         CURVE,
     ),
     Plant(
@@ -54,8 +54,8 @@ PLANTS = [
     Plant(
         "the article gives the larger penalty's coefficients first",
         f"{FILES}/ridge/article.py",
-        '"Coefficient": tuning.coef}',
-        '"Coefficient": tuning.coef_at(tuning.places["one_se"])}',
+        '"Coefficient": found.coef["best"]}',
+        '"Coefficient": found.coef["one_se"]}',
         RIDGE,
     ),
     Plant(

@@ -47,7 +47,7 @@ def run(request: Request, lams: Sequence[float], standardise: bool) -> Results:
         Claim("one-standard-error", found, x, y, units, "one_se", check=check_penalty),
     ]
     outcome = request.run(request.study("ridge", "Ridge regression", claims, article), quick=True)
-    chosen = outcome.findings["ridge"].measured["tuning"].tuning.chosen
+    chosen = outcome.findings["ridge"].measured["tuning"].chosen
     options = [f"lams=[{chosen:.10g}]"] + ["standardise=False"] * (not standardise)
     remark = "These lines fit the best penalty. The model has predict, coef and coef_names."
     return request.results(outcome, remark, [call("model = bw.tune_ridge", "X", "y", *options)])
@@ -77,14 +77,16 @@ def measure(
 
     over_mean = gain(FLAT * np.sum(z.var(axis=0)) * len(z), tuning.mean_mse)
     over_least_squares = None if lams else gain(path.lams[0], path.loo_mse[0])
-    return ChosenPenalty(tuning, not lams, over_mean, over_least_squares)
+    same = path, tuning.places, tuning.scaled, tuning.blocks, tuning.mean_mse, tuning.coef_names
+    coef = {rule: tuning.coef_at(place) for rule, place in tuning.places.items()}
+    return ChosenPenalty(*same, coef, tuning.panel(), not lams, over_mean, over_least_squares)
 
 
 def check_penalty(found: ChosenPenalty, table: Any, y: Vector, units: Units, rule: str) -> Check:
     """``theory`` gave the numbers at this rule's penalty, so ``sims`` scales and fits again."""
-    tuning, path, place = found.tuning, found.tuning.path, found.tuning.places[rule]
+    path, place = found.path, found.places[rule]
     x, unit_of = encoded(table), units.unit_of
-    n, lam, scaled, sizes = len(y), path.lams[place], tuning.scaled, np.bincount(unit_of)
+    n, lam, scaled, sizes = len(y), path.lams[place], found.scaled, np.bincount(unit_of)
     refit, size, p = refits.ridge_fit(x, y, scaled, lam), size_of(y), x.shape[1]
     # In least squares with the condition number κ, rounding moves a residual by a multiple of κ,
     # and a coefficient by one of κ + κ² × the relative size of the residuals (Golub and Van Loan,
@@ -93,7 +95,7 @@ def check_penalty(found: ChosenPenalty, table: Any, y: Vector, units: Units, rul
     sharp = mild + mild**2 * np.sqrt(refit.rss / n) / size
     gcv = refit.rss / n / (1 - refit.df / n) ** 2
     pairs = {
-        "coefficients": Pair(tuning.coef_at(place), refit.coef, reach, sharp),
+        "coefficients": Pair(found.coef[rule], refit.coef, reach, sharp),
         "df": Pair(path.df[place], refit.df, 0, mild),
         "gcv": squared_errors(path.gcv[place], gcv, y, mild * n / (n - refit.df)),
     }
@@ -136,5 +138,5 @@ def check_penalty(found: ChosenPenalty, table: Any, y: Vector, units: Units, rul
         # The baseline predicts each unit by the mean of all the other rows.
         centred = y - y.mean()
         others = ((centred.sum() - np.bincount(unit_of, centred)) / (n - sizes))[unit_of]
-        pairs["mean"] = squared_errors(tuning.mean_mse, np.mean((centred - others) ** 2), y)
+        pairs["mean"] = squared_errors(found.mean_mse, np.mean((centred - others) ** 2), y)
     return compared(pairs)

@@ -92,9 +92,8 @@ def check_curve(found: ChosenCurve, x: Vector, y: Vector) -> Check:
     at = np.r_[np.linspace(x.min(), x.max(), TABLE_POINTS), np.quantile(x, shares)]
     predictions = Pair(fitted.predict(at), refits.curve(model, x, y, at), size)
     if isinstance(model, SmoothingSpline):
-        spline, lam = refits.BandedSpline.of(x, y), fitted.lam
-        df = Pair(found.chosen.df, spline.df(lam))
-        penalty = Pair(lam, spline.penalty(model.df or 0))
+        df = Pair(found.chosen.df, refits.smoothing(SmoothingSpline(fitted.lam), x)[1])
+        penalty = Pair(fitted.lam, refits.smoothing(model, x)[0])
         return compared({"predictions": predictions, "df": df, "penalty": penalty})
     # The printed coefficients are for x less the origin, so listed knots move likewise.
     listed = isinstance(model, Knotted) and not isinstance(model.knots, int)
@@ -135,7 +134,7 @@ def check_errors(found: ChosenCurve, x: Vector, y: Vector, units: Units, seed: i
         smooth = isinstance(model, SmoothingSpline)
         if smooth and found.selection.folds == "loo" and not units.blocks:
             # The shortcut to leave-one-out sets the penalty once, from all of x.
-            model = SmoothingSpline(refits.BandedSpline.of(x, y).penalty(trial.df))
+            model = SmoothingSpline(refits.smoothing(SmoothingSpline(df=trial.df), x)[0])
         if tests is None:
             sites = np.unique(x)
             for site in sites[_affordable(len(sites), len(y), budget)]:
