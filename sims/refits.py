@@ -5,96 +5,22 @@ these. A user's file may have a million rows, so nothing here compares every pai
 """
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
-from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
-from scipy import linalg, optimize
 
 from bothways import spec
-from bothways.inputs import Array, Flags, Indices, Matrix, Vector
+from bothways.inputs import Flags, Indices, Matrix, Vector
 from bothways.sims.bases import place_knots, scales
 from bothways.sims.models import predict
 from bothways.sims.regression import LeastSquaresFits, RidgeFits
 from bothways.sims.smoothing_splines import SmoothingSplineFits, traces
 from bothways.sims.solvers import inner
-from bothways.spec import Basis, NaturalSpline, Polynomial, Ridge, SmoothingSpline, UndeterminedFit
+from bothways.spec import Basis, NaturalSpline, Polynomial, Ridge, SmoothingSpline
 
 GRAM_CONDITION = 1e7
 """Up to this, normal equations leave a prediction nine digits."""
-
-COMPLEX_STEP = 1e-20
-"""So small that its square is lost in rounding, which makes a complex-step derivative exact."""
-
-WIDEST_SEARCH = 200.0
-"""For a smoothing spline's penalty: in log λ, either way from the first guess."""
-
-
-@dataclass(frozen=True, eq=False)
-class BandedSpline:
-    """The smoothing splines of one data set, in linear time, from their differential equation.
-
-    It holds the *sites*, which are the distinct x in order, with the count and the mean of y at
-    each. Between two sites the spline is a cubic, so Taylor's formula carries (f, f′, f″, f‴) from
-    one to the next. There f‴ jumps by count·(mean of y − f)/λ, and beyond the ends f″ = f‴ = 0.
-    That is one system of five diagonals. It never divides by a gap, so nearly tied x do no harm.
-    """
-
-    x: Vector
-    counts: Vector
-    means: Vector
-
-    @classmethod
-    def of(cls, x: Vector, y: Vector) -> Self:
-        distinct, places, counts = np.unique(x, return_inverse=True, return_counts=True)
-        return cls(distinct, counts.astype(float), np.bincount(places, y) / counts)
-
-    def predict(self, lam: float, at: Vector) -> Vector:
-        bands, weight, unit = self._system(lam, self.counts)
-        right = np.zeros(bands.shape[1])
-        right[1::4] = weight * self.means
-        state = linalg.solve_banded((2, 2), bands, right).reshape(-1, 4)
-        # From the nearer site, since across a wide gap the terms of the cubic cancel.
-        site = np.searchsorted(self.x[1:] / 2 + self.x[:-1] / 2, at)
-        t, (value, slope, second, third) = (at - self.x[site]) / unit, state[site].T
-        third = np.where(t < 0, np.r_[0, state[:-1, 3]][site], third)
-        return value + t * (slope + t * (second / 2 + t * third / 6))
-
-    def df(self, lam: float) -> float:
-        """tr (W + λK)⁻¹W, which is the derivative of log det(tW + λK) at t = 1.
-
-        A tiny imaginary part in t gives that derivative to every digit.
-        """
-        bands, _, _ = self._system(lam, self.counts * complex(1, COMPLEX_STEP))
-        pivots = linalg.lapack.zgbtrf(np.pad(bands, ((2, 0), (0, 0))), 2, 2)[0][4]
-        return float(np.sum(pivots.imag / pivots.real) / COMPLEX_STEP)
-
-    def penalty(self, df: float) -> float:
-        """The λ that gives ``df`` degrees of freedom."""
-        # Roughly right for evenly spread x, where df grows as λ^(−1/4).
-        guess = np.log(self.counts.sum()) + 3 * np.log(np.ptp(self.x)) - 4 * np.log(3 * df)
-        excess = cache(lambda shift: self.df(np.exp(guess + shift)) - df)
-        near, far = 0.0, 2.0 if excess(0.0) > 0 else -2.0
-        while excess(near) * excess(far) > 0:
-            if abs(far) > WIDEST_SEARCH:
-                raise UndeterminedFit(f"No penalty gives {df:g} degrees of freedom on these x.")
-            near, far = far, far + np.copysign(4, far)
-        return float(np.exp(guess + optimize.brentq(excess, near, far, xtol=1e-12)))
-
-    def _system(self, lam: float, counts: Any) -> tuple[Array, Array, float]:
-        """LAPACK's bands, each site's count/λ, and the unit of x that balances the two."""
-        unit = (lam / self.counts.sum()) ** 0.25 * np.ptp(self.x) ** 0.25
-        h, weight = np.diff(self.x) / unit, counts * (unit**3 / lam)
-        # bands[2 + row − column, site, derivative]. The equation for derivative k at the next site
-        # is row 4·site + 2 + k; the first two rows and the last two are the ends.
-        bands = np.zeros((5, len(self.x), 4), dtype=weight.dtype)
-        for power, term in enumerate([1, h, h**2 / 2, h**3 / 6]):
-            bands[4 - power, :-1, power:] = -np.reshape(term, (-1, 1))
-        bands[0, 1:] = bands[0, 0, 2:] = bands[2, -1, 2:] = 1
-        bands[3, :, 0] = weight
-        return bands.reshape(5, -1), weight, float(unit)
 
 
 def smoothing(model: SmoothingSpline, x: Vector) -> tuple[float, float]:

@@ -4,20 +4,18 @@ from scipy.interpolate import make_smoothing_spline
 
 import bothways as bw
 from bothways.sims import refits
-from bothways.sims.refits import BandedSpline
 
 RNG = np.random.default_rng(0)
 X, Y = np.sort(RNG.uniform(0, 5, 25)), RNG.normal(size=25)
 
 
-def test_the_banded_spline_is_scipys_and_its_df_is_its_trace():
+def test_the_smoothing_spline_is_scipys_and_its_df_is_its_trace():
+    model = bw.SmoothingSpline(0.3)
     at = np.linspace(X[0], X[-1], 40)
-    assert BandedSpline.of(X, Y).predict(0.3, at) == pytest.approx(
-        make_smoothing_spline(X, Y, lam=0.3)(at)
-    )
-    trace = sum(BandedSpline.of(X, unit).predict(0.3, X) @ unit for unit in np.eye(25))
-    assert BandedSpline.of(X, Y).df(0.3) == pytest.approx(trace, rel=1e-12)
-    assert BandedSpline.of(X, Y).penalty(trace) == pytest.approx(0.3, rel=1e-9)
+    assert refits.curve(model, X, Y, at) == pytest.approx(make_smoothing_spline(X, Y, lam=0.3)(at))
+    trace = sum(refits.curve(model, X, unit, X) @ unit for unit in np.eye(25))
+    assert refits.smoothing(model, X) == pytest.approx((0.3, trace), rel=1e-12)
+    assert refits.smoothing(bw.SmoothingSpline(df=trace), X)[0] == pytest.approx(0.3, rel=1e-9)
 
 
 @pytest.mark.parametrize("x", [X.round(), np.r_[X[:13], X[:12] + 1e-13], np.r_[X[1:], 1e10]])
