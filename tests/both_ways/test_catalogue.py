@@ -18,11 +18,12 @@ def examples_of_each_strategy(entry):
 
 
 def as_test(entry):
+    slow = pytest.mark.slow
+    drawn = [pytest.param(cases, id=name, marks=slow) for name, cases in entry.strategies.items()]
     # A strategy with a single case is tried once.
-    named = entry.strategies | {name: st.just(case) for name, case in entry.kept.items()}
+    kept = [pytest.param(st.just(case), id=name) for name, case in entry.kept.items()]
 
-    @pytest.mark.slow
-    @pytest.mark.parametrize("cases", named.values(), ids=list(named))
+    @pytest.mark.parametrize("cases", drawn + kept)
     @settings(max_examples=examples_of_each_strategy(entry))
     @given(data=st.data())
     def test(cases, data):

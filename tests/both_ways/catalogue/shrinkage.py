@@ -49,7 +49,7 @@ def the_hard_rule_is_that_of_the_solved_problem(hard_threshold, *case):
 @entry(theory.expected_nonzero, EACH_THRESHOLD, drawn="thresholds", simulated="`draws.nonzero`")
 def the_count_of_coefficients_is_that_of_real_fits(expected_nonzero, problem, model, _):
     # A strong signal is dropped only rarely. With bounds, a check need not wait to see that.
-    draw, bounds = draws.nonzero(problem, model), (0, problem.design.p)
+    draw, bounds = draws.nonzero(problem, model), (0, problem.design.p + 1)
     yield mean(expected_nonzero(problem, model), draw, rtol=0.05, bounds=bounds)
 
 
