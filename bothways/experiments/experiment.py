@@ -264,8 +264,9 @@ class Experiment:
             - A module of your own counts entire, so keep unrelated code, such as plots, in another.
             - Work is run again if a data file or an SQLite database that it uses has changed, or
               the version of a library that it names.
-            - Up to 18 stored replications of each method in each condition are recomputed, which
-              catches other changes, such as to a library's settings.
+            - Up to 18 stored replications of each method in each condition are recomputed, or in a
+              batched experiment the batches that hold them. That catches other changes, such as to
+              a library's settings.
             - From a store of version 0.2.0, about 300 fits of each method are recomputed, and at
               least 16 in each condition. If they agree, its finished fits are reused, and those
               that it recorded as failed are run again.

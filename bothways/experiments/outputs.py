@@ -390,7 +390,9 @@ def joined(chunks: Sequence[Chunk]) -> Chunk:
     """All the replications of some chunks, each from the first chunk that has it."""
     if len(chunks) < 2:
         return chunks[0] if chunks else NO_FITS
-    rows, firsts = np.unique(np.concatenate([each.rows for each in chunks]), return_index=True)
+    rows = np.concatenate([each.rows for each in chunks])
+    in_turn = (rows[:-1] < rows[1:]).all()
+    rows, firsts = (rows, slice(None)) if in_turn else np.unique(rows, return_index=True)
     sources = np.repeat(np.arange(len(chunks)), [len(each.rows) for each in chunks])[firsts]
 
     def merged(kind: str) -> Messages:

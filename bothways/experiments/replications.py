@@ -7,7 +7,9 @@ Two things must stay true, since stores, workers and paired comparisons all rely
   Every method that takes ``rng`` gets the same stream, so its name and position do not matter.
 - No fit can affect another. Each gets its own copy of the data and of the condition's values.
 
-One loop serves both kinds of experiment: one that is not batched has batches of one replication.
+One loop, ``Replicator.run``, serves both kinds of experiment: one that is not batched has batches
+of one replication. It may go round a million times for a method that takes microseconds, so all
+that can be is settled before it, by ``fitter``, or put off until after it, by ``Recorder``.
 """
 
 import copy
@@ -18,7 +20,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise, product, starmap
 from numbers import Number
 from time import perf_counter
@@ -164,7 +166,9 @@ class Replicator:
     common: Collection[str] = ()
 
     def only(self, *methods: str) -> "Replicator":
-        return replace(self, methods=[each for each in self.methods if each.name in methods])
+        """With all its methods it is itself, and so need not measure its batches again."""
+        kept = [each for each in self.methods if each.name in methods]
+        return self if len(kept) == len(self.methods) else replace(self, methods=kept)
 
     def with_estimands(self) -> "Replicator":
         """This one, with its first data's truth if that varies. The truth names the estimands."""
@@ -191,7 +195,7 @@ class Replicator:
         groups = grouped(self.methods, lambda method: method.group or method.name).values()
         calls = [(g[0], self.fitter(g[0]), [recorders[m.name] for m in g]) for g in groups]
         in_generate = f"In generate{', for its batch' * self.batched}: "
-        in_fit = "For its batch: " * self.batched
+        in_fit, small = "For its batch: " * self.batched, cache(partial(self.data, 0))
         # A batch is made whole even if only a part of it is wanted, and is cut at the end.
         batches = wanted[np.diff(wanted // size, prepend=-1) > 0] // size
         with recorded_warnings() as warned:
@@ -209,7 +213,7 @@ class Replicator:
                         for recorder in group:
                             recorder.read(rows, result)
                     else:
-                        parts = self._fits(method, fit, data, rows, wanted)
+                        parts = self._fits(method, fit, data, rows, wanted, small)
                         for part, each in product(parts, group):
                             each.read(*part)
                     if from_generate or warned:
@@ -313,11 +317,14 @@ class Replicator:
 
         return fit
 
-    def _fits(self, method: Method, fit: Any, data: Any, rows: range, wanted: Indices) -> list[Any]:
+    def _fits(
+        self, method: Method, fit: Any, data: Any, rows: range, wanted: Indices, small: Any
+    ) -> list[tuple[range, Any]]:
         """The (rows, result) for parts of a batch, which cover its ``rows`` that are ``wanted``.
 
         A part on which the method raises is halved, until the replications at fault stand alone.
         One that hangs or crashes is cut into single ones at once, as each such try costs a worker.
+        ``small(size)`` gives a batch of another size, which shows how the data are cut.
         """
         result = fit(data, rows)
         if len(rows) == 1 or not isinstance(result, BaseException):
@@ -327,11 +334,12 @@ class Replicator:
             why = "It takes rng, so another try would be another draw. Leave out batched=True"
         if not method.takes_rng:
             why = "Neither half of the batch does, so check its axes"
-            found, other = [], self._small_batches[3 if len(rows) == 2 else 2]
+            found, other = [], small(3 if len(rows) == 2 else 2)
             edges = range(len(rows) + 1) if fatal else (0, len(rows) // 2, len(rows))
             for cut in starmap(slice, pairwise(edges)):
                 if np.ptp(np.searchsorted(wanted, [rows[cut].start, rows[cut].stop])):
-                    found += self._fits(method, fit, rows_of(data, other, cut), rows[cut], wanted)
+                    own = rows_of(data, other, cut)
+                    found += self._fits(method, fit, own, rows[cut], wanted, small)
             worked = [part for part, each in found if not isinstance(each, BaseException)]
             # A batch may be too slow or too large, though none of its replications is.
             if fatal or sum(map(len, worked)) < len(rows):
@@ -340,10 +348,6 @@ class Replicator:
             f"The method {method.name!r} raised on a batch of {len(rows):,} replications"
             f"{self.where}: {_described(result)}. {why}."
         ) from result
-
-    @cached_property
-    def _small_batches(self) -> dict[int, Any]:
-        return {size: self.data(0, size) for size in (2, 3)}
 
 
 class Recorder:

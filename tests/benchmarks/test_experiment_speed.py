@@ -11,6 +11,8 @@ import bothways as bw
 from evidence.experiments import solve
 
 SINGLY, BATCHED = "mean and median, a replication", "two t-tests, a replication"
+GRID, MEASURED = "1,000 conditions, a replication", "every measure in 1,000 conditions"
+RESUMED, OWN = "a stored run resumed, a replication", "a measure of one's own"
 WORKERS = "an experiment of a minute"
 SOLVING = {False: "the n for 80% power", True: "the n for 80% power, batched"}
 SEARCHES = 8
@@ -107,6 +109,72 @@ def test_bare_numpy(timed, count):
 
     n = count(200_000)
     assert timed(bare, work=BATCHED, by="bare NumPy", units=n, target=0.667).shape == (2,)
+
+
+def sample(rng, size, n, mu):
+    return rng.normal(mu, 1, (size, n))
+
+
+def mean(x):
+    return {"estimate": x.mean(axis=1), "se": x.std(axis=1, ddof=1) / x.shape[1] ** 0.5}
+
+
+@pytest.fixture
+def grid(benchmark):
+    conditions = {"n": range(5, 55, 5), "mu": range(1, 2 if benchmark.disabled else 101)}
+    return bw.Experiment(sample, {"mean": mean}, conditions, lambda mu: mu, batched=True)
+
+
+@pytest.mark.parametrize("baseline", [False, True])
+def test_many_conditions(timed, grid, baseline):
+    def loop():
+        rng = np.random.default_rng(0)
+        return [mean(sample(rng, 1000, **condition)) for condition in grid.conditions]
+
+    labels = {"by": "a bare loop", "target": 0.5} if baseline else {}
+    call, count = loop if baseline else lambda: grid.run(1000, rng=0).cells, len(grid.conditions)
+    assert len(timed(call, work=GRID, units=1000 * count, **labels)) == count
+
+
+@pytest.mark.parametrize("baseline", [False, True])
+def test_measuring_many_conditions(timed, grid, baseline):
+    def with_pandas():
+        """The same means, with the plain standard error of each and no interval."""
+        error, se = fits.estimate - fits.mu, fits.se
+        terms = {"bias": error, "mse": error**2, "size": error.abs(), "model_se": se**2}
+        terms |= {"coverage": error.abs() < 1.96 * se, "rejection": fits.estimate.abs() > 1.96 * se}
+        cells = fits[["n", "mu"]].assign(**terms, width=3.92 * se).groupby(["n", "mu"])
+        return cells.agg(["mean", "sem"]).join(cells[["bias", "size"]].agg(["median", "std"]))
+
+    run = grid.run(1000, rng=0)
+    fits, labels = run.estimates, {"by": "pandas", "target": 0.5} if baseline else {}
+    table = timed(with_pandas if baseline else run.performance, work=MEASURED, **labels)
+    assert len(table) == len(run.cells) * (1 if baseline else 14)
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_resuming(timed, count, tmp_path, stored):
+    n, store = count(20_000), tmp_path if stored else None
+    centres().run(n, rng=0, store=store)
+    labels = {} if stored else {"by": "running it again", "target": 10}
+    run = timed(lambda: centres().run(n, rng=0, store=store), work=RESUMED, units=n, **labels)
+    assert len(run.notes) == stored
+
+
+@pytest.mark.parametrize("baseline", [False, True])
+def test_a_measure_of_ones_own(timed, count, baseline):
+    def worst(fits):
+        return fits["estimate"].max()
+
+    def with_pandas():
+        return np.std([worst(fits.sample(frac=1, replace=True)) for _ in range(count(1000))])
+
+    def ours():
+        return run.performance(measure="worst", measures={"worst": worst}).se[0]
+
+    run = bw.Experiment(sample, {"mean": mean}, {"n": 9, "mu": 0}, 0, batched=True).run(2000, rng=0)
+    fits, labels = run.estimates, {"by": "DataFrame.sample", "target": 1} if baseline else {}
+    assert timed(with_pandas if baseline else ours, work=OWN, **labels) > 0
 
 
 @pytest.fixture(scope="module")
