@@ -289,9 +289,11 @@ def feed(
     ``Pool.submit``.
     """
 
+    def same(found: Any) -> bool:
+        return not agrees or agrees(found[0])
+
     def top_up() -> None:
         while pool._unfinished <= pool.size and (item := supply()) is not None:
-            same: Any = agrees and (lambda found: agrees(found[0]))
             pool._submit(_Task(parcel, [item], partial(finished, item), same, Watch(pool.timeout)))
 
     def finished(item: Item, future: Future[Any]) -> None:
