@@ -197,7 +197,8 @@ def test_the_stored_file_has_every_kind_of_block_and_series(sample):
     panels = [panel for block in blocks if isinstance(block, Figure) for panel in block.panels]
     assert set(map(type, blocks)) == set(get_args(get_args(Block)[0])) - {Listing}
     roles = {series.role for panel in panels for series in panel.series}
-    assert roles == set(get_args(Role)) - {"trace", "guide", "faint"}  # New in format 2.
+    since_format_1 = {"trace", "guide", "faint", "verified", "inconclusive", "refuted"}
+    assert roles == set(get_args(Role)) - since_format_1
 
 
 @pytest.mark.parametrize("name", ["format-1.json", "released-0.1.0.json.xz"])
