@@ -71,7 +71,7 @@ def _entry(number: int, article: Article) -> str:
 def _checks(report: Outline, links: bool) -> Iterator[str]:
     """Only those that are not verified are listed, so that none is lost among a thousand others."""
     yield "## The checks"
-    yield "Every check is in [checks.csv](tables/checks.csv), with its numbers and its reason."
+    yield f"{report.checks.tally}. Each is in [checks.csv](tables/checks.csv), with its reason."
     if not report.checks.account:
         return
     yield verdicts.METHOD
