@@ -29,7 +29,7 @@ from functools import partial, reduce
 from itertools import islice
 from operator import add
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -156,9 +156,9 @@ MEASURABLE_SECONDS = 0.2
 
 _advice: ContextVar[list[str] | None] = ContextVar("advice on slow searches", default=None)
 
-deferred_searches: ContextVar[list[Any] | None] = ContextVar("deferred searches", default=None)
-"""While this holds a list, ``require_affordable`` only adds its arguments to it. A range of
-conditions has one limit for all of its checks, and so judges their cost itself."""
+deferred_timing: ContextVar[Callable[[Any], None] | None] = ContextVar("timing", default=None)
+"""While this is set, it is given a check's ``DefaultDraws``, and the check does not time them. A
+range of conditions has one limit for all of its checks, and so judges their cost itself."""
 
 
 @contextmanager
@@ -233,21 +233,23 @@ class Search:
         self.seconds += perf_counter() - started
 
 
-def require_affordable(
-    call: Callable[[int], Any], length: int, batch: int, jobs: int | None
-) -> None:
-    """Raise ``ValueError`` if ``length`` batches of draws would take over ``MAX_SECONDS``.
+class DefaultDraws(NamedTuple):
+    """A check will take ``length`` batches of draws, whatever they show. ``call(n)`` makes n."""
 
-    ``call(n)`` makes n draws.
+    call: Callable[[int], Any]
+    length: int
+    batch: int
+
+
+def require_affordable(planned: DefaultDraws, jobs: int | None, share: float = 1) -> None:
+    """Raise ``ValueError`` if the draws would take over ``MAX_SECONDS``.
+
+    The call may do only a ``share`` of the work that each draw stands for.
     """
-    if (deferred := deferred_searches.get()) is not None:
-        deferred.append((call, length, batch))
-        return
-    cores = os.cpu_count() or 1
+    cores, draws = os.cpu_count() or 1, planned.length * planned.batch
     workers = cores if jobs == -1 else min(jobs or 1, cores)
-    seconds = _cost_above(call, MAX_SECONDS * workers / (length * batch))
-    if seconds is not None:
-        each, draws = seconds / workers, length * batch
+    if seconds := (_cost_above(planned.call, MAX_SECONDS * workers * share / draws) or 0) / share:
+        each = seconds / workers
         raise ValueError(
             f"Each draw takes {_duration(seconds)}, so the default search for events as rare as 1 "
             f"in {rarity(draws):,} would take {_duration(draws * each)}. Choose a "
@@ -291,7 +293,7 @@ def _choices(counts: list[int], seconds_each: float) -> str:
     return "; ".join(
         f"min_draws={count} sees 1 in {rarity(count):,} and takes about "
         f"{_duration(count * seconds_each)}"
-        for count in counts
+        for count in sorted(set(counts))
     )
 
 

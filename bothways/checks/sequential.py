@@ -222,10 +222,12 @@ class Setup:
         if schedule.stored:
             return self
         floor = self.asymptotic_floor(batch)
-        if (length := schedule.search_length(batch, self.target.size)) > floor:
-            sampling.require_affordable(
-                lambda n: as_array(draw(rng, n), n), length, batch, self.jobs
-            )
+        length = schedule.search_length(batch, self.target.size)
+        planned = sampling.DefaultDraws(lambda n: as_array(draw(rng, n), n), length, batch)
+        if length and (defer := sampling.deferred_timing.get()):
+            defer(planned)
+        elif length > floor:
+            sampling.require_affordable(planned, self.jobs)
         return replace(self, schedule=replace(schedule, first=floor))
 
     def asymptotic_floor(self, batch: int = 1) -> int:

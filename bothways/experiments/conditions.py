@@ -49,16 +49,18 @@ class Condition:
         return json.dumps({name: _canonical(self.labels[name]) for name in names})
 
 
-def conditions_of(given: Any, most: int = MAX_CONDITIONS) -> list[Condition]:
+def conditions_of(
+    given: Any, most: int = MAX_CONDITIONS, reserved: Sequence[str] = RESERVED
+) -> list[Condition]:
     """Read ``conditions=``. A mapping of lists is crossed, and a list or a data frame is not."""
     found: dict[str, Condition] = {}
     read = _crossed if isinstance(given, Mapping | None) else _listed
     for row in read({} if given is None else given, most):
         for name in row:
-            if not isinstance(name, str) or name in RESERVED:
+            if not isinstance(name, str) or name in reserved:
                 raise ValueError(
                     f"A condition cannot be named {name!r}. Use a text other than "
-                    f"{', '.join(RESERVED)}."
+                    f"{', '.join(reserved)}."
                 )
         values = {name: value for name, (value, _) in row.items()}
         condition = Condition(values, {name: label for name, (_, label) in row.items()})

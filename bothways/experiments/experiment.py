@@ -43,6 +43,7 @@ from bothways.experiments.replications import (
     Replay,
     Replicator,
     blame,
+    faults_in,
     with_truths,
 )
 from bothways.experiments.running import PILOT, RunInProgress, workforce
@@ -61,6 +62,11 @@ MAX_TRIES_FOR_A_DRAW = 1000
 
 MAX_TRIES_FOR_KEYS = 10_000
 """A method that works once in 1,000 replications is missed in this many with a chance of e⁻¹⁰."""
+
+SAY_WHAT_OF_FAILURES = (
+    'Say what the claim makes of those: failures="skip" leaves them out, as the run\'s table does, '
+    "and a value, as in failures=False, stands for each of them."
+)
 
 NOT_MEANS = {
     "empirical_se": 'Check its square, with check_variance and draw("bias", ...)',
@@ -661,9 +667,8 @@ class MeasureDraws:
             what = f"has no {self.measure}" if extra else "failed"
             why = "" if extra else f" ({next(iter(outputs.errors))})"
             raise ValueError(
-                f"{self._who} {what} in {n - len(draws):,} of {n:,} replications{why}. Say what "
-                'the claim makes of those: failures="skip" leaves them out, as the run\'s table '
-                "does, and a value, as in failures=False, stands for each of them."
+                f"{self._who} {what} in {n - len(draws):,} of {n:,} replications{why}. "
+                + SAY_WHAT_OF_FAILURES
             )
         if len(draws) < n and self.failures != "skip":
             binary = draws.dtype == bool and self.failures in (0, 1)
@@ -723,8 +728,15 @@ class MeasureDraws:
             pools[thread] = runner.Pool(1, [__name__], self.timeout)
             weakref.finalize(self, pools[thread].close)
         with pools[thread].serving():
-            (work := RunInProgress([replicator], 1)).extend([rows])
-        return with_truths(work.whole_chunks(0), replicator.methods[0].name)
+            # Each fit that hangs costs a timeout, so where one is an error they go a few at a time.
+            work, done = RunInProgress([replicator], 1), 0
+            while done < len(rows):
+                done = 8 * done + 1 if self.failures == "raise" else len(rows)
+                work.extend([rows[:done]])
+                chunk = with_truths(work.whole_chunks(0), replicator.methods[0].name)
+                if self.failures == "raise" and (faults := faults_in(chunk)):
+                    raise ValueError(f"{self._who} failed ({faults[0]}). {SAY_WHAT_OF_FAILURES}")
+        return chunk
 
     @cached_property
     def _pilot(self) -> Outputs:

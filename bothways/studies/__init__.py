@@ -233,6 +233,10 @@ Calls: TypeAlias = Iterator[Claim | Measurement]
 """What a study's ``claims`` yields."""
 
 
+class NoSuchCheck(KeyError, ValueError):
+    """A mapping must raise ``KeyError``. As a ``ValueError`` it counts as the article's fault."""
+
+
 @dataclass(frozen=True, eq=False)
 class Findings(Mapping[str, CheckRecord]):
     """A mapping from each claim's name to its record, with the measurements beside it.
@@ -257,7 +261,7 @@ class Findings(Mapping[str, CheckRecord]):
         wholes = [name] if name in self.checks else []
         wholes += [n for n, r in self.checks.items() if not r.checked and name.startswith(f"{n}/")]
         if not wholes:
-            raise KeyError(name)
+            raise NoSuchCheck(f"There is no check {name!r}; one is {next(iter(self), None)!r}.")
         # An article can format NaN, and compute with it, where None would raise.
         return self.checks[wholes[0]].model_copy(update={"low": math.nan, "high": math.nan})
 

@@ -243,6 +243,9 @@ def _records(outcome: Check | Exception) -> dict[str, dict[str, Any]]:
         error = "".join(traceback.format_exception_only(outcome)).strip()
         return {"": CheckRecord.unjudged("", Unjudged.RAISED, error).model_dump(mode="json")}
     return {
-        part.name and f"[{part.name.strip('[]')}]": CheckRecord.of("", part).model_dump(mode="json")
+        part.name
+        and re.sub(r"(?s)^\[(.*)\]$|^(.*)$", r"[\1\2]", part.name, count=1): CheckRecord.of(
+            "", part
+        ).model_dump(mode="json")
         for part in outcome.components or (outcome,)
     }

@@ -6,7 +6,7 @@ PLANTS = [
     Plant(
         "every condition has the same random numbers",
         "bothways/experiments/ranges/__init__.py",
-        "self.stream.child(condition.key)",
+        "self.stream.child(claim.condition.key)",
         "self.stream",
         "tests/experiments/test_ranges.py -k whatever_the_others",
     ),
@@ -20,8 +20,8 @@ PLANTS = [
     Plant(
         "slow conditions are timed one by one",
         "bothways/experiments/ranges/__init__.py",
-        "for each in draws]",
-        "for each in draws[:1]]",
+        "for _, each in planned]",
+        "for _, each in planned[:1]]",
         "tests/experiments/test_ranges.py -k whole_call",
     ),
     Plant(

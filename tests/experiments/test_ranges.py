@@ -152,6 +152,32 @@ def test_a_factor_may_belong_to_the_formula_alone_and_have_a_columns_name():
     ]
 
 
+def test_a_draw_that_edits_its_data_changes_no_other_call():
+    def draw(rng, size, values, edits):
+        first = values[0]
+        values[0] += edits
+        return rng.normal(first, size=size)
+
+    assert bw.check_over(
+        lambda values: values[0], draw, {"values": [[3]], "edits": [1, 0]}, **QUICK
+    )
+
+
+def test_the_gaps_of_a_data_frame_are_one_value():
+    rows = pd.DataFrame({"n": [2, 3, 40, 50], "level": [np.nan, np.nan, 1, np.nan]})
+    result = bw.check_over(lambda n, level: rough(n), largest, rows, **QUICK)
+    assert "It is refuted for n ≤ 3." in result.reason
+    assert result.panel(kind="map")[0].y_ticks == ["None", "1"]
+
+
+def test_p_values_need_no_formula():
+    def p(rng, size, power):
+        return rng.random(size) ** power
+
+    result = bw.check_over(None, p, {"power": [0.5, 2 / 3, 2]}, check=bw.check_p_values, **QUICK)
+    assert "It is verified for power ≤ 0.66667." in result.reason
+
+
 # Bad input
 
 
@@ -166,9 +192,13 @@ def failing(rng, size, n):
         (exact, lambda rng, n: n, {"n": 2}, TypeError, r"as draw\(rng, size, n=...\)"),
         (lambda n, k: 1, largest, {"n": 2}, TypeError, r"formula\(n, k\) must be a function of"),
         (exact, [1.0] * 20, {"n": 2}, TypeError, "draw must be a function"),
-        (rough, largest, {"n": [2, 0]}, ZeroDivisionError, "Raised in the check at n=0"),
+        (rough, largest, {"n": [2, 0]}, ZeroDivisionError, "^In the check at n=0: "),
         (lambda n: [2 / 3, np.nan][n - 2], largest, {"n": [2, 3]}, ValueError, "^In the .* n=3: "),
         (2 / 3, failing, {"n": [2, 3]}, KeyError, "Raised in the check at n=3"),
+        (exact, largest, {"n": [True, 1]}, ValueError, "look alike"),
+        (exact, largest, {"n": ["1", 1]}, ValueError, "look alike"),
+        (exact, largest, [{"n": 2, "scale": None}, {"n": 2}], ValueError, "look alike"),
+        (stats.norm.cdf, largest, {"n": 2}, TypeError, "lambda: cdf"),
         (exact, largest, {"n": range(101), "scale": range(100)}, ValueError, "limit of 10,000"),
     ],
 )
@@ -189,9 +219,20 @@ def test_the_limit_on_a_slow_default_is_for_the_whole_call(monkeypatch):
     costs = [3e-5 * (1 + step / 1000) for step in range(5)]
     assert bw.check_over(0.5, slow, {"cost": costs[:3]}, atol=0.05, rng=0)
     clock[0] = 0
-    with pytest.raises(ValueError, match=r"5 conditions count together.* 2.6 minutes.*min_draws"):
+    with pytest.raises(ValueError, match=r"2.6 minutes.*min_draws.*one in each"):
         bw.check_over(0.5, slow, {"cost": costs}, atol=0.05, rng=0)
     assert clock[0] < 10
+    with pytest.raises(ValueError, match=r"3.5 minutes.*one in each"):
+        bw.check_over(0.5, slow, {"cost": 2e-6 + 1e-12 * np.arange(100)}, atol=0.05, rng=0)
+    with pytest.raises(ValueError, match="for the one check at cost=1"):
+        bw.check_over(0.5, slow, {"cost": [1, 2]}, atol=0.05, rng=0)
+    least = {"min_draws": lambda cost: 1024 if cost else None}
+    assert bw.check_over(0.5, slow, {"cost": [0, 1]}, atol=0.05, rng=0, **least)
+    experiment = bw.Experiment(
+        slow, {"it": lambda x: x}, {"cost": [0.005, 0.006]}, 0.5, batched=True
+    )
+    with pytest.raises(ValueError, match="3 minutes"):
+        experiment.check("bias", "it", 0, atol=0.05)
     # One costly condition among cheap ones is not taken for all of them.
     assert bw.check_over(0.5, slow, {"cost": [1e-4, 1e-9, 2e-9]}, atol=0.05, rng=0)
     assert bw.check_over(0.5, slow, {"cost": costs}, **QUICK)
@@ -203,6 +244,8 @@ def test_the_limit_on_a_slow_default_is_for_the_whole_call(monkeypatch):
 
 @pytest.mark.slow
 def test_workers_share_the_conditions_and_change_nothing(found, tmp_path, capsys):
+    runner.workers.tell_serial.cache_clear()
+
     def draw(rng, size, n, scale):
         (tmp_path / str(os.getpid())).touch()
         time.sleep(0.001)
@@ -260,7 +303,9 @@ def test_a_result_can_be_pickled_though_its_formula_cannot():
 
 
 def test_the_assertion_fails_with_the_sentences_and_a_seed():
-    assert assert_over(exact, largest, {"n": [2, 4]}, atol=0.05, min_draws=1024)
+    first = assert_over(exact, largest, {"n": [2, 4]}, atol=0.05, min_draws=1024)
+    again = bw.check_over(exact, largest, {"n": [2, 4]}, atol=0.05, min_draws=1024, rng=first.seed)
+    assert again.to_frame().equals(first.to_frame())
     with pytest.raises(Refuted, match=r"(?s)verified for n = 40.*refuted for n = 2.*Replay with"):
         assert_over(rough, largest, {"n": [2, 40]}, atol=0.05, min_draws=1024)
     with pytest.raises(Inconclusive):
@@ -283,7 +328,9 @@ def t_test(sample):
 
 
 @pytest.mark.slow
-def test_an_experiment_checks_a_formula_for_its_measure_in_every_condition():
+def test_an_experiment_checks_a_formula_for_its_measure_in_every_condition(capsys):
+    runner.workers.tell_serial.cache_clear()
+
     def generate(rng, size, n, effect):
         return rng.normal(effect, size=(size, n))
 
@@ -298,10 +345,26 @@ def test_an_experiment_checks_a_formula_for_its_measure_in_every_condition():
         return stats.norm.sf(1.96 - effect * n**0.5) + stats.norm.cdf(-1.96 - effect * n**0.5)
 
     assert "refuted for n = 4 where effect = 1." in check("rejection", "t", as_if_normal).reason
-    assert check("coverage", "t", 0.8, level=0.8)
+    assert check("coverage", "t", 0.8, level=0.8, jobs=2)
+    assert "one process" not in capsys.readouterr().err
     assert check("bias", "t", lambda n: 1 / n, check=bw.check_variance)
     with pytest.raises(ValueError, match="no method 'z'"):
         check("rejection", "z", 0.05)
+
+
+@pytest.mark.slow
+def test_a_method_that_hangs_in_one_condition_is_an_error_at_its_first_timeout(tmp_path):
+    def method(sample, n):
+        if n == 6:
+            with (tmp_path / "hangs").open("a") as file:
+                file.write("x")
+            time.sleep(600)
+        return sample.mean()
+
+    experiment = bw.Experiment(lambda rng, n: rng.normal(size=n), {"m": method}, {"n": [6, 4]}, 0)
+    with pytest.raises(ValueError, match=r"at n=6 failed \(TimedOut"):
+        experiment.check("bias", "m", 0, timeout=1, atol=0.5, min_draws=128, rng=0)
+    assert len((tmp_path / "hangs").read_text()) < 10  # The pilot alone would be 500.
 
 
 # The words for a region
@@ -376,7 +439,7 @@ def test_of_many_curves_the_worst_is_shown_and_the_title_says_how_many():
     (panel,) = result.panel(kind="curve", x="n")
     assert panel.title == "5 of the 9 curves"
     assert "scale=0.2" in [each.label for each in panel.series]
-    (panel,) = result.panel(where={"scale": 0.3})
+    (panel,) = result.panel(where={"scale": 0.3, "n": (2, 3)})
     assert [each.x for each in series_of(panel, "simulated")] == [[2, 3]]
 
 
@@ -421,4 +484,5 @@ def test_the_report_has_the_answer_both_figures_and_every_check(tmp_path):
     assert [c.verdict for c in stored.checks] == [c.verdict for c in result.checks]
     figures = [block for block in stored.sections[0].blocks if block.type == "figure"]
     assert [figure.panels[0] for figure in figures] == result.panel()
+    assert stored.sections[0].blocks[-1].rows[0][:2] == [2, "<b>$1$</b>"]
     assert len(pd.read_csv(tmp_path / "out/tables/range-conditions.csv")) == 4

@@ -10,8 +10,11 @@ Like the other checks, this needs only NumPy and SciPy until workers or a plot a
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+import operator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,13 +23,16 @@ import bothways as bw
 from bothways import inputs, runner
 from bothways.checks import Draw, sampling
 from bothways.checks.laws.arguments import Density
-from bothways.experiments.conditions import Condition, accepted, at, conditions_of
+from bothways.experiments.conditions import Condition, accepted, at, conditions_of, shown
 from bothways.experiments.ranges.result import RangeCheck
 from bothways.results import Check
 from bothways.runner import Seed, Stream, workers
 
 MAX_CONDITIONS = 10_000
 """Chosen, not derived. That many default checks of the cheapest draws take several minutes."""
+
+TIMED_CONDITIONS = 16
+"""The cost of a longer range is judged from this many of its conditions, evenly spread."""
 
 
 def check_over(
@@ -46,13 +52,14 @@ def check_over(
 
     Args:
         formula: A function of any of the conditions, or a constant. It gives a number, an array, a
-            bound such as ``AtMost(0.05)``, or a law.
+            bound such as ``AtMost(0.05)``, or a law. It is None for ``check_p_values``.
         draw: ``draw(rng, size, **condition)`` returns ``size`` independent draws. It need not take
             a factor that only the formula uses.
         conditions: A mapping of lists, which are crossed; or a list of mappings or a data frame.
             There may be up to 10,000.
         check: The kind of claim, such as ``bw.check_variance``. By default it is ``bw.check``, or
-            ``bw.check_distribution`` for a law that has a cdf or a density.
+            ``bw.check_distribution`` for a law that has a cdf or a density. A vector or a dict of
+            chances is taken for means, unless you give that check.
         rng: A seed or a NumPy ``Generator``.
         jobs: The number of processes, or −1 for every core. The result does not depend on it.
         **options: Passed on to ``check``: the tolerances, budgets and declarations. Like the
@@ -70,12 +77,13 @@ def check_over(
         It is verified for n = 16.
     """
     inputs.require_function("draw", draw, "rng, size, **condition")
-    listed = conditions_of(conditions, MAX_CONDITIONS)
+    listed = conditions_of(conditions, MAX_CONDITIONS, reserved=["rng"])
     for names in dict.fromkeys(tuple(each.labels) for each in listed):
         _require_parameters(draw, names, [formula, *options.values()])
 
     def draw_at(condition: Condition) -> Draw:
-        return partial(draw, **_taken(draw, condition))
+        names = accepted(draw, condition.values)
+        return lambda rng, size: draw(rng, size, **_fresh(condition, names))
 
     return judge_range(formula, draw_at, listed, check, rng, jobs, options)
 
@@ -101,21 +109,27 @@ def _is_function(given: Any) -> bool:
     return callable(given) and not hasattr(given, "cdf")
 
 
-def _taken(function: Callable[..., Any], condition: Condition) -> dict[str, Any]:
-    return {name: condition.values[name] for name in accepted(function, condition.values)}
+def _fresh(condition: Condition, names: Collection[str]) -> dict[str, Any]:
+    """The values for one call. Data are copied, or an edit would reach other calls' conditions."""
+    values = {name: condition.values[name] for name in names}
+    return {n: v if isinstance(v, Hashable) else deepcopy(v) for n, v in values.items()}
 
 
 def _value(name: str, given: Any, condition: Condition) -> Any:
     """A formula's or an option's value in one condition."""
     if not _is_function(given):
         return given
-    signature, values = inspect.signature(given), _taken(given, condition)
+    signature, values = (
+        inspect.signature(given),
+        _fresh(condition, accepted(given, condition.values)),
+    )
     try:
         signature.bind(**values)
     except TypeError as error:
         known = ", ".join(condition.values) or "none"
         raise TypeError(
-            f"{name}{signature} must be a function of the conditions ({known}): {error}."
+            f"{name}{signature} must be a function of the conditions ({known}): {error}. If it "
+            "is itself a cdf or a sampler, have a function return it, as in lambda: cdf."
         ) from None
     return given(**values)
 
@@ -130,11 +144,11 @@ def _states_a_law(expected: Any) -> bool:
 
 @contextmanager
 def _naming(condition: Condition) -> Iterator[None]:
-    """An error in the block names the condition, and in its very message if it is a refusal."""
+    """An error in the block names the condition, and in its very message if that is plain text."""
     try:
         yield
     except Exception as error:
-        if type(error) in (ValueError, TypeError):
+        if error.args == (str(error),):
             error.args = (f"In the check{at(condition.labels)}: {error}",)
         else:
             error.add_note(f"Raised in the check{at(condition.labels)}.")
@@ -143,10 +157,10 @@ def _naming(condition: Condition) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _Claim:
-    """What is claimed in one condition. ``options`` have their values there."""
+    """What is claimed in one condition. ``expected`` holds the formula's value, if there is one."""
 
     condition: Condition
-    expected: Any
+    expected: tuple[Any, ...]
     options: dict[str, Any]
 
 
@@ -154,26 +168,20 @@ class _Claim:
 class _Judge:
     """Makes the check of any one condition, here or on a worker.
 
-    ``timed`` says that the cost of the searches for rare events has been judged for the whole.
+    ``timing`` is told of a check's default draws. Without it, the check times them itself.
     """
 
     draw_at: Callable[[Condition], Draw]
     check: Callable[..., Check]
     stream: Stream
-    timed: bool = False
+    timing: Callable[[sampling.DefaultDraws], None] | None = None
 
-    def __call__(self, claim: _Claim) -> Check:
-        with workers.holding(sampling.deferred_searches, [] if self.timed else None):
-            return self.judged(claim)
-
-    def judged(self, claim: _Claim) -> Check:
-        condition = claim.condition
-        with _naming(condition):
-            draw, rng = self.draw_at(condition), self.stream.child(condition.key)
-            found = self.check(claim.expected, draw, rng=rng, **claim.options)
-            if not isinstance(found, Check):
-                raise TypeError(f"check must return a Check, not a {type(found).__name__}.")
-        return found
+    def __call__(self, claim: _Claim, run: Callable[[Any], Any] = operator.call) -> Any:
+        """The claim's check. Or ``run`` makes it, and may watch or stop it at its first chunk."""
+        condition, rng = claim.condition, self.stream.child(claim.condition.key)
+        with _naming(condition), workers.holding(sampling.deferred_timing, self.timing):
+            draw = self.draw_at(condition)
+            return run(partial(self.check, *claim.expected, draw, rng=rng, **claim.options))
 
 
 def judge_range(
@@ -187,62 +195,93 @@ def judge_range(
 ) -> RangeCheck:
     """``check_over``, given the draw function of each condition."""
     workers.check_jobs(jobs)
-    claims = []
+    conditions, claims = _plainly_named(conditions), []
     # A formula that fails in the last condition must not wait for the draws of all the others.
     for condition in conditions:
         with _naming(condition):
             values = {name: _value(name, given, condition) for name, given in options.items()}
-            claims.append(_Claim(condition, _value("formula", formula, condition), values))
+            expected = () if formula is None else (_value("formula", formula, condition),)
+            claims.append(_Claim(condition, expected, values))
     if check is None:
-        check = bw.check_distribution if _states_a_law(claims[0].expected) else bw.check
+        check = bw.check_distribution if any(map(_states_a_law, claims[0].expected)) else bw.check
     inputs.require_function("check", check, "expected, draw, *, rng")
     judge = _Judge(draw_at, check, Stream.of(rng))
     with ExitStack() as stack:
         if not (workers.at_work() or workers.watched()):
             with suppress(ImportError):  # A light install has no progress bar.
                 stack.enter_context(workers.progress_bars(passing=True))
-        judge = replace(judge, timed=_require_affordable(judge, claims, jobs))
+        if _timed_whole(judge, claims, any(map(_is_function, options.values())), jobs):
+            judge = replace(judge, timing=lambda planned: None)
         found = _shared_out(judge, claims, jobs)
-    return RangeCheck.of(conditions, found, judge.stream.seed, partial(_value, "formula", formula))
+    if not isinstance(found[0], Check):
+        raise TypeError(f"check must return a Check, not a {type(found[0]).__name__}.")
+    return RangeCheck.of(conditions, found, judge.stream, partial(_value, "formula", formula))
 
 
-def _require_affordable(judge: _Judge, claims: Sequence[_Claim], jobs: int | None) -> bool:
-    """Refuse searches for rare events that would take too long in all. Say if there are any.
+def _plainly_named(conditions: Sequence[Condition]) -> list[Condition]:
+    """The conditions, with None for a data frame's gaps. No two values may look like one."""
+    named = [
+        replace(each, labels={name: v if v == v else None for name, v in each.labels.items()})
+        for each in conditions
+    ]
+    factors = {name for each in named for name in each.labels}
+    rows = [[(name, each.labels.get(name)) for name in factors] for each in named]
+    # Python takes True for 1, a table writes "1" as 1, and a factor that is left out shows as None.
+    looks = {(name, label, shown(label)) for row in rows for name, label in row}
+    alike = [len({look[:2] for look in looks}), len({look[::2] for look in looks})]
+    if min(alike) < len(looks) or len(set(map(tuple, rows))) < len(rows):
+        raise ValueError(
+            "Two values of a factor are equal or look alike, as True, 1 and '1' do. Name them with "
+            'a mapping, as in {"k": {"text": "1", "number": 1}}.'
+        )
+    return named
 
-    The first condition's check is begun, to see whether it searches and how far. It is timed alone
-    before all are, since very slow draws could not even be timed in every condition.
+
+def _timed_whole(judge: _Judge, claims: Sequence[_Claim], varied: bool, jobs: int | None) -> bool:
+    """Refuse default draws that would take too long in all. Say if every condition was timed.
+
+    A check is begun and stopped, to learn how many such draws it takes. Unless the options are
+    ``varied``, a first condition that takes none speaks for the rest. One condition is timed before
+    the others are, since very slow draws could not even be timed in each.
     """
-    searches: list[Any] = []
-    with workers.holding(sampling.deferred_searches, searches), workers.alone():
-        workers.first_result(partial(judge.judged, claims[0]))
-    if not searches:
+    sample, planned = claims[:: math.ceil(len(claims) / TIMED_CONDITIONS)], []
+    begin, jobs = replace(judge, timing=workers.offer_first_result), workers.job_count(jobs)
+    with workers.alone():
+        for claim in sample:
+            if isinstance(first := begin(claim, workers.first_result), sampling.DefaultDraws):
+                planned.append((claim.condition, first))
+            elif not (planned or varied):
+                break
+    if not planned:
         return False
-    (first, length, batch), rng = searches[0], judge.stream.child("timing").generator()
-    draws, jobs = [judge.draw_at(claim.condition) for claim in claims], workers.job_count(jobs)
-    with _naming(claims[0].condition):
-        sampling.require_affordable(first, length, batch, jobs)
-    try:
-        sampling.require_affordable(lambda n: [each(rng, n) for each in draws], length, batch, jobs)
-    except ValueError as error:
-        together = f"The {len(draws):,} conditions count together, and a draw here is one in each."
-        raise ValueError(f"{together} {error}") from None
-    return True
+    condition, first = planned[0]
+    together = first._replace(call=lambda n: [each.call(n) for _, each in planned])
+    for draws, share, preface in (
+        (first, 1, f"These times are for the one check{at(condition.labels)}."),
+        (together, len(sample) / len(claims), "A draw here is one in each of the conditions."),
+    ):
+        try:
+            sampling.require_affordable(draws, jobs, share)
+        except ValueError as error:
+            raise ValueError(f"{error} {preface}") from None
+    return len(sample) == len(claims)
 
 
 def _shared_out(judge: _Judge, claims: Sequence[_Claim], jobs: int | None) -> list[Check]:
     """Each condition's check, in order."""
-    if workers.at_work() or not (workers.dask_client() or workers.job_count(jobs) > 1):
-        label = None if workers.at_work() else "Conditions"
-        return list(runner.run(judge, claims, label=label, jobs=None if label is None else 1))
+    if workers.at_work():
+        return list(runner.run(judge, claims))
+    if not (workers.dask_client() or workers.job_count(jobs) > 1):
+        return list(runner.run(judge, claims, jobs=1, label="Conditions"))
 
     # On the pool, the last conditions share their chunks with the workers that have finished. A
     # worker is compared with the caller on the first chunk of each condition.
     def work(item: tuple[int, _Claim]) -> tuple[int, Check, Any]:
-        return item[0], *workers.with_first_result(partial(judge, item[1]))
+        return item[0], *judge(item[1], workers.with_first_result)
 
     def agrees(result: tuple[int, Check, Any]) -> bool:
         with workers.alone():
-            own = partial(workers.first_result, partial(judge, claims[result[0]]))
+            own = partial(judge, claims[result[0]], workers.first_result)
             return result[2] is None or workers.agrees(result[2], own)
 
     def keep(result: tuple[int, Check, Any]) -> None:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from bothways.checks.targets import ends
-from bothways.experiments.conditions import Condition, Label, matching, shown, spelled
-from bothways.experiments.ranges.regions import is_ordered, levels_of
+from bothways.experiments.conditions import Condition, Label, matching, spelled
+from bothways.experiments.ranges.regions import is_ordered, levels_of, short_names
 from bothways.experiments.ranges.result import WORST_LAST, Point
 from bothways.results.panels import bars
 from bothways.results.sections import Figure, Panel, Series, scale_for
@@ -51,7 +51,7 @@ class Chart:
     ) -> "Chart":
         for name, given in where.items():
             labels = [point.condition.labels for point in points]
-            values = given if isinstance(given, list) else [given]
+            values = given if isinstance(given, list | tuple | range | np.ndarray) else [given]
             found = [matching(labels, {name: value}) for value in values]
             if not (found and all(found)):
                 raise ValueError(f"No condition that is left to plot has {name}={given!r}.")
@@ -133,14 +133,17 @@ class Chart:
             return below.model_copy(update={"title": title})
         upper.append(Series(role="exact", x=[], label="Formula"))
         upper.append(Series(role="simulated", x=[], label="Simulated"))
-        y_label = self.points[0].check.quantity.capitalize()
+        quantity, *others = {point.check.quantity for point in self.points}
+        y_label = "Value" if others else quantity.capitalize()
         return Panel(y_label=y_label, title=title, series=upper, below=below, **axis)
 
     def _lines(self) -> dict[str, list[Point]]:
         """The points of each setting of the other factors, and of each quantity, by its name."""
-        lines = defaultdict(list)
+        lines, names = defaultdict(list), {}
+        for name in self.levels.keys() - {self.x}:
+            names[name] = dict(zip(self.levels[name], _ticks(self.levels[name]), strict=True))
         for point in self.points:
-            others = {n: point.condition.labels.get(n) for n in self.levels if n != self.x}
+            others = {n: names[n][point.condition.labels.get(n)] for n in self.levels if n in names}
             lines[", ".join(filter(None, [spelled(others), point.check.name]))].append(point)
         return lines
 
@@ -214,7 +217,7 @@ def _verdicts(marked: Sequence[tuple[Point, Any]]) -> list[Series]:
 
 
 def _ticks(values: Sequence[Label]) -> list[str]:
-    return [shown(each).replace("-", "−") if is_ordered([each]) else shown(each) for each in values]
+    return [name.replace("-", "−") if is_ordered(values) else name for name in short_names(values)]
 
 
 def _on_an_axis(values: Sequence[Label]) -> bool:

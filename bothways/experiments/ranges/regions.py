@@ -33,6 +33,12 @@ def levels_of(conditions: Sequence[Labels]) -> dict[str, list[Label]]:
     }
 
 
+def short_names(values: Sequence[Label]) -> list[str]:
+    """A factor's values in words. Numbers have five digits, or as many as tell them apart."""
+    names = [f"{each:.5g}" if isinstance(each, float) else shown(each) for each in values]
+    return names if len(set(names)) == len(names) else list(map(shown, values))
+
+
 def described(conditions: Sequence[Labels], chosen: Flags) -> str:
     """Words for the ``chosen`` conditions, which are some but not all. They start with "for"."""
     levels = levels_of(conditions)
@@ -44,7 +50,8 @@ def described(conditions: Sequence[Labels], chosen: Flags) -> str:
         seeds = np.flatnonzero(left)[:: -(-left.sum() // SEEDS)]
         orders = [np.roll(range(len(levels)), -first) for first in range(len(levels))]
         boxes = (_grown(ranks, ordered, chosen, seed, order) for seed in seeds for order in orders)
-        box = max(boxes, key=lambda box: (box.all(axis=0) & left).sum())
+        # Of the boxes that take in the most, the one that leaves most factors free is the plainest.
+        box = max(boxes, key=lambda box: ((box.all(axis=0) & left).sum(), box.all(axis=1).sum()))
         inside = box.all(axis=0)
         first, *others = [
             _phrase(name, values, np.unique(rank[inside]))
@@ -81,11 +88,12 @@ def _grown(
 
 def _phrase(name: str, values: list[Label], ranks: NDArray[np.intp]) -> str:
     """Words for the factor's ``values`` at these sorted ``ranks``."""
-    low, high = shown(values[ranks[0]]), shown(values[ranks[-1]])
+    names = short_names(values)
+    low, high = names[ranks[0]], names[ranks[-1]]
     if len(ranks) == 1:
         return f"{name} = {low}"
     if not is_ordered(values):
-        listed = ", ".join(shown(values[rank]) for rank in ranks[:MAX_LISTED])
+        listed = ", ".join(names[rank] for rank in ranks[:MAX_LISTED])
         return f"{name} in {{{listed}{', …' * (len(ranks) > MAX_LISTED)}}}"
     if ranks[0] == 0:
         return f"{name} ≤ {high}"

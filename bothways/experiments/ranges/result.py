@@ -25,6 +25,7 @@ from bothways.experiments.conditions import (
 from bothways.experiments.ranges import regions
 from bothways.results import Check, Verdict
 from bothways.results.display import DataFrame, TableText, abridged, frame, rounded
+from bothways.runner import Stream
 
 if TYPE_CHECKING:
     from bothways.results.sections import Panel
@@ -76,7 +77,7 @@ class RangeCheck(Check):
 
     conditions: tuple[Labels, ...] = ()
     checks: tuple[Check, ...] = ()
-    seed: int = 0
+    seed: int | Stream = 0
     _points: tuple[Point, ...] = ()
     _formula: Callable[[Condition], Any] | None = None
 
@@ -85,7 +86,7 @@ class RangeCheck(Check):
         cls,
         conditions: Sequence[Condition],
         checks: Sequence[Check],
-        seed: int,
+        stream: Stream,
         formula: Callable[[Condition], Any],
     ) -> "RangeCheck":
         """Join the ``checks`` of the ``conditions``. The ``formula`` is kept to draw its curve."""
@@ -105,6 +106,7 @@ class RangeCheck(Check):
             horizon=min((check.horizon for check in checks if check.horizon), default=None),
         )
         labels = tuple(dict(condition.labels) for condition in conditions)
+        seed = stream if stream.path else stream.seed
         own: dict[str, Any] = {"conditions": labels, "checks": tuple(checks), "seed": seed}
         found = cls(**vars(whole), **own, _points=tuple(points), _formula=formula)
         return replace(found, reason="\n".join(found._sentences()))
@@ -162,7 +164,7 @@ class RangeCheck(Check):
         from bothways.results.sections import Heading, Section, Table, Text
 
         reports.prepare(out)
-        columns, rows = self._records()
+        columns, rows = self._records(lambda v: v if regions.is_ordered([v]) else shown(v))
         caption = "The check of each condition. An estimate has its standard error."
         blocks: list[Any] = [
             Heading(title="The answer"),
@@ -174,7 +176,7 @@ class RangeCheck(Check):
         results = Results(
             title=title,
             command=f"check_over(..., rng={self.seed})",
-            seed=self.seed,
+            seed=Stream.of(self.seed).seed,
             checks=[CheckRecord.of(f"range/{part.name or 0}", part) for part in self.components],
             sections=[Section(id="range", title=title, blocks=blocks)],
         )
@@ -229,20 +231,20 @@ class RangeCheck(Check):
             return f"{size} tolerances"
         return size + (f" ({rounded(abs(error) / tolerance, 1)} tolerances)" if tolerance else "")
 
-    def _records(self) -> tuple[list[str], list[list[Any]]]:
+    def _records(self, cell: Callable[[Any], Any]) -> tuple[list[str], list[list[Any]]]:
         """The columns and the rows of the table that is printed and reported."""
         factors, several, law = list(factors_of(self.conditions)), self._several, self._is_law
         own = ["largest error, in tolerances"] if law else ["expected", "tolerance", "estimate"]
         rows = []
         for condition, _, check in self._points:
-            names = [shown(condition.labels.get(name)) for name in factors] + [check.name] * several
+            names = [cell(condition.labels.get(name)) for name in factors] + [check.name] * several
             stated = check.expected if check.relation == "near" else check._stated(6)
             claim = [] if law else [stated, check.tolerance]
             rows.append([*names, *claim, check.estimate, check.draws, check.verdict.value])
         return [*factors, *["quantity"] * several, *own, "draws", "verdict"], rows
 
     def _table(self) -> TableText:
-        columns, rows = self._records()
+        columns, rows = self._records(shown)
         styles = {float: ".6g", int: ","}
         return columns, abridged(
             len(rows), lambda index: [format(c, styles.get(type(c), "")) for c in rows[index]]
