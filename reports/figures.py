@@ -18,7 +18,7 @@ from PIL import Image
 
 from bothways.reports import styling
 from bothways.reports.images import DPI, Box, Images, columns_for
-from bothways.reports.panels import draw_intervals, draw_panel, height_for, keys_of
+from bothways.reports.panels import WITH_STRIP, draw_intervals, draw_panel, height_for, keys_of
 from bothways.reports.styling import FAMILY
 from bothways.reports.verdicts import Overview
 from bothways.results.sections import Figure, Panel
@@ -95,6 +95,7 @@ def _fill(figure: matplotlib.figure.Figure, content: Figure | Overview) -> None:
     columns = columns_for(count)
     rows = math.ceil(count / columns)
     width, height = PANEL_INCHES[columns]
+    height *= WITH_STRIP if any(panel.below for panel in content.panels) else 1
     figure.set_size_inches(width * columns, height * rows)
     shared = _share_a_legend(content.panels)
     entries = {}

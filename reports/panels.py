@@ -37,8 +37,8 @@ MAX_VECTOR_POINTS = 2000
 LARGEST = 1e150
 """Values are drawn no further out than this, as the ticks beyond them would overflow."""
 
-UPPER_SHARE = 0.62
-"""The part of a panel's height that it keeps when it has a strip below."""
+WITH_STRIP, UPPER_SHARE = 1.35, 0.62
+"""How much taller a panel is with a strip below it, and the part of that height which it keeps."""
 
 MAX_WRITTEN = 8
 """A map with more rows or columns than this has no room for its numbers."""
@@ -61,9 +61,10 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
         axes.set_yscale("log")
     if panel.y_scale == "symlog":
         axes.set_yscale("symlog", linthresh=1)
-    labelled = set()
+    # The markers of all the verdicts have one size, which suits their number together.
+    labelled, marks = set(), sum(len(each.x) for each in panel.series if each.role in LOOKS)
     for series in panel.series:
-        artists = _draw_series(axes, series)
+        artists = _draw_series(axes, series, marks if series.role in LOOKS else len(series.x))
         _SERIES.update(dict.fromkeys(artists, series))
         if series.role == "guide":
             _write_on(axes, series)
@@ -80,7 +81,7 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
     if any(series.role == "guide" and series.label for series in panel.series):
         _hide_ticks_below_data(axes, panel)
     if panel.x_ticks:
-        styling.name_ticks(axes, panel.x_ticks)
+        styling.name_ticks(axes, panel.x_ticks, MAX_WRITTEN if panel.cells else None)
     else:
         styling.number_ticks(axes.xaxis, whole=all(x.is_integer() for x in xs))
     styling.style_axes(axes, "" if panel.below else panel.x_label, panel.y_label, panel.title)
@@ -98,6 +99,7 @@ def strip_below(axes: Axes) -> Any:
 def _new_strip(axes: Axes) -> Axes:
     """Split the room of ``axes``. The strip is their child, so any layout takes the two as one."""
     axes.set_axes_locator(_upper_part)
+    axes.apply_aspect(_upper_part(axes, None))  # A legend is placed before anything is drawn.
     axes.tick_params(labelbottom=False)
     height = (1 - UPPER_SHARE) / UPPER_SHARE
     return axes.inset_axes((0, -height, 1, height - 0.08), sharex=axes, label=_STRIP)
@@ -174,14 +176,14 @@ def _write_on(axes: Axes, series: Series) -> None:
     )
 
 
-def _draw_series(axes: Axes, series: Series) -> list[Artist]:
+def _draw_series(axes: Axes, series: Series, count: int) -> list[Artist]:
     """Draw ``series``, and return the artists of its key in the legend."""
     x, y, low, high = (
         np.array(values or [None] * len(series.x), dtype=float).clip(-LARGEST, LARGEST)
         for values in (series.x, series.y, series.low, series.high)
     )
     dense, colour = len(x) > MAX_VECTOR_POINTS, _colour(axes, series)
-    look = _look(series, colour, axes.get_facecolor())
+    look = _look(series, count, colour, axes.get_facecolor())
     look |= {name: look[name] * line_scale() for name in ("lw", "ms", "mew") if name in look}
     if series.role == "mark":
         axes.update_datalim(np.column_stack([x, np.ones_like(x)]), updatey=False)
@@ -211,8 +213,7 @@ def _colour(axes: Axes, series: Series) -> Any:
     return rcParams["text.color"] if place == INK and dark else COLOURS[place]
 
 
-def _look(series: Series, colour: Any, paper: Any) -> dict[str, Any]:
-    count = len(series.x)
+def _look(series: Series, count: int, colour: Any, paper: Any) -> dict[str, Any]:
     points = {"color": colour, "ls": "", "marker": "o"}
     dashes = DASHES[(series.pattern - 1) % len(DASHES)] if series.pattern else "-"
     # A line through one point would be invisible.
@@ -239,8 +240,8 @@ def _look(series: Series, colour: Any, paper: Any) -> dict[str, Any]:
             return {**points, "marker": marker, "ms": size, "mfc": paper, "mew": 1.1, "zorder": 5}
         case "verified" | "inconclusive" | "refuted":
             face = paper if series.role == "verified" else colour
-            size = 6.5 if count <= 60 else 4.5 if count <= 200 else 3
-            points |= {"marker": LOOKS[series.role][1], "mew": 1.1 if face is paper else 0.3}
+            size = 6.5 if count <= 60 else 4.5 if count <= 400 else 3
+            points |= {"marker": LOOKS[series.role][1], "mew": size / 6 * (face is paper)}
             return {**points, "ms": size, "mfc": face, "zorder": 5}
         case "closed" | "open":
             face = colour if series.role == "closed" else paper

@@ -12,7 +12,15 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from bothways.reports import styling
-from bothways.reports.panels import draw_intervals, draw_panel, drawn_on, height_for, keys_of
+from bothways.reports.panels import (
+    LOOKS,
+    WITH_STRIP,
+    draw_intervals,
+    draw_panel,
+    drawn_on,
+    height_for,
+    keys_of,
+)
 from bothways.results import panels as builders
 from bothways.results.checks import Check
 from bothways.results.decompositions import Decomposition, Pointwise
@@ -103,7 +111,7 @@ def plot(result: Any, ax: Axes | None = None, *, legend: bool = True, **options:
             panel, beside = overlay({name: made[name][0] for name in made}, named=named), []
         panel = Panel(**{**dict(panel), **layout})
         if ax is None:
-            ax, *others = _new_axes(INCHES[1] * (1.35 if panel.below else 1), 1 + len(beside))
+            ax, *others = _new_axes(INCHES[1] * (WITH_STRIP if panel.below else 1), 1 + len(beside))
             for other, each in zip(others, beside, strict=True):
                 plot(each, other, legend=False)
         draw_panel(ax, recoloured(panel, drawn_on(ax)))
@@ -235,15 +243,18 @@ def _frame(panels: list[Panel]) -> dict[str, Any]:
 
 
 def _common(panels: list[Panel]) -> list[Series]:
-    """What is drawn once: a background that all have, such as the data under fits, and the keys."""
+    """What is drawn once: a background that all have, such as the data under fits, and the keys.
+
+    A verdict's marker keeps its one look too.
+    """
     common = [
         each
         for each in panels[0].series
-        if each.role in ("data", "guide") or (each.role == "limit" and not each.label)
+        if each.role in ("data", "guide", "band") or (each.role == "limit" and not each.label)
         if panels[1:] and all(each in panel.series for panel in panels[1:])
     ]
-    for key in (each for panel in panels for each in panel.series if not each.x):
-        common += [key] * (key not in common)
+    for key in (each for panel in panels for each in panel.series):
+        common += [key] * ((not key.x or key.role in LOOKS) and key not in common)
     return common
 
 

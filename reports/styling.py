@@ -134,14 +134,14 @@ def _decade(value: float, _: float) -> str:
     return power_of_ten(int(exponent)) if float(mantissa) == 1 else number(value)
 
 
-def name_ticks(axes: Axes, names: list[str]) -> None:
+def name_ticks(axes: Axes, names: list[str], most: int | None = None) -> None:
     """Name the positions 0, 1, 2, … along x, at a slant if the names would run together."""
-    room = characters_in(axes, axes.bbox.width, label_size()) // len(names)
+    places = range(0, len(names), math.ceil(len(names) / (most or MAX_NAMED_TICKS)))
+    room = characters_in(axes, axes.bbox.width, label_size()) // len(places)
     look = as_plain_text(*names)
     if any(len(word) > room or len(name) > 2 * room for name in names for word in name.split()):
         room = 24
         look.update(rotation=40, ha="right", rotation_mode="anchor")
-    places = range(0, len(names), math.ceil(len(names) / MAX_NAMED_TICKS))
     axes.set_xticks(places, [wrapped(names[place], room or 1) for place in places], **look)
     axes.set_xlim(-0.5, len(names) - 0.5)
 
