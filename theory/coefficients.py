@@ -205,17 +205,17 @@ class CoefficientMap:
     def _residuals(self, y: Vector, working: Matrix) -> Matrix:
         """y less the fit with these working coefficients, in extended precision if need be."""
         level, slopes = np.split(working, [self._constants])
-        sizes = self._directions.svd.passes[0].sizes
-        if self._directions.expansion is None:
-            # Floats will do where the residuals are not small beside a typical row's terms. Their
-            # rounding then moves a coefficient by under 10·√n·eps of its standard error.
-            plain = y[:, None] - level.sum() - self._fit.x @ slopes
-            centre = np.abs(self._directions.svd.passes[0].centre.hi)
-            if (centre + sizes / np.sqrt(len(y))) @ np.abs(slopes) < 10 * column_norms(plain):
-                return plain
+        first, condensed = self._directions.svd.passes[0], self._directions.rows
+        # Floats will do where the residuals are not small beside a typical row's terms. Their
+        # rounding then moves a coefficient by under 10·n·eps of its standard error.
+        at_nodes = self._directions.columns(condensed.nodes).hi @ slopes
+        plain = y[:, None] - level.sum() - condensed.q @ (condensed.r @ at_nodes)
+        terms = (np.abs(first.centre.hi) + first.sizes / np.sqrt(len(y))) @ np.abs(slopes)
+        if terms < 10 * column_norms(plain):
+            return plain
 
         def exactly(rows: Matrix) -> Matrix:
-            fitted = self._directions.columns(rows[:, 1:]).times(slopes, sizes) + level.sum()
+            fitted = self._directions.columns(rows[:, 1:]).times(slopes, first.sizes) + level.sum()
             return (extended(rows[:, :1]) - fitted).hi
 
         return blockwise(exactly, np.c_[y, self._fit.x], 32 * len(working))

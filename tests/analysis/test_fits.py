@@ -216,3 +216,13 @@ def test_a_tiny_coefficient_of_an_exact_fit_to_many_rows_keeps_its_digits():
     x = np.random.default_rng(0).integers(-9, 9, size=(3000, 2))
     coef = bw.fit(bw.LeastSquares(), x, x @ [2.0**22, 2.0**-22]).coef
     assert coef[1:] == pytest.approx([2.0**22, 2.0**-22], rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("unit", [1, 2.0**-530, 2.0**530])
+@pytest.mark.parametrize("common", [0, 3, 200])
+def test_a_fit_to_many_rows_keeps_its_digits_on_either_side_of_the_gram_matrix(common, unit):
+    """Whole numbers and powers of 2 make y exact. The last columns are too collinear for a Gram."""
+    whole = np.random.default_rng(0).integers(-99, 100, (3000, 5))
+    x, slopes = common * whole[:, :1] + whole[:, 1:], [1, -2, 3, -2]
+    fitted = bw.fit(bw.Ridge(0), x * unit, x @ slopes)
+    np.testing.assert_allclose(fitted.predict(np.eye(4) * unit), slopes, rtol=0, atol=1e-12)

@@ -11,6 +11,7 @@ and only those are computed in it.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -76,36 +77,40 @@ def condensed(x: Vector, knots: Vector, degree: int) -> Condensed:
     where L holds the Lagrange polynomials. q and r are the QR factors of each bin's L, along the
     diagonal.
     """
-    order = np.argsort(x)
-    places = np.empty_like(order)
-    places[order] = np.arange(len(x))
-    bins = [part for part in np.split(x[order], np.searchsorted(x[order], knots)) if len(part)]
+    bin_of = np.searchsorted(knots, x, "right").astype(np.min_scalar_type(len(knots)))
+    order = np.argsort(bin_of, kind="stable")  # Small integers get a radix sort.
+    bins = [part for part in np.split(x[order], np.bincount(bin_of).cumsum()) if len(part)]
     nodes, lagrange = zip(*(leja_interpolation(part, degree) for part in bins), strict=True)
-    q, r = zip(*map(np.linalg.qr, lagrange), strict=True)
+    r = list(map(triangle, lagrange))
+    # L is well conditioned, so dividing it by r is as good as applying the reflections.
+    q = [own @ np.linalg.inv(factor) for own, factor in zip(lagrange, r, strict=True)]
     if len(bins) == 1:
-        return Condensed(nodes[0][:, None], q[0][places], r[0])
+        return Condensed(nodes[0][:, None], q[0], r[0])
     # One sparse array among the blocks makes the result an array and not a matrix.
     whole_q, whole_r = (sparse.block_diag([sparse.coo_array(a), *b], "csr") for a, *b in (q, r))
-    return Condensed(np.concatenate(nodes)[:, None], whole_q[places], whole_r)
+    return Condensed(
+        np.concatenate(nodes)[:, None], whole_q[np.argsort(order, kind="stable")], whole_r
+    )
 
 
 def leja_interpolation(x: Vector, degree: int) -> tuple[Vector, Matrix]:
-    """Up to degree + 1 nodes among the sorted x, and their Lagrange polynomials (len(x), nodes).
+    """Up to degree + 1 nodes among x, and their Lagrange polynomials (len(x), nodes).
 
     Each node is the x with the largest product of distances to the nodes before it, which is Leja's
     order (Reichel 1990, "Newton interpolation at Leja points"). That keeps the Lagrange polynomials
     small at every x, however the x cluster. There are fewer nodes only if there are fewer distinct
     x.
     """
-    nodes, lagrange = [x[0]], np.ones((1, len(x)))
-    newton = x - x[0]
+    nodes, lagrange = [x.min()], np.ones((degree + 1, len(x)))
+    newton = x - nodes[0]
     while len(nodes) <= degree and newton.any():
         farthest = np.abs(newton).argmax()
-        newton, node = newton / newton[farthest], x[farthest]
-        lagrange = np.vstack([lagrange * (x - node) / (np.c_[nodes] - node), newton])
-        nodes.append(node)
-        newton = newton * (x - node)
-    return np.array(nodes), lagrange.T
+        earlier, offsets = lagrange[: len(nodes)], x - x[farthest]
+        earlier *= offsets
+        earlier /= np.subtract(nodes, x[farthest])[:, None]
+        newton = np.divide(newton, newton[farthest], out=lagrange[len(nodes)]) * offsets
+        nodes.append(x[farthest])
+    return np.array(nodes), lagrange[: len(nodes)].T
 
 
 MAX_FULL_COLUMNS = 1000
@@ -114,6 +119,8 @@ _MAX_PASSES = 6
 """Two or three passes use up the digits of ``Extended``; this only ensures that the loop ends."""
 _HARMLESS_CONDITION = 1e3
 """A singular value this much smaller than the columns that make it up still has 13 digits."""
+_LEAST_EIGENVALUE = 0.02
+"""Of a Gram matrix with unit diagonal. Its Cholesky factor then errs by at most 50 roundings."""
 _BLOCK_ROWS = 512
 """A tall matrix is reduced in blocks of this many rows, which stay in the processor's cache."""
 
@@ -217,7 +224,7 @@ def _tall_svd(matrix: Matrix, sizes: Vector) -> tuple[Matrix, Matrix, Vector, Ma
     The triangle of its QR has the same d and v. The error of that u is the rounding over d, as from
     any SVD, and it spares the reflections, which would take most of the time.
     """
-    if not len(matrix) > 4 * _BLOCK_ROWS > 16 * len(sizes):
+    if len(matrix) <= 4 * max(_BLOCK_ROWS, len(sizes)):
         u, d, v, magnitude = _float_svd(matrix, sizes)
         return u, np.eye(len(d)), d, v, magnitude
     _, d, v, magnitude = _float_svd(triangle(matrix), sizes)
@@ -243,10 +250,17 @@ def _float_svd(matrix: Matrix, sizes: Vector) -> tuple[Matrix, Vector, Matrix, V
 
 
 def triangle(matrix: Matrix) -> Matrix:
-    """R of a tall matrix's QR, from those of its blocks of rows (Demmel and others 2012, TSQR)."""
-    whole, width = len(matrix) - len(matrix) % _BLOCK_ROWS, matrix.shape[1]
-    blocks = np.linalg.qr(matrix[:whole].reshape(-1, _BLOCK_ROWS, width), "r")
-    return np.asarray(np.linalg.qr(np.vstack([*blocks, matrix[whole:]]), "r"))
+    """R of a tall matrix's QR.
+
+    Where the columns are far from collinear, that is the Cholesky factor of their Gram matrix.
+    Elsewhere it comes from the triangles of blocks of rows (Demmel and others 2012, TSQR).
+    """
+    with np.errstate(all="raise"), suppress(FloatingPointError, np.linalg.LinAlgError):
+        gram = matrix.T @ matrix
+        np.linalg.cholesky(gram - np.diag(_LEAST_EIGENVALUE * gram.diagonal() + 1e-280))
+        return np.linalg.cholesky(gram).T
+    parts = np.array_split(matrix, 1 + len(matrix) // max(_BLOCK_ROWS, 16 * matrix.shape[1]))
+    return np.asarray(np.linalg.qr(np.vstack([np.linalg.qr(part, "r") for part in parts]), "r"))
 
 
 def _jacobi_svd(matrix: Matrix) -> tuple[Matrix, Vector, Matrix]:
