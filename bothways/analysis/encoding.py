@@ -42,12 +42,7 @@ class Encoding:
         found = cls(
             {name: _labels(name, own) for name, own in columns.items()}, hasattr(x, "columns")
         )
-        width, rows = len(found.names), max(map(len, columns.values()))
-        if width > MAX_FEATURES or width * rows > MAX_NUMBERS:
-            raise ValueError(
-                f"With a column for each label there are {width:,} features in {rows:,} "
-                f"rows, over the limit of {MAX_FEATURES:,} features or {MAX_NUMBERS:,} numbers."
-            )
+        require_encodable(len(found.names), max(map(len, columns.values())))
         return found
 
     @property
@@ -80,6 +75,15 @@ class Encoding:
             raise ValueError(f"X has no column {missing[0]!r}, which the fit was made on.")
         blocks = [_features(name, columns[name], own) for name, own in self.labels.items()]
         return np.ascontiguousarray(np.vstack(blocks, dtype=float).T)
+
+
+def require_encodable(width: int, rows: int, remedy: str = "") -> None:
+    """Refuse a matrix of features that is past the limits."""
+    if width > MAX_FEATURES or width * rows > MAX_NUMBERS:
+        raise ValueError(
+            f"With a column for each category there are {width:,} features in {rows:,} rows, "
+            f"over the limit of {MAX_FEATURES:,} features or {MAX_NUMBERS:,} numbers{remedy}."
+        )
 
 
 def _features(name: str, column: Any, labels: list[Any] | None) -> NDArray[Any]:

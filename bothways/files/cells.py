@@ -6,7 +6,7 @@ read both ways here, and ``columns`` settles the mark once it can see all the co
 
 How a cell is read depends only on its *shape*, which is the cell with most of its digits made 1. A
 column of a million numbers has a few dozen shapes, so the patterns are tried on those, and all the
-cells of a shape are then converted at once.
+cells of a shape are then converted at once, as a matrix of bytes.
 """
 
 import re
@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from bothways.inputs import Flags, Indices, Vector
@@ -52,7 +53,6 @@ def _digits(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _FORMS = {".": _digits(".", ","), ",": _digits(",", ".")}
-_ONE = ord("1")
 
 
 class Exact(str):
@@ -70,21 +70,23 @@ class Numeral(NamedTuple):
     unit: str
     marks: str
 
-    def values(self, cells: Sequence[str]) -> Vector:
+    def values(self, shape: str, cells: NDArray[np.uint8]) -> Vector:
         """(2, cells): their values with a decimal point, and with a decimal comma, or NaN.
 
-        They are correctly rounded. A percentage becomes a fraction.
+        They are correctly rounded. A percentage becomes a fraction. ``cells`` is overwritten.
         """
-        span, found = self.span, np.full((2, len(cells)), np.nan)
-        digits = ";".join([cell[span] for cell in cells]).translate(_LOOKALIKES)
+        start, stop = (len(shape[:end].encode()) for end in (self.span.start, self.span.stop))
+        cells[:, stop], found = ord(";"), np.full((2, len(cells)), np.nan)
+        digits = cells[:, start : stop + 1].tobytes()[:-1].decode().translate(_LOOKALIKES)
         digits = digits.replace("'", "").replace(" ", "").lower()
         # Dividing by 100 would round a second time, so it is left to those with an exponent.
         scaled = self.unit == "%" and "e" in digits
         if self.unit == "%" and not scaled:
             digits = digits.replace(";", "e-2;") + "e-2"
+        parse = cache(lambda plain: np.fromiter(map(float, plain.split(";")), float, len(cells)))
         for mark in self.marks:
             plain = digits.replace("." if mark == "," else ",", "").replace(",", ".")
-            found[".,".index(mark)] = np.fromiter(map(float, plain.split(";")), float, len(cells))
+            found[".,".index(mark)] = parse(plain)
         return (-found if self.negative else found) / (100 if scaled else 1)
 
 
@@ -104,32 +106,42 @@ def numeral(cell: str) -> Numeral | None:
     return Numeral(span, sign == "-", found["prefix"] or found["unit"] or "", marks)
 
 
-def by_shape(cells: Sequence[str]) -> Iterator[tuple[str, Indices]]:
-    """Each shape among the cells, with the positions of those that have it.
+def by_shape(cells: Sequence[str]) -> Iterator[tuple[str, Indices, NDArray[np.uint8]]]:
+    """Each shape, the positions of the cells that have it, and their UTF-8, each ending in a null.
 
-    A digit that follows a digit, a point or a comma becomes 1. The others stay, since a leading 0
-    rules out a thousands mark, and m2 and m3 are different units. No cell holds a null character.
+    A digit becomes 1, but for a leading 0, which rules out a thousands mark, and one after a
+    letter, since m2 and m3 are different units. No cell holds a null character of its own.
     """
-    text = np.frombuffer("\0".join(cells).encode(), np.uint8).copy()
-    digit = (text >= ord("0")) & (text <= ord("9"))
-    np.putmask(text[1:], digit[1:] & (digit | (text == ord(".")) | (text == ord(",")))[:-1], _ONE)
-    codes, shapes = pd.factorize(np.array(text.tobytes().decode().split("\0"), dtype=object))
-    places = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return zip(shapes, places, strict=True) if len(cells) else iter(())
+    text = np.frombuffer("\0".join([*cells, ""]).encode(), np.uint8)
+    before, edges = np.roll(text, 1), np.r_[0, np.flatnonzero(text == 0) + 1]
+    inner = (before - ord("0") < 10) | (before == ord(".")) | (before == ord(","))
+    blurred = (text - ord("0") < 10) & (inner | (text != ord("0")) & (before < ord("A")))
+    shapes = text - blurred * (text - ord("1"))
+    for at in _alike(sizes := np.diff(edges)):
+        own, alike = (sliding_window_view(each, sizes[at[0]])[edges[at]] for each in (text, shapes))
+        # Random weights give two shapes the same sum less than once in 10¹⁶.
+        for part in _alike(np.einsum("ij,j", alike, np.random.PCG64(0).random_raw(own.shape[1]))):
+            yield alike[part[0], :-1].tobytes().decode(), at[part], own.take(part, axis=0)
 
 
-def numerals(cells: Any) -> tuple[Vector, Vector, str]:
+def _alike(keys: NDArray[Any]) -> list[Indices]:
+    """The positions of each different key. Small integers get a radix sort."""
+    codes, distinct = pd.factorize(keys)
+    order = codes.astype(np.min_scalar_type(len(distinct))).argsort(kind="stable")
+    return np.split(order, np.bincount(codes).cumsum())[:-1]
+
+
+def numerals(cells: Sequence[str]) -> tuple[Vector, Vector, str]:
     """The cells' values with a decimal point and with a decimal comma, and their usual unit.
 
     A cell that is no number, or that is in another unit, is NaN.
     """
-    codes, distinct = pd.factorize(np.asarray(cells, dtype=object))
-    counts, values = np.bincount(codes), np.full((2, len(distinct)), np.nan)
-    written = [(form, at) for shape, at in by_shape(distinct.tolist()) if (form := numeral(shape))]
-    units: Counter[str] = Counter()
-    for form, at in written:
-        values[:, at] = form.values(distinct[at].tolist())
-        units[form.unit] += counts[at].sum()
+    values, written, units = np.full((2, len(cells)), np.nan), [], Counter[str]()
+    for shape, at, own in by_shape(cells):
+        if form := numeral(shape):
+            values[:, at] = form.values(shape, own)
+            units[form.unit] += len(at)
+            written.append((form, at))
     ranked = [unit for unit, _ in units.most_common()]
     currencies = [unit for unit in ranked if re.fullmatch(_CURRENCY, unit)]
     # Mostly bare numbers are prices if any has a currency. A sign left off one price changes
@@ -138,7 +150,7 @@ def numerals(cells: Any) -> tuple[Vector, Vector, str]:
     for form, at in written:
         if form.unit != unit and (form.unit or unit not in currencies):
             values[:, at[(values[0, at] != 0) | bool(form.unit)]] = np.nan
-    point, comma = values[:, codes]
+    point, comma = values
     if Exact in set(map(type, cells)):
         # A workbook's own numbers are bare, and have a decimal point whatever the others have.
         exact = np.array([type(cell) is Exact for cell in cells])
@@ -171,14 +183,13 @@ class Cells:
     @classmethod
     def of(cls, name: str, written: Sequence[str], missing: Sequence[str] = ()) -> "Cells":
         """Read the cells. Of the user's own ``missing`` markers, -999 also stands for -999.0."""
-        point, comma, unit = numerals(text := np.fromiter(written, object, len(written)))
-        absent, marked = np.zeros((2, len(text)), dtype=bool)
-        cells = cls(name, text, point, comma, unit, absent, marked)
+        absent, marked = np.zeros((2, len(written)), dtype=bool)
+        cells = cls(name, np.array(written, dtype=object), *numerals(written), absent, marked)
         unread, certain = ~cells.numbers, ABSENT | {marker.strip().lower() for marker in missing}
         absent |= np.isin(cells.likeliest, numerals(missing)[0])
         absent |= cells.where(lambda c: c.lower() in certain or _SPREADSHEET_ERROR(c), unread)
         marked |= absent | cells.where(lambda cell: cell.lower() in MARKERS, unread)
-        point[absent] = comma[absent] = np.nan
+        cells.point[absent] = cells.comma[absent] = np.nan
         return cells
 
     def where(self, test: Callable[[str], Any], rows: Flags) -> Flags:
@@ -207,11 +218,11 @@ class Cells:
         return "comma" if np.isnan(self.comma).sum() < np.isnan(self.point).sum() else "point"
 
     @cached_property
-    def evidence(self) -> dict[str, str]:
-        """For each decimal mark, the text of the cells that are numbers only with that mark."""
-        point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
-        telling = {"point": point & ~comma, "comma": comma & ~point}
-        return {m: "".join(self.text[rows]).translate(_LOOKALIKES) for m, rows in telling.items()}
+    def shows(self) -> Callable[[str, str], bool]:
+        """Whether some cell with a given sign in it is a number only with a given decimal mark."""
+        point, comma, text = ~np.isnan(self.point), ~np.isnan(self.comma), self.text
+        only = {"point": np.flatnonzero(point & ~comma), "comma": np.flatnonzero(comma & ~point)}
+        return cache(lambda sign, m: any(sign in text[i].translate(_LOOKALIKES) for i in only[m]))
 
     @cached_property
     def numeric(self) -> bool:

@@ -110,7 +110,7 @@ def numbers(table: Records, cells: Cells, others: list[Cells]) -> Column:
         remedy = f"Give --missing {code} to leave such rows out, or --genuine {code} to keep them."
         raise _refusal(table, cells, coded, "looks like a code for a missing value", remedy)
     details = {
-        "with a decimal comma": mark == "comma" and "," in cells.evidence["comma"],
+        "with a decimal comma": mark == "comma" and cells.shows(",", "comma"),
         "from percentages, so 50% is 0.5": unit == "%",
         f"in {unit}": unit not in ("", "%"),
     }
@@ -155,7 +155,7 @@ def _decimal_mark(table: Records, cells: Cells, others: list[Cells]) -> str:
         if not rows.any():
             continue
         marks = _marks_shown([cells], sign) or _marks_shown(others, sign)
-        continental = table.separator == ";" or "comma" in _marks_shown(others, ",")
+        continental = table.separator == ";" or any(other.shows(",", "comma") for other in others)
         if not marks and sign == "." and not continental:
             marks = ["point"]
         settled += marks
@@ -168,8 +168,7 @@ def _decimal_mark(table: Records, cells: Cells, others: list[Cells]) -> str:
 
 def _marks_shown(columns: list[Cells], sign: str) -> list[str]:
     """The decimal marks that some cell with ``sign`` in it needs in order to be a number."""
-    marks = ("point", "comma")
-    return [mark for mark in marks if any(sign in cells.evidence[mark] for cells in columns)]
+    return [mark for mark in ("point", "comma") if any(c.shows(sign, mark) for c in columns)]
 
 
 def dated(table: Records, cells: Cells) -> Column:
@@ -274,8 +273,8 @@ def _numbers_are_dates(cells: Cells) -> bool:
     """
     if np.nanmax(cells.likeliest) < 30_000:
         return False
-    numbers = cells.distinct(cells.numbers)
-    compact = len(numbers) > 2 and all(map(_YYYYMMDD, numbers))
+    numbers = cells.text[cells.numbers]
+    compact = all(map(_YYYYMMDD, numbers)) and len(set(numbers)) > 2
     return compact or bool(_DATE_HEADING(cells.name) and all(map(_ELAPSED, numbers)))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bothways.analysis.encoding import LEAST_ROWS, MAX_FEATURES, MAX_NUMBERS
+from bothways.analysis.encoding import LEAST_ROWS, require_encodable
 from bothways.analysis.units import Units, copied_rows
 from bothways.files import columns, tables
 from bothways.files.cells import Cells
@@ -277,9 +277,8 @@ def _copies(table: tables.Records, kept: Flags) -> Flags:
     # Only rows whose numbers have the same hash can be copies, and numbers are quick to hash.
     numbers = pd.DataFrame({c.name: np.fmin(c.point, c.comma) for c in table.columns})
     tied = kept & pd.util.hash_pandas_object(numbers, index=False).duplicated(keep=False).to_numpy()
-    copies = np.zeros_like(kept)
-    copies[tied] = pd.DataFrame({c.name: c.text[tied] for c in table.columns}).duplicated()
-    return copies[kept]
+    tied[tied] = pd.DataFrame({c.name: c.text[tied] for c in table.columns}).duplicated()
+    return tied[kept]
 
 
 def _unsuitable(table: tables.Records, place: int, y: int, kind: Kind) -> str | None:
@@ -298,9 +297,8 @@ def _unsuitable(table: tables.Records, place: int, y: int, kind: Kind) -> str | 
     if all(map(str.__eq__, cells.text, table.columns[y].text)):
         return "a copy of the response"
     if kind == "category":
-        free = (
-            distinct := len(cells.distinct(~missing))
-        ) > MAX_CATEGORIES or 2 * distinct > present
+        distinct = len(cells.distinct(~missing))
+        free = distinct > MAX_CATEGORIES or 2 * distinct > present
         return f"free text or an identifier, with {distinct:,} different values" if free else None
     return _identifier(heading, cells, table.columns[y]) if kind == "number" else None
 
@@ -349,17 +347,11 @@ def _require_usable(data: Dataset, least_rows: int) -> None:
             f"Too few rows: {data.source.path} has {data.rows} that can be used{lost}. "
             f"At least {least_rows} are needed."
         )
-    distinct = {column: len(pd.unique(column.values)) for column in (data.y, *data.x)}
     for needed in ([data.y], data.x):
-        if all(distinct[column] == 1 for column in needed):
+        if all((column.values == column.values[0]).all() for column in needed):
             raise ValueError(
                 f"Column {needed[0].name!r} is constant: every row used has "
                 f"{needed[0].values[:1].tolist()[0]!r}. Name a column that varies."
             )
-    features = sum(distinct[column] if column.kind == "category" else 1 for column in data.x)
-    if features > MAX_FEATURES or features * data.rows > MAX_NUMBERS:
-        raise ValueError(
-            f"With a column for each category there are {features:,} features in {data.rows:,} "
-            f"rows, over the limit of {MAX_FEATURES:,} features or {MAX_NUMBERS:,} numbers; "
-            "use fewer columns (--x, --drop) or fewer rows."
-        )
+    features = sum(len(set(x.values)) if x.kind == "category" else 1 for x in data.x)
+    require_encodable(features, data.rows, "; use fewer columns (--x, --drop) or fewer rows")

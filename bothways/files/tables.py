@@ -223,7 +223,7 @@ def _summaries(columns: list[Cells]) -> Flags:
     numeric = [column for column in columns if column.numeric]
     if not numeric or rows < 3:
         return np.zeros(rows, dtype=bool)
-    values = np.column_stack([column.likeliest for column in numeric])
+    values = np.array([column.likeliest for column in numeric]).T
     values[np.isinf(values)] = np.nan
     footer = _footer(columns)
     # A longer cell is prose that has the word "total" in it.
@@ -284,9 +284,9 @@ def _borne_out(labelled: Flags, plain: Flags, values: Matrix) -> Flags:
 
 def _sums_up(last: Vector, above: Matrix) -> bool:
     """Whether a last row with no known label holds the sums of the rows above."""
-    substantial = np.count_nonzero(np.nan_to_num(above), axis=0) >= 5
-    beyond = np.abs(last) > np.abs(np.nan_to_num(above)).max(axis=0, initial=0)
-    return _matches(last, np.where(substantial & beyond, np.nansum(above, axis=0), np.nan))
+    sizes = np.abs(above)
+    beyond = (np.abs(last) > np.fmax.reduce(sizes, initial=0)) & (np.sum(sizes > 0, axis=0) >= 5)
+    return _matches(last, np.where(beyond, np.sum(above, axis=0, where=sizes > 0), np.nan))
 
 
 def _matches(row: Vector, expected: Vector) -> bool:

@@ -96,8 +96,8 @@ PLANTS = [
     Plant(
         "a cell's shape forgets its leading zero",
         "bothways/files/cells.py",
-        '(digit | (text == ord(".")) | (text == ord(",")))[:-1]',
-        "True",
+        '(text != ord("0")) & ',
+        "",
         "tests/files/test_columns.py -k read_together",
     ),
     Plant(

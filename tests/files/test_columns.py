@@ -282,7 +282,10 @@ WRITTEN = st.builds(
 @example(["1,234", "0,234", "1.234", "0.234"], "")
 def test_cells_that_are_read_together_have_the_values_that_each_has_alone(numbers, unit):
     cells = [number + unit for number in numbers]
-    alone = [numeral(cell).values([cell])[:, 0] if numeral(cell) else [nan] * 2 for cell in cells]
+    alone = [
+        form.values(cell, np.array([[*cell.encode(), 0]], np.uint8))[:, 0] if form else [nan] * 2
+        for cell, form in zip(cells, map(numeral, cells), strict=True)
+    ]
     np.testing.assert_array_equal(np.transpose(numerals(cells)[:2]), np.reshape(alone, (-1, 2)))
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bothways.files import datasets
+from bothways.analysis.encoding import MAX_FEATURES
 
 ROWS = 12
 TABLE = pd.DataFrame(
@@ -76,7 +76,7 @@ def test_columns_that_cannot_serve_are_refused(read, roles, message):
 
 
 def test_too_many_categories_are_refused_before_they_are_encoded(read):
-    content = "g,y\n" + "".join(f"name{row},{row}\n" for row in range(datasets.MAX_FEATURES + 1))
+    content = "g,y\n" + "".join(f"name{row},{row}\n" for row in range(MAX_FEATURES + 1))
     with pytest.raises(ValueError, match="over the limit of 5,000 features"):
         read(content, x=["g"])
 
