@@ -19,7 +19,7 @@ import numpy as np
 from bothways.inputs import Array, Flags, Indices, Matrix, Vector
 from bothways.sims.models import FITS, WORK_CELLS
 from bothways.sims.regression import NormalisedFits, resolution
-from bothways.sims.solvers import inner, mT, slices
+from bothways.sims.solvers import inner, invert, mT, slices
 from bothways.sims.tail_index import columns_index
 from bothways.spec import BestSubset, HardThreshold, LeastSquares, RandomDesign
 
@@ -231,13 +231,9 @@ def _least_squares(tables: Array, chosen: Flags) -> Matrix:
     """Each table's first column on its ``chosen`` others. An added row pins each spare place."""
     width = int(chosen.sum(axis=1).max())
     places = (~chosen).argsort(axis=1, kind="stable")[:, :width]
-    used = np.take_along_axis(chosen, places, axis=1)[:, None]
-    columns = np.take_along_axis(tables, places[:, None] + 1, axis=2) * used
-    system = np.block(
-        [[columns, tables[..., :1]], [np.eye(width, width + 1) * ~used.swapaxes(1, 2)]]
-    )
-    r = np.asarray(np.linalg.qr(system, mode="r"))[:, :width]
-    slopes = np.zeros(chosen.shape)
-    found = np.linalg.solve(r[..., :-1], r[..., -1:])[..., 0]
-    np.put_along_axis(slopes, places, found * used[:, 0], axis=1)
+    used = np.take_along_axis(chosen, places, axis=1)[..., None]
+    columns = mT(tables)[np.c_[: len(tables)], places + 1] * used
+    inverse = invert(np.concatenate([columns, np.eye(width) * ~used], axis=2))
+    found = inverse.left @ (inverse.right[..., : tables.shape[1]] @ tables[..., :1])
+    np.put_along_axis(slopes := np.zeros(chosen.shape), places, (found * used)[..., 0], axis=1)
     return slopes

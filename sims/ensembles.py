@@ -108,8 +108,8 @@ class Subsampling:
 
     def predictions(self, rng: Generator, members: int) -> Matrix:
         """(members, points) from fresh subsets."""
-        predict = self.fits.predict_without if self._without else self.fits.predict
-        return self._of_subsets(lambda rows: predict(rows, self.at))(rng, members)
+        fits, at, without = self.fits, self.at, self._without
+        return self._of_subsets(lambda rows: fits.predict(rows, at, without=without))(rng, members)
 
     def subsets(self, rng: Generator, members: int) -> Indices:
         """The rows, (members, size), that ``predictions`` fits from a generator in this state."""

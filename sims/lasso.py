@@ -88,8 +88,11 @@ class LassoFits(NormalisedFits):
             for part in slices(len(xty), step):
                 slopes[part], unsolved[part] = _guessed(gram, xty[part], penalties[part])
         for stack, indices in groupby(np.flatnonzero(unsolved).tolist(), lambda i: i // responses):
-            unit = (self.x[stack] - self.middle[stack].T) / self.lengths[stack].T
-            root = np.asarray(np.linalg.qr(unit, mode="r")) if len(unit) > 2 * p else unit
+            if sets == 1 and self._gram is not None:
+                root = np.linalg.cholesky(self._gram[0]).T
+            else:
+                unit = (self.x[stack] - self.middle[stack].T) / self.lengths[stack].T
+                root = np.asarray(np.linalg.qr(unit, mode="r")) if len(unit) > 2 * p else unit
             for index in indices:
                 slopes[index] = _exact(self.model, root, xty[index], penalties[index])
         return slopes

@@ -73,7 +73,7 @@ def fit_each(model: Model, x: Array, y: Array, at: Array, seed: int = 0) -> Arra
     if len(x) == 1:
         return prepare(model, x).seeded(seed).predict(y, at)
     cells = (x.shape[1] + at.shape[1]) * FITS[type(model)].width(model, *x.shape[1:])
-    # No part is a single set, which would be fitted by QR and take several times as long.
+    # No part is a single set, which might be fitted by QR and take several times as long.
     parts = max(len(x) // max(STACK_CELLS // cells, 2), 1)
     predictions = [
         prepare(model, x[a:b]).seeded(seed + a).predict(y[a:b], at if len(at) == 1 else at[a:b])

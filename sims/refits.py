@@ -12,11 +12,11 @@ from numpy.polynomial import chebyshev, polynomial
 
 from bothways import spec
 from bothways.inputs import Flags, Indices, Matrix, Vector
-from bothways.sims.bases import place_knots, scales
+from bothways.sims.bases import place_knots, scales, well_conditioned
 from bothways.sims.models import predict
-from bothways.sims.regression import LeastSquaresFits, RidgeFits
+from bothways.sims.regression import RidgeFits, require_full_rank
 from bothways.sims.smoothing_splines import SmoothingSplineFits, traces
-from bothways.sims.solvers import inner
+from bothways.sims.solvers import inner, orthogonalise
 from bothways.spec import Basis, NaturalSpline, Polynomial, Ridge, SmoothingSpline
 
 GRAM_CONDITION = 1e7
@@ -29,11 +29,6 @@ def smoothing(model: SmoothingSpline, x: Vector) -> tuple[float, float]:
     return fits.unit.item() ** 3, traces(fits.gaps).item()
 
 
-def curve(model: Basis | SmoothingSpline, x: Vector, y: Vector, at: Vector) -> Vector:
-    """The predictions at ``at`` of ``model`` fitted to x and y."""
-    return predict(model, x, y, at)
-
-
 def left_out_at(model: Basis | SmoothingSpline, x: Vector, y: Vector, site: float) -> Vector:
     """For each row whose x is ``site``, its residual from a fit without it.
 
@@ -42,7 +37,7 @@ def left_out_at(model: Basis | SmoothingSpline, x: Vector, y: Vector, site: floa
     rows = np.flatnonzero(x == site)
     ends = rows[np.unique(y[rows], return_index=True)[1]]
     ends = ends[[0, -1]] if ends[1:].size else ends
-    fitted = [curve(model, np.delete(x, row), np.delete(y, row), x[[row]])[0] for row in ends]
+    fitted = [predict(model, np.delete(x, row), np.delete(y, row), x[[row]])[0] for row in ends]
     return np.interp(y[rows], y[ends], y[ends] - fitted)
 
 
@@ -68,12 +63,13 @@ class Refit:
 
 def basis_fit(model: Basis, x: Vector, y: Vector) -> Refit:
     """The textbook's coefficients, read off the pieces of a fit in a well-conditioned basis."""
-    fits = LeastSquaresFits(model, x[None, :, None])
-    left, right = fits.inverse.left[0], fits.inverse.right[0]
+    features = well_conditioned(model, rows := x[None, :, None])
+    require_full_rank(model, inverse := orthogonalise(columns := features(rows)), rows)
+    left, right = inverse.left[0], inverse.right[0]
 
     def loadings(at: Vector) -> Matrix:
         """What turns the scores Qᵀy into the fit at these points."""
-        return fits.features(at[None, :, None])[0].T @ left
+        return features(at[None, :, None])[0].T @ left
 
     def powers(low: float, high: float, degree: int) -> Matrix:
         """What turns them into the coefficients of 1, x, x², … on one piece, by interpolation."""
@@ -101,12 +97,12 @@ def basis_fit(model: Basis, x: Vector, y: Vector) -> Refit:
             jumps = np.diff(cubics[:, 3], axis=0, prepend=0) * (high - edges[:-1, None])
             textbook = np.r_[powers(2 * low - high, low, 1), jumps[:-1]]
         narrowest = np.diff(edges).min()
-    level, fitted = y.mean(), loadings(x)
+    level, fitted = y.mean(), columns[0].T @ left
     scores = right @ (y - level)
     coef = textbook @ scores
     coef[0] += level
     rss = np.sum((y - level - fitted @ scores) ** 2)
-    lengths = np.linalg.norm(fits.features(x[None, :, None])[0], axis=1, keepdims=True)
+    lengths = np.linalg.norm(columns[0], axis=1, keepdims=True)
     condition = max(np.linalg.cond(left * lengths), (high - low) / narrowest)
     return Refit(coef, np.linalg.norm(textbook, axis=1), np.vdot(fitted, right.T), rss, condition)
 

@@ -22,6 +22,9 @@ EPS = float(np.finfo(float).eps)
 MAX_GRAM_CONDITION = 1e5
 """Normal equations lose this factor of accuracy at most, which leaves eleven digits."""
 
+LONE_INFLATION = 4
+"""A single matrix takes normal equations only up to this mean variance inflation factor."""
+
 MIN_PIVOT = 1e-10
 """A column closer than this to the span of the others leaves too few digits in any solve."""
 
@@ -63,9 +66,9 @@ def invert(columns: Array, resolution: Callable[[], float] = lambda: EPS) -> Inv
     ``resolution()`` is the relative error already in the columns; dependence within it is exact.
     Only QR asks for it, as finding it takes as long as the normal equations do.
     """
-    if len(columns) == 1:
-        return orthogonalise(columns, resolution())
-    left, poor = gram_inverse(columns @ mT(columns))
+    # A fixed design serves every draw, so its rounding would not average out.
+    limit = MAX_GRAM_CONDITION if len(columns) > 1 else LONE_INFLATION * columns.shape[1]
+    left, poor = gram_inverse(columns @ mT(columns), limit)
     if not poor.any():
         return Inverse(left, columns)
     stable = orthogonalise(columns[poor], resolution())
@@ -77,7 +80,7 @@ def invert(columns: Array, resolution: Callable[[], float] = lambda: EPS) -> Inv
     return Inverse(left, right, null)
 
 
-def gram_inverse(gram: Array) -> tuple[Array, Flags]:
+def gram_inverse(gram: Array, limit: float = MAX_GRAM_CONDITION) -> tuple[Array, Flags]:
     """Inverses of stacked Gram matrices, and which are too poorly conditioned to use."""
     try:
         inverse = np.linalg.inv(gram)
@@ -86,7 +89,7 @@ def gram_inverse(gram: Array) -> tuple[Array, Flags]:
     # The sum of the variance inflation factors is the condition number of the unit-scaled
     # matrix, to within a factor of its size.
     inflation = np.abs(np.einsum("sii,sii->si", gram, inverse)).sum(axis=1)
-    return inverse, ~(inflation < MAX_GRAM_CONDITION)
+    return inverse, ~(inflation < limit)
 
 
 def orthogonalise(columns: Array, resolution: float = EPS) -> Inverse:

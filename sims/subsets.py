@@ -131,9 +131,6 @@ class SubsetFits:
             predictions[poor] = self._refit(rows[poor], at, without)
         return predictions
 
-    def predict_without(self, left_out: Indices, at: Matrix | None = None) -> Matrix:
-        return self.predict(left_out, at, without=True)
-
     def _refit(self, rows: Indices, at: Matrix | None, without: bool) -> Matrix:
         points, predictions = (self.x if at is None else at)[None], []
         for part in slices(len(rows), WORK_CELLS // self.x.size):
@@ -210,25 +207,25 @@ def nested_errors(whitened: Whitened, trains: Any, tests: Any, ranks: list[int |
     return errors
 
 
-def sorted_predictions(model: object, x: Vector, y: Vector, at: Vector) -> Vector | None:
-    """Predictions of a fit to ``x`` in increasing order, or None if the order gives no shortcut.
+def sorted_predictions(model: object, rows: Matrix, y: Vector, at: Matrix) -> Vector | None:
+    """Predictions of a fit with knots to ``rows`` in increasing order, or None if it needs another.
 
     Knots at quantiles move from fold to fold, so such folds share no features. But between two
     knots every feature is a polynomial, so the normal equations need only each interval's sums of
     powers, whatever the number of knots.
     """
-    if not isinstance(model, spec.Knotted):
+    if not isinstance(model, spec.Knotted) or ((x := rows[:, 0])[1:] < x[:-1]).any():
         return None
-    features = bases.well_conditioned(model, x[None, :, None])
+    features = bases.well_conditioned(model, rows[None])
     knots = bases.place_knots(model, x[None])[0]
     edges, cuts = np.r_[x[0], knots, x[-1]], np.r_[0, np.searchsorted(x, knots), len(x)]
     middles, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
     terms = model.degree + 1
 
     sums = np.empty((len(middles), terms, terms + 1))
-    for piece, rows in enumerate(map(slice, cuts[:-1], cuts[1:])):
-        powers = polyvander((x[rows] - middles[piece]) / (halves[piece] or 1), terms - 1).T
-        sums[piece, :, :-1], sums[piece, :, -1] = powers @ powers.T, powers @ (y[rows] - y[0])
+    for piece, own in enumerate(map(slice, cuts[:-1], cuts[1:])):
+        powers = polyvander((x[own] - middles[piece]) / (halves[piece] or 1), terms - 1).T
+        sums[piece, :, :-1], sums[piece, :, -1] = powers @ powers.T, powers @ (y[own] - y[0])
 
     # in_powers[piece] turns the powers on a piece into the features, by matching them at nodes.
     nodes = middles[:, None] + halves[:, None] * np.linspace(-0.9, 0.9, terms)
@@ -247,7 +244,7 @@ def sorted_predictions(model: object, x: Vector, y: Vector, at: Vector) -> Vecto
     if poor[0] or gram.diagonal().min() < 1e-4:
         return None
     coef = inverse[0] @ (stacked @ sums[..., -1].ravel())
-    return y[0] + coef @ features(at[None, :, None])[0]
+    return y[0] + coef @ features(at[None])[0]
 
 
 def _padded(lists: Sequence[Indices]) -> Indices:

@@ -34,7 +34,7 @@ from bothways.results.sections import Panel, Series
 from bothways.runner import Seed, Stream, one_thread
 from bothways.sims.estimators import Refitter
 from bothways.sims.models import WORK_CELLS
-from bothways.sims.subsets import nested_errors, shared_factorisations, sorted_predictions
+from bothways.sims.subsets import nested_errors, shared_factorisations
 from bothways.spec import (
     KernelRidge,
     LinearModel,
@@ -335,12 +335,15 @@ def cross_validate_all(
 
 
 def fold_errors(
-    models: Sequence[Any], data: Observations, folds: Any, groups: Any, stream: Stream
+    models: Sequence[Any], data: Observations, folds: Any, groups: Any, stream: Stream, **how: Any
 ) -> list[FoldErrors | UndeterminedFit]:
-    """Cross-validate each model on common folds. ``groups`` are as the user gave them."""
+    """Cross-validate each model on common folds. ``groups`` are as the user gave them.
+
+    ``how`` sets fields of each model's ``Learner``.
+    """
     if data.units < 2:
         raise ValueError(f"Cross-validation needs at least 2 {data.unit_name}.")
-    learners = _learners(models, data)
+    learners = [replace(learner, **how) for learner in _learners(models, data)]
     with one_thread():
         if folds == "loo":
             sums = [_leave_one_out(learner, stream) for learner in learners]
@@ -433,7 +436,7 @@ def _fold_losses(
     data = learners[min(models, default=0)].data
     squared = models and data.loss == "squared"
     shared = shared_factorisations(models, data.x, data.y) if squared else []
-    order = np.argsort(data.x[:, 0]) if models and data.x.shape[1] == 1 else None
+    curves = {index for index, model in models.items() if model.one_feature}
     sums, failures = [np.empty((len(learners), 0))], dict[int, UndeterminedFit]()
     tests: list[Indices] = []
     # A batch of splits at a time, so that many take no more memory than a few. Training rows that
@@ -448,31 +451,20 @@ def _fold_losses(
         for fold in np.flatnonzero(np.isnan(found).any(axis=0)).tolist():
             train, test = trains[fold], batch[fold]
             train = np.delete(np.arange(data.rows), test) if train is None else train
-            uses = np.bincount(train, minlength=data.rows)
-            ordered = None if order is None else order.repeat(uses[order])
+            ordered = data.in_order(train) if curves else train
             for index in np.flatnonzero(np.isnan(found[:, fold])).tolist():
                 if index not in failures:
+                    # The fold names the stream, so a model's randomness does not depend on what
+                    # else is fitted.
+                    rng = stream.child("fit", test[0], len(train)).generator()
                     try:
-                        found[index, fold] = _refit(learners[index], train, ordered, test, stream)
+                        rows = ordered if index in curves else train
+                        predicted = learners[index].predict(rows, test, rng)
+                        found[index, fold] = data.losses(predicted, test).sum()
                     except UndeterminedFit as error:
                         failures[index] = UndeterminedFit(f"In a training fold: {error}")
         sums.append(found)
     return [failures.get(index, own) for index, own in enumerate(np.hstack(sums))], tests
-
-
-def _refit(
-    learner: Learner, train: Indices, ordered: Indices | None, test: Indices, stream: Stream
-) -> float:
-    """One fold's sum of losses. With one feature, ``ordered`` is ``train`` sorted by it."""
-    data = learner.data
-    if ordered is not None and isinstance(learner.model, Model):
-        x, y = data.x[:, 0], data.response
-        predicted = sorted_predictions(learner.model, x[ordered], y[ordered], x[test])
-        if predicted is not None:
-            return float(data.losses(data.decided(predicted), test).sum())
-    # The fold names the stream, so a model's randomness does not depend on what else is fitted.
-    rng = stream.child("fit", test[0], len(train)).generator()
-    return float(data.losses(learner.predict(train, test, rng), test).sum())
 
 
 def _leave_one_out(learner: Learner, stream: Stream) -> Vector | UndeterminedFit:

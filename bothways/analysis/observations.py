@@ -18,6 +18,7 @@ from bothways.analysis.fits import fit
 from bothways.analysis.units import Units, as_table, dates_of
 from bothways.inputs import Array, Indices, Matrix, Vector
 from bothways.sims.estimators import Refitter, failure_of, predict_numbers, predict_values
+from bothways.sims.subsets import sorted_predictions
 from bothways.spec import Model, is_smoother
 from bothways.spec.problems import MAJORITY, Loss
 
@@ -68,6 +69,14 @@ class Observations(Units):
             )
         return (self.y == self.classes[1]).astype(float)
 
+    def in_order(self, rows: Indices) -> Indices:
+        """These rows by increasing x, which is one feature. That spares a curve its searches."""
+        return self._order.repeat(np.bincount(rows, minlength=self.rows)[self._order])
+
+    @cached_property
+    def _order(self) -> Indices:
+        return np.argsort(self.x[:, 0])
+
     def decided(self, predicted: Array) -> NDArray[Any]:
         """Predictions of ``response`` as predictions of y. A tie goes to the first class."""
         return predicted if self.classes is None else self.classes[1 * (predicted > MAJORITY)]
@@ -87,11 +96,13 @@ class Learner:
         model: A built-in model, a user's smoother, or a ``Refitter`` around any other estimator.
         data: The observations, with x converted for this model.
         pairwise: Whether x has a column for each row, as a precomputed kernel does.
+        moved: What is done to a built-in curve's training x before each fit, if anything.
     """
 
     model: Any
     data: Observations
     pairwise: bool = False
+    moved: Callable[[Array], Array] | None = None
 
     @classmethod
     def of(cls, model: Any, data: Observations, *, by_weights: bool = False) -> Self:
@@ -134,7 +145,9 @@ class Learner:
         model, data = self.model, self.data
         x, at = self._features(train, train), self._features(test, train)
         if not isinstance(model, Refitter):
-            return data.decided(fit(model, x, data.response[train]).predict(at))
+            x, y = self.moved(x) if self.moved else x, data.response[train]
+            quick = sorted_predictions(model, x, y, at)
+            return data.decided(fit(model, x, y).predict(at) if quick is None else quick)
         with model.fitted(x, data.y[train], rng) as fitted:
             predicted = _predictions(fitted, at, data.classes)
             if members is not None:

@@ -46,6 +46,9 @@ OVERLAPPING_REPEATS = 9
 BATCHED_SMOOTHER_ROWS = 300
 """Batched fits of local smoothers compare every pair of rows, which pays only on small data."""
 
+BATCHED_CURVE_ROWS = 5000
+"""On more rows, curves that share no features are quicker one at a time, on sorted x."""
+
 _ROWS_PER_BATCH = 2**16
 """Limits the repeats in a batch, and so the memory that its predictions take."""
 
@@ -504,7 +507,9 @@ class _Fits:
             # The cells in the order of the fits that fill them. Small integers get a radix sort.
             order = np.argsort(fit_at.astype(np.int16), axis=None, kind="stable")
             tests = np.split(rows[order % len(rows)], np.bincount(fit_at.ravel()).cumsum()[:-1])
-            sets, back = zip(repeats.training, tests, strict=True), np.empty_like(fit_at)
+            curve = isinstance(model, Model) and model.one_feature
+            trains = map(data.in_order, repeats.training) if curve else repeats.training
+            sets, back = zip(trains, tests, strict=True), np.empty_like(fit_at)
             back.put(order, np.arange(len(order)))
             each = [self.learner.predict(train, test, rng, found) for train, test in sets]
             predicted = np.concatenate(each)[back]
@@ -515,10 +520,11 @@ class _Fits:
     @cached_property
     def _subset_fits(self) -> SubsetFits | None:
         model, data = self.learner.model, self.learner.data
-        batched = isinstance(model, Model) and not (
-            model.local and data.rows > BATCHED_SMOOTHER_ROWS
-        )
-        return SubsetFits(model, data.x, data.response) if batched else None
+        if not isinstance(model, Model) or (model.local and data.rows > BATCHED_SMOOTHER_ROWS):
+            return None
+        fits = SubsetFits(model, data.x, data.response)
+        long_curve = model.one_feature and data.rows > BATCHED_CURVE_ROWS
+        return None if self.learner.moved or (long_curve and not fits.whitened) else fits
 
     @cached_property
     def _block_fits(self) -> BlockFits | None:

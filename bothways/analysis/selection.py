@@ -274,13 +274,10 @@ def select(
         raise ValueError(
             f"Too few rows for {folds} folds: there are {len(y)}. Use fewer folds, or 'loo'."
         )
-    rounds_x = on_grid(given, folds)
 
     def validated(family: list[CurveModel]) -> list[Any]:
-        gridded = rounds_x and isinstance(family[0], SmoothingSpline)
-        return fold_errors(
-            list(map(OnGrid, family)) if gridded else family, data, folds, data, stream
-        )
+        gridded = isinstance(family[0], SmoothingSpline) and on_grid(given, folds)
+        return fold_errors(family, data, folds, data, stream, moved=to_grid if gridded else None)
 
     jobs = 1 if jobs == -1 and data.rows <= ROWS_FOR_WORKERS else jobs
     done = runner.run(validated, families, jobs=jobs, label="Cross-validating")
@@ -350,26 +347,12 @@ def on_grid(x: Array, folds: Any) -> bool:
     return folds != "loo" and len(np.unique(x)) > 2 * GRID
 
 
-def to_grid(x: Vector) -> Vector:
+def to_grid(x: Array) -> Array:
     """Each x moved to the nearest of GRID values.
 
     Half of them are quantiles and half evenly spaced, so that crowds and tails are both served.
     """
-    distinct, places = np.unique(x, return_inverse=True)
+    distinct = np.unique(x)
     quantiles = distinct[np.linspace(0, len(distinct) - 1, GRID // 2).round().astype(int)]
     grid = np.union1d(quantiles, np.linspace(distinct[0], distinct[-1], GRID // 2))
-    return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, distinct)][places]
-
-
-@dataclass
-class OnGrid:
-    """A curve fitted with its training x moved to a grid."""
-
-    model: CurveModel
-
-    def fit(self, x: Array, y: Vector) -> Self:
-        self.fitted = fit(self.model, to_grid(x.ravel()), y)
-        return self
-
-    def predict(self, x: Array) -> Vector:
-        return self.fitted.predict(x)
+    return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, x)]

@@ -351,4 +351,25 @@ PLANTS = [
         "(least._fits",
         "tests/analysis/test_regularisation.py -k separate_fits",
     ),
+    Plant(
+        "a tall fit takes the Gram matrix however collinear its columns are",
+        "theory/numerics/svd.py",
+        "_LEAST_EIGENVALUE = 0.02",
+        "_LEAST_EIGENVALUE = 0",
+        "tests/analysis/test_fits.py -k either_side_of_the_gram",
+    ),
+    Plant(
+        "one training set takes the normal equations as readily as a stack does",
+        "sims/solvers.py",
+        "LONE_INFLATION = 4",
+        "LONE_INFLATION = 1e4",
+        "tests/sims/test_fitting.py -k loses_no_digits",
+    ),
+    Plant(
+        "a curve is fitted to all the rows in place of its own",
+        "bothways/analysis/observations.py",
+        "np.bincount(rows, minlength=self.rows)[self._order]",
+        "1",
+        "tests/analysis/test_resampling.py -k one_at_a_time",
+    ),
 ]

@@ -149,3 +149,14 @@ def test_blocks_condensed_to_their_triangles_give_the_terms_of_their_own_rows(
 def test_the_training_rows_are_counted_without_listing_them(case):
     _, repeats, _ = case
     assert repeats.training_rows == sum(map(len, repeats.training))
+
+
+@pytest.mark.parametrize("model", [bw.NaturalSpline(4), bw.Step(5), bw.SmoothingSpline(0.1)])
+def test_curves_fitted_one_at_a_time_on_sorted_x_give_the_terms_of_a_batch(model, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 5, 200).round(2)
+    y = np.sin(x) + rng.normal(size=200)
+    batched = bw.decompose_data(model, x, y, rounds=1, rng=0)
+    monkeypatch.setattr(resampling, "BATCHED_CURVE_ROWS", 0)
+    for name, term in bw.decompose_data(model, x, y, rounds=1, rng=0).terms.items():
+        assert vars(term) == pytest.approx(vars(batched.terms[name]), rel=1e-7)

@@ -1,9 +1,12 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bothways as bw
-from bothways.analysis.selection import OnGrid, Trial, best_and_simplest, candidates, select
+from bothways.analysis.selection import Trial, best_and_simplest, candidates, select
 
 FEW = {"max_degree": 3, "max_knots": 1, "rng": 0}
 
@@ -137,5 +140,16 @@ def test_the_grid_moves_a_smoothing_splines_error_by_far_less_than_its_standard_
     rng = np.random.default_rng(0)
     x = getattr(rng, law)(size=2500)
     y, model = np.sin(3 * x) + rng.normal(0, 0.3, len(x)), bw.SmoothingSpline(df=14)
-    exact, rounded = (bw.cross_validate(m, x, y, 3, rng=0) for m in (model, OnGrid(model)))
-    assert abs(rounded.mse - exact.mse) < 0.1 * exact.se
+    exact, rounded = bw.cross_validate(model, x, y, 3, rng=0), select(x, y, 3, rng=0).trial(model)
+    assert 0 < abs(rounded.mse - exact.mse) < 0.1 * exact.se
+
+
+@pytest.mark.slow
+def test_select_on_a_grid_does_not_import_scikit_learn():
+    program = """
+import sys, numpy as np, bothways as bw
+x, noise = np.random.default_rng(0).normal(size=(2, 2100))
+bw.select(x, x + noise, 2, max_degree=1, max_knots=1, rng=0)
+print("sklearn" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"

@@ -178,3 +178,11 @@ def test_ridge_on_more_columns_than_rows_forms_no_matrix_of_columns_by_columns()
     assert fits.whitened is None
     slow = twins.predict(bw.Ridge(2), x[:4], y[:4], x)
     assert_allclose(fits.predict(np.arange(4)[None])[0], slow)
+
+
+@pytest.mark.parametrize("apart", [1, 0.02])
+def test_one_training_set_loses_no_digits_to_the_normal_equations(apart):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 1)) + apart * rng.normal(size=(200, 6))
+    found = sims.predict(bw.LeastSquares(), x, x @ np.arange(6), np.eye(6))
+    assert_allclose(found, np.arange(6), rtol=0, atol=2e-14 / apart)

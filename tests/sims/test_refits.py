@@ -12,8 +12,10 @@ X, Y = np.sort(RNG.uniform(0, 5, 25)), RNG.normal(size=25)
 def test_the_smoothing_spline_is_scipys_and_its_df_is_its_trace():
     model = bw.SmoothingSpline(0.3)
     at = np.linspace(X[0], X[-1], 40)
-    assert refits.curve(model, X, Y, at) == pytest.approx(make_smoothing_spline(X, Y, lam=0.3)(at))
-    trace = sum(refits.curve(model, X, unit, X) @ unit for unit in np.eye(25))
+    assert bw.sims.predict(model, X, Y, at) == pytest.approx(
+        make_smoothing_spline(X, Y, lam=0.3)(at)
+    )
+    trace = sum(bw.sims.predict(model, X, unit, X) @ unit for unit in np.eye(25))
     assert refits.smoothing(model, X) == pytest.approx((0.3, trace), rel=1e-12)
     assert refits.smoothing(bw.SmoothingSpline(df=trace), X)[0] == pytest.approx(0.3, rel=1e-9)
 
@@ -22,7 +24,7 @@ def test_the_smoothing_spline_is_scipys_and_its_df_is_its_trace():
 def test_ties_near_ties_and_a_far_x_leave_the_two_smoothing_splines_equal(x):
     model, at = bw.SmoothingSpline(df=4), np.r_[-1, x, x.max() + 1]
     expected = bw.fit(model, x, Y).predict(at)
-    assert refits.curve(model, x, Y, at) == pytest.approx(expected, abs=1e-9)
+    assert bw.sims.predict(model, x, Y, at) == pytest.approx(expected, abs=1e-9)
 
 
 def test_two_refits_give_every_residual_at_a_tied_x():

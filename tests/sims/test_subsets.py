@@ -27,22 +27,24 @@ def test_updating_the_gram_matrix_equals_refitting_each_subset(problem, data):
     slow = np.array([twins.predict(model, x[rows], y[rows], np.r_[at, x]) for rows in kept])
     fits, close = SubsetFits(model, x, y), {"rtol": 1e-6, "atol": 1e-6}
     assert_allclose(fits.predict(kept, at), slow[:, : len(at)], **close)
-    assert_allclose(fits.predict_without(left_out), slow[:, len(at) :], **close)
+    assert_allclose(fits.predict(left_out, without=True), slow[:, len(at) :], **close)
 
 
 def test_a_subset_that_lacks_a_category_is_refitted_as_if_encoded_alone():
     rng = np.random.default_rng(0)
     x, y = np.c_[rng.normal(size=9), np.eye(3)[[0, 0, 0, 0, 1, 1, 1, 1, 2]]], rng.normal(size=9)
     slow = twins.predict(bw.Ridge(0), x[:8, :3], y[:8], x[:, :3])
-    assert_allclose(SubsetFits(bw.Ridge(0), x, y).predict_without(np.array([[8], [0]]))[0], slow)
+    assert_allclose(
+        SubsetFits(bw.Ridge(0), x, y).predict(np.array([[8], [0]]), without=True)[0], slow
+    )
     with pytest.raises(UndeterminedFit):
-        SubsetFits(bw.LeastSquares(), x, y).predict_without(np.array([[8], [0]]))
+        SubsetFits(bw.LeastSquares(), x, y).predict(np.array([[8], [0]]), without=True)
 
 
 def test_leaving_out_a_row_of_extreme_leverage_costs_no_accuracy():
     x = np.r_[np.arange(9.0), 1e9][:, None]
     fits = SubsetFits(bw.LeastSquares(), x, np.r_[2 * x[:9, 0], 0])
-    assert_allclose(fits.predict_without(np.array([[9], [0]]), np.array([[4.0]]))[0], 8)
+    assert_allclose(fits.predict(np.array([[9], [0]]), np.array([[4.0]]), without=True)[0], 8)
 
 
 @pytest.mark.parametrize("kind", [bw.Step, bw.CubicSpline, bw.NaturalSpline])
@@ -50,7 +52,7 @@ def test_sums_of_powers_between_the_knots_give_the_fit_in_the_textbooks_basis(ki
     rng = np.random.default_rng(0)
     x, y, at = np.sort(rng.uniform(0, 5, 60)), rng.normal(size=60), np.linspace(-1, 6, 15)
     slow = twins.predict(kind(3), x[:, None], y, at[:, None])
-    assert_allclose(sorted_predictions(kind(3), x, y, at), slow, atol=1e-8)
+    assert_allclose(sorted_predictions(kind(3), x[:, None], y, at[:, None]), slow, atol=1e-8)
 
 
 @given(st.integers(1, 30), st.sampled_from([20, 300]), st.data())

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bothways import sims
 from bothways.analysis.cross_validation import cross_validate
 from bothways.analysis.fits import centred, digits_needed, fit
 from bothways.analysis.selection import GRID, ROWS_FOR_WORKERS, Trial, on_grid, select, to_grid
@@ -90,7 +91,7 @@ def check_curve(found: ChosenCurve, x: Vector, y: Vector) -> Check:
     # The points of the article's table, and quantiles of x so that crowded parts are covered too.
     shares = np.linspace(0, 1, TABLE_POINTS)
     at = np.r_[np.linspace(x.min(), x.max(), TABLE_POINTS), np.quantile(x, shares)]
-    predictions = Pair(fitted.predict(at), refits.curve(model, x, y, at), size)
+    predictions = Pair(fitted.predict(at), sims.predict(model, x, y, at), size)
     if isinstance(model, SmoothingSpline):
         df = Pair(found.chosen.df, refits.smoothing(SmoothingSpline(fitted.lam), x)[1])
         penalty = Pair(fitted.lam, refits.smoothing(model, x)[0])
@@ -123,9 +124,10 @@ def check_errors(found: ChosenCurve, x: Vector, y: Vector, units: Units, seed: i
     # units, and ``tests`` stays None if those are single rows.
     tests = cross_validate(Polynomial(0), x, y, found.selection.folds, groups=units, rng=seed).tests
     if tests is None and units.groups is not None:
-        order = np.argsort(units.groups, kind="stable")
-        tests = tuple(np.split(order, np.bincount(units.groups).cumsum()[:-1]))
+        by_group = np.argsort(units.groups, kind="stable")
+        tests = tuple(np.split(by_group, np.bincount(units.groups).cumsum()[:-1]))
     sizes = np.ones(len(y), dtype=int) if tests is None else np.array(list(map(len, tests)))
+    order = np.argsort(x)  # Curves are quicker to fit to sorted x.
 
     def fold_errors(trial: Trial) -> Vector:
         """Each fold's error from a refit, or NaN where that is not affordable."""
@@ -142,12 +144,12 @@ def check_errors(found: ChosenCurve, x: Vector, y: Vector, units: Units, seed: i
             return errors
         for fold in _affordable(len(tests), len(y), budget):
             test = tests[fold]
-            rest, others = np.delete(x, test), np.delete(y, test)
-            rest = to_grid(rest) if found.grid and smooth else rest
+            train = order[~np.isin(order, test)]
+            rest = to_grid(x[train]) if found.grid and smooth else x[train]
             # Cross-validation takes whichever side is quicker for a fold. So both refit it here,
             # and the one that is further from the presented error counts.
-            by_sims = refits.curve(model, rest, others, x[test])
-            by_theory = fit(model, rest, others).predict(x[test])
+            by_sims = sims.predict(model, rest, y[train], x[test])
+            by_theory = fit(model, rest, y[train]).predict(x[test])
             both = np.mean((y[test] - [by_sims, by_theory]) ** 2, axis=1)
             errors[fold] = both[np.abs(both - np.asarray(trial.fold_mse)[fold]).argmax()]
         return errors

@@ -284,7 +284,7 @@ def claims(settings: EnsembleSettings, rng: Generator) -> Calls:
     yield from claims_on(data, settings, rng)
     fits, rows = SubsetFits(model, data.x, data.y), np.arange(len(data.y))
     refitted = [
-        fits.predict_without(block[:, None], data.x[block]).diagonal()
+        fits.predict(block[:, None], data.x[block], without=True).diagonal()
         for block in np.array_split(rows, 16)
     ]
     yield Identity(
