@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlxtend.evaluate import bias_variance_decomp
-from sklearn.linear_model import LinearRegression, Ridge, RidgeCV, lasso_path
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.linear_model import Lasso, LinearRegression, Ridge, RidgeCV, lasso_path
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 import bothways as bw
@@ -137,6 +137,21 @@ CALLS = {
         "get_dummies and LinearRegression",
         lambda _, frame, y: LinearRegression().fit(dummies(frame), y).coef_[0],
     ),
+    "fit ridge": (
+        lambda x, _, y: bw.fit(bw.Ridge(1), x, y).coef[1],
+        "Ridge",
+        lambda x, _, y: Ridge(1).fit(x, y).coef_[0],
+    ),
+    "fit the lasso": (
+        lambda x, _, y: bw.fit(bw.Lasso(0.05 * len(y)), x, y).coef[1],
+        "Lasso",
+        lambda x, _, y: Lasso(0.05).fit(x, y).coef_[0],
+    ),
+    "one sims.predict of least squares": (
+        lambda x, _, y: np.diff(bw.sims.predict(bw.LeastSquares(), x, y, np.eye(2, 30, -1)))[0],
+        "LinearRegression",
+        lambda x, _, y: np.diff(LinearRegression().fit(x, y).predict(np.eye(2, 30, -1)))[0],
+    ),
     "tune_ridge": (
         lambda x, _, y: bw.tune_ridge(x, y).coef[1],
         "RidgeCV",
@@ -167,6 +182,40 @@ def test_a_call_beside_scikit_learn(timed, name, size, rows, by_us):
     (ours, peer, theirs), data = CALLS[name], sample(rows)
     call, labels = (ours, {}) if by_us else (theirs, {"by": peer, "target": 1})
     assert 0.7 < timed(lambda: call(*data), work=f"{name}, {size:,} × 30", **labels) < 1.5
+
+
+@pytest.mark.parametrize("by_us", [True, False])
+@pytest.mark.parametrize(("size", "rows"), [(200, 200), (300_000, 300_000)], indirect=["rows"])
+def test_a_polynomial_beside_polyfit(timed, size, rows, by_us):
+    x, noise = np.random.default_rng(1).standard_normal((2, rows))
+    y, work = x**5 + noise, f"fit a polynomial of degree 5, {size:,} rows"
+    if by_us:
+        leading = timed(lambda: bw.fit(bw.Polynomial(5), x, y).coef[-1], work=work)
+    else:
+        leading = timed(lambda: np.polyfit(x, y, 5)[0], work=work, by="np.polyfit", target=1)
+    assert leading == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("by_us", [True, False])
+@pytest.mark.parametrize("rows", [20_000], indirect=True)
+def test_the_paired_refits_of_a_spline(timed, rows, by_us):
+    """An interval for the difference of two curves takes 90 fits of each, to 45% of the rows."""
+    x, _, _ = sample(rows)
+    x, y, work = x[:, :1], np.sin(3 * x[:, 0]) + x[:, 1], "paired refits of splines, 20,000 rows"
+
+    def ours():
+        models = [bw.NaturalSpline(1), bw.NaturalSpline(8)]
+        return bw.cross_validate_all(models, x, y, rng=0).difference(0, 1).error.value
+
+    def theirs():
+        splits = ShuffleSplit(2, train_size=0.45, test_size=0.4, random_state=0)
+        bases = (SplineTransformer(k, knots="quantile", extrapolation="linear") for k in (2, 10))
+        models = (make_pipeline(basis, LinearRegression()) for basis in bases)
+        scores = [cross_val_score(m, x, y, cv=splits, scoring=MSE).mean() for m in models]
+        return scores[1] - scores[0]
+
+    labels = {"units": 90} if by_us else {"units": 2, "by": "cross_val_score", "target": 1}
+    assert 0.1 < timed(ours if by_us else theirs, work=work, **labels) < 0.8
 
 
 PROGRAM = """
