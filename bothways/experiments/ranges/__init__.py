@@ -277,7 +277,8 @@ def _shared_out(judge: _Judge, claims: Sequence[_Claim], jobs: int | None) -> li
     # On the pool, the last conditions share their chunks with the workers that have finished. A
     # worker is compared with the caller on the first chunk of each condition.
     def work(item: tuple[int, _Claim]) -> tuple[int, Check, Any]:
-        return item[0], *judge(item[1], workers.with_first_result)
+        check, first_chunk = judge(item[1], workers.with_first_result)
+        return item[0], check, first_chunk
 
     def agrees(result: tuple[int, Check, Any]) -> bool:
         with workers.alone():
