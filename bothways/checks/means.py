@@ -144,7 +144,21 @@ def check(
         >>> print(result.verdict)
         verified
     """
-    return check_statistic(MEAN, **locals())
+    return check_statistic(
+        MEAN,
+        expected,
+        draw,
+        rng,
+        rtol=rtol,
+        atol=atol,
+        min_draws=min_draws,
+        max_draws=max_draws,
+        squared=squared,
+        bounds=bounds,
+        max_variance=max_variance,
+        jobs=jobs,
+        label=label,
+    )
 
 
 def check_statistic(

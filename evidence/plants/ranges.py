@@ -51,6 +51,7 @@ PLANTS = [
         "(rank < above)",
         "(rank <= above)",
         "tests/experiments/test_ranges.py -k no_others",
+        in_suite=True,
     ),
     Plant(
         "a list of categories takes in a barred one",

@@ -240,7 +240,8 @@ def test_checks_whose_draws_raise_come_first_in_the_report(report, pytester, wor
     assert [check.verdict for check in stored.checks] == ["raised", "raised", "verified"]
     assert not stored.failures
     assert "2 of 3 checks are not verified" in words
-    assert words.index("ZeroDivisionError") < words.index("not finite") < words.index("test_right")
+    assert words.index("ZeroDivisionError") < words.index("not finite") < words.index("checks.csv")
+    assert "test_right" not in words
 
 
 @pytest.mark.parametrize(

@@ -72,9 +72,9 @@ def check_over(
         >>> import bothways as bw
         >>> def largest(rng, size, n):
         ...     return rng.random((size, n)).max(axis=1)
-        >>> found = bw.check_over(lambda n: 1 - 1 / n, largest, {"n": [2, 4, 16]}, atol=0.01, rng=0)
-        >>> print(found.reason.splitlines()[1])
-        It is verified for n = 16.
+        >>> found = bw.check_over(lambda n: n / (n + 1), largest, {"n": [2, 4]}, atol=0.01, rng=0)
+        >>> found.to_frame().verdict.tolist()
+        ['verified', 'verified']
     """
     inputs.require_function("draw", draw, "rng, size, **condition")
     listed = conditions_of(conditions, MAX_CONDITIONS, reserved=["rng"])
