@@ -28,7 +28,7 @@ def experiments(divisor: int, seed: int) -> running.Parts:
     return {
         "calibration": [
             partial(
-                calibration.wrong_verdicts, case, 10 if quick else 10_000, stream.child(case.name)
+                calibration.wrong_verdicts, case, 10 if quick else 4000, stream.child(case.name)
             )
             for case in calibration.CASES
         ],

@@ -1,4 +1,10 @@
-"""The zoo's verdicts, beside what three classical tests of fit catch."""
+"""The zoo's verdicts, beside what three classical tests of fit catch.
+
+Those tests see each coordinate's own law, the states after five steps of a kernel, and the rank of
+θ in a posterior. For KS and AD a discrete law's draws are spread at random over their steps, and AD
+rejects whenever the cdf is exactly 0 or 1 at a draw. χ² has 2n^0.4 cells of equal chance, or a
+discrete law's own values, pooled where they are rare.
+"""
 
 from typing import Any
 

@@ -47,6 +47,11 @@ FAULTS = {
         "len(stats.betanbinom(1, 0.279, 1).rvs(10**6, rng))",
         "10**6",
     ),
+    "gausshyper(0.413, 0.0936, 0.0754, 0.155)": Fault(
+        "near its pole the cdf passes 1",
+        "stats.gausshyper(0.413, 0.0936, 0.0754, 0.155).sf(1 - 1e-8)",
+        "stats.gausshyper(0.413, 0.0936, 0.0754, 0.155).pdf(1 - 1e-8) * 1e-8 / 0.0936",
+    ),
     "gausshyper(413, 93.6, 75.4, 155)": Fault(
         "the sampler raises, as its cdf is NaN",
         "len(stats.gausshyper(413, 93.6, 75.4, 155).rvs(10, rng))",

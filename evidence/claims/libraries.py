@@ -1,4 +1,9 @@
-"""The samplers of SciPy and NumPy, each with the law that it should follow."""
+"""The samplers of SciPy and NumPy, each with the law that it should follow.
+
+A joint law is checked by the coordinates whose laws are known. Left out are
+``dirichlet_multinomial``, which has no sampler, ``random_correlation``, which has no such
+coordinate, and ``rng.shuffle``, which is checked through ``rng.permutation``.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

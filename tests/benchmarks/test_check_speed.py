@@ -1,7 +1,6 @@
 """A default check on cheap draws may take a fifth or 50 ms longer than it did in 0.2.0."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,22 +12,13 @@ from tests.benchmarks.default_checks import CHECKS, SEEDS
 
 ROOT = Path(__file__).parents[2]
 
-RELEASE = "476e59d211ea52756b8fa9e28f873fc6a4d8dffc"
-"""The commit of 0.2.0."""
-
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", params=["bothways", "0.2.0"])
-def version(request, tmp_path_factory):
+def version(request):
     """A version's name, and a function that counts its verified checks in a process of its own."""
-    tree = ROOT
-    if request.param != "bothways":
-        tree = tmp_path_factory.mktemp("release")
-        export = ["git", "-C", ROOT, "archive", "--output", tree / "tree.tar", RELEASE]
-        if not shutil.which("git") or subprocess.run(export, capture_output=True).returncode:
-            pytest.skip("the history of this checkout lacks 0.2.0")
-        subprocess.run(["tar", "-xf", "tree.tar"], cwd=tree, check=True)
+    tree = ROOT if request.param == "bothways" else request.getfixturevalue("release")
     environment = os.environ | {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, default_checks.__file__], env=environment, **pipes) as p:
