@@ -64,7 +64,9 @@ def _ratios(work: str, sides: dict[str, tuple[float, float | None]]) -> list[lis
     for by, (seconds, target) in sides.items():
         ratio = seconds / ours
         aim = (
-            "" if target is None else f"{target:,g}×, {'met' if ratio >= target else '**missed**'}"
+            ""
+            if target is None
+            else f"{float(f'{target:.3g}'):,g}×, {'met' if ratio >= target else '**missed**'}"
         )
         shown = f"{float(f'{ratio:.3g}'):,g}×"
         rows.append([*(["", ""] if rows else [work, _time(ours)]), by, _time(seconds), shown, aim])

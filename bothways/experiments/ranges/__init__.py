@@ -82,8 +82,10 @@ def check_over(
         _require_parameters(draw, names, [formula, *options.values()])
 
     def draw_at(condition: Condition) -> Draw:
-        names = accepted(draw, condition.values)
-        return lambda rng, size: draw(rng, size, **_fresh(condition, names))
+        values = _fresh(condition, accepted(draw, condition.values))
+        if all(isinstance(value, Hashable) for value in values.values()):
+            return partial(draw, **values)  # A short check makes a call for each draw.
+        return lambda rng, size: draw(rng, size, **_fresh(condition, values))
 
     return judge_range(formula, draw_at, listed, check, rng, jobs, options)
 
