@@ -21,15 +21,16 @@ def formula(n):
 @pytest.mark.parametrize(("count", "least"), [(8, None), (200, 1024)])
 def test_one_core(timed, benchmark, by, count, least):
     sizes = np.linspace(1, 9, 2 if benchmark.disabled else count)
-    options = {"atol": 0.05, "min_draws": least, "rng": 0}
+    options = {"atol": 0.05, "min_draws": least}
 
     def draw(rng, size, n):
         return rng.random(size) ** (1 / n)
 
     def separately():
-        return all(bw.check(formula(n), partial(draw, n=n), **options) for n in sizes)
+        seeded = enumerate(sizes.tolist())
+        return all(bw.check(formula(n), partial(draw, n=n), rng=k, **options) for k, n in seeded)
 
-    ours = partial(bw.check_over, formula, draw, {"n": sizes}, **options)
+    ours = partial(bw.check_over, formula, draw, {"n": sizes}, rng=0, **options)
     work = f"check_over, {count} {'short' if least else 'default'} checks"
     call, target = (ours, None) if by == "bothways" else (separately, 1 / 1.1)
     assert timed(call, work=work, by=by, target=target)
