@@ -298,8 +298,8 @@ PLANTS = [
     Plant(
         "a tall matrix's last rows are left out of its triangle",
         "theory/numerics/svd.py",
-        "[*blocks, matrix[whole:]]",
-        "list(blocks)",
+        "gram = matrix.T @ matrix",
+        "gram = matrix[:-9].T @ matrix[:-9]",
         _FITS + "method_for_few",
     ),
     Plant(
