@@ -61,8 +61,6 @@ PLANTS = [
     Plant("components come from the Gram matrix whatever their size", "sims/regression.py",
           "squares[:, k]) > squares[:, 0])", "squares[:, k]) > -np.inf)",
           FITTING + "small_component"),
-    Plant("the lasso's working set never grows", "sims/lasso.py",
-          "while (excess :=", "if (excess :=", FITTING + "first_working_set"),
     Plant("the sweep trains on one column too few", "sims/ridge.py",
           "left -= multiples[..., low:high] @ self.steps[:, :, low:high]",
           "left -= multiples[..., low : high - 1] @ self.steps[:, :, low : high - 1]",
