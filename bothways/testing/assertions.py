@@ -243,9 +243,11 @@ def _records(outcome: Check | Exception) -> dict[str, dict[str, Any]]:
         error = "".join(traceback.format_exception_only(outcome)).strip()
         return {"": CheckRecord.unjudged("", Unjudged.RAISED, error).model_dump(mode="json")}
     return {
-        part.name
-        and re.sub(r"(?s)^\[(.*)\]$|^(.*)$", r"[\1\2]", part.name, count=1): CheckRecord.of(
-            "", part
-        ).model_dump(mode="json")
+        _bracketed(part.name): CheckRecord.of("", part).model_dump(mode="json")
         for part in outcome.components or (outcome,)
     }
+
+
+def _bracketed(name: str) -> str:
+    """A position has its brackets already, and a lone quantity has no name."""
+    return name if not name or (name[0], name[-1]) == ("[", "]") else f"[{name}]"

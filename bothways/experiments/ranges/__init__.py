@@ -121,10 +121,8 @@ def _value(name: str, given: Any, condition: Condition) -> Any:
     """A formula's or an option's value in one condition."""
     if not _is_function(given):
         return given
-    signature, values = (
-        inspect.signature(given),
-        _fresh(condition, accepted(given, condition.values)),
-    )
+    signature = inspect.signature(given)
+    values = _fresh(condition, accepted(given, condition.values))
     try:
         signature.bind(**values)
     except TypeError as error:
