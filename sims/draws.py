@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import inputs
+from bothways.checks.draws import marked
 from bothways.folds import given_folds
 from bothways.inputs import Array, Matrix, Vector
 from bothways.runner import chunk_sizes
@@ -613,8 +614,7 @@ def in_batches(batch: Draw, most: int) -> Draw:
 
 def independent(draw: Draw) -> Draw:
     """Mark a function as ours: it makes every draw afresh, and has a horizon of its own."""
-    vars(draw).update(horizon_draws=HORIZON_DRAWS, independent=True)
-    return draw
+    return marked(draw, horizon=HORIZON_DRAWS, independent=True)
 
 
 def of_training_sets(

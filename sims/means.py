@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bothways import inputs
-from bothways.checks.draws import Draw, drawn, require_draw
+from bothways.checks.draws import Draw, drawn
 from bothways.checks.independence import Guard, Trace, tracing
 from bothways.moments import Moments
 from bothways.results import Estimate
@@ -84,7 +84,7 @@ def estimate(
         >>> never.value, round(never.high, 4)
         (0.0, 0.0037)
     """
-    require_draw(draw)
+    inputs.require_function("draw", draw, "rng, n")
     draws = inputs.whole("draws", draws, least=2, most=MAX_DRAWS)
 
     def chunk(index: int, rng: Generator, counts: list[int]) -> tuple[Moments, Any, Trace]:

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from bothways import inputs
 from bothways.checks import independence, labels
-from bothways.checks.draws import Draw, as_numbers
-from bothways.checks.quantity import COSTLY_DRAWS, with_horizon
+from bothways.checks.draws import Draw, as_numbers, marked
+from bothways.checks.quantity import COSTLY_DRAWS
 
 
 def chains(
@@ -65,5 +65,4 @@ def chains(
         independence.report_halves(*np.reshape(halves, (n, 2, -1)).swapaxes(0, 1))
         return dict(zip(axes[0], np.transpose(means), strict=True)) if axes else np.array(means)
 
-    vars(draw)["independent"] = True
-    return with_horizon(COSTLY_DRAWS, draw)
+    return marked(draw, horizon=COSTLY_DRAWS, independent=True)

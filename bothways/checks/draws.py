@@ -1,7 +1,7 @@
 """Calling a user's ``draw(rng, n)``, and refusing what it must not return."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -13,8 +13,32 @@ Draw: TypeAlias = Callable[[Generator, int], Any]
 """``draw(rng, n)`` returns n independent draws, along the first axis."""
 
 
-def require_draw(draw: Any, name: str = "draw") -> None:
-    inputs.require_function(name, draw, "rng, n")
+class Traits(NamedTuple):
+    """What is known of a draw function of our own. Of a user's, nothing is.
+
+    Attributes:
+        horizon: The draws that a mean needs before a verdict, if fewer than the default will do.
+        independent: Whether the draws of one call are independent by construction.
+        splits_calls: Whether it works for any n, and itself keeps the user's functions to the
+            short calls that a check asks for.
+        stored: The sources of any stored rows that it hands out.
+    """
+
+    horizon: int | None = None
+    independent: bool = False
+    splits_calls: bool = False
+    stored: tuple[Any, ...] = ()
+
+
+def marked(draw: Draw, **traits: Any) -> Draw:
+    """Give a draw function of our own its ``Traits``."""
+    vars(draw)["traits"] = Traits(**traits)
+    return draw
+
+
+def traits_of(draw: Draw) -> Traits:
+    """A user's object may have an attribute of any name, so only a ``Traits`` is believed."""
+    return found if isinstance(found := getattr(draw, "traits", None), Traits) else Traits()
 
 
 def called(draw: Draw, rng: Generator, n: int) -> Any:

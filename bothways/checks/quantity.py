@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bothways import inputs
-from bothways.checks.draws import Draw
+from bothways.checks.draws import Draw, marked, traits_of
 from bothways.checks.hints import MISTAKES, Mistakes
 from bothways.checks.sources import Stored
 from bothways.checks.targets import Interval, Target
@@ -82,15 +82,14 @@ class Schedule:
                 f"max_draws ({last:,}{unit}) is below min_draws ({min_draws:,}); raise one or "
                 "lower the other."
             )
-        least, independent = MIN_ASYMPTOTIC_DRAWS // batch, getattr(draw, "independent", False)
-        if stored := getattr(draw, "stored", ()):
-            return cls(last, last, least, stored=stored).of_unused_rows(batch)
+        least, traits = MIN_ASYMPTOTIC_DRAWS // batch, traits_of(draw)
+        if traits.stored:
+            return cls(last, last, least, stored=traits.stored).of_unused_rows(batch)
         if min_draws is not None:
-            return cls(max(first, 4), last, max(first, least), independent=independent)
-        horizon = horizon_of(draw)
-        return cls(
-            first, last, max(min(horizon, MIN_DRAWS, last), least), False, horizon, independent
-        )
+            return cls(max(first, 4), last, max(first, least), independent=traits.independent)
+        horizon = traits.horizon or HORIZON
+        floor = max(min(horizon, MIN_DRAWS, last), least)
+        return cls(first, last, floor, False, horizon, traits.independent)
 
     @property
     def inflation(self) -> float:
@@ -120,22 +119,11 @@ class Schedule:
         return min(self.horizon // batch, affordable, self.last)
 
 
-def with_horizon(draws: int, draw: Draw) -> Draw:
-    """Mark a draw function of our own as one that needs only these ``draws`` before a verdict."""
-    vars(draw)["horizon_draws"] = draws
-    return draw
-
-
-def horizon_of(draw: Draw) -> int:
-    """The draws that a mean needs before a verdict. Our own draw functions each fix their own."""
-    return int(getattr(draw, "horizon_draws", HORIZON))
-
-
 def made_of(draw: Draw, *sources: Draw) -> Draw:
     """Give ``draw``, which calls each of the ``sources``, what is known of them."""
-    vars(draw)["stored"] = sum((getattr(each, "stored", ()) for each in sources), ())
-    vars(draw)["independent"] = all(getattr(each, "independent", False) for each in sources)
-    return with_horizon(min(map(horizon_of, sources)), draw)
+    horizons, independent, _, stored = zip(*map(traits_of, sources), strict=True)
+    least, rows = min(each or HORIZON for each in horizons), sum(stored, ())
+    return marked(draw, horizon=least, independent=all(independent), splits_calls=True, stored=rows)
 
 
 Summary = TypeVar("Summary")

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from bothways import inputs
 from bothways.checks import labels
-from bothways.checks.draws import Draw, as_array, called, kept
+from bothways.checks.draws import Draw, Traits, as_array, called, kept, traits_of
 from bothways.runner.workers import holding
 
 LENGTHS_TRIED = (1, 2, 4, 8, 16, 32, 64, 128, 256)
@@ -31,15 +31,11 @@ longest_call: ContextVar[int] = ContextVar("longest call", default=2**62)
 
 
 def as_draw(given: Any, name: str = "draw") -> Draw:
-    """A function or stored rows as a draw function.
-
-    One of our own is left as it is. Either its draws are marked ``independent``, or it has the
-    attribute ``stored`` and sees to it that the user's functions keep to the ``longest_call``.
-    """
+    """A function or stored rows as a draw function. One of our own is left as it is."""
     if not callable(given):
         return Stored(given, name)
-    ours = isinstance(given, AnyLength) or hasattr(given, "stored")
-    return given if ours or getattr(given, "independent", False) else AnyLength(given)
+    traits = traits_of(given)
+    return given if traits.independent or traits.splits_calls else AnyLength(given)
 
 
 class AnyLength:
@@ -53,9 +49,7 @@ class AnyLength:
     """
 
     def __init__(self, draw: Draw) -> None:
-        self.draw = draw
-        if hasattr(draw, "horizon_draws"):
-            self.horizon_draws = draw.horizon_draws
+        self.draw, self.traits = draw, traits_of(draw)._replace(splits_calls=True)
 
     def __call__(self, rng: Generator, n: int) -> Any:
         if n <= (length := longest_call.get()):
@@ -127,8 +121,8 @@ class Stored:
         self.inflation = _inflation(array) if array.dtype.kind in "biufc" else 1.0
 
     @property
-    def stored(self) -> tuple["Stored", ...]:
-        return (self,)
+    def traits(self) -> Traits:
+        return Traits(splits_calls=True, stored=(self,))
 
     def __call__(self, rng: Generator, n: int) -> Any:
         start, self.used = self.used, self.used + n
@@ -156,9 +150,8 @@ def _inflation(rows: Any) -> float:
 
 def _copied(result: Any, n: int, column: bool = False) -> Any:
     """A copy of a call's n draws, as a function may hand back the same buffer each time."""
-    if ((type(result) is np.ndarray and result.ndim) or hasattr(result, "iloc")) and len(
-        result
-    ) == n:
+    has_rows = (type(result) is np.ndarray and result.ndim) or hasattr(result, "iloc")
+    if has_rows and len(result) == n:
         return result.copy()
     if isinstance(result, list | tuple if column else list) and len(result) == n:
         return kept(list(result))

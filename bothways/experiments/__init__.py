@@ -11,5 +11,6 @@ A *fit* is one method applied to one replication's data. A *cell* is one method 
 4. ``measures`` defines what is measured, and ``summaries`` gives each measure its error.
 5. ``runs`` holds the result, which has its ``tables``, ``plots`` and ``article``.
 
-``solving`` searches along a factor, and ``ranges`` checks a formula in every condition.
+``solving`` searches along a factor, ``draws`` gives one measure to a check, and ``ranges`` checks a
+formula in every condition.
 """

@@ -102,6 +102,18 @@ def accepted(function: Callable[..., Any], names: Collection[str]) -> Collection
     return [name for name in names if takes_any or name in parameters]
 
 
+def require_call(name: str, function: Any, leading: list[str], factors: Collection[str]) -> None:
+    """Require that ``function`` takes the ``leading`` arguments, and these ``factors`` by name."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*leading, **dict.fromkeys(factors))
+    except TypeError as error:
+        extra = set(factors) - set(accepted(function, factors))
+        why = extra and f"it does not take the condition {min(extra)!r}, nor does a method"
+        call = f"{name}({', '.join([*leading, *(f'{each}=...' for each in factors)])})"
+        raise TypeError(f"{name}{signature} cannot be called as {call}: {why or error}.") from None
+
+
 def _levels(name: str, values: Any, most: int) -> list[tuple[Any, Label]]:
     """A factor's values, each with its label. In a mapping, the keys are the labels."""
     if isinstance(values, str) or not np.iterable(values):

@@ -8,21 +8,15 @@ import inspect
 import math
 import os
 import sys
-import threading
-import weakref
 from collections.abc import Callable, Collection, Hashable, Mapping, Sized
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import replace
+from functools import cache, partial
 from types import MappingProxyType
-from typing import Any, ClassVar
-
-import numpy as np
-from numpy.random import Generator
+from typing import Any
 
 from bothways import inputs, runner
 from bothways.checks.draws import Draw
-from bothways.checks.sources import longest_call
 from bothways.experiments import ranges, solving
 from bothways.experiments.conditions import (
     Condition,
@@ -30,12 +24,14 @@ from bothways.experiments.conditions import (
     conditions_of,
     factors_of,
     picked,
+    require_call,
     require_factors,
     require_few,
 )
+from bothways.experiments.draws import MeasureDraws
 from bothways.experiments.dry_run import FIRST_TRIES
-from bothways.experiments.measures import MEASURES, Rows, checked_level, require_measure
-from bothways.experiments.outputs import TRUTH, Chunk, KeySet, Outputs, Truth, require_same_keys
+from bothways.experiments.measures import checked_level
+from bothways.experiments.outputs import Truth
 from bothways.experiments.ranges.result import RangeCheck
 from bothways.experiments.replications import (
     TRUTH_OF_DATA,
@@ -43,8 +39,6 @@ from bothways.experiments.replications import (
     Replay,
     Replicator,
     blame,
-    faults_in,
-    with_truths,
 )
 from bothways.experiments.running import PILOT, RunInProgress, workforce
 from bothways.experiments.runs import ExperimentRun
@@ -56,29 +50,6 @@ NO_CAP = 10**18
 
 TIMEOUT_LIMITS = (0.001, 1e6)
 """In seconds. Less than the first is lost in the scheduler's delays, and the second is 11 days."""
-
-MAX_TRIES_FOR_A_DRAW = 1000
-"""With ``failures="skip"``, a method that fails this many times for each draw is given up."""
-
-MAX_TRIES_FOR_KEYS = 10_000
-"""A method that works once in 1,000 replications is missed in this many with a chance of e⁻¹⁰."""
-
-SAY_WHAT_OF_FAILURES = (
-    'Say what the claim makes of those: failures="skip" leaves them out, as the run\'s table does, '
-    "and a value, as in failures=False, stands for each of them."
-)
-
-NOT_MEANS = {
-    "empirical_se": 'Check its square, with check_variance and draw("bias", ...)',
-    "rmse": 'Check its square, with draw("mse", ...)',
-    "median_bias": 'Check the 0.5-quantile of draw("bias", ...), with check_quantile',
-    "median_absolute_error": 'Give check_quantile the absolute values of draw("bias", ...)',
-    "model_se": 'Square the draws of draw("se", ...), and check its square',
-    "se_error": 'Check the variance of draw("bias", ...), and the squares of draw("se", ...)',
-    "bias_eliminated_coverage": 'Check "coverage", with the mean estimate as the truth',
-    "relative_precision": 'Check the variance of each method\'s draw("bias", ...)',
-}
-"""The measures that cannot be drawn, each with what to do in its place."""
 
 
 class Experiment:
@@ -544,21 +515,8 @@ class Experiment:
 
     def _require_parameters(self, names: tuple[str, ...]) -> None:
         """Require that ``generate`` and the methods can be called with the factors ``names``."""
-        leading = ["rng", "size"] if self._batched else ["rng"]
-        signature = inspect.signature(self._generate)
         passed = [name for name in names if name not in self._withheld]
-        try:
-            signature.bind(*leading, **dict.fromkeys(passed))
-        except TypeError as error:
-            extra = set(passed) - set(accepted(self._generate, passed))
-            why = (
-                f"it does not take the condition {min(extra)!r}, nor does a method"
-                if extra
-                else error
-            )
-            call = ", ".join([*leading, *(f"{name}=..." for name in passed)])
-            message = f"generate{signature} cannot be called as generate({call}): {why}."
-            raise TypeError(message) from None
+        require_call("generate", self._generate, ["rng", *["size"] * self._batched], passed)
         for each in self._methods:
             for name in set(each.factors) - set(names):
                 raise TypeError(f"The method {each.name!r} needs {name}, which a condition lacks.")
@@ -608,147 +566,3 @@ def _targets(precision: Any) -> dict[str, float]:
         )
     given = (precision or {}).items()
     return {name: inputs.real(f"The precision of {name}", se, above=0) for name, se in given}
-
-
-_pools: "weakref.WeakKeyDictionary[MeasureDraws, dict[int, runner.Pool]]" = (
-    weakref.WeakKeyDictionary()
-)
-"""For each draw function with a timeout, the worker of each thread that calls it. A check makes
-many short calls, so a worker lasts as long as its function. Here it is never pickled."""
-
-
-@dataclass(frozen=True, eq=False)
-class MeasureDraws:
-    """What ``Experiment.draw`` returns. A call runs n fresh replications of one method.
-
-    A check needs draws that are independent and have one law, however many it asks for at a time.
-    So they come from the call's ``rng`` alone, and what counts as a failed fit is settled first.
-    """
-
-    replicator: Replicator
-    known_keys: KeySet | None
-    timeout: float
-    measure: str
-    estimand: str | int | None
-    level: float
-    failures: Any
-
-    stored: ClassVar[tuple[()]] = ()
-    """This tells a check that the batches keep to its ``longest_call``, so that it need not cut its
-    calls short. All that follows the fits is then done once for many batches."""
-
-    horizon_draws: ClassVar[int] = 2**14
-    """A replication is costly, so a check looks for rare events no further than this."""
-
-    @property
-    def independent(self) -> bool:
-        """Single replications are, as each is a call of its own with random numbers of its own.
-
-        Those of a batch come from one call of the user's, and so are left to the check's guard.
-        """
-        return not self.replicator.batched
-
-    def __post_init__(self) -> None:
-        checked_level(self.level)
-        if self.failures not in ("raise", "skip", True, False):
-            inputs.real('failures (or else "raise" or "skip")', self.failures)
-        if (name := self.measure) in self._pilot.values:
-            return
-        if name in NOT_MEANS:
-            raise ValueError(
-                f"{name} is not a mean over replications, so it has no draws. {NOT_MEANS[name]}."
-            )
-        require_measure(name, [self._pilot])
-
-    def __call__(self, rng: Generator, n: int) -> Any:
-        outputs, draws = self._drawn(rng, n)
-        if len(draws) < n and self.failures == "raise":
-            extra = outputs.is_extra(self.measure)
-            what = f"has no {self.measure}" if extra else "failed"
-            why = "" if extra else f" ({next(iter(outputs.errors))})"
-            raise ValueError(
-                f"{self._who} {what} in {n - len(draws):,} of {n:,} replications{why}. "
-                + SAY_WHAT_OF_FAILURES
-            )
-        if len(draws) < n and self.failures != "skip":
-            binary = draws.dtype == bool and self.failures in (0, 1)
-            filled = np.full(n, self.failures, dtype=bool if binary else float)
-            filled[outputs.usable(self.measure)] = draws
-            return filled
-        tries = n
-        while len(draws) < n:
-            if tries > MAX_TRIES_FOR_A_DRAW * (len(draws) + 1):
-                raise ValueError(f"{self._who} worked in {len(draws):,} of {tries:,} tries.")
-            # A few more than should give the rest, at the rate at which fits have worked so far.
-            more = min(n, (n - len(draws)) * tries // (len(draws) + 1) + 8)
-            draws, tries = np.concatenate([draws, self._drawn(rng, more)[1]]), tries + more
-        return draws[:n]
-
-    @property
-    def _who(self) -> str:
-        return f"The method {self.replicator.methods[0].name!r}{self.replicator.where}"
-
-    def _drawn(self, rng: Generator, n: int) -> tuple[Outputs, Any]:
-        """The outputs of n replications, and the measure's term for each that is usable."""
-        outputs = self._outputs(Stream.of(rng), n, self._pilot.values)
-        rows = Rows.of(outputs, self.measure, self.level)
-        given = self.measure in outputs.values
-        terms = rows[self.measure] if given else MEASURES[self.measure].terms(rows)
-        if self.measure == "width" and np.isinf(terms).any():
-            raise ValueError(
-                f"{self._who} gives unbounded intervals, so their mean width is infinite. Check "
-                'how often it does, with draw("unbounded", ...).'
-            )
-        return outputs, terms
-
-    @cached_property
-    def keys(self) -> KeySet:
-        """The method's, though it may seldom work; or its failures', if it is never seen to."""
-        if self.known_keys:
-            return self.known_keys
-        step = max(self.replicator.batch_size, FIRST_TRIES)
-        for start in range(0, MAX_TRIES_FOR_KEYS, step):
-            if (chunk := self._chunk(Stream(0).child(start), step)).key_sets:
-                return chunk.key_sets[0]
-        return tuple(key for key in chunk.columns if key[1] != TRUTH)
-
-    def _chunk(self, seed: Stream, n: int) -> Chunk:
-        """The raw results of n replications. No batch is larger than it need be."""
-        longest = longest_call.get()
-        size = min(max(min(n, longest), 2), self.replicator.max_batch)
-        replicator = replace(self.replicator, seed=seed, max_batch=size)
-        # The least batch is two, so where a call may have one draw, every other is left out.
-        rows = range(0, 2 * n, 2) if replicator.batched and longest == 1 else range(n)
-        if self.timeout == math.inf:
-            return with_truths(
-                replicator.run(np.arange(0, rows.stop, rows.step)), replicator.methods[0].name
-            )
-        pools, thread = _pools.setdefault(self, {}), threading.get_ident()
-        if thread not in pools:
-            pools[thread] = runner.Pool(1, [__name__], self.timeout)
-            weakref.finalize(self, pools[thread].close)
-        with pools[thread].serving():
-            # Each fit that hangs costs a timeout, so where one is an error they go a few at a time.
-            work, done = RunInProgress([replicator], 1), 0
-            while done < len(rows):
-                done = 8 * done + 1 if self.failures == "raise" else len(rows)
-                work.extend([rows[:done]])
-                chunk = with_truths(work.whole_chunks(0), replicator.methods[0].name)
-                if self.failures == "raise" and (faults := faults_in(chunk)):
-                    raise ValueError(f"{self._who} failed ({faults[0]}). {SAY_WHAT_OF_FAILURES}")
-        return chunk
-
-    @cached_property
-    def _pilot(self) -> Outputs:
-        """Fits that show which outputs the method provides. One is enough if it has them all."""
-        first = self._outputs(Stream(0), 1, [output for _, output in self.keys])
-        return first if first.worked.all() else self._outputs(Stream(0), PILOT, ())
-
-    def _outputs(self, seed: Stream, n: int, required: Collection[str]) -> Outputs:
-        """Run n replications. Any fit that lacks one of the ``required`` outputs has failed."""
-        method, chunk = self.replicator.methods[0].name, self._chunk(seed, n)
-        for keys in chunk.key_sets:
-            require_same_keys(self._who, self.keys, keys)
-        wanted = [key for key in self.keys if key[1] in required] or self.keys
-        judged = chunk.outputs(wanted, self.replicator.truth, (0, method), required=bool(required))
-        return solving.of_estimand(judged, self.estimand)

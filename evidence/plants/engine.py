@@ -47,14 +47,14 @@ PLANTS = [
     ),
     Plant(
         "the draws of a batch count as independent",
-        f"{HERE}/experiment.py",
-        "return not self.replicator.batched",
-        "return True",
+        f"{HERE}/draws.py",
+        "independent=not self.replicator.batched",
+        "independent=True",
         "tests/experiments/test_experiment.py -k by_construction",
     ),
     Plant(
         "a check's single draws come in pairs from one batch",
-        f"{HERE}/experiment.py",
+        f"{HERE}/draws.py",
         "if replicator.batched and longest == 1 else",
         "if False else",
         "tests/experiments/test_experiment.py -k batches_are_as_short",

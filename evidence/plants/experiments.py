@@ -150,7 +150,7 @@ PLANTS = [
     ),
     Plant(
         "each call of a draw decides afresh which outputs the method gives",
-        f"{HERE}/experiment.py",
+        f"{HERE}/draws.py",
         "required=bool(required)",
         "required=False",
         f"{OUTPUTS} size_of_a_call",
@@ -222,7 +222,7 @@ PLANTS = [
     ),
     Plant(
         "a draw drops its failed fits unasked",
-        f"{HERE}/experiment.py",
+        f"{HERE}/draws.py",
         'if len(draws) < n and self.failures == "raise":',
         'object.__setattr__(self, "failures", "skip")\n        if False:',
         f"{EXPERIMENT} would_mislead",

@@ -5,7 +5,7 @@ from math import exp, expm1, sqrt
 
 import numpy as np
 
-from bothways.checks import Draw
+from bothways.checks.draws import Draw, marked
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,7 @@ def afresh(draw: Draw) -> Draw:
 
     That saves time where the draws are independent, and the interval is what is being measured.
     """
-
-    def marked(rng: np.random.Generator, n: int) -> np.ndarray:
-        return draw(rng, n)
-
-    vars(marked)["independent"] = True
-    return marked
+    return marked(lambda rng, n: draw(rng, n), independent=True)
 
 
 def coin(p: float) -> Law:

@@ -235,3 +235,16 @@ def test_short_calls_keep_mixed_labels_and_must_have_one_shape():
         assert as_draw(lambda rng, n: [["a", 1]] * n)(None, 2) == [["a", 1]] * 2
         with pytest.raises(ValueError, match="one shape"):
             as_draw(lambda rng, n: np.ones((n, rng.integers(1, 4))))(np.random.default_rng(0), 9)
+
+
+@pytest.mark.parametrize("name", ["independent", "stored", "traits"])
+def test_the_attributes_of_a_users_sampler_change_nothing_in_its_check(name):
+    class Sampler:
+        def __call__(self, rng, n):
+            return ar1(0.9)(rng, n)
+
+    plain, named = Sampler(), Sampler()
+    setattr(named, name, [1] if name == "stored" else True)
+    assert bw.check(0, named, **FEW).reason == bw.check(0, plain, **FEW).reason
+    with pytest.raises(ValueError, match="not independent"):
+        bw.check(0, named, atol=0.05, rng=0)

@@ -94,8 +94,8 @@ def test_a_verdict_on_single_replications_runs_no_more_than_it_uses():
 
 
 def test_only_single_replications_are_independent_by_construction():
-    assert FRAGILE.draw("failure", "it").independent
-    assert not T_TESTS.draw("bias", "student", n=4, effect=0).independent
+    assert FRAGILE.draw("failure", "it").traits.independent
+    assert not T_TESTS.draw("bias", "student", n=4, effect=0).traits.independent
 
 
 @pytest.mark.parametrize(

@@ -207,6 +207,15 @@ def test_bad_input_is_named(formula, draw, conditions, error, message):
         bw.check_over(formula, draw, conditions, **QUICK)
 
 
+def test_an_error_that_holds_an_array_is_passed_on_with_its_condition():
+    def formula(n):
+        raise ArithmeticError(np.arange(3))
+
+    with pytest.raises(ArithmeticError) as caught:
+        bw.check_over(formula, lambda rng, size: rng.random(size), {"n": [2]}, **QUICK)
+    assert caught.value.__notes__ == ["Raised in the check at n=2."]
+
+
 def test_the_limit_on_a_slow_default_is_for_the_whole_call(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(sampling, "perf_counter", lambda: clock[0])

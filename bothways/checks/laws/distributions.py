@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from bothways import inputs
 from bothways.checks import labels
-from bothways.checks.draws import Draw, as_array, called
+from bothways.checks.draws import Draw, as_array, called, marked
 from bothways.checks.laws import arguments, densities, edges, values
 from bothways.checks.laws.arguments import Band, KnownLaw
 from bothways.checks.laws.law import Coordinate, CoordinateDraws, judge_law, read_options
@@ -356,8 +356,7 @@ def check_calibrated(
         return (one > other).astype(float) - (one < other), length
 
     options.setdefault("max_draws", MAX_DATA_SETS)
-    vars(ranks)["independent"] = True
-    band, setup = read_options(ranks, rng, Band(0, 0.03), **options)
+    band, setup = read_options(marked(ranks, independent=True), rng, Band(0, 0.03), **options)
     mixing = setup.stream.child("mixing").generator()
     _refuse_dependence(fitted_twice, band, setup.schedule.last // 2, mixing)
     meaning = "The rank is the share of the posterior's draws that lie below the truth."

@@ -23,7 +23,14 @@ import bothways as bw
 from bothways import inputs, runner
 from bothways.checks import Draw, sampling
 from bothways.checks.laws.arguments import Density
-from bothways.experiments.conditions import Condition, accepted, at, conditions_of, shown
+from bothways.experiments.conditions import (
+    Condition,
+    accepted,
+    at,
+    conditions_of,
+    require_call,
+    shown,
+)
 from bothways.experiments.ranges.result import RangeCheck
 from bothways.results import Check
 from bothways.runner import Seed, Stream, workers
@@ -99,11 +106,7 @@ def _require_parameters(draw: Any, factors: Sequence[str], others: Sequence[Any]
     used = {name for each in filter(_is_function, others) for name in accepted(each, factors)}
     if unused := [name for name in factors if name not in used.union(passed)]:
         raise TypeError(f"Neither the formula nor draw{signature} takes {unused[0]!r}.")
-    try:
-        signature.bind("rng", "size", **dict.fromkeys(passed))
-    except TypeError as error:
-        call = ", ".join(["rng", "size", *(f"{name}=..." for name in passed)])
-        raise TypeError(f"draw{signature} cannot be called as draw({call}): {error}.") from None
+    require_call("draw", draw, ["rng", "size"], passed)
 
 
 def _is_function(given: Any) -> bool:
@@ -148,7 +151,7 @@ def _naming(condition: Condition) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if error.args == (str(error),):
+        if list(map(type, error.args)) == [str] and error.args[0] == str(error):
             error.args = (f"In the check{at(condition.labels)}: {error}",)
         else:
             error.add_note(f"Raised in the check{at(condition.labels)}.")
