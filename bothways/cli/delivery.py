@@ -51,9 +51,6 @@ def deliver(
 
         if jobs and scheduler:
             raise ValueError("Give --jobs or --scheduler, not both: a cluster has its own workers.")
-        # A batch system ends a job with SIGTERM, which must keep finished work as Ctrl-C does.
-        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        stack.callback(signal.signal, signal.SIGTERM, usual)
         # A user's study or estimator may print, and --json owns standard output.
         stack.enter_context(redirect_stdout(sys.stderr if as_json else sys.stdout))
         stack.enter_context(progress_bars())
@@ -101,6 +98,8 @@ def _status(results: "Results") -> int:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Bad input ends in one message and status 2, with no traceback."""
+    # A batch system ends a job with SIGTERM, which must keep finished work as Ctrl-C does.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except Exception as error:
@@ -115,6 +114,8 @@ def plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         typer.echo("Interrupted. Any earlier report is whole.", err=True)
         raise typer.Exit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def print_reading(data: "Dataset | Estimates") -> None:

@@ -1,9 +1,8 @@
 """The commands for simulation studies. Each imports its work only when it runs."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -106,14 +105,11 @@ def experiment(
         _deliver(compute, given, f"The experiment in {file.name}")
         return
     # The parts run at once, so none may write anything in their folder but its own store.
-    with plain_errors(), ExitStack() as stack:
+    with plain_errors():
         if as_json or scheduler:
             raise ValueError(
                 "--part runs here and has no report: leave out --json and --scheduler."
             )
-        # A batch system ends a job with SIGTERM, which must keep finished work as Ctrl-C does.
-        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        stack.callback(signal.signal, signal.SIGTERM, usual)
         compute(jobs or -1)
     typer.echo(f"Part {part} is stored in {store or out}.")
 
