@@ -9,6 +9,7 @@ the signs give b by one linear solve. A problem whose guesses all fail goes to a
 Throughout, ``xty`` holds the columns' products with each response, and ``gram`` with each other.
 """
 
+import copy
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -49,7 +50,7 @@ class LassoFits(NormalisedFits):
         super().__init__(model, x)
         # Where a solution need not be unique, the exact solver always picks among them.
         wide = x.shape[2] + model.intercept > x.shape[1]
-        self._uncentred = False
+        self._uncentred, self._lams = False, np.array([[model.lam]])
         self._gram = None if wide or not model.lam else self._unit_gram()
         if self._gram is not None and len(x) == 1 and np.linalg.cond(self._gram) > MAX_CONDITION:
             self._gram = None
@@ -73,13 +74,22 @@ class LassoFits(NormalisedFits):
         gram *= np.einsum("si,sj->sij", *[1 / self.lengths[..., 0]] * 2)
         return gram
 
+    def path(self, y: Vector, lams: Vector) -> Matrix:
+        """The coefficients for one data set, with a row for each of these penalties above 0.
+
+        The penalties are solved side by side as responses are, and share one pass over the rows.
+        """
+        fits = copy.copy(self)
+        fits._lams, fits._last = lams[:, None], None
+        return fits.coefficients(y[None, :, None])[0].T
+
     def solve(self, y: Array, y_lengths: Array) -> Array:
-        (sets, responses, _), p = y.shape, self.x.shape[2]
         columns = self.x if self._uncentred else mT(self.centred)
-        xty = (y @ columns / mT(self.lengths)).reshape(-1, p)
         # No product of two vectors of length 1 is above 1, so any greater penalty acts alike.
         with np.errstate(over="ignore"):
-            penalties = self.model.lam / y_lengths / mT(self.lengths / self.scales)
+            penalties = self._lams / y_lengths / mT(self.lengths / self.scales)
+        sets, responses, p = penalties.shape
+        xty = np.broadcast_to(y @ columns / mT(self.lengths), penalties.shape).reshape(-1, p)
         penalties = np.minimum(penalties, 2).reshape(-1, p)
         slopes, unsolved = np.zeros_like(xty), np.ones(len(xty), dtype=bool)
         if len(xty) > FEW * (p <= WORKING_SET) and (gram := self._gram) is not None:

@@ -197,7 +197,7 @@ class NormalisedFits(CentredFits):
         sets, sizes = len(self.x), _lengths(mT(y), "y")
         unit = self.solve((mT(y) / sizes).reshape(sets, -1, y.shape[1]), sizes.reshape(sets, -1, 1))
         # Adding 0.0 turns −0.0 into 0.0.
-        slopes = mT(unit.reshape(len(y), y.shape[2], -1) * sizes) / self.lengths + 0.0
+        slopes = mT(unit.reshape(len(y), -1, self.x.shape[2]) * sizes) / self.lengths + 0.0
         self._last = (y.copy(), slopes.copy()) if y.size == y.shape[1] else None
         return slopes
 

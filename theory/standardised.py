@@ -39,6 +39,8 @@ def scales(x: Matrix | Extended, scaled: Any, rows: Condensed | None = None) -> 
     With ``rows``, the columns are given at its nodes, and stand for all of its rows.
     """
     columns = extended(x)
+    if not np.any(scaled):
+        return np.ones(columns.hi.shape[1])
     rows = rows or uncondensed(columns.hi)
     lengths = column_norms(rows.r @ columns.less(rows.mean(columns)))
     sd = lengths / np.sqrt(max(rows.q.shape[0] - 1, 1))

@@ -17,9 +17,11 @@ from bothways.results.display import DataFrame, TableText, Tabular, frame, round
 from bothways.results.panels import parameter_label, path_panel
 from bothways.results.sections import Panel, Series
 from bothways.runner import one_thread
+from bothways.sims.lasso import LassoFits
 from bothways.spec import BestSubset, HardThreshold, Lasso, PrincipalComponents, Ridge
 from bothways.theory import RidgePath, basis_matrix, standardised
-from bothways.theory.numerics import blocks, refusing_overflow
+from bothways.theory.numerics import refusing_overflow
+from bothways.theory.numerics.svd import triangle
 
 MAX_VALUES = 1000
 PATH_VALUES = 100
@@ -113,10 +115,8 @@ def coefficient_path(model: Any, x: Any, y: Any, values: Any = None) -> Coeffici
     models = [model.replace(parameter, value) for value in values]
     values, first = np.array(values), int(model.intercept)
     least = fit(models[values.argmin()], x, y)
-    if isinstance(model, Lasso) and least._fits and values.min() > 1e-100 * values.max():
-        # The fit to y at c·λ is c times the fit to y/c at λ, so all are solved side by side.
-        ratios = (values[part] / values.min() for part in blocks(len(values), len(least.y)))
-        coef = [(c * least._fits.coefficients(least.y[None, :, None] / c)[0]).T for c in ratios]
+    if isinstance(least._fits, LassoFits) and values.min() > 0:
+        coef: Any = least._fits.path(least.y, values)
     else:
         fits = ((each.coef, model.linear and each.df) for each in map(least._as, models))
         coef, df = map(list, zip(*fits, strict=True))
@@ -137,7 +137,8 @@ def _whole_range(model: Any, x: Any, y: Any) -> Vector:
         columns, response = columns - columns.mean(axis=0), response - response.mean()
     if hasattr(model, "k"):
         return np.arange(max(min(columns.shape[1], len(columns) - 1 - model.intercept), 0) + 1)
-    spreads = np.linalg.svd(columns, compute_uv=False)
+    tall = len(columns) > 2 * columns.shape[1] > 0
+    spreads = np.linalg.svd(triangle(columns) if tall else columns, compute_uv=False)
     if not (spreads.any() and response.any()):
         raise ValueError("x or y is constant, so every coefficient is 0 at every penalty.")
     spreads = spreads[spreads > 1e-8 * spreads[0]]

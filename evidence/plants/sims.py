@@ -68,7 +68,7 @@ PLANTS = [
     Plant("a wide ridge's test weights lack the penalty", "sims/ridge.py",
           "@ first) / lam", "@ first)", BOTH + "marchenko"),
     Plant("the lasso minimises RSS, not its half", "sims/lasso.py",
-          "self.model.lam / y_lengths", "self.model.lam / 2 / y_lengths",
+          "self._lams / y_lengths", "self._lams / 2 / y_lengths",
           BOTH + "'rule and Lasso'", in_suite=True),
     Plant("a column's price is λ²/2 of the RSS", "sims/best_subsets.py",
           ".ravel(), 2) ** 2", ".ravel(), 2) ** 2 / 2", BOTH + "'rule and Hard'"),

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, lasso_path
 
 import bothways as bw
 from bothways.analysis.regularisation import tune_ridge
@@ -188,6 +188,20 @@ def test_a_path_has_the_coefficients_of_separate_fits(data, kind, values, option
         coef = bw.fit(kind(value, **options), *data).coef
         assert slopes == pytest.approx(coef[-4:], abs=1e-8)
         assert level == pytest.approx(coef[:-4].sum(), abs=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(3000, 12), (20, 45)])
+def test_a_whole_lasso_path_is_scikit_learns(shape):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=shape) + rng.normal(size=(shape[0], 1))
+    y = x[:, :4] @ [3, -2, 1, 0.5] + rng.normal(size=len(x))
+    path = bw.coefficient_path(bw.Lasso(1), x, y)
+    alphas, centred = path.values[::-1] / len(x), (x - x.mean(axis=0), y - y.mean())
+    expected = lasso_path(*centred, alphas=alphas, tol=1e-12, max_iter=10**6)[1].T[::-1]
+    assert path.coef == pytest.approx(expected, abs=1e-6)
+    assert path.intercept == pytest.approx(y.mean() - expected @ x.mean(axis=0), abs=1e-6)
+    assert not path.coef[-1].any()
+    assert path.coef[-2].any()
 
 
 def test_errors_too_large_for_floats_choose_no_penalty(data):
