@@ -38,14 +38,15 @@ bench: $(READY_DEV)
 	$(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-json .benchmarks/latest.json
 	$(BIN)/python -m evidence.performance .benchmarks/latest.json docs/performance.md
 
-evidence: $(READY_DEV)
-	$(BIN)/python -m evidence.verdicts
-	$(BIN)/python -m evidence.claims
-	$(BIN)/python -m evidence.experiments
-	$(BIN)/python -m evidence.tensors
-	$(BIN)/python -m evidence.plants
-	$(BIN)/python -m evidence.decomposition
-	$(BIN)/python -m evidence.decomposition.time_series
+# Each command takes one core, and leaves its tables in .evidence/. The longest comes first, so
+# that `make -j2 evidence` ends soonest.
+EVIDENCE := claims plants experiments verdicts decomposition decomposition.time_series tensors
+
+evidence: $(EVIDENCE:%=evidence-%)
+
+evidence-%: $(READY_DEV)
+	mkdir -p .evidence
+	$(BIN)/python -m evidence.$* > .evidence/$*.md
 
 sample: report
 	$(BIN)/python -c 'from bothways import reports; \

@@ -6,7 +6,7 @@ from functools import partial
 
 from bothways.runner import Stream
 from evidence import running
-from evidence.claims import calibration, classical, faults, libraries, survey, zoo
+from evidence.claims import calibration, classical, costs, faults, libraries, survey, zoo
 
 HANDFUL = {
     "rdist(0.048)",
@@ -31,6 +31,13 @@ def experiments(divisor: int, seed: int) -> running.Parts:
                 calibration.wrong_verdicts, case, 10 if quick else 4000, stream.child(case.name)
             )
             for case in calibration.CASES
+        ],
+        "draws": [
+            *(partial(costs.by_tolerance, n, 1 if quick else 10, seed) for n in costs.TOLERANCES),
+            *(partial(costs.by_values, n, seed) for n in costs.VALUES[: 1 if quick else None]),
+            partial(costs.of_kernel, seed),
+            *[partial(costs.of_posterior, seed)] * (not quick),
+            partial(costs.of_posterior, seed, atol=0.06),
         ],
         "zoo": [
             partial(classical.compared, each, 500 // divisor, stream.child(each.slip))

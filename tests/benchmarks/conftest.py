@@ -6,7 +6,7 @@ import pytest
 
 from bothways.runner import one_thread
 
-PASSES = 6
+PASSES = 3
 
 RELEASE = "476e59d211ea52756b8fa9e28f873fc6a4d8dffc"
 """The commit of 0.2.0."""
