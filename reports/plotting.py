@@ -125,8 +125,11 @@ def _several(result: Any) -> tuple[dict[str, Any], bool]:
     """The results by name, and whether the user gave the names."""
     if _has_panel(result) or not isinstance(result, Mapping | list | tuple):
         return {"": result}, False
-    if not isinstance(result, Mapping):
-        # ``cross_validate_all`` lists an error in the place of a model that it could not fit.
+    if names := getattr(result, "_names", None):
+        # ``cross_validate_all`` names its models, and lists an error for one that it could not fit.
+        pairs = zip(names, result, strict=True)
+        result = {name: each for name, each in pairs if not isinstance(each, Exception)}
+    elif not isinstance(result, Mapping):
         result = [each for each in result if not isinstance(each, Exception)]
     if not result:
         raise ValueError(f"There is nothing to plot in an empty {type(result).__name__}.")

@@ -105,7 +105,8 @@ class LassoFits(NormalisedFits):
                 root = np.asarray(np.linalg.qr(unit, mode="r")) if len(unit) > 2 * p else unit
             for index in indices:
                 slopes[index] = _exact(self.model, root, xty[index], penalties[index])
-        return slopes
+        # A column that lies exactly at its threshold is left with a slope that is only rounding.
+        return slopes * (np.abs(slopes) > TOLERANCE)
 
 
 def _guessed(gram: Array, xty: Matrix, penalties: Matrix) -> tuple[Matrix, Flags]:

@@ -59,8 +59,11 @@ class Encoding:
         """Which features are a column of numbers, and not a label."""
         return np.array([own is None for own in self.labels.values() for _ in own or [None]])
 
-    def __call__(self, x: Any) -> Matrix:
-        """The features of some rows. Columns match by name where both sides have names."""
+    def __call__(self, x: Any, *, gaps: bool = False) -> Matrix:
+        """The features of some rows. Columns match by name where both sides have names.
+
+        With ``gaps``, a missing number is NaN and no error, for an estimator that may allow it.
+        """
         plain = type(x) is np.ndarray and _is_numeric(x) and not any(self.labels.values())
         if plain and x.shape[1:] == (len(self.labels),) and len(x) and np.isfinite(x).all():
             return x.astype(float, order="C")
@@ -73,7 +76,7 @@ class Encoding:
             columns = dict(zip(self.labels, columns.values(), strict=True))
         if missing := [name for name in self.labels if name not in columns]:
             raise ValueError(f"X has no column {missing[0]!r}, which the fit was made on.")
-        blocks = [_features(name, columns[name], own) for name, own in self.labels.items()]
+        blocks = [_features(name, columns[name], own, gaps) for name, own in self.labels.items()]
         return np.ascontiguousarray(np.vstack(blocks, dtype=float).T)
 
 
@@ -86,14 +89,15 @@ def require_encodable(width: int, rows: int, remedy: str = "") -> None:
         )
 
 
-def _features(name: str, column: Any, labels: list[Any] | None) -> NDArray[Any]:
+def _features(name: str, column: Any, labels: list[Any] | None, gaps: bool) -> NDArray[Any]:
     """One column's features, with a row for each."""
     import pandas as pd
 
     if labels is None:
-        return inputs.finite(
-            f"Column {name!r}", column if (years := in_years(column)) is None else years
-        )
+        numbers = column if (years := in_years(column)) is None else years
+        if gaps:
+            return pd.Series(numbers).to_numpy(float, na_value=np.nan)
+        return inputs.finite(f"Column {name!r}", numbers)
     codes, seen = pd.factorize(column, use_na_sentinel=False)
     places = pd.Index(labels, dtype=object).get_indexer(seen.astype(object))
     if places.min() < 0:
@@ -104,9 +108,16 @@ def _features(name: str, column: Any, labels: list[Any] | None) -> NDArray[Any]:
     return places[codes] == np.c_[: len(labels)]
 
 
+def is_table(x: Any) -> bool:
+    """Whether x could hold labels or dates: a pandas object, or an array of objects or of dates."""
+    if type(x) is np.ndarray:
+        return (x.dtype.kind, x.ndim) in (("O", 2), ("M", 1), ("M", 2))
+    return hasattr(x, "iloc") or hasattr(x, "to_series")
+
+
 def has_text(x: Any) -> bool:
     """Whether x is a table with labels or dates among its columns."""
-    if not (hasattr(x, "iloc") or (type(x) is np.ndarray and x.dtype == object and x.ndim == 2)):
+    if not is_table(x):
         return False
     import pandas as pd
 
@@ -137,9 +148,9 @@ def for_table(model: Any, x: Any) -> Any:
     return model.for_features(Encoding.of(x).numeric) if encodes else model
 
 
-def encoded(x: Any) -> Matrix:
+def encoded(x: Any, *, gaps: bool = False) -> Matrix:
     """The features of a table, with a 0/1 column for each of its own labels."""
-    return Encoding.of(x)(x)
+    return Encoding.of(x)(x, gaps=gaps)
 
 
 def require_learnable(x: Matrix, y: Vector, units: int) -> None:
@@ -210,16 +221,16 @@ def in_years(column: Any) -> Vector | None:
 
 
 def _labels(name: str, column: Any) -> list[Any] | None:
-    """A column's sorted labels, or None for numbers and dates. A mixture is refused."""
+    """A column's sorted labels, or None for numbers, Booleans and dates. A mixture is refused."""
     import pandas as pd
 
-    if column.dtype.kind not in "ObSU" or in_years(column) is not None:
+    if column.dtype.kind not in "OSU" or in_years(column) is not None:
         return None
     codes, seen = pd.factorize(column)
     if codes.min() < 0:
         raise ValueError(f"Column {name!r} has missing values; remove or fill them.")
     labels = sorted(seen.tolist(), key=str)
-    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return labels
     kind = pd.api.types.infer_dtype(seen)
     if kind == "decimal":

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Self, get_args
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bothways import inputs
-from bothways.analysis.encoding import for_table, has_text, numeric
+from bothways.analysis.encoding import encoded, for_table, has_text, numeric
 from bothways.analysis.fits import fit
 from bothways.analysis.units import Units, as_table, dates_of
 from bothways.inputs import Array, Indices, Matrix, Vector
@@ -124,7 +124,8 @@ class Learner:
         floats = data.classes is None and type(x) is np.ndarray and x.dtype.kind == "f"
         sizes = (np.abs(each).max(initial=0) for each in (x, data.y))
         refitter = Refitter(model, finite=floats and all(float(size) < 1e30 for size in sizes))
-        x = numeric(x) if has_text(x) and _needs_numbers(model, x, data.y) else as_table(x)
+        encodes = has_text(x) and _needs_numbers(model, x, data.y)
+        x = encoded(x, gaps=True) if encodes else as_table(x)
         if (pairwise := _is_pairwise(model)) and x.shape != (data.rows, data.rows):
             raise ValueError(f"A precomputed kernel or distance must be square, not {x.shape}.")
         return cls(refitter, replace(data, x=x), pairwise)
@@ -187,21 +188,27 @@ def _predictions(fitted: Any, at: Any, classes: NDArray[Any] | None) -> NDArray[
 
 
 def _needs_numbers(model: Any, x: Any, y: NDArray[Any]) -> bool:
-    """Whether an estimator fails on a table's text, and fits it once it is encoded.
+    """Whether an estimator fails on a table's text.
 
-    Only a trial can tell, since any pipeline may have an encoder of its own.
+    Only a trial can tell, since any pipeline may have an encoder of its own. The text is to blame
+    if the estimator says so, or else if it fits the rows once they are encoded. That second trial
+    would not do alone, as it can fail for another reason, such as a rare class that its rows lack.
     """
     # A fixed seed, so that the answer does not depend on the user's.
     rows = np.random.default_rng(0).permutation(len(y))[:TRIAL_ROWS]
 
-    def fits(form: Callable[[Any], Any]) -> bool:
-        with suppress(ValueError, TypeError), warnings.catch_warnings(action="ignore"):
-            sample = form(x.take(rows, axis=0))
-            with Refitter(model).fitted(sample, y[rows], np.random.default_rng(0)):
-                return True
-        return False
+    def failure(form: Callable[[Any], Any]) -> str:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                sample = form(x.take(rows, axis=0))
+                with Refitter(model).fitted(sample, y[rows], np.random.default_rng(0)):
+                    return ""
+        except (ValueError, TypeError) as error:
+            return repr(error)
 
-    return not fits(as_table) and fits(numeric)
+    if not (why := failure(as_table)) or "could not convert string" in why:
+        return bool(why)
+    return not failure(partial(encoded, gaps=True))
 
 
 def _is_pairwise(model: Any) -> bool:

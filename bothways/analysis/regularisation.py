@@ -20,12 +20,16 @@ from bothways.runner import one_thread
 from bothways.sims.lasso import LassoFits
 from bothways.spec import BestSubset, HardThreshold, Lasso, PrincipalComponents, Ridge
 from bothways.theory import RidgePath, basis_matrix, standardised
-from bothways.theory.numerics import refusing_overflow
+from bothways.theory.numerics import column_norms, refusing_overflow
 from bothways.theory.numerics.svd import triangle
 
 MAX_VALUES = 1000
 PATH_VALUES = 100
 """How many penalties a path has by default. They are evenly spaced on a log scale."""
+
+NEARLY_REDUNDANT = 1e-5
+"""A default path does not go on to fit a singular value that is smaller than this, among columns of
+length 1. It is chosen so that the lasso's optimality conditions can be met at the least penalty."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -132,16 +136,21 @@ def _whole_range(model: Any, x: Any, y: Any) -> Vector:
     response = inputs.response("y", y, len(columns))
     if basis := getattr(model, "basis", None):
         columns = basis_matrix(basis, numeric(x))[:, 1:]
-    columns = columns / standardised.scales(columns, for_table(model, x).standardise)
+    # A large offset would cost digits in the scaling, and leave rounding in a constant column.
+    columns = columns - model.intercept * columns[0]
+    columns /= standardised.scales(columns, for_table(model, x).standardise)
     if model.intercept:
         columns, response = columns - columns.mean(axis=0), response - response.mean()
     if hasattr(model, "k"):
         return np.arange(max(min(columns.shape[1], len(columns) - 1 - model.intercept), 0) + 1)
     tall = len(columns) > 2 * columns.shape[1] > 0
-    spreads = np.linalg.svd(triangle(columns) if tall else columns, compute_uv=False)
+    root = triangle(columns) if tall else columns
+    spreads, lengths = np.linalg.svd(root, compute_uv=False), column_norms(root)
     if not (spreads.any() and response.any()):
         raise ValueError("x or y is constant, so every coefficient is 0 at every penalty.")
-    spreads = spreads[spreads > 1e-8 * spreads[0]]
+    # A column in small units is a direction like any other, and a rounded total of others is none.
+    rank = np.linalg.matrix_rank(root / np.where(lengths > 0, lengths, 1), tol=NEARLY_REDUNDANT)
+    spreads = np.maximum(spreads[:rank], lengths[lengths > 0].min() * NEARLY_REDUNDANT)
     if isinstance(model, Ridge):
         # Ridge shrinks a direction of singular value d by d² / (d² + λ): here from 99% to 1%.
         high, low = 100 * spreads[0] ** 2, spreads[-1] ** 2 / 100
@@ -320,8 +329,8 @@ def tune_ridge(
     """Choose the penalty of ridge regression by exact leave-one-out.
 
     Args:
-        X: An array or a data frame. Each label of a text, categorical or Boolean column gets a
-            0/1 feature, which is not rescaled.
+        X: An array or a data frame. Each label of a text or categorical column gets a 0/1
+            feature, which is not rescaled. A Boolean column is one of numbers.
         y: The response. Rows match by position.
         lams: The penalties to try. By default there are 50, from nearly least squares to
             nearly the mean.

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from bothways import inputs
-from bothways.analysis.encoding import in_years
+from bothways.analysis.encoding import in_years, is_table
 from bothways.inputs import Indices, Matrix, Vector
 
 
@@ -315,9 +315,9 @@ def time_blocks(
 
 
 def dates_of(*given: Any) -> list[Vector]:
-    """The dates in the index and the columns of pandas objects, in years."""
+    """The dates in the index and the columns of tables, in years."""
     columns: list[Any] = []
-    for table in (pd.DataFrame(each) for each in given if hasattr(each, "iloc")):
+    for table in (pd.DataFrame(each) for each in given if is_table(each)):
         columns += map(table.index.get_level_values, range(table.index.nlevels))
         columns += (column for _, column in table.select_dtypes(exclude="number").items())
     return [years for column in columns if (years := in_years(column)) is not None]

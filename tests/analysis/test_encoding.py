@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LinearRegression
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 
 import bothways as bw
 
@@ -79,3 +81,48 @@ def test_dates_count_as_years(kind):
 def test_an_array_of_objects_is_read_as_its_table():
     expected = bw.fit(bw.Ridge(1), X, Y).coef
     assert bw.fit(bw.Ridge(1), X.to_numpy(), Y).coef == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("table", [pd.get_dummies(X), X.assign(flag=X["size"] > 60)])
+def test_the_model_that_tune_ridge_names_gives_its_fit_on_boolean_columns(table):
+    tuning = bw.tune_ridge(table, Y)
+    named = bw.fit(bw.Ridge(tuning.chosen, standardise=True), table, Y)
+    assert tuning.predict(table) == pytest.approx(named.predict(table))
+
+
+def test_text_is_encoded_for_a_classifier_even_if_its_trial_rows_have_one_class():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=2000), "t": rng.choice(list("xyz"), 2000)})
+    y = np.isin(np.arange(2000), np.random.default_rng(0).permutation(2000)[-20:])
+    found, expected = (
+        bw.cross_validate(LogisticRegression(), x, y, 2, loss="zero-one", rng=0)
+        for x in (table, pd.get_dummies(table, dtype=float))
+    )
+    assert found.to_frame().equals(expected.to_frame())
+
+
+def test_a_missing_number_beside_text_is_the_estimators_own_affair():
+    table = X.assign(size=X["size"].where(X.index % 10 > 0))
+    model = make_pipeline(SimpleImputer(), LinearRegression())
+    expected = bw.cross_validate(model, pd.get_dummies(table, dtype=float), Y, rng=0).mse
+    assert bw.cross_validate(model, table, Y, rng=0).mse == pytest.approx(expected)
+    with pytest.raises(ValueError, match="contains NaN"):
+        bw.cross_validate(LinearRegression(), table, Y, rng=0)
+
+
+@pytest.mark.parametrize("form", [pd.Index, np.array, lambda dates: np.array(dates)[:, None]])
+@pytest.mark.parametrize(
+    "error",
+    [
+        lambda x, y: bw.cross_validate(DecisionTreeRegressor(), x, y, rng=0).mse,
+        lambda x, y: bw.tune_ridge(x, y).path.loo_mse.min(),
+        lambda x, y: bw.select(x, y, max_degree=2, max_knots=1, rng=0).candidates[1].mse,
+        lambda x, y: bw.fit(bw.Polynomial(2), x, y).train_mse,
+    ],
+)
+def test_dates_in_an_index_or_an_array_are_a_time_series_as_in_a_column(form, error):
+    dates, y = (
+        pd.date_range("2020", periods=400),
+        np.random.default_rng(0).normal(size=400).cumsum(),
+    )
+    assert error(form(dates), y) == pytest.approx(error(pd.Series(dates), y))

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -207,3 +209,31 @@ def test_a_whole_lasso_path_is_scikit_learns(shape):
 def test_errors_too_large_for_floats_choose_no_penalty(data):
     with pytest.raises(bw.UndeterminedFit, match="range of floats"):
         tune_ridge(data[0], 1e200 * data[1])
+
+
+@pytest.mark.parametrize("kind", [bw.Ridge, bw.Lasso])
+def test_a_default_path_reaches_a_column_in_far_smaller_units(kind):
+    rng = np.random.default_rng(0)
+    x = np.c_[1.4e9 + 3e8 * rng.random(200), rng.random(200), np.full(200, 0.1)]
+    y = 5 * x[:, 1] + 0.1 * rng.normal(size=200)
+    assert bw.coefficient_path(kind(1), x, y).coef[0, 1] == pytest.approx(5, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_default_lasso_path_runs_from_a_fit_to_nothing_on_awkward_columns(seed):
+    rng = np.random.default_rng(seed)
+    parts = rng.normal(10, 3, (20, 3))
+    y = parts[:, 0] + rng.normal(size=20)
+    with_total = bw.coefficient_path(bw.Lasso(1), np.c_[parts, parts.sum(axis=1)].round(6), y)
+    far_off = bw.coefficient_path(bw.Lasso(1, standardise=True), 1.7e9 + parts, y)
+    for path in (with_total, far_off):
+        assert path.df[0] > 1
+        assert path.df[-1] == 1
+
+
+def test_a_lasso_coefficient_exactly_at_its_threshold_is_zero():
+    x, y = np.array(list(itertools.product([-1, 1], repeat=3))), [4, 4, 7, 8, 0, 9, 5, 3]
+    lams = np.arange(1, 13)
+    kept = (np.abs(y @ x) > lams[:, None]).sum(axis=1)
+    assert bw.coefficient_path(bw.Lasso(1), x, y, lams).df.tolist() == (1 + kept).tolist()
+    assert [np.count_nonzero(bw.fit(bw.Lasso(lam), x, y).coef[1:]) for lam in lams] == [*kept]

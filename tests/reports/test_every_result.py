@@ -158,3 +158,12 @@ def test_a_model_that_could_not_be_cross_validated_is_left_out():
     results = bw.cross_validate_all([LINE, bw.Polynomial(9)], X[:10], Y[:10], 2, rng=0)
     assert isinstance(results[1], bw.UndeterminedFit)
     assert drawn(results).lines[0].get_ydata().tolist() == results[0].fold_mse.tolist()
+
+
+def test_cross_validations_are_drawn_under_the_names_that_they_were_given():
+    x = np.linspace(0, 1, 30)
+    results = bw.cross_validate_all({"line": bw.Polynomial(1), "bend": bw.Polynomial(2)}, x, x**3)
+    labels = " ".join(bw.plot(results, Figure().subplots()).get_legend_handles_labels()[1])
+    assert "line" in labels
+    assert "bend" in labels
+    assert "Polynomial" not in labels
