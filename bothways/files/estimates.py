@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bothways.experiments.outputs import UNDERSTOOD
 from bothways.files import columns, tables
 from bothways.files.cells import Cells
 from bothways.files.columns import Column
@@ -137,18 +138,40 @@ def load(
         columns.require_calculated(table, table.columns[place])
     roles = [(role, read(role, place)) for role, place in used]
     names = {r: [None if p is None else table.columns[p].name for p in places[r]] for r in places}
+    only_outputs = all(role in UNDERSTOOD for role, _ in used)
+    if only_outputs and len(used) >= sum(not cells.absent.all() for cells in table.columns):
+        table = _without_empty_rows(table)
     return Estimates(source, table.sheet, len(table.lines), roles, {}, table.skipped, names)
 
 
+def _without_empty_rows(table: tables.Records) -> tables.Records:
+    """Account for the rows of empty cells in a file that has nothing but outputs.
+
+    pandas writes a failed fit as such a row, and people use one as a gap, so one within the table
+    is refused. Spreadsheets pad a table with them, so those at its foot are only listed.
+    """
+    if within := [line for line in table.empty if line < table.lines.max(initial=0)]:
+        raise ValueError(
+            f"{table.source.path}, line {within[0]}: a row of empty cells may be a failed fit or "
+            f"only a gap ({len(within):,} in all). Write NA for a failed fit, as pandas does with "
+            'na_rep="NA", and remove any gaps.'
+        )
+    padding = {"empty, at the foot; write NA for a failed fit": [*table.empty]}
+    return replace(table, skipped=table.skipped | padding) if table.empty else table
+
+
 def _read(source: Source, first: str, others: list[str]) -> tuple[tables.Records, str]:
-    """The table, and the name by which it was found: the first of a list, or one with a comma."""
+    """The table, and the name by which it was found: the first of a list, or one with a comma.
+
+    A mediation study has an estimand named "total", which is the sum of the rows before it.
+    """
     name = next(filter(None, first.split(",")), first)
     try:
-        return tables.read(source, [name, *others]), name
+        return tables.read(source, [name, *others], subtotals=False), name
     except ValueError:
         if name != first:
             with suppress(ValueError):
-                return tables.read(source, [first, *others]), first
+                return tables.read(source, [first, *others], subtotals=False), first
         raise
 
 

@@ -62,12 +62,16 @@ class Source:
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows that hold anything, with no spaces round their cells."""
+    """The rows that hold anything, with no spaces round their cells.
+
+    ``empty`` has the lines whose cells are there and all hold nothing, unlike a blank line's.
+    """
 
     rows: Sequence[Sequence[str]]
     lines: list[int]
     sheet: str | None = None
     separator: str | None = None
+    empty: Sequence[int] = ()
 
 
 def read(source: Source, response: str) -> list[Grid]:
@@ -152,7 +156,7 @@ def _delimited(source: Source, response: str) -> Grid:
     separator = SEPARATORS.get(source.separator or "") or _separator(text, response, source.path)
     require_size(text.count("\n"), text.count(separator), source.path)
     reader = _split(io.StringIO(text), separator)
-    rows, lines, line = [], [], 1
+    rows, lines, empty, line = [], [], [], 1
     try:
         for cells in reader:
             if reader.line_num > line and _swallows_rows(cells, separator):
@@ -161,13 +165,15 @@ def _delimited(source: Source, response: str) -> Grid:
             if any(row := tuple(map(str.strip, cells))):
                 rows.append(row)
                 lines.append(line)
+            elif rows and len(row) >= len(rows[-1]):
+                empty.append(line)
             line = reader.line_num + 1
     except csv.Error:
         raise ValueError(
             f'Line {line} of {source.path} opens a quote (") that runs on over the rows below; '
             "close it or remove it."
         ) from None
-    return Grid(rows, lines, separator=separator)
+    return Grid(rows, lines, separator=separator, empty=empty)
 
 
 def _split(lines: Iterable[str], separator: str) -> Any:
@@ -193,7 +199,9 @@ def _separator(text: str, response: str, path: Path) -> str:
         return " "
     if len(named) == 1:
         return named[0]
-    if 2 * sum("\t" in line.strip() for line in head) > len(head):
+    # A lone column has no separator, and a tab is the one that splits no number.
+    alone = head[0].strip('" ') == response.casefold() and not named
+    if alone or 2 * sum("\t" in line.strip() for line in head) > len(head):
         return "\t"
     # The sniffer needs regular lines, so it sees those past any title. It ranks the comma low,
     # since that may be a decimal mark.
@@ -279,7 +287,8 @@ def _sheets(source: Source) -> Iterator[Grid]:
                         for below in filter(any, rows[first - top + 1 : last - top + 1]):
                             below[column - left] = rows[first - top][column - left]
                 filled = {line: row for line, row in enumerate(rows, start=top + 1) if any(row)}
-                yield Grid(list(filled.values()), list(filled), sheet=name)
+                empty = [line for line, row in enumerate(rows, start=top + 1) if not any(row)]
+                yield Grid(list(filled.values()), list(filled), sheet=name, empty=empty)
     except CalamineError as error:
         raise ValueError(
             f"{source.path} cannot be opened as a workbook ({error}); "

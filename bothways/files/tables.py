@@ -44,6 +44,7 @@ class Records:
 
     ``headings`` are the header's cells, which may repeat or be empty, unlike the columns' names.
     ``lines`` has each row's line in the file, and ``skipped`` has the other lines, by reason.
+    ``empty`` has those below the header that are a row of empty cells.
     """
 
     source: Source
@@ -54,6 +55,7 @@ class Records:
     columns: list[Cells]
     lines: Indices
     skipped: dict[str, list[int]]
+    empty: Sequence[int] = ()
 
     def find(self, name: str) -> int:
         """The position of a column, whatever the letter case and spacing of its name."""
@@ -98,8 +100,11 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def read(source: Source, names: Sequence[str]) -> Records:
-    """The table that holds the columns with these ``names``, of which the first is the response."""
+def read(source: Source, names: Sequence[str], *, subtotals: bool = True) -> Records:
+    """The table that holds the columns with these ``names``, of which the first is the response.
+
+    Without ``subtotals``, rows that share a label such as "total" are data, whatever they sum to.
+    """
     grid = _pick_sheet(grids.read(source, names[0]), source, names)
     top = _header_row(grid, source, names)
     headings = [" ".join(cell.split()) for cell in grid.rows[top]]
@@ -117,12 +122,13 @@ def read(source: Source, names: Sequence[str]) -> Records:
         columns.append(Cells.of(name.strip(), next(transposed, [""] * len(body)), source.missing))
     header, above = grid.lines[top], {"above the header": grid.lines[:top]} if top else {}
     table = Records(source, grid.sheet, grid.separator, header, headings, columns, lines, above)
+    table = replace(table, empty=[line for line in grid.empty if line > header])
     response = table.find(names[0])
     repeats = np.array([row == grid.rows[top] for row in body])
     table = table.without(repeats, "a repeat of the header")
     table = table.without(_notes(table, response), "no numbers, as in a note or a row of units")
     _require_aligned(table, body, lines)
-    return table.without(_summaries(table.columns), "a total or other summary")
+    return table.without(_summaries(table.columns, subtotals), "a total or other summary")
 
 
 def _pick_sheet(sheets: list[Grid], source: Source, names: Sequence[str]) -> Grid:
@@ -165,6 +171,8 @@ def _header_row(grid: Grid, source: Source, names: Sequence[str]) -> int:
         return points + tie_breaks / 8
 
     scores = list(map(score, range(len(rows))))
+    if max(filled) == 1:  # A table of one column has no wide row.
+        scores = [_names_held(row, names) for row in rows]
     if not max(scores):
         raise ValueError(f"{source.path} has no header; add a first line that names its columns.")
     return scores.index(max(scores))
@@ -213,7 +221,7 @@ def _require_aligned(table: Records, body: Sequence[Sequence[str]], lines: Indic
             )
 
 
-def _summaries(columns: list[Cells]) -> Flags:
+def _summaries(columns: list[Cells], subtotals: bool) -> Flags:
     """The rows that summarise others: totals anywhere, and means and the like at the foot.
 
     A label alone proves nothing: Total is a company, Max a name, and a knee replacement is total or
@@ -228,6 +236,7 @@ def _summaries(columns: list[Cells]) -> Flags:
     footer = _footer(columns)
     # A longer cell is prose that has the word "total" in it.
     totals = [c.where(lambda t: len(t) < 40 and _TOTAL.search(t), c.words) for c in columns]
+    totals = [labelled & (subtotals or labelled.sum() < 2) for labelled in totals]
     plain = ~np.any(totals, axis=0)
     plain[list(footer)] = False
     summary = np.zeros(rows, dtype=bool)

@@ -61,7 +61,7 @@ def reported():
 
 
 def assert_reported(expected):
-    order = ["measure", "method", "n"]
+    order = [name for name in ("measure", "method", "n", "effect") if name in expected]
     found, expected = (t.sort_values(order, ignore_index=True) for t in (reported(), expected))
     assert_frame_equal(found, expected, check_dtype=False)
 
@@ -269,3 +269,39 @@ def test_a_file_may_hold_sets_of_two_rays_and_a_name_with_a_comma(command):
     ends = ["--low", "lo, 95%", "--high", "hi", "--outside", "rays"]
     command("performance", "fits.csv", *ends, "--truth", "0.5")
     assert list(reported().set_index("measure").value[["coverage", "unbounded"]]) == [0.75, 0.75]
+
+
+@pytest.mark.parametrize("name", ["fits.csv", "fits.xlsx", "fits.dta"])
+@pytest.mark.parametrize("columns", [["b", "se"], ["b"]])
+def test_a_failed_fit_is_never_lost_where_every_column_is_an_output(command, name, columns):
+    frame = pd.DataFrame({"b": [0.1, None, 0.3, None, -0.2], "se": [1, None, 1, None, 2]})[columns]
+    roles = dict(zip(["estimate", "se"], columns, strict=False))
+    options = [word for role, column in roles.items() for word in (f"--{role}", column)]
+    if write := {"csv": frame.to_csv, "xlsx": frame.to_excel}.get(name.split(".")[1]):
+        write(name, index=False)
+        refused = command("performance", name, *options)
+        assert refused.exit_code == 2
+        assert "line 3: a row of empty cells may be a failed fit" in refused.stderr
+        write(name, index=False, na_rep="NA")
+    else:
+        frame.to_stata(name, write_index=False)
+    assert "2 of the 5 fits failed" in command("performance", name, *options).stdout
+    assert_reported(bw.performance(frame, **roles))
+
+
+def test_empty_rows_that_pad_or_space_a_file_are_no_fits(command):
+    Path("padded.csv").write_text("b,se\n0.1,1\n  \n0.3,1\n-0.2,1\n,\n,\n")
+    printed = command("performance", "padded.csv", "--estimate", "b", "--se", "se").stdout
+    assert "No fit failed" in printed
+    assert "6-7: empty, at the foot; write NA for a failed fit" in printed
+    Path("spaced.csv").write_text("run,b\n1,0.1\n,\n2,0.3\n3,-0.2\n")
+    assert "No fit failed" in command("performance", "spaced.csv", "--estimate", "b").stdout
+
+
+def test_an_estimand_named_total_is_no_summary(command):
+    parts = np.random.default_rng(0).normal(size=(20, 2))
+    estimate = np.c_[parts, parts.sum(axis=1)].ravel()
+    frame = pd.DataFrame({"effect": ["direct", "indirect", "total"] * 20, "estimate": estimate})
+    frame.to_csv("fits.csv", index=False)
+    assert command("performance", "fits.csv", "--by", "effect", "--truth", "0").exit_code == 0
+    assert_reported(bw.performance(frame, truth=0, by="effect"))

@@ -206,7 +206,7 @@ def test_a_workbooks_numbers_and_dates_are_never_ambiguous(read):
         ("empty.csv", b" \n", "is empty"),
         ("image.csv", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a text file"),
         ("broken.xlsx", b"x,y\n1,2\n", "cannot be opened as a workbook"),
-        ("one.csv", b"y\n1\n2\n", "--separator"),
+        ("one.csv", b"y\n1\n2\n", "no column to predict from"),
     ],
 )
 def test_what_is_no_table_is_refused(tmp_path, name, content, message):
