@@ -16,7 +16,7 @@ from bothways.checks.draws import Traits
 from bothways.checks.sources import longest_call
 from bothways.experiments.dry_run import FIRST_TRIES
 from bothways.experiments.measures import MEASURES, Rows, checked_level, require_measure
-from bothways.experiments.outputs import TRUTH, Chunk, KeySet, Outputs, require_same_keys
+from bothways.experiments.outputs import OPTIONAL, TRUTH, Chunk, KeySet, Outputs, require_same_keys
 from bothways.experiments.replications import Replicator, faults_in, with_truths
 from bothways.experiments.running import PILOT, RunInProgress
 from bothways.experiments.solving import of_estimand
@@ -84,7 +84,8 @@ class MeasureDraws:
         checked_level(self.level)
         if self.failures not in ("raise", "skip", True, False):
             inputs.real('failures (or else "raise" or "skip")', self.failures)
-        if (name := self.measure) in self._pilot.values:
+        name, given = self.measure, self._pilot.values.keys()
+        if name in given or (name == OPTIONAL and given >= {"low", "high"}):
             return
         if name in NOT_MEANS:
             raise ValueError(
@@ -124,8 +125,12 @@ class MeasureDraws:
         """The outputs of n replications, and the measure's term for each that is usable."""
         outputs = self._outputs(Stream.of(rng), n, self._pilot.values)
         rows = Rows.of(outputs, self.measure, self.level)
-        given = self.measure in outputs.values
-        terms = rows[self.measure] if given else MEASURES[self.measure].terms(rows)
+        if self.measure == OPTIONAL:
+            return outputs, rows.outside
+        if self.measure in outputs.values:
+            return outputs, rows[self.measure]
+        require_measure(self.measure, [outputs])  # The pilot may not show that a truth reaches 0.
+        terms = MEASURES[self.measure].terms(rows)
         if self.measure == "width" and np.isinf(terms).any():
             raise ValueError(
                 f"{self._who} gives unbounded intervals, so their mean width is infinite. Check "

@@ -112,10 +112,10 @@ class Experiment:
 
         **Failed fits.** A fit fails if the method raises, calls ``sys.exit`` or returns None, or if
         an output that is understood is NaN or impossible, such as a negative or infinite ``se``.
-        Methods that share one function fail together. A failure is recorded with its message, and
-        is never drawn again, since that would hide how often it happens. If a batched method
-        raises, its batch is halved until the replications at fault stand alone. The following are
-        results, and not failures.
+        Methods that share one function all fail if it raises or returns None. A failure is recorded
+        with its message, and is never drawn again, since that would hide how often it happens. If a
+        batched method raises, its batch is halved until the replications at fault stand alone. The
+        following are results, and not failures.
 
         - An interval with an infinite end covers if it holds the truth, and makes the mean width
           infinite.

@@ -55,8 +55,9 @@ class Truth:
 
         def real(value: Any) -> Any:
             if not (shape and np.ndim(value)):
-                scalar = isinstance(value, np.ndarray) and not value.ndim
-                return inputs.real(f"truth{where}", value.item() if scalar else value)
+                scalar = isinstance(value, np.ndarray | np.bool_) and not value.ndim
+                value = value.item() if scalar else value
+                return inputs.real(f"truth{where}", int(value) if type(value) is bool else value)
             array = np.asarray(value)
             if array.shape != shape or array.dtype.kind not in "biuf":
                 raise ValueError(

@@ -163,3 +163,26 @@ def test_a_checks_batches_are_as_short_as_it_wants_its_calls():
     result = bw.check_probability(0.5, draw, atol=0.01, rng=0)
     assert result.verdict == "verified"
     assert 2 < max(sizes) <= result.draws / 128
+
+
+def test_a_truth_that_varies_may_be_true_or_false():
+    methods = {"it": lambda y: y[1:].mean()}
+    experiment = bw.Experiment(lambda rng: rng.random(5) < 0.3, methods, truth=lambda data: data[0])
+    run = experiment.run(50, rng=0)
+    assert run.estimates.truth.tolist() == [run.replay(number)[0] for number in range(50)]
+
+
+def test_a_relative_bias_is_not_drawn_where_the_truth_takes_both_signs():
+    methods = {"it": np.mean}
+    experiment = bw.Experiment(lambda rng: rng.normal(size=5), methods, truth=lambda data: data[0])
+    with pytest.raises(ValueError, match="reaches 0 here"):
+        experiment.draw("relative_bias", "it")(np.random.default_rng(0), 100)
+
+
+@pytest.mark.parametrize("chance", [0.3, 0.01])
+def test_outside_is_drawn_as_false_where_a_method_leaves_it_out(chance):
+    def rays(u):
+        return {"low": u - 1, "high": u + 1} | ({"outside": True} if u < chance else {})
+
+    draw = bw.Experiment(lambda rng: rng.random(), {"it": rays}, truth=0).draw("outside", "it")
+    assert bw.check_probability(chance, draw, atol=chance / 2, rng=0)
