@@ -342,9 +342,19 @@ class OneInput(Settings):
             )
 
 
-def require_spread(low: float, high: float, ends: str = "low and high") -> None:
-    """Refuse a range of x that is empty, or is mostly rounding."""
+def require_spread(low: float, high: float, ends: str = "low and high", degree: int = 0) -> None:
+    """Refuse a range of x that is empty, or is mostly rounding.
+
+    A study that shows the coefficients of a polynomial gives its ``degree``. Over a range r at the
+    distance d from 0, the lower powers match the highest to about 2·(r/4d)^degree of its size
+    (Chebyshev), and a fit is refused once that is near 10⁻¹⁰.
+    """
     if low >= high:
         raise ValueError("low must be below high")
     if high - low < 1e-6 * max(abs(low), abs(high), 1e-3):
         raise ValueError(f"{ends} must differ by a millionth of their size, and by 1e-9")
+    if 2 * ((high - low) / (2 * abs(low + high) + high - low)) ** degree < 5e-10:
+        raise ValueError(
+            f"{ends} lie so far from 0, for their range, that the coefficients of degree {degree} "
+            "would keep no digits; subtract a constant from x"
+        )

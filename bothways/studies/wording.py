@@ -76,7 +76,7 @@ def combination(coef: Iterable[Any], terms: Iterable[str]) -> str:
     parts = []
     for value, term in zip(map(float, coef), terms, strict=False):
         if value:
-            factor = "" if abs(value) == 1 and term else number(abs(value))
+            factor = "" if abs(value) == 1 and term else number(abs(value), 10)
             parts.append(f"{'-' if value < 0 else '+'} {factor}{term}")
     return " ".join(parts).removeprefix("+ ") or "0"
 
@@ -109,7 +109,9 @@ def change(share: float, up: str = "above", down: str = "below") -> str:
 
 def listed(items: Iterable[Any], word: str = "and") -> str:
     """The items as in a sentence: 1, 2 and 3."""
-    *first, last = (signed(item) if isinstance(item, float) else str(item) for item in items)
+    *first, last = (
+        signed(item, ".10g") if isinstance(item, float) else str(item) for item in items
+    )
     return f"{', '.join(first)} {word} {last}" if first else last
 
 

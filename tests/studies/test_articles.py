@@ -128,7 +128,12 @@ def written(name, changes=""):
         ),
         ("basis-functions", "truth=30*sin(x)", r"f(x) = 30 \sin(x)", "(x + 6)"),
         ("smoothers", "truth=(x>0.5)", r"f(x) = 1\{x > 0.5\} is seen", r"\sin"),
-        ("least-squares", "truth=1+x^2", "is 1 + x^2 on average, so it has no bias", "not a cubic"),
+        (
+            "least-squares",
+            "truth=1+x^2",
+            "f(x) = 1 + x^{2} is that very curve on average, so it has no bias",
+            "not a cubic",
+        ),
         ("least-squares", "truth=x^4", "fit is biased|not a cubic", "no bias|true value"),
         (
             "shrinkage",
@@ -420,3 +425,40 @@ def test_a_lead_that_the_checks_cannot_see_is_said_to_rest_on_the_formulas(toler
     checks = {key: record.model_copy(update=passed) for key, record in article.findings.items()}
     words = prose(article.run.section(replace(article.findings, checks=checks)).blocks)
     assert ("The lead of M1 over M0 is within the checks' tolerances" in words) == said
+
+
+def test_ridge_blames_a_singular_design_only_for_a_peak_near_as_many_features_as_rows():
+    assert "the fit chases noise" in written("ridge", "n=20 k=5 p_min=5 p_max=40 p_step=1").answer
+    moved = written("ridge", "n=20 k=5 noise_sd=10 lam=40 p_min=5 p_max=200 p_step=20")
+    assert int(re.search(r"peaks at p = (\d+)", moved.answer)[1]) > 30
+    assert "This one is far from there" in moved.answer
+    assert "from 5 to 185?" in moved.prose
+
+
+def test_three_points_finds_no_bias_in_the_rounding_of_a_far_extrapolation():
+    article = written("three-points", "x=1,2,3,4,5,6,7 max_degree=6 at=1000")
+    assert [article.findings[f"M{k}/bias2"].exact > 0 for k in range(7)] == [True] + [False] * 6
+
+
+def test_least_squares_shows_the_true_cubic_far_from_zero():
+    article = written("least-squares", "low=2000 high=2020 cubic=1,1,1,1 noise_sd=1")
+    assert article.column("cubic", "True").tolist() == [1, 1, 1, 1]
+    assert "that very curve on average" in article.prose
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("three-points", "x=2001,2002,2003,2004 max_degree=3"),
+        ("least-squares", "low=1000 high=1001"),
+    ],
+)
+def test_inputs_too_far_from_zero_for_their_coefficients_are_refused_as_settings(name, changes):
+    with pytest.raises(ValueError, match="subtract a constant from x"):
+        written(name, f"{changes} noise_sd=1")
+
+
+def test_settings_are_repeated_with_the_digits_that_tell_them_apart():
+    article = written("three-points", "x=1000001,1000002,1000003 at=1000005 max_degree=1")
+    assert "1000001, 1000002 and 1000003" in article.prose
+    assert "x = 1000005" in article.answer

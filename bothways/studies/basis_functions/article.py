@@ -110,7 +110,7 @@ def _worst(findings: Findings, best: Family, second: Family, worst: Family) -> B
 def _choosing(settings: BasisFunctions, tried: list[Family]) -> Blocks:
     yield f"""## Choosing a model
     The data are {settings.n} points from the truth $f(x) = {settings.f.tex}$, with x uniform
-    between {settings.low:g} and {settings.high:g} and normal noise of standard deviation
+    between {settings.low:.10g} and {settings.high:.10g} and normal noise of standard deviation
     {settings.noise_sd:g}. We fit three families. Each has a hyperparameter, a number that is fixed
     before the fit: a polynomial's degree, or the number of knots at which the pieces of a step
     function or a cubic spline meet. The knots are equally spaced.
@@ -205,14 +205,14 @@ def _step_function(settings: BasisFunctions, levels: Vector, panels: list[Panel]
 
 def _spline(settings: BasisFunctions, findings: Findings) -> Blocks:
     knot, found = settings.spline_knot, findings.measured["spline"]
-    terms = ["", "x", "x^2", "x^3", f"(x {-knot:+g})_+^3"]
+    terms = ["", "x", "x^2", "x^3", f"({wording.combination([1, -knot], ['x', ''])})_+^3"]
     written = wording.combination(settings.spline_coef, terms)
     left, right = found["pieces"]
     yield rf"""## A cubic spline
     Write out $f(x) = {written}$, and show that it is a spline. Here $(u)_+$ is $u$ where that is
     positive, and 0 elsewhere. Expanding the cube gives the pieces
-    $$f(x) = \begin{{cases}} {polynomial(left)} & x < {number(knot)} \\
-    {polynomial(right)} & x \ge {number(knot)} \end{{cases}}$$"""
+    $$f(x) = \begin{{cases}} {polynomial(left)} & x < {number(knot, 10)} \\
+    {polynomial(right)} & x \ge {number(knot, 10)} \end{{cases}}$$"""
     below, above = np.linspace(knot - 6, knot), np.linspace(knot, knot + 6)
     series = [
         Series(role="exact", label="Left piece", x=below, y=polyval(below, left)),

@@ -28,22 +28,23 @@ def _answer(settings: Coefficients, findings: Findings) -> Blocks:
     familiar = 12 * settings.noise_sd**2 / (settings.n * (settings.high - settings.low) ** 2)
     gap = 1 - familiar / variance
     so = ", so the gap rests on the exact formula and not on the simulation" if gap < RTOL else ""
-    cubic = polynomial(_cubic_moments(findings, "mean"), digits=4)
-    biased = "at the exercise's inputs. No cubic matches this truth, so the fit is biased"
+    average = "that very curve on average, so it has no bias"
+    if not _unbiased(settings, findings):
+        average = f"""${polynomial(_cubic_moments(findings, "mean"), digits=4)}$ on average, at the
+        exercise's inputs. No cubic matches this truth, so the fit is biased"""
     passage = f"""**The fitted slope has mean {mean:g} and variance {variance:.5g}**, over training
         sets of {settings.n:,} rows. The familiar formula, the noise's variance over $N$ times the
         variance of the inputs, gives {familiar:.5g}, which is {percent(gap)} low. That is
         {"within" if gap < RTOL else "beyond"} the {RTOL:.0%} tolerance of the check{so}.
 
-        The cubic that is fitted to $f(x) = {settings.f.tex}$ is ${cubic}$ on average,
-        {"so it has no bias" if _unbiased(settings, findings) else biased}."""
+        The cubic that is fitted to $f(x) = {settings.f.tex}$ is {average}."""
     yield from wording.answer(passage, findings)
 
 
 def _exercise(settings: Coefficients, findings: Findings) -> Blocks:
     yield rf"""# The exercise
-    A training set has $N = {settings.n}$ inputs $X$, uniform between {settings.low:g} and
-    {settings.high:g}. The noise $\varepsilon$ is normal with variance
+    A training set has $N = {settings.n}$ inputs $X$, uniform between {settings.low:.10g} and
+    {settings.high:.10g}. The noise $\varepsilon$ is normal with variance
     $\sigma^2 = {number(settings.noise_sd**2)}$, so its standard deviation is {settings.noise_sd:g}.
     How much do the least-squares coefficients $\hat\beta$ vary, and about what mean?"""
 
@@ -61,11 +62,13 @@ def _one_cubic(settings: Coefficients, findings: Findings) -> Blocks:
     alt = f"{settings.n} observations, the truth and the least-squares cubic."
     panel = wording.fit_panel(one, settings.f.drawn(one["grid"]), "Fit")
     yield wording.figure("cubic", caption, alt, panel)
-    means, sd = _cubic_moments(findings, "mean"), np.sqrt(_cubic_moments(findings, "variance"))
+    # A formula's coefficients are worked out from its values, and so are exact only to rounding.
+    means = _cubic_moments(findings, "mean") if settings.truth else np.array(settings.cubic, float)
+    sd = np.sqrt(_cubic_moments(findings, "variance"))
     distances = (one["coef"].value - means) / sd
     columns = {
         "Term": [Math(tex=term) for term in ("1", "X", "X^2", "X^3")],
-        "True" if unbiased else "Exact mean": means,
+        "Exact mean" if settings.truth else "True": means,
         "Estimate": [one["coef"][power] for power in range(4)],
         "Exact standard error": sd,
         "Standard errors off": distances.round(2),

@@ -28,7 +28,7 @@ class Coefficients(OneInput):
     training_sets: int = Field(100, ge=10, le=100_000, description="for the line, in the exercise")
 
     def inputs(self) -> Vector:
-        require_spread(self.low, self.high)
+        require_spread(self.low, self.high, degree=3)
         x = np.linspace(self.low, self.high, 1001)
         self.require_moderate(BuiltInTruth.of_powers(self.line), x)
         return x

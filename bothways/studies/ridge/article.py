@@ -48,7 +48,7 @@ def write(settings: RidgeSettings, findings: Findings) -> Blocks:
     $\|y - X\hat\beta\|^2 + \lambda\|\hat\beta\|^2$, here with the penalty λ = {settings.lam:g} and
     no intercept. We take its mean squared error, or MSE, on the training rows and on
     {settings.test_rows} new ones. What happens as p grows from {settings.p_min} to
-    {settings.p_max}?"""
+    {sizes[-1]}?"""
     if settings.remarks:
         yield "The exercise is usually worded with three slips, which we correct."
         yield wording.column_table(
@@ -74,13 +74,18 @@ def _answer(settings: RidgeSettings, errors: Vector, top: int, low: int, inner: 
     rank = f"no size beyond the peak does as well as p = {sizes[best]}"
     if best > top:
         rank = "the best of the sizes tried lies beyond the peak"
+    cause = f"""With about as many features as its {settings.n} rows, the design is almost singular,
+    and the fit chases noise along its weakest directions. With more, many fits match the data, and
+    ridge takes one with small coefficients. That tames the noise, but loses the part of the signal
+    that the rows do not span, which grows with p."""
+    # The factor 1.5 is chosen: beyond it the design's condition number is below about 10.
+    if not 1 / 1.5 <= sizes[top] / settings.n <= 1.5:
+        cause = f"""With next to no penalty the peak is at p = {settings.n}, where there are as many
+        features as rows and the design is almost singular. This one is far from there."""
     return f"""**The expected test error peaks at p = {sizes[top]} features, at {errors[top]:.3g},
     and is least at p = {sizes[best]}, at {errors[best]:.3g}.** After the peak it falls to
     {errors[low]:.3g} at p = {sizes[low]}{rises}. So {rank}. A fall after such a peak is called
-    double descent. With about as many features as its {settings.n} rows, the design is almost
-    singular, and the fit chases noise along its weakest directions. With more, many fits match the
-    data, and ridge takes one with small coefficients. That tames the noise, but loses the part of
-    the signal that the rows do not span, which grows with p."""
+    double descent. {cause}"""
 
 
 def _first_fit(settings: RidgeSettings, run: dict[str, Any]) -> Blocks:

@@ -27,9 +27,12 @@ claim = partial(Claim, min_draws=2**14, max_draws=2**27)
 
 def claims(settings: ThreePoints, rng: Generator) -> Calls:
     problem, at = settings.problem(settings.x), settings.at
+    weights = {name: theory.weights(m, settings.x, [at])[0] for name, m in settings.models.items()}
     for name, model in settings.models.items():
         exact, given = theory.decompose(problem, model, at), (problem, model, at)
-        bias2 = square_without_rounding(exact.bias2, settings.f(settings.inputs()))
+        # The bias is Σ wᵢf(xᵢ) − f(at), and far from the inputs its terms are huge and cancel.
+        terms = np.r_[weights[name], 1] * settings.f(settings.inputs())
+        bias2 = square_without_rounding(exact.bias2, terms)
         yield claim(
             f"{name}/bias2",
             draw=draws.bias(*given),
@@ -44,7 +47,6 @@ def claims(settings: ThreePoints, rng: Generator) -> Calls:
     yield claim("noise", exact.noise, draws.noise(problem, at), rtol=RTOL)
     yield Measurement("one-set", _one_set, settings)
     yield Measurement("many-sets", _many_sets, settings)
-    weights = {name: theory.weights(m, settings.x, [at])[0] for name, m in settings.models.items()}
     yield Measurement("weights", {name: without_rounding(w) for name, w in weights.items()})
 
 

@@ -25,7 +25,7 @@ def _answer(settings: ThreePoints, findings: Findings) -> Blocks:
     if unbiased := [name for name, value in bias2.items() if not value]:
         clauses.append(f"{listed(unbiased)} {'have' if unbiased[1:] else 'has'} no bias")
     biases = ", ".join(clauses[:-1]) + ", and " * bool(clauses[1:]) + clauses[-1]
-    passage = f"""**{verdict} at x = {settings.at:g}**, with an expected test error of
+    passage = f"""**{verdict} at x = {settings.at:.10g}**, with an expected test error of
         {error[best[0]]:.4g}. At that point {biases}. The {shapes[last]}, {last}, fits its training
         data most closely, and its prediction has a variance of {variance[last]:.4g}, against
         {variance["M0"]:.4g} for the constant."""
@@ -44,7 +44,7 @@ def _exercise(settings: ThreePoints, findings: Findings) -> Blocks:
     $f({number(at)}) = {number(float(settings.f(at)))}$.
 
     We fit polynomials by least squares: {models}. How well does each predict a new response at x =
-    {at:g}, and why?"""
+    {at:.10g}, and why?"""
 
 
 def _one_set(settings: ThreePoints, findings: Findings) -> Blocks:
@@ -59,14 +59,14 @@ def _one_set(settings: ThreePoints, findings: Findings) -> Blocks:
         Series(role="mark", label="Test point", x=[settings.at]),
     ]
     yield "## One training set"
-    caption = f"The fits to one training set, and the test point x = {settings.at:g}."
+    caption = f"The fits to one training set, and the test point x = {settings.at:.10g}."
     alt = f"{len(x)} observations, the truth, and the fitted polynomials {models}."
     yield wording.plot("one-set", caption, alt, "x", "y", series)
     columns = {
         "Model": settings.models,
         "Fit": [Math(tex=polynomial(coef, digits=4)) for coef in one["coef"]],
         "Training MSE": one["train-error"],
-        f"Prediction at {settings.at:g}": one["prediction"],
+        f"Prediction at {settings.at:.10g}": one["prediction"],
     }
     caption = f"The fits to y = {listed(wording.rounded(y, 4) for y in one['y'])}."
     yield wording.column_table("one-set", caption, columns)
@@ -93,12 +93,12 @@ def _many_sets(settings: ThreePoints, findings: Findings) -> Blocks:
     columns = ["set"]
     for degree, name in enumerate(runs):
         columns += [f"{name} coef{power}" for power in range(degree + 1)]
-        columns += [f"{name} train MSE", f"{name} at {at:g}", f"{name} test error"]
+        columns += [f"{name} train MSE", f"{name} at {at:.10g}", f"{name} test error"]
     every_fit = np.hstack([run["fits"] for run in runs.values()]).tolist()
     caption = "Every training set's coefficients, training error, prediction and test error."
     rows = [[index, *row] for index, row in enumerate(every_fit, 1)]
     yield wording.table("training-sets", caption, columns, rows, shown=False)
-    caption = f"The parts of the error at x = {at:g}, from {sets:,} training sets."
+    caption = f"The parts of the error at x = {at:.10g}, from {sets:,} training sets."
     rows = [[name, r["plug-in"], r["bias2"], r["variance"], noise] for name, r in runs.items()]
     columns = ["Model", "Plug-in bias²", "Corrected bias²", "Variance", "Irreducible error"]
     yield wording.table("decomposition", caption, columns, rows)
@@ -113,9 +113,9 @@ def _many_sets(settings: ThreePoints, findings: Findings) -> Blocks:
     panels = [_against_complexity(settings, findings, term) for term in ("bias2", "variance")]
     yield wording.figure("complexity", caption, alt, *panels)
     yield rf"""A fit's test error is its mean squared error on {settings.test_responses:,} fresh
-    responses at x = {at:g}. Its average over the training sets should be bias² + variance + noise,
-    which is equation 2.7 of An Introduction to Statistical Learning. The responses are drawn, and
-    $\sigma^2$ is not added by hand, so the two columns could disagree."""
+    responses at x = {at:.10g}. Its average over the training sets should be bias² + variance +
+    noise, which is equation 2.7 of An Introduction to Statistical Learning. The responses are
+    drawn, and $\sigma^2$ is not added by hand, so the two columns could disagree."""
     caption = "The average test error beside the sum of its parts, on the same training sets."
     rows = [
         [name, run["test-error"], run["bias2"].value + run["variance"].value + noise]
@@ -145,8 +145,8 @@ def _derivation(settings: ThreePoints, findings: Findings) -> Blocks:
     prediction is a weighted sum $\sum_i w_i y_i$. The weights are $w = X(X^\top X)^{-1}v$, where
     row $i$ of the matrix $X$ holds the model's powers $1, x_i, x_i^2, \dots$ and $v$ holds those of
     $x_0$. They do not depend on the responses."""
-    caption = f"The weight of each response in the prediction at x = {settings.at:g}."
-    columns = ["Model", *(f"y at {x:g}" for x in settings.x)]
+    caption = f"The weight of each response in the prediction at x = {settings.at:.10g}."
+    columns = ["Model", *(f"y at {x:.10g}" for x in settings.x)]
     yield wording.table(
         "weights", caption, columns, [[name, *row] for name, row in weights.items()]
     )

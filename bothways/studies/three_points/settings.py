@@ -22,7 +22,7 @@ class ThreePoints(OneInput):
     def inputs(self) -> Vector:
         if len(set(self.x)) <= self.max_degree:
             raise ValueError(f"max_degree={self.max_degree} needs more distinct values in x")
-        require_spread(min(self.x), max(self.x), "the ends of x")
+        require_spread(min(self.x), max(self.x), "the ends of x", self.max_degree)
         if abs(self.at - np.mean(self.x)) > 1e6 * np.ptp(self.x):
             raise ValueError("at must lie within a million times the range of x from the inputs")
         return np.array([*self.x, self.at], float)
