@@ -221,16 +221,16 @@ def in_years(column: Any) -> Vector | None:
 
 
 def _labels(name: str, column: Any) -> list[Any] | None:
-    """A column's sorted labels, or None for numbers, Booleans and dates. A mixture is refused."""
+    """A column's sorted labels, or None for numbers and dates. A mixture is refused."""
     import pandas as pd
 
-    if column.dtype.kind not in "OSU" or in_years(column) is not None:
+    if column.dtype.kind not in "ObSU" or in_years(column) is not None:
         return None
     codes, seen = pd.factorize(column)
     if codes.min() < 0:
         raise ValueError(f"Column {name!r} has missing values; remove or fill them.")
     labels = sorted(seen.tolist(), key=str)
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
         return labels
     kind = pd.api.types.infer_dtype(seen)
     if kind == "decimal":

@@ -308,9 +308,12 @@ class RidgeTuning(Tabular):
         return np.transpose(rows)
 
     def __repr__(self) -> str:
+        # In a table with no text, ``fit`` takes a Boolean column for one of numbers.
+        flags = any(own and isinstance(own[0], bool) for own in self._encoding.labels.values())
         scaling = (
             "\nThe penalties are for standardised columns: fit the chosen one as "
-            f"{Ridge(float(f'{self.chosen:.4g}'), standardise=True)!r}."
+            f"{Ridge(float(f'{self.chosen:.4g}'), standardise=True)!r}"
+            f"{', with the Boolean columns as categories' * flags}."
         )
         return super().__repr__() + scaling * bool(self.scaled.any())
 
@@ -329,8 +332,8 @@ def tune_ridge(
     """Choose the penalty of ridge regression by exact leave-one-out.
 
     Args:
-        X: An array or a data frame. Each label of a text or categorical column gets a 0/1
-            feature, which is not rescaled. A Boolean column is one of numbers.
+        X: An array or a data frame. Each label of a text, categorical or Boolean column gets a
+            0/1 feature, which is not rescaled.
         y: The response. Rows match by position.
         lams: The penalties to try. By default there are 50, from nearly least squares to
             nearly the mean.
@@ -342,6 +345,7 @@ def tune_ridge(
     Returns:
         A ``RidgeTuning``, whose ``chosen`` is the penalty with the lowest leave-one-out error.
         Unless ``standardise`` is False, it is the penalty for ``Ridge(chosen, standardise=True)``.
+        Give that model any Boolean columns as categories, or it may take them for numbers.
 
     Notes:
         The intercept is free, and at least 5 rows are needed. Leave-one-out is exact for fits that

@@ -231,7 +231,8 @@ class Cells:
         Many different numbers stay numbers even when "below limit" fills most of the column.
         """
         numbers, words = self.numbers, self.distinct(self.words)
-        if not numbers.any() or (self.unit and words and self._unit_is_a_label(words)):
+        doubtful = self.unit == "th" or (self.unit and words)
+        if not numbers.any() or (doubtful and self._unit_is_a_label(words)):
             return False
         return numbers.sum() >= self.words.sum() or len(self.distinct(numbers)) > len(words) + 2
 

@@ -36,12 +36,13 @@ _TIME = r"(?P<time>,?[ T]\d\d?:\d\d.*)?"
 _YEAR = rf"(?P<year>\d{{4}}|\d\d){_TIME}"
 _YEAR_LAST = re.compile(rf"(\d\d?)([./-])(\d\d?)\2{_YEAR}").fullmatch
 _MONTH_NAMED = re.compile(
-    rf"(\d\d?\.?[ /-]?{_MONTH}[ /-]?|{_MONTH} \d\d?,? |{_MONTH}[ -](?=\d{{4}})){_YEAR}",
+    rf"(\d\d?\.?[ /-]?{_MONTH}[ /-]?|{_MONTH} \d\d?,? |{_MONTH}(-| (?=\d{{4}}))){_YEAR}",
     re.IGNORECASE,
 ).fullmatch
 _YEAR_FIRST = re.compile(
     rf"(?:\d{{4}}([./-])\d\d?\1\d\d?|(?:19|20)\d\d-(?:0\d|1[0-2])){_TIME}"
 ).fullmatch
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:/(?:0\d|1[0-2])|-?[Qq][1-4])|\d\d?/(?:19|20)\d\d").fullmatch
 _YYYYMMDD = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])").fullmatch
 # A spreadsheet's days from 1927 to 2091, or Unix's seconds or milliseconds from 2001 to 2033.
 _ELAPSED = re.compile(r"(?:(?P<D>[1-6]\d{4})|(?P<s>1\d{9})|(?P<ms>1\d{12}))(?:[.,]\d+)?").fullmatch
@@ -71,8 +72,9 @@ def kind_of(cells: Cells) -> Kind:
     """What most of the column holds. Its other cells are then errors, unless it holds labels."""
     if cells.numeric:
         return "date" if _numbers_are_dates(cells) else "number"
-    words = cells.distinct(cells.words)
-    return "date" if words and 2 * sum(map(_is_date, words)) >= len(words) else "category"
+    if all(map(_is_season, words := cells.distinct(cells.words))):
+        return "category"
+    return "date" if 2 * sum(map(_is_date, words)) >= len(words) else "category"
 
 
 def require_calculated(table: Records, cells: Cells) -> None:
@@ -278,8 +280,14 @@ def _numbers_are_dates(cells: Cells) -> bool:
     return compact or bool(_DATE_HEADING(cells.name) and all(map(_ELAPSED, numbers)))
 
 
+def _is_season(cell: str) -> bool:
+    """Whether it spans two years, as 2010/11 does, which could also be a month."""
+    found = re.fullmatch(r"(\d{4})[/-](\d\d)", cell)
+    return bool(found and (int(found[1]) + 1) % 100 == int(found[2]))
+
+
 def _is_date(cell: str) -> bool:
-    return bool(_YEAR_FIRST(cell) or _MONTH_NAMED(cell) or _YEAR_LAST(cell))
+    return bool(_YEAR_FIRST(cell) or _PERIOD(cell) or _MONTH_NAMED(cell) or _YEAR_LAST(cell))
 
 
 def _short_year(cell: str) -> str | None:
@@ -331,7 +339,8 @@ def _counted(cell: str) -> str | None:
 def _spelled_out(cell: str, order: str, full: dict[str, str]) -> str | None:
     """A written date with its year in full, in a form that pandas reads in only one way."""
     if not (found := _YEAR_LAST(cell) or _MONTH_NAMED(cell)):
-        return cell if _YEAR_FIRST(cell) else None
+        monthly = re.sub(r"-?[Qq](\d)$", lambda quarter: f"-{3 * int(quarter[1]) - 2:02}", cell)
+        return monthly if _YEAR_FIRST(cell) or _PERIOD(cell) else None
     year, time = full.get(found["year"], found["year"]), (found["time"] or "").lstrip(",")
     if not found[1].isdigit():
         return f"{found[1]}{year}{time}"

@@ -141,14 +141,15 @@ def read_file(
           ``(3)``, and are correctly rounded. ``$12``, ``12 €`` and ``12 kg`` are numbers if the
           column keeps to one unit, and ``50%`` is 0.5.
         - Dates may be written as ``2024-07-02``, ``31/01/2024``, ``2 Jul 2024``, ``2-Jul-24`` or
-          ``20240702``. A spreadsheet's serial numbers and Unix times are dates under a heading such
+          ``20240702``, and months and quarters as ``2024-07``, ``07/2024``, ``Jul-24`` or
+          ``2024Q3``. A spreadsheet's serial numbers and Unix times are dates under a heading such
           as ``date``, ``order_date`` or ``timestamp``. All become years with a fraction, so
           mid-2024 is 2024.5.
         - A two-digit year lies between 1969 and 2068. But a column that runs through the 1960s is
           kept in one piece, so 48, 68, 85 and 04 run from 1948 to 2004. A command states the years
           that it read.
-        - Other text is a category, and so are ``1. White``, ``2nd`` and ``4A``. ``Rain`` and
-          ``rain`` are one category.
+        - Other text is a category, and so are ``1. White``, ``2nd``, and ``4A`` beside ``4B``. A
+          letter that every cell ends in is a unit. ``Rain`` and ``rain`` are one category.
         - An empty cell, ``NaN`` and a spreadsheet's errors such as ``#N/A`` are missing in any
           column. ``NA``, ``n/a``, ``null``, ``None``, ``-``, ``.`` and ``?`` are missing among
           numbers and dates, and are one more category among a predictor's labels.

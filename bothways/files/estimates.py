@@ -127,37 +127,37 @@ def load(
         return Column(cells.name, "number", values, "true or false")
 
     def read(role: str, place: int) -> Column:
-        if role == "outside":
+        if role in ("outside", "truth"):
             return flags(place)
         if role in ("condition", "replication"):
             return factor(place)
-        return labels(place) if role == "method" else numbers(place, role in ("truth", "df"))
+        return labels(place) if role == "method" else numbers(place, role == "df")
 
     used += [("condition", place) for place in factors]
     for _, place in used:
         columns.require_calculated(table, table.columns[place])
     roles = [(role, read(role, place)) for role, place in used]
     names = {r: [None if p is None else table.columns[p].name for p in places[r]] for r in places}
-    only_outputs = all(role in UNDERSTOOD for role, _ in used)
-    if only_outputs and len(used) >= sum(not cells.absent.all() for cells in table.columns):
-        table = _without_empty_rows(table)
+    table = _without_empty_rows(table, {place for role, place in used if role in UNDERSTOOD})
     return Estimates(source, table.sheet, len(table.lines), roles, {}, table.skipped, names)
 
 
-def _without_empty_rows(table: tables.Records) -> tables.Records:
-    """Account for the rows of empty cells in a file that has nothing but outputs.
+def _without_empty_rows(table: tables.Records, outputs: set[int]) -> tables.Records:
+    """List the rows of empty cells, or refuse one that may be a failed fit.
 
-    pandas writes a failed fit as such a row, and people use one as a gap, so one within the table
-    is refused. Spreadsheets pad a table with them, so those at its foot are only listed.
+    pandas writes a failed fit as such a row, unless some column names or numbers each fit. People
+    also use one as a gap, and spreadsheets pad the foot of a table with them.
     """
-    if within := [line for line in table.empty if line < table.lines.max(initial=0)]:
+    others = (c for at, c in enumerate(table.columns) if at not in outputs and not c.marked.any())
+    named = any(not cells.numeric or not (cells.likeliest % 1).any() for cells in others)
+    if not named and (within := [n for n in table.empty if n < table.lines.max(initial=0)]):
         raise ValueError(
             f"{table.source.path}, line {within[0]}: a row of empty cells may be a failed fit or "
             f"only a gap ({len(within):,} in all). Write NA for a failed fit, as pandas does with "
             'na_rep="NA", and remove any gaps.'
         )
-    padding = {"empty, at the foot; write NA for a failed fit": [*table.empty]}
-    return replace(table, skipped=table.skipped | padding) if table.empty else table
+    listed = {"empty cells; write NA for a failed fit": [*table.empty]}
+    return replace(table, skipped=table.skipped | listed) if table.empty else table
 
 
 def _read(source: Source, first: str, others: list[str]) -> tuple[tables.Records, str]:

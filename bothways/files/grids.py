@@ -150,8 +150,8 @@ def _decoded(source: Source) -> str:
 
 def _delimited(source: Source, response: str) -> Grid:
     """The grid of a text file. The ``response``'s name helps to find the separator."""
-    text = _visible(re.sub("\r\n?", "\n", _decoded(source))).rstrip()
-    if not text:
+    text = _visible(re.sub("\r\n?", "\n", _decoded(source))).rstrip("\n ")
+    if not text.strip():
         return Grid([], [])
     separator = SEPARATORS.get(source.separator or "") or _separator(text, response, source.path)
     require_size(text.count("\n"), text.count(separator), source.path)

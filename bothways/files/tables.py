@@ -17,7 +17,7 @@ from statistics import median
 import numpy as np
 
 from bothways.files import grids
-from bothways.files.cells import Cells, numeral
+from bothways.files.cells import ABSENT, MARKERS, Cells, numeral
 from bothways.files.grids import Grid, Source
 from bothways.inputs import Flags, Indices, Matrix, Vector
 
@@ -114,6 +114,9 @@ def read(source: Source, names: Sequence[str], *, subtotals: bool = True) -> Rec
     # NumPy starts its header with "# ", which among spaces looks like one more name.
     if grid.separator == " " and headings[0] == "#" and median(map(len, body)) < len(headings):
         del headings[0]
+    # R's write.table numbers the rows, and gives that column no heading.
+    if all(len(row) == len(headings) + 1 and row[0] == str(n) for n, row in enumerate(body, 1)):
+        headings.insert(0, "")
     grids.require_size(len(body), len(body) * len(headings), source.path)
     transposed = zip_longest(*body, fillvalue="")
     columns, counts = [], Counter(headings)
@@ -160,11 +163,12 @@ def _header_row(grid: Grid, source: Source, names: Sequence[str]) -> int:
     rows = grid.rows[:HEADER_SEARCH]
     filled = [sum(map(bool, row)) for row in rows]
     usual, width = median(filled[len(rows) // 2 :]), median(map(len, rows))
+    no_words = ABSENT | MARKERS | {marker.lower() for marker in source.missing}
 
     def score(index: int) -> float:
         row, below = rows[index], rows[index + 1 : index + 2]
         # A title or a note that is split at its commas earns nothing for the extra pieces.
-        words = min(sum(bool(cell) and not numeral(cell) for cell in row), usual)
+        words = min(sum(cell.lower() not in no_words and not numeral(cell) for cell in row), usual)
         if not (points := words + _names_held(row, names)) or filled[index] <= max(usual / 2, 1):
             return 0
         tie_breaks = (len(row) == width) + any(numeral(cell) for cells in below for cell in cells)
@@ -192,7 +196,8 @@ def _notes(table: Records, response: int) -> Flags:
     worded = np.any([column.words for column in table.columns], axis=0)
     # A full row with one word out of place is data with a slip in it, and must be an error.
     note = numberless & worded & ((misplaced > 1) | ~full)
-    note &= (misplaced > 0) | table.columns[response].marked
+    # Otherwise it starts in the first column, unlike a failed fit with a word on why it failed.
+    note &= (misplaced > 0) | (table.columns[response].marked & table.columns[0].words)
     no_data = numberless & ~worded | note
     outside = np.logical_and.accumulate(no_data) | np.logical_and.accumulate(no_data[::-1])[::-1]
     comment = table.columns[0].where(lambda cell: cell.startswith("#"), note)

@@ -86,8 +86,11 @@ def test_an_array_of_objects_is_read_as_its_table():
 @pytest.mark.parametrize("table", [pd.get_dummies(X), X.assign(flag=X["size"] > 60)])
 def test_the_model_that_tune_ridge_names_gives_its_fit_on_boolean_columns(table):
     tuning = bw.tune_ridge(table, Y)
-    named = bw.fit(bw.Ridge(tuning.chosen, standardise=True), table, Y)
-    assert tuning.predict(table) == pytest.approx(named.predict(table))
+    assert "with the Boolean columns as categories" in repr(tuning)
+    assert "Boolean" not in repr(bw.tune_ridge(X, Y))
+    told = table.astype(dict.fromkeys(table.select_dtypes(bool), "category"))
+    named = bw.fit(bw.Ridge(tuning.chosen, standardise=True), told, Y)
+    assert tuning.predict(table) == pytest.approx(named.predict(told))
 
 
 def test_text_is_encoded_for_a_classifier_even_if_its_trial_rows_have_one_class():

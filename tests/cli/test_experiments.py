@@ -293,7 +293,7 @@ def test_empty_rows_that_pad_or_space_a_file_are_no_fits(command):
     Path("padded.csv").write_text("b,se\n0.1,1\n  \n0.3,1\n-0.2,1\n,\n,\n")
     printed = command("performance", "padded.csv", "--estimate", "b", "--se", "se").stdout
     assert "No fit failed" in printed
-    assert "6-7: empty, at the foot; write NA for a failed fit" in printed
+    assert "6-7: empty cells; write NA for a failed fit" in printed
     Path("spaced.csv").write_text("run,b\n1,0.1\n,\n2,0.3\n3,-0.2\n")
     assert "No fit failed" in command("performance", "spaced.csv", "--estimate", "b").stdout
 
@@ -305,3 +305,25 @@ def test_an_estimand_named_total_is_no_summary(command):
     frame.to_csv("fits.csv", index=False)
     assert command("performance", "fits.csv", "--by", "effect", "--truth", "0").exit_code == 0
     assert_reported(bw.performance(frame, truth=0, by="effect"))
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "said"),
+    [
+        ("b,se\n0.4,0.1\n,\n0.6,0.1\n0.5,0.1\n", 2, "line 3: a row of empty cells"),
+        ("b,converged\nNA,FALSE\n0.4,TRUE\n0.6,TRUE\n0.5,TRUE\nNA,FALSE\n", 0, "2 of the 5 fits"),
+        ("b\tse\n0.4\t0.1\n0.6\t0.1\n0.5\t0.1\n\t\n", 0, "line 5: empty cells"),
+    ],
+)
+def test_a_failed_fit_beside_unused_columns_is_accounted_for(command, content, status, said):
+    Path("fits.txt").write_text(content)
+    result = command("performance", "fits.txt", "--estimate", "b", "--truth", "0.5")
+    assert result.exit_code == status
+    assert said in result.stdout + result.stderr
+
+
+def test_a_truth_in_a_file_may_be_true_or_false(command):
+    frame = pd.DataFrame({"estimate": [0.9, 0.2, 0.6, 0.1], "t": [True, False, True, False]})
+    frame.to_csv("fits.csv", index=False)
+    assert command("performance", "fits.csv", "--truth", "t").exit_code == 0
+    assert_reported(bw.performance(frame, truth="t"))

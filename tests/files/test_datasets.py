@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import bothways as bw
 from bothways.analysis.encoding import MAX_FEATURES
 
 ROWS = 12
@@ -126,3 +127,27 @@ def test_a_measurement_is_used_even_if_equally_spaced_in_a_sorted_file(read, nam
 def test_a_row_is_a_copy_only_if_it_agrees_in_every_cell_with_an_earlier_one_that_is_used(read):
     data = read("x,y,g\n1,,a\n1,2,a\n1,2,b\n3,2,a\n1,2,a\n3,5,a\n", x=["x"])
     assert data.copies.tolist() == [False, False, False, True, False]
+
+
+@pytest.mark.parametrize("style", ["%b-%y", "%m/%Y", "%Y/%m", "%YQ%q"])
+def test_months_and_quarters_are_dates(tmp_path, style):
+    periods = pd.period_range("2010", periods=12, freq="Q").asfreq("M", "start")
+    for name, form in ("typed.csv", style), ("iso.csv", "%Y-%m-01"):
+        table = pd.DataFrame({"when": periods.strftime(form), "y": np.arange(12) % 5})
+        table.to_csv(tmp_path / name, index=False)
+    typed, iso = (bw.read_file(tmp_path / name, "y")[0] for name in ("typed.csv", "iso.csv"))
+    assert typed["when"].tolist() == iso["when"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "y", "x", "expected"),
+    [
+        ("place,2019,2020,2021\nA,1.2,1.3,1.5\nB,NA,NA,2.5\nC,2,3,4\n", "2021", "2019", [1.2, 2]),
+        ('"x" "y"\n"1" 1.5 8.2\n"2" 4.5 7.2\n"3" 2.5 6\n', "y", "x", [1.5, 4.5, 2.5]),
+        ("grade,y\n4th,1\n5th,3\n6th,2\n", "y", "grade", ["4th", "5th", "6th"]),
+        ("season,y\n2009/10,1\n2010/11,3\n", "y", "season", ["2009/10", "2010/11"]),
+    ],
+)
+def test_numbered_headings_rows_and_labels(tmp_path, content, y, x, expected):
+    (file := tmp_path / "data.txt").write_text(content)
+    assert bw.read_file(file, y, x)[0][x].tolist() == expected
