@@ -52,6 +52,25 @@ def called(draw: Draw, rng: Generator, n: int) -> Any:
         raise
 
 
+def by_name(result: Any) -> Any:
+    """A named tuple of columns, or a list of rows that have names, as a dict of columns.
+
+    Anything else is returned as it is. Names that were ignored would be matched by position.
+    """
+    if hasattr(result, "_asdict"):
+        return result._asdict()
+    first: Any = result[0] if isinstance(result, list) and result else None
+    # Named tuples of several kinds are labels, and have no columns.
+    if hasattr(first, "_asdict") and len(set(map(type, result))) == 1:
+        return dict(zip(first._fields, map(list, zip(*result, strict=True)), strict=True))
+    if not hasattr(first, "keys"):
+        return result
+    names = list(result[0].keys())
+    if any(set(row.keys()) != set(names) for row in result):
+        raise ValueError(f"Every draw must have the names of the first, {names}.")
+    return {name: [row[name] for row in result] for name in names}
+
+
 def as_array(result: Any, n: int) -> NDArray[Any]:
     """The result of a call as an array of n draws. A mapping or a tuple holds columns."""
     if np.ma.is_masked(result):
@@ -59,6 +78,7 @@ def as_array(result: Any, n: int) -> NDArray[Any]:
             f"draw(rng, {n}) returned masked values. None is dropped, as that would change the "
             "answer. Correct the simulation."
         )
+    result = by_name(result)
     try:
         if isinstance(result, tuple) and all(inputs.as_numpy(x).shape[:1] == (n,) for x in result):
             result = dict(enumerate(result))
@@ -136,10 +156,6 @@ def one_at_a_time(single: Callable[[Generator], Any]) -> Draw:
 
     def draw(rng: Generator, n: int) -> Any:
         values = [kept(single(rng)) for _ in range(n)]
-        if not isinstance(values[0], dict):
-            return values
-        if any(value.keys() != values[0].keys() for value in values):
-            raise ValueError(f"Every draw must have the names of the first, {list(values[0])}.")
-        return {name: [value[name] for value in values] for name in values[0]}
+        return by_name(values) if isinstance(values[0], dict) else values
 
     return draw

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bothways import inputs
-from bothways.checks.draws import Draw, as_numbers, called
+from bothways.checks.draws import Draw, as_numbers, by_name, called
 from bothways.inputs import Array
 
 Axes: TypeAlias = tuple[tuple[Hashable, ...], ...]
@@ -27,7 +27,8 @@ def axes(given: Any) -> Axes:
 
 def columns(result: Any) -> Axes:
     """The labels of the columns that a draw function returned."""
-    names = result if isinstance(result, Mapping) else getattr(result, "columns", ())
+    named = by_name(result)
+    names = named if isinstance(named, Mapping) else getattr(named, "columns", ())
     return (tuple(names),) if len(names) else ()
 
 
@@ -70,12 +71,17 @@ def drawn(draw: Draw, wanted: Axes, rng: Generator, n: int) -> NDArray[Any]:
     return arranged(result, as_numbers(result, n), wanted)
 
 
+def are_places(names: Sequence[Hashable]) -> bool:
+    """Whether the labels are 0, 1, 2, …, and so mere positions."""
+    return tuple(names) == tuple(range(len(names)))
+
+
 def order(name: str, own: Sequence[Hashable], wanted: Sequence[Hashable]) -> list[int]:
-    """Where each wanted label stands among one's own. The labels 0, 1, 2, … are mere positions."""
+    """Where each wanted label stands among one's own."""
     places = {label: place for place, label in enumerate(own)}
     if len(places) == len(own) == len(wanted) and places.keys() == set(wanted):
         return [places[label] for label in wanted]
-    if own == wanted or any(tuple(side) == tuple(range(len(side))) for side in (own, wanted)):
+    if own == wanted or are_places(own) or are_places(wanted):
         return list(range(len(own)))
     raise ValueError(
         f"{name}: the labels {_listed(own)} do not match {_listed(wanted)} one to one. Give both "

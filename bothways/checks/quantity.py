@@ -120,10 +120,13 @@ class Schedule:
 
 
 def made_of(draw: Draw, *sources: Draw) -> Draw:
-    """Give ``draw``, which calls each of the ``sources``, what is known of them."""
+    """Give ``draw``, which calls each of the ``sources``, what is known of them.
+
+    It has the furthest of their horizons, since a rare event in any one of them counts.
+    """
     horizons, independent, _, stored = zip(*map(traits_of, sources), strict=True)
-    least, rows = min(each or HORIZON for each in horizons), sum(stored, ())
-    return marked(draw, horizon=least, independent=all(independent), splits_calls=True, stored=rows)
+    most, rows = max(each or HORIZON for each in horizons), sum(stored, ())
+    return marked(draw, horizon=most, independent=all(independent), splits_calls=True, stored=rows)
 
 
 Summary = TypeVar("Summary")

@@ -5,6 +5,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from numpy.random import Generator
 
 from bothways import inputs
 from bothways.checks import labels
-from bothways.checks.draws import Draw, Traits, as_array, called, kept, traits_of
+from bothways.checks.draws import Draw, Traits, as_array, by_name, called, kept, traits_of
 from bothways.runner.workers import holding
 
 LENGTHS_TRIED = (1, 2, 4, 8, 16, 32, 64, 128, 256)
@@ -94,10 +95,11 @@ class Stored:
     """
 
     def __init__(self, rows: Any, name: str) -> None:
-        if isinstance(rows, tuple) and not all(hasattr(each, "shape") for each in rows):
+        if type(rows) is tuple and not all(hasattr(each, "shape") for each in rows):
             rows = list(rows)
         if isinstance(rows, list) and rows and isinstance(rows[0], float | int | np.number):
-            rows = np.array(rows)
+            # A list of labels that opens with a number would become text.
+            rows = numbers if (numbers := np.array(rows)).dtype.kind in "biufc" else rows
         columns = list(rows.values()) if isinstance(rows, Mapping) else rows
         try:
             self.count = len(columns[0] if isinstance(rows, Mapping | tuple) and rows else rows)
@@ -118,6 +120,8 @@ class Stored:
                 f"{np.argwhere(missing)[0, 0]}. None is dropped, as that would change the answer."
             )
         self.rows, self.used = rows, 0
+        with suppress(TypeError, ValueError):  # Numbers of several types come as objects.
+            array = array.astype(float) if array.dtype.hasobject else array
         self.inflation = _inflation(array) if array.dtype.kind in "biufc" else 1.0
 
     @property
@@ -155,7 +159,7 @@ def _copied(result: Any, n: int, column: bool = False) -> Any:
         return result.copy()
     if isinstance(result, list | tuple if column else list) and len(result) == n:
         return kept(list(result))
-    if isinstance(result, tuple) and not column:
+    if isinstance(result := by_name(result), tuple) and not column:
         return tuple(_copied(each, n, True) for each in result)
     if names := labels.columns(result):
         return {name: _copied(result[name], n, True) for name in names[0]}
@@ -186,5 +190,5 @@ def _rows(result: Any, start: int, end: int) -> Any:
     if isinstance(result, Mapping):
         return {name: _rows(column, start, end) for name, column in result.items()}
     if isinstance(result, tuple):
-        return tuple(_rows(column, start, end) for column in result)
+        return getattr(result, "_make", tuple)(_rows(column, start, end) for column in result)
     return getattr(result, "iloc", result)[start:end]

@@ -142,6 +142,11 @@ class Layout:
     def each(self, name: str, values: Any) -> Vector:
         """One finite number for all the quantities, or one for each, flattened."""
         array = labels.numbers(name, values, self.axes)
+        if array.size > 1 and not (self.axes or all(map(labels.are_places, labels.axes(values)))):
+            raise ValueError(
+                f"{name} is given by name, but expected has no names to match it to. Give both by "
+                "name, or both as plain lists in the order of the draws."
+            )
         if self.axes[-1:] == (labels.PARTS,) and array.shape == self.shape[:-1]:
             array = array[..., None].repeat(2, axis=-1)
         if array.shape not in ((), self.shape):
@@ -187,7 +192,8 @@ class Target:
     def of(cls, expected: Any, rtol: Any, atol: Any) -> "Target":
         stated = ends(expected)
         shape = stated[0].shape or labels.array(rtol).shape or labels.array(atol).shape
-        names = axes(expected) or labels.axes(rtol) or labels.axes(atol)
+        # One expected number serves all the quantities, which the tolerances may then name.
+        names = axes(expected) if stated[0].shape else labels.axes(rtol) or labels.axes(atol)
         if labels.array(expected).dtype.kind == "c":
             names = labels.with_parts(names, shape)
         layout = Layout(shape, names)

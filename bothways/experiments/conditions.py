@@ -4,10 +4,12 @@ A condition's name seeds its random numbers and finds its work in a store. So th
 must be the same in every process and in every release, and adding a condition must rename no other.
 """
 
+import copy
 import hashlib
 import inspect
 import json
 import math
+import random
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from enum import Enum
@@ -112,6 +114,29 @@ def require_call(name: str, function: Any, leading: list[str], factors: Collecti
         why = extra and f"it does not take the condition {min(extra)!r}, nor does a method"
         call = f"{name}({', '.join([*leading, *(f'{each}=...' for each in factors)])})"
         raise TypeError(f"{name}{signature} cannot be called as {call}: {why or error}.") from None
+
+
+def copier(value: Any) -> Callable[[], Any] | None:
+    """A function that makes copies of a condition's value, or None if it needs or allows none.
+
+    Generators within it are shared. A copy of one would give every replication the same numbers,
+    where the original gives different data from one seed, and so is refused. SciPy's laws are
+    shared too, since they hold nothing to edit and take far longer to copy than to draw from. A
+    copy of SciPy 1.17's ``Normal(mu=3)`` is even a standard normal.
+    """
+    memo: dict[int, Any] = {}
+    try:
+        if copy.deepcopy(value, memo) is value:
+            return None
+    except Exception:  # Such as a connection to a database.
+        return None
+    generators = np.random.Generator | np.random.RandomState | random.Random
+    shared = {
+        id(part): part
+        for part in memo.get(id(memo), ())  # There deepcopy lists all that it has copied.
+        if isinstance(part, generators) or type(part).__module__.startswith("scipy.stats.")
+    }
+    return lambda: copy.deepcopy(value, dict(shared))
 
 
 def _levels(name: str, values: Any, most: int) -> list[tuple[Any, Label]]:

@@ -16,7 +16,6 @@ import copy
 import hashlib
 import inspect
 import math
-import random
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +28,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.random import Generator
 
-from bothways.experiments.conditions import Condition, at
+from bothways.experiments.conditions import Condition, at, copier
 from bothways.experiments.measures import grouped
 from bothways.experiments.outputs import (
     NO_TRUTH,
@@ -275,7 +274,7 @@ class Replicator:
 
     @cached_property
     def _copiers(self) -> dict[str, Any]:
-        return {name: _copier(self.condition.values[name]) for name in self.copied}
+        return {name: copier(self.condition.values[name]) for name in self.copied}
 
     def _truth_of(self, truth: Method, data: Any, size: int) -> Truth:
         """The true values of a batch. No fit is to blame if they cannot be found."""
@@ -520,28 +519,6 @@ def _copy(data: Any) -> Any:
         raise TypeError(
             f"Each method gets a copy of what generate returns, but that cannot be copied: {error}."
         ) from None
-
-
-def _copier(value: Any) -> Callable[[], Any] | None:
-    """A function that makes copies of a condition's value, or None if it needs or allows none.
-
-    Generators within it are shared. A copy of one would give every replication the same numbers,
-    where the original gives different data from one seed, and so is refused. SciPy's laws are
-    shared too, since they hold nothing to edit and take far longer to copy than to draw from.
-    """
-    memo: dict[int, Any] = {}
-    try:
-        if copy.deepcopy(value, memo) is value:
-            return None
-    except Exception:  # Such as a connection to a database.
-        return None
-    generators = Generator | np.random.RandomState | random.Random
-    shared = {
-        id(part): part
-        for part in memo.get(id(memo), ())  # There deepcopy lists all that it has copied.
-        if isinstance(part, generators) or type(part).__module__.startswith("scipy.stats.")
-    }
-    return lambda: copy.deepcopy(value, dict(shared))
 
 
 def _leaves(data: Any) -> Iterator[Any]:

@@ -345,10 +345,10 @@ PLANTS = [
         "tests/analysis/test_regularisation.py -k one_group_alone",
     ),
     Plant(
-        "the lasso's path is not scaled back",
-        "bothways/analysis/regularisation.py",
-        "(c * least._fits",
-        "(least._fits",
+        "the lasso's path runs through its penalties backwards",
+        "sims/lasso.py",
+        "lams[:, None], None",
+        "lams[::-1, None], None",
         "tests/analysis/test_regularisation.py -k separate_fits",
     ),
     Plant(

@@ -243,7 +243,7 @@ PLANTS = [
     ),
     Plant(
         "a method edits a condition's value for the others",
-        f"{HERE}/replications.py",
+        f"{HERE}/conditions.py",
         "lambda: copy.deepcopy(value, dict(shared))",
         "lambda: value",
         f"{REPLICATIONS} edits_a_conditions",

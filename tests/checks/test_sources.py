@@ -1,4 +1,5 @@
 import re
+from collections import namedtuple
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy.signal import lfilter
 
 import bothways as bw
 from bothways.checks.draws import as_array
+from bothways.checks.quantity import HORIZON, made_of
 from bothways.checks.sources import as_draw, longest_call
 from bothways.runner.workers import holding
 from evidence.verdicts.dependence import ar1
@@ -248,3 +250,94 @@ def test_the_attributes_of_a_users_sampler_change_nothing_in_its_check(name):
     assert bw.check(0, named, **FEW).reason == bw.check(0, plain, **FEW).reason
     with pytest.raises(ValueError, match="not independent"):
         bw.check(0, named, atol=0.05, rng=0)
+
+
+Pair = namedtuple("Pair", "a b")
+
+
+def pairs(rng, n):
+    return Pair(rng.normal(1, 1, n), rng.normal(2, 1, n))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        pairs,
+        lambda rng, n: list(map(Pair, *pairs(rng, n))),
+        lambda rng, n: [Pair(*row)._asdict() for row in zip(*pairs(rng, n), strict=True)],
+        bw.testing.one_at_a_time(lambda rng: Pair(rng.normal(1), rng.normal(2))),
+        pairs(np.random.default_rng(0), 1000),
+        [
+            row
+            for _, row in pd.DataFrame(pairs(np.random.default_rng(0), 1000)._asdict()).iterrows()
+        ],
+    ],
+)
+def test_the_names_of_tuples_and_of_rows_are_matched(draw):
+    assert bw.check({"b": 2, "a": 1}, draw, **FEW)
+    assert bw.check({"b": 1, "a": 2}, draw, **FEW).verdict == "refuted"
+    laws = {"b": stats.norm(2), "a": stats.norm(1)}
+    assert bw.check_distribution(laws, draw, atol=0.15, rng=0)
+
+
+def test_an_option_by_name_needs_expected_by_name():
+    with pytest.raises(ValueError, match="atol is given by name, but expected has no names"):
+        bw.check([2, 1], pairs, atol={"b": 0.3, "a": 0.4}, rng=0)
+    with pytest.raises(ValueError, match="truth is given by name"):
+        bw.check_squared_bias([0, 0], pairs, truth={"b": 1, "a": 2}, **FEW)
+    assert bw.check([1, 2], pairs, atol=pd.Series([0.3, 0.4]), min_draws=128, rng=0)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame.convert_dtypes, lambda rows: rows.astype(object)])
+def test_stored_numbers_of_mixed_types_are_widened_for_dependence_as_floats_are(form):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": ar1(0.45)(rng, 300), "flag": rng.random(300) < 0.5})
+    assert as_draw(form(rows)).inflation == as_draw(rows.astype(float)).inflation > 2
+
+
+def test_a_stored_list_of_labels_may_open_with_a_number():
+    rows = [1, *([1, "a"][at] for at in np.random.default_rng(0).integers(2, size=2000))]
+    assert bw.check_distribution({1: 0.5, "a": 0.5}, rows, atol=0.1)
+
+
+def test_a_step_in_place_leaves_stored_states_as_they_were():
+    def step(rng, x):
+        x *= 0.6
+        x += 0.8 * rng.normal(size=len(x))
+        return x
+
+    before = (states := np.random.default_rng(0).normal(size=20_000)).copy()
+    assert bw.check_invariant(step, states, atol=0.1, rng=0)
+    assert np.array_equal(states, before)
+
+
+def test_beside_a_chain_a_users_sampler_keeps_its_own_horizon():
+    chain = bw.chains(lambda rng, length: rng.normal(size=length), length=4)
+    assert made_of(lambda rng, n: None, as_draw(pairs), chain).traits.horizon == HORIZON
+    assert made_of(lambda rng, n: None, chain, chain).traits.horizon == chain.traits.horizon
+
+
+DAYS = np.array(["2024-01-01", "2024-01-02"], "datetime64[D]")
+TOSSES = {(side, k): chance / 2 for side in "HT" for k, chance in enumerate([0.8, 0.2])}
+
+
+def tosses(rng, n):
+    return {"side": rng.choice(["H", "T"], n), "k": rng.binomial(1, 0.2, n)}
+
+
+@pytest.mark.parametrize(
+    ("law", "draw"),
+    [
+        (TOSSES, tosses),
+        (pd.Series(TOSSES).rename_axis(["side", "k"]).swaplevel(), tosses),
+        (dict.fromkeys(DAYS, 0.5), lambda rng, n: rng.choice(DAYS, n)),
+        ({"side": {"H": 0.5, "T": 0.5}, "k": [0.8, 0.2]}, tosses),
+    ],
+)
+def test_right_draws_of_mixed_kinds_follow_their_law(law, draw):
+    assert bw.check_distribution(law, draw, atol=0.1, rng=0)
+
+
+def test_stored_columns_by_name_are_a_sampler_and_no_law():
+    first, second = (pairs(np.random.default_rng(seed), 3000)._asdict() for seed in (0, 1))
+    assert bw.check_same_distribution(first, second, atol=0.2, rng=0)

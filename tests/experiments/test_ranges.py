@@ -495,3 +495,12 @@ def test_the_report_has_the_answer_both_figures_and_every_check(tmp_path):
     assert [figure.panels[0] for figure in figures] == result.panel()
     assert stored.sections[0].blocks[-1].rows[0][:2] == [2, "<b>$1$</b>"]
     assert len(pd.read_csv(tmp_path / "out/tables/range-conditions.csv")) == 4
+
+
+@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="this SciPy has no Normal")
+def test_a_law_within_a_conditions_list_is_not_copied():
+    def draw(rng, size, laws):
+        return laws[0].sample(size, rng=rng)
+
+    conditions = {"laws": {"shifted": [stats.Normal(mu=3, sigma=2)]}}
+    assert bw.check_over(3, draw, conditions, atol=0.5, min_draws=2**14, rng=0)

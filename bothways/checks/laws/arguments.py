@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from bothways import inputs
 from bothways.checks import labels
-from bothways.checks.draws import Draw, as_array, called, is_value
+from bothways.checks.draws import Draw, as_array, by_name, called, is_value
 from bothways.checks.targets import Layout
 from bothways.inputs import Matrix, Vector
 
@@ -216,7 +216,8 @@ def laws_of(given: Any) -> tuple[list[Any], labels.Axes]:
 
 def _is_law(given: Any) -> bool:
     own = isinstance(given, Density) or callable(given) or hasattr(given, "cdf")
-    return own or bool(labels.axes(given))
+    chances = isinstance(given, list) or getattr(given, "ndim", 0) == 1
+    return own or chances or bool(labels.axes(given))
 
 
 def _single_law(given: Any) -> KnownLaw | Density:
@@ -405,6 +406,8 @@ def _from_chances(keys: Sequence[Hashable], given: Sequence[Any]) -> KnownLaw:
         order = order[chances[order] > 0]
         return _tabulated(values[order], chances[order] / total)
     order = chances.argsort(kind="stable")[-possible:]
+    # Draws are looked up as Python's own objects, and NumPy's date need not have a date's hash.
+    keys = [key.item() if isinstance(key, np.datetime64 | np.timedelta64) else key for key in keys]
     codes = Codes({keys[at]: code for code, at in enumerate(order.tolist(), 1)})
     return _tabulated(1.0 + np.arange(possible), chances[order] / total, codes)
 
@@ -497,7 +500,7 @@ def first_label(column: NDArray[Any]) -> list[Any]:
 
 def _named_columns(result: Any, n: int) -> dict[Hashable, NDArray[Any]]:
     """The coordinates of a dict, a data frame, a record array or a tuple of arrays, by name."""
-    if isinstance(result, tuple) and all(map(np.ndim, result)):
+    if isinstance(result := by_name(result), tuple) and all(map(np.ndim, result)):
         result = dict(enumerate(result))
     fields = isinstance(result, np.ndarray) and result.dtype.metadata != ROW and result.dtype.names
     (names,) = labels.columns(result) or [fields]

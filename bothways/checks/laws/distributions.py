@@ -7,7 +7,7 @@ the log-likelihood (Modrák and others, 2023).
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from bothways import inputs
 from bothways.checks import labels
-from bothways.checks.draws import Draw, as_array, called, marked
+from bothways.checks.draws import Draw, as_array, by_name, called, marked
 from bothways.checks.laws import arguments, densities, edges, values
 from bothways.checks.laws.arguments import Band, KnownLaw
 from bothways.checks.laws.law import Coordinate, CoordinateDraws, judge_law, read_options
@@ -198,7 +198,8 @@ def _judge(
     """
     laws, axes = arguments.laws_of(given)
     if any(isinstance(key, tuple | complex) for key in laws[0].codes or ()):
-        draw = partial(rows_as_labels, draw)
+        levels = given.index.names if hasattr(given, "iloc") else ()
+        draw = partial(rows_as_labels, draw, names=levels)
     schedule, rng = setup.schedule, setup.stream.child("pilot").generator()
     count = schedule.pilot(PILOT_DRAWS)
     pilot, layout = arguments.split(called(draw, rng, count), count, axes)
@@ -255,9 +256,19 @@ def _read(strict: bool, law: KnownLaw, drawn: NDArray[Any]) -> CoordinateDraws:
     return CoordinateDraws([numbers])
 
 
-def rows_as_labels(draw: Draw, rng: Generator, n: int) -> NDArray[Any]:
-    """The draws with each row as one tuple, for a law on orderings or on pairs."""
+def rows_as_labels(draw: Draw, rng: Generator, n: int, names: Sequence[Any] = ()) -> NDArray[Any]:
+    """The draws with each row as one tuple, for a law on orderings or on pairs.
+
+    Columns that have the law's ``names`` are put in their order.
+    """
     result = called(draw, rng, n)
+    if names and set(names) == set(*labels.columns(result)):
+        result = tuple(map(by_name(result).__getitem__, names))
+    if isinstance(result, tuple | Mapping):
+        # In one array, the numbers beside a column of text would become text.
+        columns, _ = arguments.split(result, n)
+        if any(column.dtype.kind in "SU" for column in columns):
+            result = list(zip(*(column.tolist() for column in columns), strict=True))
     rows = result if isinstance(result, list) else as_array(result, n)
     if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "if":
         # An item of a structured array becomes a tuple only when it is asked for.
@@ -413,9 +424,7 @@ def _refuse_dependence(
 def _thinned(draws: Any, theta: Any) -> tuple[list[Any], int]:
     """Some of the posterior's draws, each in the form of ``theta``, and how many it gave."""
     if labels.axes(theta):
-        keys = labels.axes(theta)[0]
-        if isinstance(draws, list) and all(map(labels.axes, draws)):
-            draws = {key: [each[key] for each in draws] for key in draws[0]}
+        keys, draws = labels.axes(theta)[0], by_name(draws)
         if not set(keys) <= set(*labels.columns(draws)):
             raise ValueError(
                 f"posterior(rng, data) must return draws under the names {list(keys)}."

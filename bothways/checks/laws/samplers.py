@@ -7,6 +7,7 @@ coordinates get further ones: random projections, and for discrete draws the who
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -111,7 +112,8 @@ def check_same_distribution(
         verified
     """
     for name, draw in (("first", first), ("second", second)):
-        if hasattr(draw, "cdf") or isinstance(draw, dict):
+        chances = isinstance(draw, dict) and not any(map(np.ndim, draw.values()))
+        if chances or (hasattr(draw, "cdf") and (hasattr(draw, "rvs") or not callable(draw))):
             raise TypeError(f"{name} is a law, not a sampler. Use check_distribution(law, draw).")
     first, second = as_draw(first, "first"), as_draw(second, "second")
     sources = made_of(lambda rng, n: None, first, second)
@@ -194,6 +196,8 @@ def check_invariant(
     @AnyLength  # A step, too, may fail on a single state.
     def moved(rng: Generator, n: int) -> dict[int, NDArray[Any]]:
         states = called(start, rng, n)
+        # A step may work in place, and stored states are the user's own.
+        states = deepcopy(states) if isinstance(start, Stored) else states
         before = pilot.columns(lambda rng, n: states, rng, n)
         return dict(enumerate(pilot.columns(lambda rng, n: walked(rng, states), rng, n) + before))
 

@@ -14,7 +14,6 @@ import math
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -28,6 +27,7 @@ from bothways.experiments.conditions import (
     accepted,
     at,
     conditions_of,
+    copier,
     require_call,
     shown,
 )
@@ -117,7 +117,8 @@ def _is_function(given: Any) -> bool:
 def _fresh(condition: Condition, names: Collection[str]) -> dict[str, Any]:
     """The values for one call. Data are copied, or an edit would reach other calls' conditions."""
     values = {name: condition.values[name] for name in names}
-    return {n: v if isinstance(v, Hashable) else deepcopy(v) for n, v in values.items()}
+    copiers = {name: copier(v) for name, v in values.items() if not isinstance(v, Hashable)}
+    return values | {name: copy() for name, copy in copiers.items() if copy}
 
 
 def _value(name: str, given: Any, condition: Condition) -> Any:
