@@ -331,7 +331,7 @@ def tosses(rng, n):
         (TOSSES, tosses),
         (pd.Series(TOSSES).rename_axis(["side", "k"]).swaplevel(), tosses),
         (dict.fromkeys(DAYS, 0.5), lambda rng, n: rng.choice(DAYS, n)),
-        ({"side": {"H": 0.5, "T": 0.5}, "k": [0.8, 0.2]}, tosses),
+        ([[0.5, 0.5], [0.8, 0.2]], lambda rng, n: rng.binomial(1, [0.5, 0.2], (n, 2))),
     ],
 )
 def test_right_draws_of_mixed_kinds_follow_their_law(law, draw):

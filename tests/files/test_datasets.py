@@ -142,7 +142,7 @@ def test_months_and_quarters_are_dates(tmp_path, style):
 @pytest.mark.parametrize(
     ("content", "y", "x", "expected"),
     [
-        ("place,2019,2020,2021\nA,1.2,1.3,1.5\nB,NA,NA,2.5\nC,2,3,4\n", "2021", "2019", [1.2, 2]),
+        ("at,19,20,21,22\nA,1.2,1,3,1.5\nB,NA,NA,NA,2.5\nC,2,3,4,5\n", "22", "19", [1.2, 2]),
         ('"x" "y"\n"1" 1.5 8.2\n"2" 4.5 7.2\n"3" 2.5 6\n', "y", "x", [1.5, 4.5, 2.5]),
         ("grade,y\n4th,1\n5th,3\n6th,2\n", "y", "grade", ["4th", "5th", "6th"]),
         ("season,y\n2009/10,1\n2010/11,3\n", "y", "season", ["2009/10", "2010/11"]),
