@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from bothways.checks.draws import traits_of
 from bothways.studies import Claim
 from bothways.studies.catalogue import BUILT_IN, load_built_in
 from bothways.studies.engine import Engine, StudyRun
@@ -56,7 +57,7 @@ def test_a_claim_is_verified_away_from_the_default_settings(name, settings, chec
 def test_no_draw_function_of_a_study_has_to_be_called_one_draw_at_a_time(name):
     for claim in claims_of(stated(name)):
         functions = [each for each in claim.arguments if callable(each) and each not in claim.needs]
-        assert all(each.traits.independent for each in functions), claim.names[0]
+        assert all(traits_of(each).independent for each in functions), claim.names[0]
 
 
 @cache
