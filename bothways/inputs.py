@@ -52,7 +52,7 @@ def epsilon(dtype: Any) -> float:
     """The step from 1 to the next float of this dtype. Other numbers are read as doubles."""
     if is_bfloat16(dtype):
         return 2.0**-7
-    return float(np.finfo(dtype if dtype in (np.float16, np.float32) else float).eps)
+    return float(np.finfo(dtype if dtype in (np.float16, np.float32, np.complex64) else float).eps)
 
 
 def rounded_to(x: NDArray[Any], dtype: Any) -> NDArray[Any]:

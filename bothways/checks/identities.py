@@ -75,7 +75,7 @@ def check_identity(
     if terms.min() < 0 or conditions.min() <= 0:
         raise ValueError("condition must be positive, and scale must not be negative.")
     allowed = ROUNDING * np.maximum(conditions, 1)
-    step = max(inputs.epsilon(side.real.dtype) for side in sides)
+    step = max(inputs.epsilon(side.dtype) for side in sides)
     coarse, sizes = allowed * step / inputs.epsilon(float), np.maximum(sizes, terms)
     tolerance, doubt = np.clip(MAX_ROUNDING, allowed, coarse) * sizes, coarse * sizes
     rows = np.array([least, most, middle(least, most), found, tolerance, doubt, allowed]).T.tolist()

@@ -333,7 +333,8 @@ def _counted(cell: str) -> str | None:
     if not ((count := _ELAPSED(cell)) and (unit := count.lastgroup)):
         return cell if _YYYYMMDD(cell) else None
     origin, milliseconds = _CLOCKS[unit]
-    return str(np.datetime64(origin, "ms") + round(float(cell.replace(",", ".")) * milliseconds))
+    elapsed = np.timedelta64(round(float(cell.replace(",", ".")) * milliseconds), "ms")
+    return str(np.datetime64(origin, "ms") + elapsed)
 
 
 def _spelled_out(cell: str, order: str, full: dict[str, str]) -> str | None:
