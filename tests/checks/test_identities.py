@@ -7,6 +7,12 @@ import bothways as bw
 from bothways.results.document import CheckRecord
 
 
+def test_complex_numbers_in_single_precision_are_allowed_its_rounding():
+    single = np.complex64(0.1 + 0.2j)
+    assert bw.check_identity(0.1 + 0.2j, single)
+    assert bw.check_identity(0.1 + 0.2j, complex(single)).verdict == "refuted"
+
+
 @given(st.floats(1e-200, 1e200))
 def test_rounding_is_forgiven_at_any_size_and_a_small_error_is_not(size):
     assert bw.check_identity(0.3 * size, 0.1 * size + 0.2 * size)
