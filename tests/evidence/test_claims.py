@@ -16,6 +16,7 @@ def test_the_quick_evidence_keeps_every_promise(capsys):
     assert command.main(["--quick"]) == 0, capsys.readouterr().out
 
 
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="this SciPy has no Binomial")
 def test_every_setting_that_is_named_is_in_the_survey():
     names = {each.name for settings in libraries.GROUPS.values() for each in settings()}
     assert command.HANDFUL | set(survey.FAULTS) | survey.CONSTANT <= names
