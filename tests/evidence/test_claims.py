@@ -10,13 +10,16 @@ from bothways.runner import Stream
 from evidence.claims import __main__ as command
 from evidence.claims import calibration, classical, libraries, survey, zoo
 
+NEWER_SCIPY = pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="SciPy has no Binomial")
+
 
 @pytest.mark.slow
+@NEWER_SCIPY
 def test_the_quick_evidence_keeps_every_promise(capsys):
     assert command.main(["--quick"]) == 0, capsys.readouterr().out
 
 
-@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="this SciPy has no Binomial")
+@NEWER_SCIPY
 def test_every_setting_that_is_named_is_in_the_survey():
     names = {each.name for settings in libraries.GROUPS.values() for each in settings()}
     assert command.HANDFUL | set(survey.FAULTS) | survey.CONSTANT <= names

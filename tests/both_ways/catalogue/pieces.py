@@ -86,7 +86,7 @@ def a_spline_is_smooth_but_for_its_last_derivative(continuity_failures, coef, kn
 
 @entry(
     theory.continuity_failures,
-    st.tuples(splines(), st.integers(0, 6)),
+    st.tuples(splines(), st.integers(1, 7)),  # The simplest order is not 0, which no factor alters.
     examples=25,
     fields=("knot", "order"),
     drawn="splines",
