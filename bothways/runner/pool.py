@@ -11,7 +11,7 @@ Three parties take part:
 - A *driver thread* for each worker takes tasks from one queue, sends them, and waits.
 - A *worker* is a process that runs ``serve``, or else one of a Dask cluster's.
 
-What must stay true: the results, and the errors, are those of one job. So a worker never reports an
+What must stay true: the results, and the errors, are those of one job. So a worker never raises an
 error. Where it fails, or something cannot be pickled, the outcome is None, and whoever asked for
 the work does it. Only a worker's death is passed on, since the same work might kill the caller.
 A task of ``feed`` is first begun again, without the step that was at fault (see ``steps``).
@@ -55,7 +55,8 @@ class _Task:
     """Items for a parcel's function. ``outcome`` gets a list of a worker's results, or None.
 
     A submitted task has one item and a ``then``. A batch of chunks that it shares has no ``then``.
-    A task with a ``watch`` is begun again if its worker dies.
+    A task with a ``watch`` is begun again if its worker dies. ``announced`` has what the last
+    worker said of its steps.
     """
 
     parcel: Any
@@ -64,6 +65,7 @@ class _Task:
     agrees: Callable[[Any], bool] | None = None
     watch: Watch | None = None
     outcome: Future[Any] = field(default_factory=Future)
+    announced: Sequence[Hashable] = ()
 
     @property
     def needed_watch(self) -> Watch | None:
@@ -163,13 +165,12 @@ class Pool:
     def _trusted_result(self, task: _Task) -> Any:
         """The worker's result if there is one to trust, and otherwise the caller's own."""
         results, parcel = task.outcome.result(), task.parcel
-        with parcel.under_settings(), steps.watched(task.needed_watch):
+        with parcel.under_settings(), steps.retracing(task.needed_watch, set(task.announced)):
             if results and self.has_workers and task.agrees and parcel.could_differ:
                 self.has_workers = task.agrees(results[0])
             if results and self.has_workers:
                 return results[0]
-            # Work that failed on a worker is done here for its error, which comes before any step
-            # that the worker has not got through.
+            # With a timeout, work that failed on a worker is done here only for its error.
             if self.timeout == math.inf or (self.has_workers and parcel.seal()):
                 result = parcel.work(task.items[0])
         obstacle = parcel.obstacle if self.has_workers else workers.WORKER_DIFFERS
@@ -324,6 +325,7 @@ def feed(
 #
 #     ("done", results)    the next task: (parcel or None for the last one, items, may it share?,
 #                          its watch or None)
+#     ("failed", obstacle) the same
 #     ("idle", None)       whether another worker is idle
 #     ("share", offer)     nothing; the offer is a parcel and its batches of chunks
 #     ("next", None)       the results of the offer's next batch, or None to do it itself
@@ -351,19 +353,24 @@ class _WorkerProcess:
         )
         self.dead = False
         self._last_parcel = None
-        self._seconds, self._step = math.inf, None
+        self._seconds = math.inf
+        self._announced: list[Hashable] = [None]
 
     def perform(self, task: _Task, pool: Pool | None) -> Any:
         """The worker's results, or None. Given a ``pool``, it may share its chunks with that."""
         new_parcel = None if task.parcel is self._last_parcel else task.parcel
         self._last_parcel, watch = task.parcel, task.needed_watch
         self._seconds = watch.seconds if watch else math.inf
+        task.announced = self._announced = [None]
         answer: Any = new_parcel, _pickled(task.items), pool is not None, watch
         shared: Iterator[Any] = iter(())
         while True:
             with suppress(OSError, ValueError):  # If it has died, ``receive`` says how.
                 _send(self._process.stdin, answer)
             request, content = self.receive()
+            if request == "failed":
+                task.parcel.obstacle = _unpickled(content)
+                return None
             if request == "done" or not pool:
                 return _unpickled(content)
             if request == "share":
@@ -381,14 +388,14 @@ class _WorkerProcess:
                 request, content = pickle.load(pipe)
                 if request != "step":
                     return request, content
-                self._step = content
+                self._announced.append(content)
         if timed_out:
             self.stop()
         elif not self.dead:
             _end_session(self._process.pid)
         self.dead, cause = True, _cause_of_death(self._process.wait())
         death = TimedOut.after(self._seconds) if timed_out else WorkerDied(cause)
-        death.step = self._step
+        death.step = self._announced[-1]
         raise death
 
     def stop(self) -> None:
@@ -499,12 +506,13 @@ def serve() -> None:
     for module in sys.argv[1:]:
         import_module(module)
     parcel: Any = None
-    results = None
+    request, content = "done", None
     while True:
-        new_parcel, pickled_items, may_share, watch = parent.ask("done", _pickled(results))
+        new_parcel, pickled_items, may_share, watch = parent.ask(request, _pickled(content))
         parcel, items = new_parcel or parcel, _unpickled(pickled_items)
         with steps.watched(watch and replace(watch, timer=parent.timer, met=False)):
             results = items and parcel.perform(items, parent if may_share else None)
+        request, content = ("done", results) if results else ("failed", parcel.obstacle)
 
 
 # Workers on a Dask cluster

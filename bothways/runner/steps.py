@@ -9,10 +9,10 @@ from outside, as when another program takes the memory, so a crash counts only i
 """
 
 import math
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from bothways.runner.workers import Result, holding
@@ -40,7 +40,7 @@ class Watch:
     """The ``faults`` of one task so far, by step, and the ``seconds`` that a step may take.
 
     ``suspect`` says that a crash has yet to be confirmed, and ``met`` that this attempt at the task
-    has come to a known fault. The caller's own process has no ``timer``.
+    has come to a known fault. The process that takes the steps gives it a ``timer``.
     """
 
     seconds: float = math.inf
@@ -78,6 +78,26 @@ _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 def watched(watch: Watch | None) -> AbstractContextManager[None]:
     return holding(_watch, watch)
+
+
+class _Untried(BaseException):
+    """It is no ``Exception``, so that no task takes it for the failure of a step."""
+
+
+@contextmanager
+def retracing(watch: Watch | None, taken: Collection[Hashable]) -> Iterator[None]:
+    """Watch a block in the caller's own process, where no step can be stopped.
+
+    So under a timeout, the block ends at the first step that a worker has not ``taken``.
+    """
+
+    def timer(step: Hashable, seconds: float) -> AbstractContextManager[None]:
+        if seconds < math.inf and step not in taken:
+            raise _Untried
+        return nullcontext()
+
+    with suppress(_Untried), watched(watch and replace(watch, timer=timer)):
+        yield
 
 
 def current() -> Watch | None:

@@ -51,9 +51,10 @@ class Parcel:
     caller's. ``obstacle`` is what to tell the user if the caller has to do the work after all.
     """
 
+    obstacle = "A worker could not do what this process can"
+
     def __init__(self, work: Callable[[Any], Any], local: bool) -> None:
         self.work, self._local, self.could_differ = work, local, not local
-        self.obstacle = "A worker could not do what this process can"
         self._settings: tuple[Any, Any] = _sklearn_changes(), np.geterr()
         self._contents: Any = None
         self._token = f"{_PROCESS} {os.getpid()} {uuid.uuid4()}"
@@ -85,10 +86,14 @@ class Parcel:
         The caller then does the work itself, and so gets the result, or the error and its
         traceback, that one job gives.
         """
-        with suppress(Exception, SystemExit):
+        try:
             work = self._opened()
             with self.under_settings(helpers):
                 return [work(item) for item in items]
+        except (Exception, SystemExit) as error:
+            with suppress(Exception):  # An error's own text may raise.
+                self.obstacle = f"{Parcel.obstacle} ({type(error).__name__}: {error})"
+            return None
 
     @contextmanager
     def under_settings(self, helpers: Helpers | None = None) -> Iterator[None]:

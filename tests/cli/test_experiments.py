@@ -105,7 +105,7 @@ def test_parts_write_only_their_stores_and_gather_to_the_unbroken_run(command):
 
 @pytest.mark.slow
 def test_a_fit_that_passes_the_timeout_has_failed(command):
-    hanging = "    __import__('time').sleep(600 * (x > 0.9))\n    return {"
+    hanging = "    import time\n    time.sleep(600 * (x > 0.9))\n    return {"
     Path("study.py").write_text(STUDY.replace("    return {", hanging))
     options = ["--replications", 10, "--timeout", 1, "--jobs", 1, "--estimates", "fits.csv"]
     assert command("experiment", "study.py", *options).exit_code == 0

@@ -179,3 +179,23 @@ def test_a_fit_that_hangs_ends_even_if_the_run_has_been_killed():
     # The worker shares the pipe of standard error, so reading to its end waits for the worker.
     done = subprocess.run([sys.executable, "-c", ORPHAN], capture_output=True, text=True)
     assert (done.returncode, "outlived" in done.stderr) == (-signal.SIGKILL, False)
+
+
+class Unopenable:
+    """It can be pickled, but not unpickled."""
+
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+def test_a_fit_that_no_worker_has_tried_is_never_run_without_its_timeout():
+    here, kept, called = os.getpid(), Unopenable(), []
+
+    def generate(rng):
+        return rng.random() / (os.getpid() == here)
+
+    with pytest.raises(ValueError, match=r"ValueError: .*'no number'.*A timeout needs a worker"):
+        experiment(lambda x: called.append(kept) or x).run(40, rng=0, timeout=600)
+    with pytest.raises(ValueError, match=r"A worker could not.*A timeout needs a worker"):
+        bw.Experiment(generate, {"it": called.append}, truth=0).run(40, rng=0, timeout=600)
+    assert called == []

@@ -4,6 +4,7 @@ import os
 import socket
 import time
 import warnings
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -51,10 +52,20 @@ def test_the_command_gives_the_same_checks_on_a_cluster(address, bothways_comman
 
 
 def test_a_worker_killed_in_the_middle_of_a_chunk_changes_nothing(tmp_path):
+    here, first = os.getpid(), tmp_path / "first"
+
+    def truth(x):
+        # Dask may give every chunk to one worker, so the one that dies is the first to get any.
+        if os.getpid() != here:
+            with suppress(FileExistsError):
+                first.symlink_to(str(os.getpid()))
+                os._exit(9)
+        return x**2
+
     with scheduler(tmp_path, 2) as (address, workers), runner.cluster(address):
-        doomed = workers[0].pid
-        remote = simulate(lambda x: os._exit(9) if os.getpid() == doomed else x**2)
-        assert workers[0].wait(timeout=30) == 9
+        remote = simulate(truth)
+        (doomed,) = (each for each in workers if str(each.pid) == first.readlink().name)
+        assert doomed.wait(timeout=30) == 9
     assert remote == simulate()
 
 
