@@ -425,17 +425,18 @@ class Experiment:
             jobs: As for ``run``.
             timeout: As for ``run``.
             **condition: One factor as a range, as in ``n=(10, 500)``, and enough values of the
-                others to pick a condition. A range of integers is tried only at integers.
+                others to pick a condition. A range of integers is tried only at integers, unless
+                the experiment's own conditions give that factor a fraction.
 
         Returns:
             The value, with its standard error and a 95% interval. It may lie between two integers.
 
         Notes:
-            Write the range with a float, as in ``effect=(0, 2.0)``, unless the factor is a count. A
-            target that the range does not hold is an error. Give ``precision`` if the answer may be
-            near 0. Failed fits are left out, and you are told how many, and whether the
-            replications fell short. The power of an exact test for counts is a sawtooth, and the
-            interval does not allow for that.
+            If the measure leaps from one integer to the next, the interval runs between those two,
+            whatever the ``precision``. A target that the range does not hold is an error. Give
+            ``precision`` if the answer may be near 0. Failed fits are left out, and you are told
+            how many, and whether the replications fell short. The power of an exact test for counts
+            is a sawtooth, and the interval does not allow for that.
         """
         precision, most, jobs, timeout = self._options(
             condition, precision=precision, replications=replications, jobs=jobs, timeout=timeout

@@ -12,12 +12,15 @@ What must stay true: the interval is honest whatever the curve's shape. A straig
 the flanks' curvature for a shift of the root. With a parabola, the height at the centre comes from
 the replications that were made there, and the flanks give only the slope, which turns its error
 into that of the root. So the shape biases the standard error a little, and the root hardly at all.
+That fails where only integers may be tried, and the measure leaps from one to the next. The
+interval then runs between the integers on either side of the root.
 """
 
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from numbers import Integral
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -130,6 +133,8 @@ class Search:
         while True:
             x, *flanks = self._design(centre, reach)
             found = self._visit(dict.fromkeys(flanks, flank_count) | {x: count})
+            if leap := self._leap(1):
+                return leap
             extent = max(abs(self._scaled(each) - self._scaled(x)) for each in flanks)
             fit = self._fit(self._scaled(x), extent)
             if not fit.slope_error < 1 / 3:
@@ -151,7 +156,7 @@ class Search:
             excess = (fit.se * (1 + fit.slope_error) / wanted) ** 2
             slope_excess = (fit.slope_error / MAX_SLOPE_ERROR) ** 2
             if (settled and max(excess, slope_excess) <= 1) or self._exhausted:
-                return self._answer(fit, wanted, settled)
+                return self._leap(2) or self._answer(fit, wanted, settled)
             if not reach / SLACK <= suited <= reach * SLACK:
                 reach = float(np.clip(suited, reach / 4, 2 * reach))
             count, flank_count = _more(fit.at_centre, excess), _more(fit.at_flank, slope_excess)
@@ -234,16 +239,12 @@ class Search:
             raise self._out_of_range()
         return found
 
+    def _best(self) -> dict[float, Point]:
+        """At each value that has been tried, the point with the most fits."""
+        return {p.x: p for p in sorted(self.points, key=attrgetter("x", "used"))}
+
     def _ends(self) -> list[Point]:
-        """The best known point at each end."""
-        return [
-            max(
-                (p for p in self.points if p.x == x),
-                key=lambda p: p.used,
-                default=Point(x, math.nan, math.nan, 0),
-            )
-            for x in (self.low, self.high)
-        ]
+        return [self._best().get(x, Point(x, math.nan, math.nan, 0)) for x in (self.low, self.high)]
 
     def _fit(self, centre: float, extent: float) -> Parabola:
         """A parabola through the points that are within about ``extent`` of the ``centre``.
@@ -282,6 +283,31 @@ class Search:
             at_flank=max(int(used @ (near & ~central)) // 2, FLANK_COUNT),
         )
 
+    def _leap(self, most: int) -> Estimate | None:
+        """The root, if it is surely between integers about which no flank can come near enough.
+
+        They are at ``most`` this many steps apart: one, or two if the integer between them meets
+        the target as far as can be seen. The value is on their chord, and its error is that of a
+        place that may be anywhere between them.
+        """
+        known = [p for p in self._best().values() if p.used >= FLANK_COUNT]
+        short, past = ([p for p in known if self._side(p, SURE) == side] for side in (-1, 1))
+        if not (isinstance(self.low, int) and short and past):
+            return None
+        a, b = short[-1], past[0]
+        near = pairwise(p for p in known if a.x - 1 <= p.x <= b.x + 1)
+        steepest = max((abs(q.value - p.value) / (q.x - p.x) for p, q in near), default=0)
+        steps, sd = b.x - a.x, max(p.se * math.sqrt(p.used) for p in (a, b))
+        if not (0 < steps <= most and steepest > SLACK * FLANK_IN_SDS * sd):
+            return None
+        value = a.x + steps * (self.target - a.value) / (b.value - a.value)
+        print(
+            f"{self.subject} meets the target between {self.factor}={a.x} and {b.x}, and only "
+            f"integers were tried. If {self.factor} is no count, write its range with a float.",
+            file=sys.stderr,
+        )
+        return Estimate(value, steps / math.sqrt(12), float(a.x), float(b.x))
+
     def _wanted(self, centre: float) -> float:
         """The standard error that is wanted, on the search's scale."""
         if self.low > 0:
@@ -311,8 +337,8 @@ class Search:
 
     def _out_of_range(self) -> ValueError:
         return ValueError(
-            f"The range of {self.factor} does not hold the target {self.target:g}. "
-            f"{self._at_the_ends()} Widen the range, or choose another target."
+            f"The range of {self.factor} does not hold the target {self.target:g} well between its "
+            f"ends. {self._at_the_ends()} Give a range in which it rises or falls past the target."
         )
 
     def _too_flat(self, where: str) -> ValueError:
@@ -342,7 +368,8 @@ class Search:
 def range_among(values: Mapping[str, Any], conditions: Sequence[Labels]) -> tuple[str, Any, Any]:
     """The one factor whose value is a range, and its ends. Both are integers, or both floats.
 
-    A pair that is one of a factor's own values, such as the sizes of two groups, is no range.
+    A pair that is one of a factor's own values, such as the sizes of two groups, is no range. A
+    factor that has a fraction among its own values is no count, however its range is written.
     """
     pairs = (name for name, value in values.items() if isinstance(value, tuple | list))
     ranges = [name for name in pairs if not matching(conditions, {name: values[name]})]
@@ -354,7 +381,10 @@ def range_among(values: Mapping[str, Any], conditions: Sequence[Labels]) -> tupl
         raise ValueError(
             f"The range of {ranges[0]} must be a low end and a higher one, not {values[ranges[0]]}."
         )
-    kind = int if all(isinstance(end, Integral) for end in values[ranges[0]]) else float
+    own = (labels.get(ranges[0]) for labels in conditions)
+    fractions = any(isinstance(value, float) and value % 1 > 0 for value in own)
+    whole = all(isinstance(end, Integral) for end in values[ranges[0]])
+    kind = int if whole and not fractions else float
     return ranges[0], kind(ends[0]), kind(ends[1])
 
 

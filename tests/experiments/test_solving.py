@@ -1,5 +1,7 @@
 """Solving for the value of a factor, against roots that are known."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import ndtr, ndtri
@@ -57,6 +59,7 @@ def test_the_sample_size_for_a_power_is_tried_only_at_integers(batched):
     ("measure", "target", "condition", "root"),
     [
         ("rejection", 0.8, {"n": 25, "effect": (0, 3.0)}, SHIFT / 5),
+        ("rejection", 0.8, {"n": 25, "effect": (0, 1)}, SHIFT / 5),
         ("rmse", 0.1, {"n": (1, 10**6), "effect": 0.2}, 100),
         ("relative_bias", 1, {"n": 10, "effect": (-4.0, 9)}, 2),
     ],
@@ -70,6 +73,14 @@ def test_by_default_the_error_is_a_hundredth_of_the_answer(measure, target, cond
 def test_a_measure_with_no_noise_is_solved_exactly():
     found = experiment().solve("width", "z", 0.5, n=(2.0, 500), effect=0.5, rng=0)
     assert found.value == pytest.approx((2 * ndtri(0.975) / 0.5) ** 2)
+
+
+def test_a_measure_that_leaps_between_integers_is_placed_only_between_them(capsys):
+    counted = bw.Experiment(means, {"z": z_test}, {"n": 25, "effect": [0, 1]}, 0, batched=True)
+    found = counted.solve("rejection", "z", 0.8, effect=(0, 3), rng=0)
+    assert (found.low, found.high) == (0, 1)
+    assert abs(found.value - SHIFT / 5) < 2 * found.se
+    assert "between effect=0 and 1, and only integers were tried" in capsys.readouterr().err
 
 
 def test_a_seed_gives_one_answer():
@@ -112,21 +123,24 @@ def test_a_factor_may_have_an_options_name_or_a_pair_as_its_value():
     assert_near(found, 25, found.value / 100)
 
 
+def shares_on(curve, rng, counts):
+    shares = {x: bw.Estimate.proportion(rng.binomial(n, curve(x)), n) for x, n in counts.items()}
+    return [Point(x, shares[x].value, shares[x].se, n) for x, n in counts.items()]
+
+
 @pytest.mark.parametrize(
     ("curve", "target", "low", "high", "root"),
     [
         (lambda n: ndtr(0.3 * n**0.5 - 2), ndtr(1), 10, 1000, 100),
         (lambda n: ndtr(0.3 * n**0.5 - 2), ndtr(2.2), 10, 5000, 196),
+        # These leap between integers: across the root, just before it, and about one that meets it.
+        (lambda k: ndtr(6 * k - 2), ndtr(1), 0, 3, 0.5),
+        (lambda k: ndtr(2.8 * k - 2), ndtr(1.36), 0, 5, 1.2),
+        (lambda k: 0.5 + 0.45 * (k - 1) ** 5, 0.5 + 0.45 * 0.3**5, 0, 2, 1.3),
     ],
 )
 def test_the_interval_covers_where_the_curve_bends(curve, target, low, high, root):
-    def measure(counts):
-        shares = {
-            x: bw.Estimate.proportion(rng.binomial(n, curve(x)), n) for x, n in counts.items()
-        }
-        return [Point(x, shares[x].value, shares[x].se, n) for x, n in counts.items()]
-
-    rng = np.random.default_rng(0)
+    measure = partial(shares_on, curve, np.random.default_rng(0))
     found = [Search(measure, target, low, high, "It", "n").solve() for _ in range(100)]
     # A coverage of 95% gives fewer than 87 with a chance of 1 in 2,000.
     assert sum(each.low <= root <= each.high for each in found) >= 87
