@@ -8,6 +8,8 @@ number of edges needs no allowance.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,7 +17,7 @@ from numpy.random import Generator
 from scipy.special import betainc, rel_entr
 
 from bothways.checks import labels
-from bothways.checks.draws import Draw, as_array, as_numbers, called
+from bothways.checks.draws import Draw, as_numbers, called
 from bothways.checks.hints import MISTAKES
 from bothways.checks.intervals import binomial_sequence, counts_for, reach
 from bothways.checks.laws import arguments, values
@@ -68,28 +70,30 @@ def check_quantile(
     layout.refuse((levels <= 0) | (levels >= 1), "q must lie strictly between 0 and 1{where}.")
 
     def typed(rng: Generator, n: int) -> tuple[Matrix, Any]:
-        """The draws as floats, and the dtype that says how they were rounded."""
-        array = as_array(result := called(draw, rng, n), n)
-        draws = labels.arranged(result, as_numbers(array, n), layout.axes).astype(float, copy=False)
+        """The draws as floats, and as they came, whose dtypes say how they were rounded."""
+        array = as_numbers(result := called(draw, rng, n), n)
+        draws = labels.arranged(result, array, layout.axes).astype(float, copy=False)
         if draws.shape[1:] not in ((), (1,), layout.shape):
             raise ValueError(
                 f"draw(rng, {n}) must return shape {(n,)} or {(n, *layout.shape)}, but returned "
                 f"shape {draws.shape}."
             )
-        return draws.reshape(n, -1), arguments.float_type(array)
+        return draws.reshape(n, -1), result
 
     schedule, generator = setup.schedule, setup.stream.child("pilot").generator()
     # Where the first look is late, a longer pilot costs little.
     count = schedule.pilot(min(max(schedule.first // 8, PILOT_DRAWS), MIN_DRAWS))
-    pilot, dtype = typed(generator, count)
+    pilot, result = typed(generator, count)
+    dtypes = list(map(arguments.float_type, arguments.split(result, count, layout.axes)[0]))
+    reach = np.array(list(map(partial(values.rounding, 0), np.abs(pilot).max(axis=0), dtypes)))
     # A claim within rounding of 0 may be about a law that crowds there. Only many draws show that.
     sizes, more = np.abs([target.lower, target.upper]), schedule.pilot(MIN_DRAWS) - len(pilot)
-    crowded = (sizes > 0) & (sizes < 4 * values.rounding(0, np.abs(pilot).max(axis=0), dtype))
+    crowded = (sizes > 0) & (sizes < 4 * reach)
     if crowded.any() and more > 0:
         pilot = np.vstack([pilot.copy(), typed(generator, more)[0]])
     pilot = np.broadcast_to(np.sort(pilot.T), (layout.size, len(pilot)))
-    each = zip(pilot, levels, target.lower, target.upper, target.expected, strict=True)
-    ragged = [_edges(*one, dtype) for one in each]
+    claims = levels, target.lower, target.upper, target.expected
+    ragged = list(map(_edges, pilot, *claims, cycle(dtypes)))
     # Each row is made as long as the longest, by repeating its last edge, which is ∞.
     places = np.arange(max(len(edges) for edges, _ in ragged))
     edges, cuts = np.stack([np.take(pair, places, axis=1, mode="clip") for pair in ragged], axis=1)

@@ -254,10 +254,10 @@ class Quantity(ABC, Generic[Summary]):
 
     def finding(self, summary: Summary, index: int, part: Check, link: str) -> str:
         """What was claimed of one quantity, ``link``, and what the draws showed."""
-        value, low, high = (
-            rounded(number, part.estimate.se)
-            for number in (part.estimate.value, part.low, part.high)
-        )
+        # With no error, six digits are shown, unless the tolerance is too fine for them.
+        fine = part.tolerance < 1e-5 * abs(part.estimate.value)
+        error = part.estimate.se or part.tolerance * fine
+        value, low, high = (rounded(x, error) for x in (part.estimate.value, part.low, part.high))
         counted = f"batches of {self.batch} draws" if self.batch > 1 else "draws"
         return (
             f"expected {part.claimed}, {link} {part.draws:,} {counted} put the {self.noun} at "

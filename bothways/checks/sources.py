@@ -122,7 +122,7 @@ class Stored:
         self.rows, self.used = rows, 0
         with suppress(TypeError, ValueError):  # Numbers of several types come as objects.
             array = array.astype(float) if array.dtype.hasobject else array
-        self.inflation = _inflation(array) if array.dtype.kind in "biufc" else 1.0
+        self.inflation = _inflation(array[:CORRELATED_ROWS])
 
     @property
     def traits(self) -> Traits:
@@ -140,9 +140,14 @@ def _inflation(rows: Any) -> float:
     """(1 + ρ)/(1 − ρ), for the largest correlation ρ ≥ 0 of any column with its next row.
 
     That is the variance of an autoregression's mean over that of independent draws. A few hundred
-    rows can have ρ = 0.5 and not alarm the guard. Independent ones get about 1 + 1/√n.
+    rows can have ρ = 0.5 and not alarm the guard. Independent ones get about 1 + 1/√n. A label
+    counts as its place in alphabetical order.
     """
-    rows = inputs.real_parts(rows[:CORRELATED_ROWS])
+    if rows.dtype.kind not in "biufc":
+        words = list(map(str, rows.ravel().tolist()))
+        places = {word: place for place, word in enumerate(sorted(set(words)))}
+        rows = np.reshape([places[word] for word in words], rows.shape)
+    rows = inputs.real_parts(rows)
     columns = rows.reshape(len(rows), -1).astype(float)
     columns = np.nan_to_num(columns / np.abs(columns).max(axis=0))
     columns -= columns.mean(axis=0)

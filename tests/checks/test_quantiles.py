@@ -68,6 +68,15 @@ def test_a_rare_crowd_near_zero_is_not_taken_for_roundings_of_a_tiny_claim(seed)
     assert bw.check_quantile(1e-20, crowding, 0.004, rtol=0.1, rng=seed).verdict == "refuted"
 
 
+def test_each_column_is_allowed_the_rounding_of_its_own_dtype():
+    def draw(rng, n):
+        tenth = np.where(rng.random(n) < 0.7, 0.1, 0.9)
+        return {"off": tenth + 1e-9, "single": tenth.astype(np.float32)}
+
+    result = bw.check_quantile({"single": 0.1, "off": 0.1}, draw, 0.5, atol=1e-12, rng=0)
+    assert [each.verdict for each in result.components] == ["verified", "refuted"]
+
+
 def test_a_discrete_quantile_may_attain_its_bound():
     result = bw.check_quantile(bw.AtMost(3), drawing(stats.poisson(3)), 0.5, rng=0)
     assert (result.verdict, result.estimate.value, result.high) == ("verified", 3, 3)

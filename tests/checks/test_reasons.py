@@ -35,3 +35,8 @@ def test_a_draw_that_is_not_finite_is_not_met_with_advice_to_drop_it():
     with pytest.raises(ValueError, match="none is dropped") as caught:
         bw.sims.estimate(lambda rng, n: np.full(n, np.nan))
     assert "remove" not in str(caught.value)
+
+
+def test_a_constant_that_misses_a_fine_tolerance_shows_the_digits_that_differ():
+    result = bw.check(0.1, lambda rng, n: 0.1000000015 + 0 * rng.random(n), atol=1e-12, rng=0)
+    assert "put the mean at 1.000000015000e-01" in result.reason

@@ -341,3 +341,10 @@ def test_right_draws_of_mixed_kinds_follow_their_law(law, draw):
 def test_stored_columns_by_name_are_a_sampler_and_no_law():
     first, second = (pairs(np.random.default_rng(seed), 3000)._asdict() for seed in (0, 1))
     assert bw.check_same_distribution(first, second, atol=0.2, rng=0)
+
+
+@pytest.mark.parametrize("form", [np.array, list, pd.Series, pd.Categorical])
+def test_stored_labels_are_widened_for_dependence_as_their_codes_are(form):
+    codes = (ar1(0.6)(np.random.default_rng(0), 300) > 0).astype(int)
+    words = np.array(["heads", "tails"])[codes].tolist()
+    assert as_draw(form(words)).inflation == as_draw(codes).inflation > 2

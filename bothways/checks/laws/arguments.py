@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 from itertools import repeat
 from numbers import Integral, Real
@@ -427,7 +428,7 @@ def _fits_a_float(key: Any) -> bool:
     """Whether a float can stand for the value. Otherwise it is a label, and is matched exactly."""
     if isinstance(key, Integral):
         return abs(int(key)) <= MAX_INTEGER
-    return isinstance(key, Real | np.bool_) and not math.isinf(key)
+    return isinstance(key, Real | Decimal | np.bool_) and not math.isinf(key)
 
 
 # The draws

@@ -96,6 +96,7 @@ def check_distribution(
           are draws.
         - A dict or a Series gives up to 2²⁰ values or labels with their chances. A label is
           anything that a dict takes as a key, so ``{(0, 1): 0.5, (1, 0): 0.5}`` is a law of rows.
+          A draw must equal its label exactly, with no allowance for rounding.
         - Up to 256 coordinates may each have a law, as in ``[stats.norm(), stats.expon()]``,
           ``{"x": stats.norm()}`` or ``stats.norm([0, 1])``. Their draws may be an array, a tuple of
           arrays, a dict or a data frame, and named ones are matched by name. Only each coordinate's

@@ -4,6 +4,7 @@ import enum
 import itertools
 import math
 import statistics
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -57,6 +58,7 @@ NUMBERS = {
         lambda r, n: r.integers(3, size=n) / 2,
     ),
     "fractions": ({0: Fraction(1, 2), 1: Fraction(1, 2)}, lambda r, n: r.integers(2, size=n)),
+    "decimals": ({Decimal("0.1"): 0.5, Decimal("0"): 0.5}, lambda r, n: r.integers(2, size=n) / 10),
     "a vector of chances": ([0.5, 0, 0.5], lambda r, n: 2 * r.integers(2, size=n)),
     "rounded values": ({0.1: 0.5, 0.3: 0.5}, lambda r, n: 0.1 + 0.2 * r.integers(2, size=n)),
     "past the floats' digits": (
