@@ -104,7 +104,9 @@ def accepted(function: Callable[..., Any], names: Collection[str]) -> Collection
     return [name for name in names if takes_any or name in parameters]
 
 
-def require_call(name: str, function: Any, leading: list[str], factors: Collection[str]) -> None:
+def require_call(
+    name: str, function: Any, leading: list[str], factors: Collection[str], remedy: str = ""
+) -> None:
     """Require that ``function`` takes the ``leading`` arguments, and these ``factors`` by name."""
     signature = inspect.signature(function)
     try:
@@ -113,7 +115,8 @@ def require_call(name: str, function: Any, leading: list[str], factors: Collecti
         extra = set(factors) - set(accepted(function, factors))
         why = extra and f"it does not take the condition {min(extra)!r}, nor does a method"
         call = f"{name}({', '.join([*leading, *(f'{each}=...' for each in factors)])})"
-        raise TypeError(f"{name}{signature} cannot be called as {call}: {why or error}.") from None
+        message = f"{name}{signature} cannot be called as {call}: {why or error}.{remedy}"
+        raise TypeError(message) from None
 
 
 def copier(value: Any) -> Callable[[], Any] | None:

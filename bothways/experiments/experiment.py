@@ -518,6 +518,9 @@ class Experiment:
         """Require that ``generate`` and the methods can be called with the factors ``names``."""
         passed = [name for name in names if name not in self._withheld]
         require_call("generate", self._generate, ["rng", *["size"] * self._batched], passed)
+        if callable(truth := self._truth):
+            wanted = accepted(truth, [*names, *["data"] * _requires_data(truth)])
+            require_call("truth", truth, [], wanted, " Name it data, or after a condition.")
         for each in self._methods:
             for name in set(each.factors) - set(names):
                 raise TypeError(f"The method {each.name!r} needs {name}, which a condition lacks.")

@@ -70,7 +70,8 @@ def raises_by_chance(x, rng):
         ({"conditions": dict.fromkeys("abcd", range(1000))}, "over the limit of 100,000"),
         ({"truth": None}, "need the true value. Give the experiment a truth"),
         ({"truth": lambda n: np.nan}, "truth at n=4 must be finite"),
-        ({"truth": lambda m: 0}, "Raised by truth at n=4"),
+        ({"truth": lambda d: d[0]}, "argument: 'd'. Name it data, or after a condition"),
+        ({"truth": lambda n: len(n)}, "Raised by truth at n=4"),
         ({"truth": {"a": 0}, "method": lambda x: {"b": {"estimate": 1}}}, "values only for a"),
         ({"generate": lambda rng, n: np.random.default_rng().random(n)}, "two different data sets"),
         (
