@@ -25,6 +25,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
@@ -46,6 +47,9 @@ SHARED_AT_ONCE = 32
 
 CLUSTER_TIMEOUT_SECONDS = 5
 """How long to wait for a scheduler to answer, and then for its first worker."""
+
+GRACE_SECONDS = 1
+"""How long the processes that a worker has started get to end, before they are killed."""
 
 _active: ContextVar["Pool | None"] = ContextVar("pool", default=None)
 
@@ -390,9 +394,9 @@ class _WorkerProcess:
                     return request, content
                 self._announced.append(content)
         if timed_out:
-            self.stop()
-        elif not self.dead:
-            _end_session(self._process.pid)
+            self._process.kill()
+        if not self.dead:
+            self._reap()
         self.dead, cause = True, _cause_of_death(self._process.wait())
         death = TimedOut.after(self._seconds) if timed_out else WorkerDied(cause)
         death.step = self._announced[-1]
@@ -407,9 +411,20 @@ class _WorkerProcess:
         with suppress(OSError), self._process:  # Leaving this block closes the pipes, and waits.
             pass
 
+    def _reap(self) -> None:
+        """Wait for a worker that has died at work, and end all that it started, even by force."""
+        _end_session(group := self._process.pid)
+        self._process.wait()
+        deadline = time.monotonic() + GRACE_SECONDS
+        with suppress(AttributeError, OSError):  # Once the group is empty, signalling it raises.
+            while time.monotonic() < deadline:
+                os.killpg(group, 0)
+                time.sleep(0.005)
+            os.killpg(group, signal.SIGKILL)
+
 
 def _end_session(leader: int) -> None:
-    """End the processes that a worker has started, such as joblib's.
+    """Ask the processes that a worker has started, such as joblib's, to end.
 
     Joblib's resource tracker outlives SIGTERM, and then removes the files that the others leave.
     """

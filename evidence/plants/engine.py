@@ -115,4 +115,18 @@ PLANTS = [
         "min(len(set(x[near])) - 1, 1)",
         f"{SOLVING} curve_bends",
     ),
+    Plant(
+        "a leap between integers is interpolated",
+        f"{HERE}/solving.py",
+        "steepest > SLACK * FLANK_IN_SDS * sd",
+        "False",
+        f"{SOLVING} leaps_between",
+    ),
+    Plant(
+        "the caller runs a fit that no worker has tried",
+        "bothways/runner/steps.py",
+        "seconds < math.inf and step not in taken",
+        "False",
+        f"{FAULTS} never_run_without",
+    ),
 ]

@@ -199,3 +199,24 @@ def test_a_fit_that_no_worker_has_tried_is_never_run_without_its_timeout():
     with pytest.raises(ValueError, match=r"A worker could not.*A timeout needs a worker"):
         bw.Experiment(generate, {"it": called.append}, truth=0).run(40, rng=0, timeout=600)
     assert called == []
+
+
+STUBBORN = """
+import subprocess
+import bothways as bw
+
+def calls_a_solver(x):
+    if x == hangs:
+        subprocess.run("trap '' TERM; sleep 100; echo outlived the timeout", shell=True)
+    return x
+
+hangs = None
+experiment = bw.Experiment(lambda rng: rng.random(), {"it": calls_a_solver}, truth=0)
+hangs = experiment.run(40, rng=0).estimates.estimate[30]
+print(experiment.run(40, rng=0, timeout=1).estimates.error.count())
+"""
+
+
+def test_a_solver_that_ignores_the_request_to_end_is_killed():
+    done = subprocess.run([sys.executable, "-c", STUBBORN], capture_output=True, text=True)
+    assert (done.stdout, "outlived" in done.stderr) == ("1\n", False)
