@@ -53,10 +53,10 @@ from .checks.ratios import check_ratio as check_ratio
 from .checks.targets import Between as Between
 from .checks.variances import check_covariance as check_covariance
 from .experiments.experiment import Experiment as Experiment
+from .experiments.frames import performance as performance
 from .experiments.ranges import check_over as check_over
 from .experiments.ranges.result import RangeCheck as RangeCheck
 from .experiments.runs import ExperimentRun as ExperimentRun
-from .experiments.runs import performance as performance
 from .files.datasets import read_file as read_file
 from .files.ensemble import compare_ensemble as compare_ensemble
 from .reports.plotting import plot as plot

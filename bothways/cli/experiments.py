@@ -210,8 +210,8 @@ def performance(
     given = dict(locals()) | reading
 
     def compute(jobs: int | None) -> tuple["ExperimentRun", list["Section"]]:
+        from bothways.experiments.frames import run_of
         from bothways.experiments.outputs import UNDERSTOOD
-        from bothways.experiments.runs import run_of
         from bothways.files import estimates, wording
 
         value = None  # The truth is a number if it reads as one, and otherwise a column.

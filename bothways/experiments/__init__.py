@@ -12,5 +12,5 @@ A *fit* is one method applied to one replication's data. A *cell* is one method 
 5. ``runs`` holds the result, which has its ``tables``, ``plots`` and ``article``.
 
 ``solving`` searches along a factor, ``draws`` gives one measure to a check, and ``ranges`` checks a
-formula in every condition.
+formula in every condition. ``frames`` makes a run of estimates that come from elsewhere.
 """

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import bothways as bw
-from bothways.experiments.runs import run_of
+from bothways.experiments.frames import run_of
 from tests.experiments.reported import ODD, blocks_of, grid, table_of
 
 

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import bothways as bw
-from bothways.experiments.runs import run_of
+from bothways.experiments.frames import run_of
 from bothways.files.wording import plain
 from tests.experiments.normal_means import sample
 
