@@ -85,10 +85,10 @@ def check_quantile(
     count = schedule.pilot(min(max(schedule.first // 8, PILOT_DRAWS), MIN_DRAWS))
     pilot, result = typed(generator, count)
     dtypes = list(map(arguments.float_type, arguments.split(result, count, layout.axes)[0]))
-    reach = np.array(list(map(partial(values.rounding, 0), np.abs(pilot).max(axis=0), dtypes)))
+    blur = np.array(list(map(partial(values.rounding, 0), np.abs(pilot).max(axis=0), dtypes)))
     # A claim within rounding of 0 may be about a law that crowds there. Only many draws show that.
     sizes, more = np.abs([target.lower, target.upper]), schedule.pilot(MIN_DRAWS) - len(pilot)
-    crowded = (sizes > 0) & (sizes < 4 * reach)
+    crowded = (sizes > 0) & (sizes < 4 * blur)
     if crowded.any() and more > 0:
         pilot = np.vstack([pilot.copy(), typed(generator, more)[0]])
     pilot = np.broadcast_to(np.sort(pilot.T), (layout.size, len(pilot)))

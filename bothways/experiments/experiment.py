@@ -28,7 +28,7 @@ from bothways.experiments.conditions import (
     require_factors,
     require_few,
 )
-from bothways.experiments.draws import MeasureDraws
+from bothways.experiments.draws import NOT_MEANS, MeasureDraws
 from bothways.experiments.dry_run import FIRST_TRIES
 from bothways.experiments.measures import checked_level
 from bothways.experiments.outputs import Truth
@@ -414,7 +414,7 @@ class Experiment:
         """The value of one factor at which a measure meets a target, such as the n for 80% power.
 
         Args:
-            measure: Any that a run has. It must be smooth and monotone in the factor.
+            measure: Any that a run has. Its trend must be smooth and monotone in the factor.
             method: The method's name.
             target: The value that the measure is to have.
             precision: The standard error wanted of the answer. By default it is 1% of the answer.
@@ -432,11 +432,14 @@ class Experiment:
             The value, with its standard error and a 95% interval. It may lie between two integers.
 
         Notes:
-            If the measure leaps from one integer to the next, the interval runs between those two,
-            whatever the ``precision``. A target that the range does not hold is an error. Give
-            ``precision`` if the answer may be near 0. Failed fits are left out, and you are told
-            how many, and whether the replications fell short. The power of an exact test for counts
-            is a sawtooth, and the interval does not allow for that.
+            A target that the range does not hold is an error. Give ``precision`` if the answer may
+            be near 0. Failed fits are left out, and you are told how many, and whether the
+            replications fell short.
+
+            Two shapes widen the interval, whatever the ``precision``, and you are told of each. If
+            the measure leaps from one integer to the next, it runs between those two. If it is
+            jagged, as an exact test's power is, the answer is for its trend, and the interval
+            allows for any teeth that the replications show.
         """
         precision, most, jobs, timeout = self._options(
             condition, precision=precision, replications=replications, jobs=jobs, timeout=timeout
@@ -461,7 +464,8 @@ class Experiment:
             self._tried(method, [replace(first, max_batch=solving.TRIAL_BATCH)], jobs)
             curve = solving.Curve(replicator_at, measure, estimand, level, jobs)
             subject = f"The {measure} of {method!r}"
-            search = solving.Search(curve, target, low, high, subject, factor, precision, most)
+            settings = precision, most, measure not in NOT_MEANS
+            search = solving.Search(curve, target, low, high, subject, factor, *settings)
             found = search.solve()
         if curve.failed and measure != "failure":
             note = f"{curve.failed:,} of the {search.spent:,} fits failed, and are left out."

@@ -1,7 +1,7 @@
 """Finding the value of a factor at which a measure meets a target, such as the n for 80% power.
 
-The measure must be smooth in the factor, and rise or fall throughout the range. The search has
-three stages, and every point in it has replications of its own, so all points are independent.
+The measure's trend in the factor must be smooth, and rise or fall throughout the range. The search
+has three stages. Every point in it has replications of its own, so all points are independent.
 
 1. The two ends show which way the measure goes.
 2. Bisection, with few replications, comes near the root.
@@ -12,8 +12,11 @@ What must stay true: the interval is honest whatever the curve's shape. A straig
 the flanks' curvature for a shift of the root. With a parabola, the height at the centre comes from
 the replications that were made there, and the flanks give only the slope, which turns its error
 into that of the root. So the shape biases the standard error a little, and the root hardly at all.
-That fails where only integers may be tried, and the measure leaps from one to the next. The
-interval then runs between the integers on either side of the root.
+
+Where only integers may be tried, two shapes need more. The measure may *leap* from one integer to
+the next, and the interval then runs between the two. Or it may have *teeth*, as the power of an
+exact test does. So the centre's replications are spread over the integers near it, which averages
+the teeth out, and shows how far they stand from the parabola.
 """
 
 import math
@@ -27,6 +30,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from scipy.special import chdtrc
 
 from bothways import inputs, runner
 from bothways.experiments.conditions import Labels, matching
@@ -34,6 +38,7 @@ from bothways.experiments.measures import grouped, performances
 from bothways.experiments.outputs import Outputs
 from bothways.experiments.replications import Replicator
 from bothways.experiments.running import RunInProgress
+from bothways.inputs import Vector
 from bothways.results import Estimate
 from bothways.runner import workers
 
@@ -70,6 +75,13 @@ MAX_SLOPE_ERROR = 0.1
 SLACK = 1.3
 """Flanks stay where they are, and earlier ones still count, within this factor of their place."""
 
+SPREAD, MAX_SHARES, SHARE_COUNT = 0.25, 5, 250
+"""A round spreads the centre's replications over this part of the way to a flank. It makes up to
+this many shares of them, each of at least this many."""
+
+FALSE_TEETH = 0.001
+"""The level of the test for teeth."""
+
 MAX_GROWTH = 4
 """A round has at most this many times the replications so far, as it may be placed badly."""
 
@@ -91,8 +103,8 @@ class Parabola(NamedTuple):
     """The ``root`` of a fit, on the search's scale, and the ``slope`` there, each with its error.
 
     ``slope_error`` is relative. ``sd`` is the measure's standard deviation in one replication, and
-    ``bend`` is the least that the slope's relative change per unit is likely to be. The fit rests
-    on so many fits ``at_centre`` and ``at_flank``.
+    ``bend`` is the least that the slope's relative change per unit is likely to be. Any ``teeth``
+    move the root by this much. The fit rests on so many fits ``at_centre`` and ``at_flank``.
     """
 
     root: float
@@ -101,6 +113,7 @@ class Parabola(NamedTuple):
     slope_error: float
     sd: float
     bend: float
+    teeth: float
     at_centre: int
     at_flank: int
 
@@ -110,7 +123,8 @@ class Search:
     """A search from ``low`` to ``high``, which are integers if only those may be tried.
 
     ``subject`` names the measure in a sentence, and ``factor`` what is varied. A positive factor is
-    searched on the scale of its logarithm, on which most measures are nearly straight.
+    searched on the scale of its logarithm, on which most measures are nearly straight. Unless
+    the measure ``is_mean``, each point has a bias that grows as its replications get fewer.
     """
 
     measure: Measurer
@@ -121,6 +135,7 @@ class Search:
     factor: str
     precision: float | None = None
     most: int = MAX_REPLICATIONS
+    is_mean: bool = True
     points: list[Point] = field(default_factory=list)
     spent: int = 0
     direction: float = 0
@@ -128,24 +143,28 @@ class Search:
     def solve(self) -> Estimate:
         self._find_direction()
         centre, reach = self._bisect()
-        farthest = (self._scaled(self.high) - self._scaled(self.low)) / 2
-        count = flank_count = FLANK_COUNT
+        farthest = widest = (self._scaled(self.high) - self._scaled(self.low)) / 2
+        count, flank_count, step = FLANK_COUNT, FLANK_COUNT, 0.0
         while True:
             x, *flanks = self._design(centre, reach)
-            found = self._visit(dict.fromkeys(flanks, flank_count) | {x: count})
+            found = self._visit(dict.fromkeys(flanks, flank_count) | self._spread(x, reach, count))
             if leap := self._leap(1):
                 return leap
             extent = max(abs(self._scaled(each) - self._scaled(x)) for each in flanks)
             fit = self._fit(self._scaled(x), extent)
             if not fit.slope_error < 1 / 3:
-                # The curve is flat as far as can be seen, so look wider and longer.
+                # The curve is flat as far as can be seen, so look wider and longer. A bend that
+                # has kept the flanks near may have been a tooth, or noise.
                 if self._exhausted:
                     raise self._too_flat(f"near {self.factor}={x:g}")
                 centre = self._clipped(centre - reach * self._side(found[-1], 2))
-                reach, count, flank_count = min(2 * reach, farthest), fit.at_flank, fit.at_flank
+                reach, count, flank_count = min(2 * reach, widest), fit.at_flank, fit.at_flank
+                farthest = max(farthest, reach)
                 continue
-            step = fit.root - self._scaled(x)
-            centre = self._clipped(self._scaled(x) + np.clip(step, -extent, extent))
+            last, step = step, fit.root - self._scaled(x)
+            # Two centres may each point to the other, so a long step back goes only half the way.
+            share = 1 / 2 if last * step < 0 and abs(step) > extent / 2 else 1
+            centre = self._clipped(self._scaled(x) + share * np.clip(step, -extent, extent))
             if abs(step) <= extent / 2 and fit.bend * farthest > MAX_BEND:
                 farthest = min(max(MAX_BEND / fit.bend, extent / 2), farthest)
             wanted = self._wanted(centre)
@@ -212,6 +231,16 @@ class Search:
             near[0] = beside(2 if near[1] > x else -2)
         return list(dict.fromkeys([x, *near]))
 
+    def _spread(self, x: float, reach: float, count: int) -> dict[float, int]:
+        """The centre's replications. For a mean, they go in equal shares to integers about it."""
+        shares = min(count // SHARE_COUNT, MAX_SHARES)
+        if shares < 2 or not (isinstance(x, int) and self.is_mean):
+            return {x: count}
+        # Steps of the golden ratio shift each round, so that it meets other integers than the last.
+        offsets = 2 * (np.arange(shares) + len(self.points) * 0.618 % 1) / shares - 1
+        values = [self._value(self._scaled(x) + SPREAD * reach * each) for each in offsets]
+        return {value: count // shares * values.count(value) for value in values}
+
     def _visit(self, counts: Mapping[float, int], lenient: bool = False) -> list[Point]:
         """Measure at each value, and refuse the target once it is plainly out of the range.
 
@@ -270,15 +299,18 @@ class Search:
             se, slope_se, bend_se = np.linalg.norm(forms * errors, axis=1) / abs(rate(at))
             bend = abs(forms[2] @ values / rate(at))
             least_bend = (bend - 2 * bend_se) / (1 + 2 * slope_se)
-        central = np.abs(offsets) < 1 / 2
+        sd = math.sqrt(np.average(errors**2 * used, weights=used * near))
+        central, misses = np.abs(offsets) < 1 / 2, values - self.target - curve(offsets)
+        teeth = isinstance(self.low, int) and _teeth(x[central], misses[central], used[central], sd)
         return Parabola(
             root=centre + root * extent,
             # A curve that bends as an exponential does has a chord this much above its tangent.
             se=se * extent * (1 + bend**2 / 6),
             slope=rate(at) / extent,
             slope_error=slope_se if rate(at) * self.direction > 0 else math.inf,
-            sd=math.sqrt(np.average(errors**2 * used, weights=used * near)),
+            sd=sd,
             bend=least_bend / extent,
+            teeth=teeth and teeth * extent / abs(rate(at)),
             at_centre=int(used @ central),
             at_flank=max(int(used @ (near & ~central)) // 2, FLANK_COUNT),
         )
@@ -323,10 +355,18 @@ class Search:
                 "replications=, or give a narrower range."
             )
         # A standard deviation with this relative error has these degrees of freedom.
-        found = Estimate.student(fit.root, fit.se, 1 / (2 * fit.slope_error**2 + 1e-12))
+        df = 1 / (2 * fit.slope_error**2 + 1e-12)
+        found = Estimate.student(fit.root, math.hypot(fit.se, fit.teeth), df)
         if self.low > 0:
             value, low, high = map(math.exp, (found.value, found.low, found.high))
             found = Estimate(value, value * found.se, low, high)
+        if fit.teeth:
+            print(
+                f"{self.subject} seems jagged in {self.factor}, as an exact test's power is, so it "
+                "may meet the target more than once. The answer is for its trend, and the interval "
+                f"allows for the teeth. Run the {self.factor} that you choose, to check it.",
+                file=sys.stderr,
+            )
         if fit.se > wanted:
             print(
                 f"{self.spent:,} replications do not give the precision asked for. It would take "
@@ -435,6 +475,20 @@ def of_estimand(cells: Iterable[Outputs], estimand: str | int | None) -> Outputs
     if names := ", ".join(found):
         raise ValueError(f"Give estimand= as one of {names}.")
     raise ValueError(f"The method {found[''].method!r} has one estimand.")
+
+
+def _teeth(x: Vector, misses: Vector, used: Vector, sd: float) -> float:
+    """The standard deviation of a curve about its fit, if the ``misses`` show any beyond noise.
+
+    It is the moment estimate from Cochran's Q, with the points at each x pooled. Up to three
+    values can show nothing, as a parabola could pass through them.
+    """
+    places = np.unique(x, return_inverse=True)[1]
+    counts, sums = np.bincount(places, used), np.bincount(places, used * misses)
+    squares, df = (sums**2 / counts).sum(), len(counts) - 1
+    if df < 3 or not sd or chdtrc(df, squares / sd**2) > FALSE_TEETH:
+        return 0
+    return math.sqrt((squares - df * sd**2) / counts.sum())
 
 
 def _more(count: int, excess: float) -> int:

@@ -44,15 +44,28 @@ def exponential_means(rng: Any, size: int, n: float) -> Any:
     return rng.gamma(n, 1 / n, size)
 
 
+def binomial_p_values(rng: Any, size: int, n: int) -> Any:
+    """Those of the exact test of a chance of 0.05, where it is 0.15."""
+    return stats.binom.sf(np.arange(-1, n), n, 0.05)[rng.binomial(n, 0.15, size)]
+
+
+def binomial_roots() -> Any:
+    """Where that test's power, joined up between the integers, passes 80%."""
+    n = np.arange(10, 501)
+    gap = stats.binom.sf(stats.binom.isf(0.05, n, 0.05), n, 0.15) - 0.8
+    at = np.flatnonzero(gap[:-1] * gap[1:] < 0)
+    return n[at] - gap[at] / np.diff(gap)[at]
+
+
 class Problem(NamedTuple):
-    """The arguments of ``Experiment`` and of ``solve``, and the exact ``root``."""
+    """The arguments of ``Experiment`` and of ``solve``, and the exact ``root``, or all of them."""
 
     generate: Any
     method: Any
     measure: str
     target: float
     options: dict[str, Any]
-    root: float
+    root: Any
 
 
 T_TEST = Problem(
@@ -79,6 +92,9 @@ PROBLEMS = {
     "exponential mean, RMSE of 0.3": Problem(
         exponential_means, np.asarray, "rmse", 0.3, {"n": (1, 1000), "precision": 0.5}, 1 / 0.3**2
     ),
+    "exact binomial test, 80% power": Problem(
+        binomial_p_values, lambda p: {"p": p}, "rejection", 0.8, {"n": (10, 500)}, binomial_roots()
+    ),
 }
 
 
@@ -98,11 +114,12 @@ def solved(name: str, runs: int, seed: int) -> Row:
             found.append(
                 experiment.solve(problem.measure, "it", problem.target, rng=rng, **problem.options)
             )
-    rmse = np.sqrt(np.mean([(each.value - problem.root) ** 2 for each in found]))
-    missed = sum(not each.low <= problem.root <= each.high for each in found)
+    roots = np.atleast_1d(problem.root)
+    rmse = np.sqrt(np.mean([((each.value - roots) ** 2).min() for each in found]))
+    missed = sum(not any(each.low <= root <= each.high for root in roots) for each in found)
     cells = {
         "problem": name,
-        "root": problem.root,
+        "root": ", ".join(f"{root:.2f}" for root in roots),
         "runs": runs,
         "RMSE": rmse,
         "covered": f"{1 - missed / runs:.1%}",

@@ -123,6 +123,13 @@ PLANTS = [
         f"{SOLVING} leaps_between",
     ),
     Plant(
+        "the teeth of a curve are left out of its root's error",
+        f"{HERE}/solving.py",
+        "math.hypot(fit.se, fit.teeth)",
+        "fit.se",
+        f"{SOLVING} allows_for_teeth",
+    ),
+    Plant(
         "the caller runs a fit that no worker has tried",
         "bothways/runner/steps.py",
         "seconds < math.inf and step not in taken",

@@ -146,6 +146,19 @@ def test_the_interval_covers_where_the_curve_bends(curve, target, low, high, roo
     assert sum(each.low <= root <= each.high for each in found) >= 87
 
 
+def test_the_interval_allows_for_teeth_and_the_answer_is_for_the_trend(capsys):
+    def curve(n):
+        return ndtr(0.3 * n**0.5 - 2) + 0.01 * (n % 7 - 3) * (50 < n < 150)
+
+    measure = partial(shares_on, curve, np.random.default_rng(0))
+    found = [Search(measure, ndtr(1), 10, 1000, "It", "n").solve() for _ in range(40)]
+    # The trend rises by 0.0036 for each n, so teeth of sd 0.02 move its root by about 5.5.
+    assert np.median([each.se for each in found]) == pytest.approx(5.5, rel=0.25)
+    assert np.std([each.value for each in found]) < 3
+    assert sum(each.low <= 100 <= each.high for each in found) >= 34
+    assert "It seems jagged in n" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
