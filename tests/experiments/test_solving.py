@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import ndtr, ndtri
 
 import bothways as bw
@@ -157,6 +158,43 @@ def test_the_interval_allows_for_teeth_and_the_answer_is_for_the_trend(capsys):
     assert np.std([each.value for each in found]) < 3
     assert sum(each.low <= 100 <= each.high for each in found) >= 34
     assert "It seems jagged in n" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("null", "chance", "target", "high"),
+    [
+        pytest.param(0.05, 0.2, 0.7, 500, id="two centres point to each other"),
+        pytest.param(0.2, 0.5, 0.9, 1000, id="a tooth passes for a bend"),
+    ],
+)
+def test_the_search_ends_on_the_power_of_an_exact_binomial_test(null, chance, target, high):
+    def power(n):
+        return stats.binom.sf(stats.binom.isf(0.05, n, null), n, chance)
+
+    def measure(counts):
+        """Each point has its standard error but no noise, so the search has only one path."""
+        shares = {x: bw.Estimate.proportion(power(x) * n, n) for x, n in counts.items()}
+        return [Point(x, shares[x].value, shares[x].se, n) for x, n in counts.items()]
+
+    found = Search(measure, target, 10, high, "It", "n", most=100_000).solve()
+    within = power(np.arange(np.floor(found.low), np.ceil(found.high) + 1))
+    assert within.min() < target < within.max()
+
+
+def test_only_a_mean_is_spread_over_the_integers_near_its_root():
+    def tried(measure, target):
+        seen = set()
+
+        def generate(rng, size, n, effect):
+            seen.add(n)
+            return means(rng, size, n=n, effect=effect)
+
+        options = {"n": (10, 10**6), "effect": 0.5, "precision": 100, "rng": 0}
+        experiment(generate=generate).solve(measure, "z", target, **options)
+        return len(seen)
+
+    # Both have the root 10,000. Each further point would add to the bias of a root mean square.
+    assert tried("mse", 1e-4) > 1.25 * tried("rmse", 1e-2)
 
 
 @pytest.mark.parametrize(
